@@ -1,0 +1,54 @@
+/* What a reference kernel is. Kernels keep no state: the host has checked the shapes, and each run
+ * works out what it needs afresh. Values that arrive at run time, such as indices, are theirs to
+ * check. A kernel is not called if all its outputs are empty. */
+#ifndef TENON_INTERPRETER_KERNEL_H
+#define TENON_INTERPRETER_KERNEL_H
+
+#include "tenon/plugin.h"
+
+typedef struct tn_kernel_call {
+    const tn_call *call;
+    const tn_node *node;
+    const void *attrs;
+    const tn_value *const *inputs; /* with full shapes */
+    tn_value *const *outputs;
+    void *scratch; /* aligned to TN_ALIGNMENT */
+    tn_error *err;
+} tn_kernel_call;
+
+/* NULL for an operand that is absent. */
+static inline const tn_value *tn_kernel_input(const tn_kernel_call *k, size_t index) {
+    return index < k->node->input_count ? k->inputs[index] : NULL;
+}
+
+static inline tn_value *tn_kernel_output(const tn_kernel_call *k, size_t index) {
+    return index < k->node->output_count ? k->outputs[index] : NULL;
+}
+
+/* Fails a run over a bad value. The interpreter adds which node it was. */
+#define TN_KERNEL_FAIL(k, ...) (k)->call->host->fail((k)->err, TN_ERROR_ARGUMENT, __VA_ARGS__)
+
+enum {
+    /* The kernel sees f16 and bf16 operands as f32: the interpreter converts them in scratch. */
+    TN_KERNEL_WIDENS = 1,
+};
+
+/* An operator may have several rows. The first that accepts a node runs it, and the quantized
+ * family is asked first. A family's table ends with a row of zeros. */
+typedef struct tn_kernel {
+    tn_op op;
+    unsigned flags;
+    /* Judges element types and quantization; NULL accepts all. */
+    bool (*accepts)(const tn_node *node);
+    tn_status (*run)(const tn_kernel_call *k);
+    /* From the shapes and the contents of shape inputs; NULL for none. */
+    size_t (*scratch_bytes)(const tn_kernel_call *k);
+} tn_kernel;
+
+#define TN_KERNEL(OP, flags, accepts, run, scratch_bytes)                                          \
+    { TN_OP_##OP, flags, accepts, run, scratch_bytes }
+
+extern const tn_kernel tn_quantized_kernels[], tn_tensor_kernels[], tn_network_kernels[],
+    tn_sampling_kernels[], tn_mobile_kernels[];
+
+#endif

@@ -1,0 +1,1 @@
+interpreter_sources += files('table.c')

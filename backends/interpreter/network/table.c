@@ -1,0 +1,3 @@
+#include "interpreter/kernel.h"
+
+const tn_kernel tn_network_kernels[] = {{0}};

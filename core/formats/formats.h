@@ -1,0 +1,25 @@
+/* The importers. Each fills an empty model from `model->files[0]`, trusting none of its bytes, and
+ * sets `main` and `format`. The caller adds the file's name to an error, and releases the model. */
+#ifndef TENON_FORMATS_FORMATS_H
+#define TENON_FORMATS_FORMATS_H
+
+#include "graph/model.h"
+
+/* TFLite and Circle. */
+bool tn_tflite_recognize(tn_mapping bytes);
+tn_status tn_tflite_import(tn_model *model, tn_error *err);
+
+bool tn_onnx_recognize(tn_mapping bytes);
+tn_status tn_onnx_import(tn_model *model, tn_error *err);
+
+bool tn_json_recognize(tn_mapping bytes);
+tn_status tn_json_import(tn_model *model, tn_error *err);
+
+/* The path of the model in an nnpackage folder, on the heap. */
+tn_status tn_nnpackage_model_path(tn_heap *heap, const char *folder, char **path, tn_error *err);
+
+/* Reads the contents of an ONNX .pb file into a new tensor. */
+tn_status tn_onnx_read_tensor(tn_runtime *runtime, tn_mapping bytes, tn_kind kind,
+                              tn_tensor **tensor, tn_error *err);
+
+#endif

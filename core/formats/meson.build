@@ -1,0 +1,3 @@
+foreach format : ['tflite', 'onnx', 'json', 'tensor']
+  subdir(format)
+endforeach

@@ -1,0 +1,53 @@
+/* What a model is made of. An importer or the builder fills one; compiling rewrites a copy. */
+#ifndef TENON_GRAPH_MODEL_H
+#define TENON_GRAPH_MODEL_H
+
+#include "base/arena.h"
+#include "base/blob.h"
+#include "base/platform/platform.h"
+#include "base/runtime.h"
+#include "tenon/model.h"
+
+/* Bytes that constants may point into. That is how a weight finds its place in its file again. */
+typedef struct tn_model_file {
+    tn_mapping bytes;
+    const char *path; /* NULL for memory */
+    bool mapped;
+} tn_model_file;
+
+struct tn_model {
+    atomic_uint references;
+    tn_runtime *runtime;
+    tn_heap *heap;
+    tn_arena arena;     /* graphs, nodes, values, attributes, names */
+    tn_blob_pool blobs; /* constants that are not in a file */
+    tn_model *original; /* of a copy, which borrows its names, attributes and constants */
+    const char *format;
+    tn_graph *main;
+    tn_graph **graphs; /* all of them */
+    tn_signature **signatures;
+    tn_value **variables;
+    tn_model_file *files; /* the model's own first */
+    size_t graph_count, signature_count, variable_count, file_count;
+    size_t nodes_made;
+    tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
+};
+
+/* An empty model, with no graph yet. */
+tn_status tn_model_create(tn_runtime *runtime, tn_model **model, tn_error *err);
+tn_model *tn_model_retain(const tn_model *model);
+
+/* Maps a file for as long as the model lives. A path that is mapped already is not mapped again. */
+tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes, tn_error *err);
+
+/* The file of this model or its original that holds `data`; NULL if none does. */
+const tn_model_file *tn_model_file_of(const tn_model *model, const void *data);
+
+/* The signature's strings and arrays must live as long as the model. */
+tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature, tn_error *err);
+
+/* The name, the quantization and `initial` (NULL for zeros) must live as long as the model. */
+tn_status tn_model_add_variable(tn_model *model, const char *name, const tn_type *type,
+                                const void *initial, int64_t *index, tn_error *err);
+
+#endif

@@ -1,0 +1,42 @@
+/* Questions about types, shapes and single values. */
+#ifndef TENON_GRAPH_VALUE_H
+#define TENON_GRAPH_VALUE_H
+
+#include "graph/model.h"
+
+static inline tn_type tn_value_type(const tn_value *value) {
+    return (tn_type){value->dtype, value->kind, value->shape, value->quant};
+}
+
+static inline bool tn_is_constant(const tn_value *value) {
+    return value && value->known == TN_KNOWN_CONSTANT;
+}
+
+/* The producer, if there is a value and this operator made it. */
+static inline tn_node *tn_made_by(const tn_value *value, tn_op op) {
+    return value && value->producer && value->producer->op == op ? value->producer : NULL;
+}
+
+/* A shape of this rank, which may itself be TN_UNKNOWN, with no dimension known. */
+tn_shape tn_shape_unknown(int32_t rank);
+
+/* Whether `shape` has every rank and dimension that `partial` knows. */
+bool tn_shape_fits(const tn_shape *shape, const tn_shape *partial);
+
+/* The fullest shape that both fit. */
+tn_shape tn_shape_common(const tn_shape *a, const tn_shape *b);
+
+/* Both may be NULL. */
+bool tn_quantization_equal(const tn_quantization *a, const tn_quantization *b);
+
+/* A deep copy in the arena; NULL if there is no memory. */
+tn_quantization *tn_quantization_copy(tn_arena *arena, const tn_quantization *quant, tn_error *err);
+
+/* Checks a type that comes from a file or a caller: its enums, its shape, that its size fits in
+ * memory, and that its scales are finite and as many as the shape needs. Fails with `code`. */
+tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err);
+
+/* Makes a constant's data aligned for its elements, copying it if need be. For copies of models. */
+tn_status tn_constant_align(tn_model *model, tn_value *constant, tn_error *err);
+
+#endif

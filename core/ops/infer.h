@@ -1,0 +1,19 @@
+/* Checking nodes and inferring their outputs' types, for the layers above. */
+#ifndef TENON_OPS_INFER_H
+#define TENON_OPS_INFER_H
+
+#include "graph/graph.h"
+
+/* Verifies a node, and sets its outputs' types from what is known of its inputs. In a subgraph,
+ * shapes that do not fit only make it doubtful. Failures name the node. */
+tn_status tn_node_infer(const tn_model *model, tn_node *node, bool in_subgraph, tn_error *err);
+
+/* Infers a whole graph again from its inputs, and its subgraphs from their nodes' operands. Only
+ * for a copy, in which no subgraph is shared. */
+tn_status tn_graph_infer(tn_graph *graph, tn_error *err);
+
+/* Sets the full shapes of a verified node's outputs, among the running twins `values`. */
+tn_status tn_node_configure(const tn_model *model, const tn_node *node, tn_value *const *values,
+                            tn_error *err);
+
+#endif

@@ -1,0 +1,16 @@
+core_sources += files(
+  'control.c',
+  'elementwise.c',
+  'index.c',
+  'matrix.c',
+  'mobile.c',
+  'movement.c',
+  'norm.c',
+  'recurrent.c',
+  'reduce.c',
+  'reshape.c',
+  'resize.c',
+  'sampling.c',
+  'sequence.c',
+  'window.c',
+)

@@ -1,0 +1,20 @@
+/* Rewrites a copy of a model so that it computes the same, faster. Passes know no backend, so every
+ * backend gets the same graph. */
+#ifndef TENON_PASSES_PASSES_H
+#define TENON_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+typedef struct tn_pass_options {
+    const char *disabled; /* names separated by commas, or "all"; may be NULL */
+    /* Runs a node whose inputs are all constant, and turns its outputs into constants with storage
+     * from the graph's model and no producer. On failure they are as they were. */
+    tn_status (*evaluate)(void *evaluator, tn_graph *graph, const tn_node *node, tn_error *err);
+    void *evaluator;
+} tn_pass_options;
+
+/* Takes a freshly inferred copy. Leaves it and its subgraphs inferred and tidy, with the same
+ * inputs and outputs in the same order. */
+tn_status tn_passes_run(tn_graph *graph, const tn_pass_options *options, tn_error *err);
+
+#endif

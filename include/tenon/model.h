@@ -1,0 +1,51 @@
+/* A model: graphs, signatures, variables and constants. It is immutable, and threads may share it. */
+#ifndef TENON_MODEL_H
+#define TENON_MODEL_H
+
+#include "tenon/graph.h"
+
+TN_BEGIN_DECLS
+
+/* Loads a .tflite, .circle, .onnx or Tenon JSON file, told apart by their contents, or an
+ * nnpackage folder. The file is mapped, and must not change while the model or anything compiled
+ * from it lives. If operators are unsupported, the error names them all. */
+TN_API tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model,
+                               tn_error *err);
+
+typedef enum tn_ownership {
+    TN_BORROW = 0, /* the bytes stay as they are while the model or anything made from it lives */
+    TN_COPY = 1,
+} tn_ownership;
+
+/* Loads a model from memory. One that refers to other files is refused. */
+TN_API tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, size_t size,
+                                      tn_ownership ownership, tn_model **model, tn_error *err);
+
+TN_API void tn_model_release(tn_model *model);
+
+/* Writes the model in Tenon's JSON form. Large constants go beside it, with the extension
+ * .safetensors. Earlier files at those paths stay whole if this fails. */
+TN_API tn_status tn_model_save(const tn_model *model, const char *path, tn_error *err);
+
+/* "tflite", "circle", "onnx", "json" or "builder". */
+TN_API const char *tn_model_format(const tn_model *model);
+
+/* The graph that runs when no signature is asked for. */
+TN_API const tn_graph *tn_model_graph(const tn_model *model);
+
+/* A named way into a model. The names are in the order of the graph's inputs and outputs. */
+typedef struct tn_signature {
+    const char *key;
+    const tn_graph *graph;
+    const char *const *input_names;
+    const char *const *output_names;
+} tn_signature;
+
+/* These two give NULL beyond the last. */
+TN_API const tn_signature *tn_model_signature(const tn_model *model, size_t index);
+/* A variable has a name and a type. Its `data` is its first value, or NULL for zeros. */
+TN_API const tn_value *tn_model_variable(const tn_model *model, size_t index);
+
+TN_END_DECLS
+
+#endif

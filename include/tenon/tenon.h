@@ -1,0 +1,28 @@
+/* Tenon: runs and trains neural-network models. This header includes the whole application API.
+ *
+ * Rules that hold for every function:
+ *
+ * Errors     A function that can fail returns a tn_status, which is 0 on success, and takes a
+ *            caller-owned tn_error last, which may be NULL. After a failure its objects are still
+ *            usable and its result handle is NULL. The library never aborts, exits or prints.
+ * Ownership  The caller releases each handle that it gets through a `**` parameter. Handles hold
+ *            references to what they need, so they may be released in any order. Releasing NULL
+ *            does nothing. A pointer that is returned directly is borrowed from its object.
+ * Threads    Runtimes and models may be shared freely. Every other object serves one thread at a
+ *            time, unless a function says otherwise.
+ * Growth     Option structs start with their size: zero them, set `size`, then set what you need.
+ *            Structs that the library hands out by pointer may gain fields at the end.
+ */
+#ifndef TENON_TENON_H
+#define TENON_TENON_H
+
+#include "tenon/base.h"
+#include "tenon/builder.h"
+#include "tenon/executable.h"
+#include "tenon/graph.h"
+#include "tenon/model.h"
+#include "tenon/ops.h"
+#include "tenon/runtime.h"
+#include "tenon/tensor.h"
+
+#endif

@@ -1,0 +1,74 @@
+project(
+  'tenon',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'optimization=2', 'debug=false'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  cc.get_supported_arguments(
+    '-ffp-contract=off', # results must not depend on whether the compiler finds an FMA
+    '-fno-math-errno',
+    '-ffunction-sections',
+    '-fdata-sections',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')
+
+math = cc.find_library('m', required: false)
+public_include = include_directories('include')
+
+subdir('core')
+subdir('backends')
+
+# The libraries, the plugins and the tool are made here so that they land side by side, where the
+# library finds its plugins with no help.
+plugins = []
+foreach name, parts : backend_parts
+  plugins += shared_module(
+    'tenon_backend_' + name,
+    link_whole: parts,
+    link_with: backend_common,
+    dependencies: math,
+    link_args: '-Wl,--no-undefined',
+    install: true,
+    install_dir: get_option('libdir') / 'tenon',
+  )
+endforeach
+
+libtenon = shared_library(
+  'tenon',
+  'core/runtime/builtin_plugins.c',
+  link_whole: core,
+  version: meson.project_version(),
+  install: true,
+  kwargs: core_part,
+)
+libtenon_static = static_library(
+  'tenon',
+  'core/runtime/builtin_plugins.c',
+  c_args: '-DTN_LINKED_BACKENDS',
+  link_whole: [core, backend_common, backend_parts['interpreter'], backend_parts['cpu']],
+  install: true,
+  kwargs: core_part,
+)
+tenon_dep = declare_dependency(link_with: libtenon, include_directories: public_include)
+
+subdir('tools/cli')
+tenon_cli = executable(
+  'tenon',
+  cli_sources,
+  dependencies: [tenon_dep, cli_dependencies],
+  install: true,
+)
+
+subdir('tests')
