@@ -1,0 +1,1 @@
+common_sources += files('affine.c', 'fixed_point.c')
