@@ -1,3 +1,128 @@
-#include "ops/configure.h"
+/* Products of matrices: MatMul, MatMulInteger and Attention. */
+#include "ops/layer.h"
 
-const tn_configure_row tn_matrix_rows[] = {{0}};
+/* An operand as a stack of matrices. A vector is one matrix, and loses its other axis. */
+typedef struct factor {
+    tn_shape batch;
+    int64_t depth; /* the dimension that is summed over */
+    int64_t kept;
+    int32_t kept_axis; /* TN_UNKNOWN for a vector, and where the rank is */
+} factor;
+
+static factor factor_of(const tn_value *value, bool depth_last) {
+    const int32_t rank = value->shape.rank;
+    factor f = {value->shape, tn_dim(value, -1), rank == 1 ? 1 : TN_UNKNOWN, TN_UNKNOWN};
+    if (rank >= 2) {
+        f.depth = tn_dim(value, depth_last ? -1 : -2);
+        f.kept_axis = depth_last ? rank - 2 : rank - 1;
+        f.kept = value->shape.dims[f.kept_axis];
+    }
+    f.batch.rank = rank >= 2 ? rank - 2 : 0;
+    return f;
+}
+
+static tn_status check_factors(const tn_configure *c) {
+    TN_TRY(tn_check_rank(c, "a", tn_in(c, 0), 1, TN_MAX_RANK));
+    return tn_check_rank(c, "b", tn_in(c, 1), 1, TN_MAX_RANK);
+}
+
+static tn_status set_product(const tn_configure *c, const factor *a, const factor *b) {
+    if (!tn_dims_agree(a->depth, b->depth))
+        return tn_invalid(c, "cannot multiply %pS by %pS: inner dimensions %lld and %lld differ",
+                          (const void *)&tn_in(c, 0)->shape, (const void *)&tn_in(c, 1)->shape,
+                          (long long)a->depth, (long long)b->depth);
+    if (!tn_has_rank(tn_in(c, 0)) || !tn_has_rank(tn_in(c, 1)))
+        return TN_OK;
+    tn_shape shape = a->batch;
+    TN_TRY(tn_broadcast(c, &shape, &b->batch));
+    if (a->kept_axis != TN_UNKNOWN)
+        shape.dims[shape.rank++] = a->kept;
+    if (b->kept_axis != TN_UNKNOWN)
+        shape.dims[shape.rank++] = b->kept;
+    return tn_set_output(c, 0, tn_out(c, 0)->dtype, &shape);
+}
+
+static tn_status configure_mat_mul(const tn_configure *c) {
+    const tn_mat_mul_attrs *attrs = c->node->attrs;
+    TN_TRY(check_factors(c));
+    const factor a = factor_of(tn_in(c, 0), !attrs->transpose_a);
+    const factor b = factor_of(tn_in(c, 1), attrs->transpose_b);
+    TN_TRY(tn_layer_check_form(c, "b", b.kept_axis));
+    TN_TRY(tn_layer_check_length(c, "bias", tn_in(c, 2), b.kept, false));
+    return set_product(c, &a, &b);
+}
+
+static tn_status configure_mat_mul_integer(const tn_configure *c) {
+    static const char *const zero_point_names[] = {"a's zero point", "b's zero point"};
+    TN_TRY(tn_set_output(c, 0, TN_I32, NULL));
+    TN_TRY(check_factors(c));
+    const factor factors[] = {factor_of(tn_in(c, 0), true), factor_of(tn_in(c, 1), false)};
+    for (size_t i = 0; i < 2; i++) {
+        const tn_value *operand = tn_in(c, i), *zero_point = tn_in(c, 2 + i);
+        if (operand->quant || (operand->dtype != TN_I8 && operand->dtype != TN_U8))
+            return tn_invalid(c, "%s must be plain i8 or u8", i == 0 ? "a" : "b");
+        TN_TRY(tn_check_dtype(c, zero_point_names[i], zero_point, operand->dtype));
+        TN_TRY(tn_layer_check_length(c, zero_point_names[i], zero_point, factors[i].kept, true));
+    }
+    return set_product(c, &factors[0], &factors[1]);
+}
+
+static tn_status check_attention_types(const tn_configure *c, int32_t *rank) {
+    static const char *const names[] = {"q", "k", "v"};
+    const tn_value *q = tn_in(c, 0);
+    TN_TRY(tn_set_output(c, 0, q->dtype, NULL));
+    TN_TRY(tn_layer_check_float(c, "q", q));
+    for (size_t i = 0; i < TN_LENGTH(names); i++) {
+        const tn_value *operand = tn_in(c, i);
+        const bool settled = *rank != TN_UNKNOWN;
+        TN_TRY(tn_check_dtype(c, names[i], operand, q->dtype));
+        TN_TRY(tn_check_rank(c, names[i], operand, settled ? *rank : 3,
+                             settled ? *rank : TN_MAX_RANK));
+        *rank = settled ? *rank : operand->shape.rank;
+    }
+    return tn_check_dtype(c, "mask", tn_in(c, 3), q->dtype);
+}
+
+static tn_status configure_attention(const tn_configure *c) {
+    const tn_attention_attrs *attrs = c->node->attrs;
+    const tn_value *q = tn_in(c, 0), *k = tn_in(c, 1), *v = tn_in(c, 2);
+    int32_t rank = TN_UNKNOWN;
+    TN_TRY(check_attention_types(c, &rank));
+    if (rank == TN_UNKNOWN)
+        return TN_OK;
+
+    const int32_t head_axis = rank - (attrs->heads_inside ? 2 : 3);
+    const int32_t time_axis = rank - (attrs->heads_inside ? 3 : 2);
+    tn_shape shape = tn_has_rank(q) ? q->shape : tn_shape_unknown(rank);
+    bool fits = tn_dims_agree(tn_dim(q, -1), tn_dim(k, -1));
+    for (int32_t axis = 0; axis < rank - 1; axis++) {
+        const int64_t shared = tn_layer_dim(tn_dim(k, axis), tn_dim(v, axis));
+        fits = fits && tn_dims_agree(shared, tn_dim(v, axis));
+        if (axis < rank - 3) {
+            fits = fits && tn_dims_agree(shape.dims[axis], shared);
+            shape.dims[axis] = tn_layer_dim(shape.dims[axis], shared);
+        }
+    }
+    if (!fits)
+        return tn_invalid(c, "q %pS, k %pS and v %pS do not fit together", (const void *)&q->shape,
+                          (const void *)&k->shape, (const void *)&v->shape);
+    const int64_t heads = shape.dims[head_axis], groups = tn_dim(k, head_axis);
+    if (heads > 0 && groups != TN_UNKNOWN && (groups == 0 || heads % groups != 0))
+        return tn_invalid(c, "k's %lld heads do not divide q's %lld", (long long)groups,
+                          (long long)heads);
+
+    tn_shape scores = shape;
+    scores.dims[rank - 3] = heads;
+    scores.dims[rank - 2] = shape.dims[time_axis];
+    scores.dims[rank - 1] = tn_dim(k, time_axis);
+    TN_TRY(tn_layer_check_spreads(c, "mask", tn_in(c, 3), &scores));
+    shape.dims[rank - 1] = tn_dim(v, -1);
+    return tn_set_output(c, 0, q->dtype, &shape);
+}
+
+const tn_configure_row tn_matrix_rows[] = {
+    TN_CONFIGURE(MAT_MUL, configure_mat_mul),
+    TN_CONFIGURE(MAT_MUL_INTEGER, configure_mat_mul_integer),
+    TN_CONFIGURE(ATTENTION, configure_attention),
+    {0},
+};

@@ -2,6 +2,7 @@ core_sources += files(
   'control.c',
   'elementwise.c',
   'index.c',
+  'layer.c',
   'matrix.c',
   'mobile.c',
   'movement.c',
