@@ -8,6 +8,7 @@ core_sources += files(
   'movement.c',
   'norm.c',
   'recurrent.c',
+  'operands.c',
   'reduce.c',
   'reshape.c',
   'resize.c',
