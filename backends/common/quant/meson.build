@@ -1,1 +1,12 @@
-common_sources += files('affine.c', 'fixed_point.c')
+common_sources += files(
+  'affine.c',
+  'average.c',
+  'bilinear.c',
+  'binary.c',
+  'curve.c',
+  'fixed_point.c',
+  'product.c',
+  'real.c',
+  'softmax.c',
+  'unary.c',
+)

@@ -1,0 +1,32 @@
+/* The fixed-point Softmax and LogSoftmax of 8-bit numbers, in three steps: a weight for each
+ * element from its distance below the row's largest, the weights' total, then each result. */
+#ifndef TENON_COMMON_QUANT_SOFTMAX_H
+#define TENON_COMMON_QUANT_SOFTMAX_H
+
+#include "common/quant/affine.h"
+
+typedef struct tn_softmax {
+    tn_affine output;
+    tn_multiplier multiplier; /* from a distance in steps to Q5 */
+    int32_t reach;            /* elements farther below the largest than this count for nothing */
+    int32_t output_bits;
+} tn_softmax;
+
+/* False if the node's types, scales or rounding call for another formula. */
+bool tn_softmax_prepare(const tn_node *node, tn_softmax *softmax);
+
+/* In Q0. */
+int32_t tn_softmax_weight(const tn_softmax *softmax, int32_t distance);
+
+/* What a weight adds to the total, which is in Q12. */
+static inline int32_t tn_softmax_term(int32_t weight) {
+    return tn_shift_rounding(weight, 12);
+}
+
+/* Takes a weight to steps of the output. */
+tn_multiplier tn_softmax_normalizer(const tn_softmax *softmax, int64_t total);
+
+/* `log_total` is tn_fixed_log of the total. */
+int32_t tn_log_softmax_result(const tn_softmax *softmax, int32_t log_total, int32_t distance);
+
+#endif
