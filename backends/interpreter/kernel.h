@@ -29,8 +29,11 @@ static inline tn_value *tn_kernel_output(const tn_kernel_call *k, size_t index) 
 #define TN_KERNEL_FAIL(k, ...) (k)->call->host->fail((k)->err, TN_ERROR_ARGUMENT, __VA_ARGS__)
 
 enum {
-    /* The kernel sees f16 and bf16 operands as f32: the interpreter converts them in scratch. */
+    /* The kernel sees f16 and bf16 operands as f32: the interpreter converts them in scratch.
+     * `accepts` sees the true types, and so does `scratch_bytes` for shape inputs. */
     TN_KERNEL_WIDENS = 1,
+    /* Outside the quantized family, only rows with this are offered quantized operands. */
+    TN_KERNEL_QUANTIZED = 2,
 };
 
 /* An operator may have several rows. The first that accepts a node runs it, and the quantized

@@ -1,4 +1,4 @@
-interpreter_sources = files('backend.c')
+interpreter_sources = files('backend.c', 'lookup.c', 'widen.c')
 foreach family : ['tensor', 'network', 'quantized', 'sampling', 'mobile']
   subdir(family)
 endforeach
