@@ -1,0 +1,252 @@
+/* Decides where each value lies, and which ones share memory. The first places are those of the
+ * region's own values, by index; temporaries and values from outside get theirs on demand. */
+#include "cpu/engine/engine.h"
+
+#define TEMPORARY_ID 0x80000000U /* plus the index of its place */
+
+static tn_cpu_place *place_at(const tn_cpu_instance *instance, uint32_t index) {
+    return (tn_cpu_place *)instance->places.items + index;
+}
+
+static tn_cpu_place root_place(size_t size) {
+    return (tn_cpu_place){.parent = TN_CPU_NONE, .size = size, .first = TN_CPU_NONE};
+}
+
+static void *extend(tn_cpu_instance *instance, tn_cpu_list *list, size_t count, size_t size) {
+    void *items = tn_cpu_list_extend(list, instance->plan.host, count, size, instance->plan.err);
+    if (!items)
+        instance->status = TN_ERROR_MEMORY;
+    return items;
+}
+
+/* TN_CPU_NONE for a value from outside. */
+static uint32_t own_place(const tn_cpu_instance *instance, const tn_value *value) {
+    if (value->id >= TEMPORARY_ID)
+        return value->id - TEMPORARY_ID;
+    const tn_region *region = instance->program->region;
+    const uint32_t index = tn_cpu_value_index(region, value);
+    return index < region->value_count ? index : TN_CPU_NONE;
+}
+
+/* TN_CPU_NONE if there is no memory. */
+static uint32_t any_place(tn_cpu_instance *instance, const tn_value *value) {
+    const uint32_t own = own_place(instance, value);
+    if (own != TN_CPU_NONE)
+        return own;
+    tn_cpu_place *place = extend(instance, &instance->places, 1, sizeof *place);
+    if (!place)
+        return TN_CPU_NONE;
+    *place = root_place(0);
+    place->outside = &tn_cpu_twin(&instance->plan, value)->data;
+    const tn_cpu_aligned_copy *copy = instance->program->entries[instance->entry].copies;
+    for (; copy; copy = copy->next)
+        if (copy->id == value->id)
+            place->outside = &copy->data;
+    return (uint32_t)instance->places.count - 1;
+}
+
+typedef struct location {
+    uint32_t root;
+    size_t offset;
+} location;
+
+/* Also hangs every place on the way straight from the root, so that long chains stay cheap. */
+static location locate(const tn_cpu_instance *instance, uint32_t index) {
+    location found = {index, 0};
+    for (const tn_cpu_place *place; (place = place_at(instance, found.root))->parent != TN_CPU_NONE;
+         found.root = place->parent)
+        found.offset += place->offset;
+    for (size_t rest = found.offset; index != found.root;) {
+        tn_cpu_place *place = place_at(instance, index);
+        const size_t own = place->offset;
+        index = place->parent;
+        place->parent = found.root;
+        place->offset = rest;
+        rest -= own;
+    }
+    return found;
+}
+
+static void touch(tn_cpu_place *root, uint32_t step) {
+    root->first = step < root->first ? step : root->first;
+    root->last = step > root->last ? step : root->last;
+}
+
+/* Moves the tree whose root is `index` into another. */
+static void attach(tn_cpu_instance *instance, uint32_t index, location target) {
+    tn_cpu_place *place = place_at(instance, index), *root = place_at(instance, target.root);
+    place->parent = target.root;
+    place->offset = target.offset;
+    root->dense = true;
+    root->last_reader = (uint32_t)tn_cpu_max(root->last_reader, place->last_reader);
+    if (place->first != TN_CPU_NONE) {
+        touch(root, place->first);
+        touch(root, place->last);
+    }
+}
+
+const tn_value *tn_cpu_temporary(tn_cpu_plan *plan, size_t bytes) {
+    tn_cpu_instance *instance = (tn_cpu_instance *)plan;
+    tn_value *value = tn_cpu_plan_allocate(plan, 1, sizeof *value);
+    tn_cpu_place *place = value ? extend(instance, &instance->places, 1, sizeof *place) : NULL;
+    if (!place)
+        return NULL;
+    *place = root_place(tn_cpu_product(bytes, 1));
+    value->id = TEMPORARY_ID + (uint32_t)instance->places.count - 1;
+    return value;
+}
+
+static void add_binding(tn_cpu_instance *instance, tn_cpu_binding wanted, const tn_value *value) {
+    wanted.place = any_place(instance, value);
+    if (wanted.place == TN_CPU_NONE)
+        return;
+    tn_cpu_binding *binding = extend(instance, &instance->bindings, 1, sizeof *binding);
+    if (!binding)
+        return;
+    *binding = wanted;
+    tn_cpu_place *root = place_at(instance, locate(instance, wanted.place).root);
+    root->dense |= !wanted.stride;
+    touch(root, (uint32_t)instance->steps.count - 1);
+}
+
+void tn_cpu_bind(tn_cpu_plan *plan, void *pointer, const tn_value *value) {
+    if (value)
+        add_binding((tn_cpu_instance *)plan, (tn_cpu_binding){.pointer = pointer}, value);
+}
+
+void tn_cpu_bind_rows(tn_cpu_plan *plan, void *pointer, size_t *stride, const tn_value *value) {
+    if (!value)
+        return;
+    const tn_shape *shape = &tn_cpu_twin(plan, value)->shape;
+    *stride = shape->rank > 0 ? (size_t)shape->dims[shape->rank - 1] : 1;
+    add_binding((tn_cpu_instance *)plan, (tn_cpu_binding){pointer, stride}, value);
+}
+
+bool tn_cpu_embed(tn_cpu_plan *plan, const tn_value *part, const tn_value *whole, size_t offset,
+                  size_t stride) {
+    tn_cpu_instance *instance = (tn_cpu_instance *)plan;
+    const uint32_t index = own_place(instance, part);
+    if (index == TN_CPU_NONE)
+        return false;
+    const uint32_t root_index = locate(instance, index).root;
+    tn_cpu_place *root = place_at(instance, root_index);
+    location target = locate(instance, own_place(instance, whole));
+    if (root->outside || root_index == target.root || root->size != place_at(instance, index)->size)
+        return false;
+    if (stride) {
+        /* Once its rows lie apart, only the steps that bound it by rows can make sense of it. */
+        if (root->dense || root_index != index || part->use_count != 1)
+            return false;
+        root->stride = stride;
+    }
+    target.offset += offset;
+    attach(instance, root_index, target);
+    return true;
+}
+
+bool tn_cpu_view(tn_cpu_plan *plan, const tn_value *output, const tn_value *input, size_t offset) {
+    tn_cpu_instance *instance = (tn_cpu_instance *)plan;
+    const uint32_t index = own_place(instance, output), source = any_place(instance, input);
+    if (source == TN_CPU_NONE)
+        return false;
+    if (place_at(instance, index)->outside) {
+        const bool whole = place_at(instance, source)->size == place_at(instance, index)->size;
+        return whole && tn_cpu_embed(plan, input, output, 0, 0);
+    }
+    /* Its readers would not know that it can be misaligned. */
+    if (tn_cpu_is_constant(input))
+        return false;
+    location target = locate(instance, source);
+    target.offset += offset;
+    attach(instance, index, target);
+    return true;
+}
+
+/* Whether the operation reads memory of the same root in any other way than as `index` does. */
+static bool reads_overlap(const tn_cpu_instance *instance, uint32_t index) {
+    const tn_cpu_operation *operation = &instance->program->entries[instance->entry].operation;
+    const location own = locate(instance, index);
+    for (size_t n = 0; n < operation->node_count; n++) {
+        const tn_node *node = operation->nodes[n];
+        for (size_t i = 0; i < node->input_count; i++) {
+            const uint32_t other =
+                node->inputs[i] ? own_place(instance, node->inputs[i]) : TN_CPU_NONE;
+            if (other != TN_CPU_NONE && other != index && locate(instance, other).root == own.root)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool tn_cpu_in_place(tn_cpu_plan *plan, const tn_value *output, const tn_value *input) {
+    tn_cpu_instance *instance = (tn_cpu_instance *)plan;
+    const uint32_t index = own_place(instance, output), source = own_place(instance, input);
+    if (source == TN_CPU_NONE || place_at(instance, index)->outside ||
+        place_at(instance, index)->size != place_at(instance, source)->size)
+        return false;
+    const location target = locate(instance, source);
+    const tn_cpu_place *root = place_at(instance, target.root);
+    if (root->outside || root->last_reader > instance->entry || reads_overlap(instance, source))
+        return false;
+    attach(instance, index, target);
+    return true;
+}
+
+tn_status tn_cpu_start_places(tn_cpu_instance *instance) {
+    const tn_region *region = instance->program->region;
+    tn_value *const *twins = instance->plan.call->values;
+    instance->places.count = instance->bindings.count = instance->blocks.count = 0;
+    instance->bound_workspace = NULL;
+    tn_cpu_place *places = extend(instance, &instance->places, region->value_count, sizeof *places);
+    if (!places)
+        return TN_ERROR_MEMORY;
+    for (uint32_t i = 0; i < region->value_count; i++) {
+        places[i] = root_place(tn_value_bytes(twins[region->first_value_id + i]));
+        places[i].last_reader = instance->program->last_reader[i];
+    }
+    for (uint32_t i = 0; i < region->output_count; i++) {
+        const tn_value *output = region->outputs[i];
+        places[tn_cpu_value_index(region, output)].outside = &twins[output->id]->data;
+    }
+    return TN_OK;
+}
+
+static bool needs_block(const tn_cpu_place *place) {
+    return place->parent == TN_CPU_NONE && !place->outside && place->first != TN_CPU_NONE;
+}
+
+static void resolve_bindings(tn_cpu_instance *instance) {
+    tn_cpu_binding *bindings = instance->bindings.items;
+    instance->outside_count = 0;
+    for (size_t i = 0; i < instance->bindings.count; i++) {
+        tn_cpu_binding binding = bindings[i];
+        const location found = locate(instance, binding.place);
+        const tn_cpu_place *root = place_at(instance, found.root);
+        binding.outside = root->outside;
+        binding.offset = root->offset + found.offset;
+        if (binding.stride && place_at(instance, binding.place)->stride)
+            *binding.stride = place_at(instance, binding.place)->stride;
+        const size_t slot = binding.outside ? instance->outside_count++ : i;
+        bindings[i] = bindings[slot];
+        bindings[slot] = binding;
+    }
+}
+
+tn_status tn_cpu_finish_places(tn_cpu_instance *instance, size_t *bytes) {
+    tn_cpu_place *places = instance->places.items;
+    for (size_t i = 0; i < instance->places.count; i++) {
+        if (!needs_block(&places[i]))
+            continue;
+        tn_block *block = extend(instance, &instance->blocks, 1, sizeof *block);
+        if (!block)
+            return TN_ERROR_MEMORY;
+        *block = (tn_block){places[i].size, places[i].first, places[i].last};
+    }
+    tn_block *blocks = instance->blocks.items;
+    *bytes = blocks ? instance->plan.host->plan(blocks, instance->blocks.count) : 0;
+    for (size_t i = 0, next = 0; blocks && i < instance->places.count; i++)
+        if (needs_block(&places[i]))
+            places[i].offset = blocks[next++].offset;
+    resolve_bindings(instance);
+    return TN_OK;
+}

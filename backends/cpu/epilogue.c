@@ -1,0 +1,214 @@
+#include "cpu/epilogue.h"
+
+#include "cpu/vector/functions.h"
+
+#include <math.h>
+
+/* ---- Recognizing nodes ---- */
+
+static bool prelu_activation(const tn_node *node, tn_cpu_activation *activation) {
+    const tn_shape *input = &node->inputs[0]->shape;
+    const tn_value *slope = node->inputs[1];
+    if (!tn_cpu_is_constant(slope) || !tn_cpu_is_f32(slope) || slope->shape.rank > input->rank)
+        return false;
+    const int64_t count = tn_shape_count(&slope->shape);
+    if (count == 1) {
+        *activation = (tn_cpu_activation){TN_CPU_LEAKY_RELU, tn_cpu_load_f32(slope->data, 0)};
+        return true;
+    }
+    *activation = (tn_cpu_activation){TN_CPU_PRELU, .slopes = slope->data};
+    return count > 0 && count == slope->shape.dims[slope->shape.rank - 1] &&
+           count == input->dims[input->rank - 1];
+}
+
+static tn_cpu_activation unary_activation(const tn_node *node) {
+    const tn_clip_attrs *clip = node->attrs;
+    const tn_hard_sigmoid_attrs *hard = node->attrs;
+    const tn_leaky_relu_attrs *leaky = node->attrs;
+    const tn_elu_attrs *elu = node->attrs;
+    const tn_gelu_attrs *gelu = node->attrs;
+    switch (node->op) {
+    case TN_OP_RELU:
+        return (tn_cpu_activation){TN_CPU_CLAMP, 0, INFINITY};
+    case TN_OP_CLIP:
+        return (tn_cpu_activation){TN_CPU_CLAMP, clip->min, clip->max};
+    case TN_OP_LEAKY_RELU:
+        return (tn_cpu_activation){TN_CPU_LEAKY_RELU, leaky->alpha};
+    case TN_OP_HARD_SIGMOID:
+        return (tn_cpu_activation){TN_CPU_HARD_SIGMOID, hard->alpha, hard->beta};
+    case TN_OP_HARD_SWISH:
+        return (tn_cpu_activation){TN_CPU_HARD_SWISH};
+    case TN_OP_SIGMOID:
+        return (tn_cpu_activation){TN_CPU_SIGMOID};
+    case TN_OP_SILU:
+        return (tn_cpu_activation){TN_CPU_SILU};
+    case TN_OP_TANH:
+        return (tn_cpu_activation){TN_CPU_TANH};
+    case TN_OP_ELU:
+        return (tn_cpu_activation){TN_CPU_ELU, elu->alpha};
+    case TN_OP_GELU:
+        return (tn_cpu_activation){gelu->approximate ? TN_CPU_GELU_TANH : TN_CPU_GELU};
+    default:
+        return (tn_cpu_activation){TN_CPU_IDENTITY};
+    }
+}
+
+bool tn_cpu_activation_of(const tn_node *node, tn_cpu_activation *activation) {
+    const tn_value *input = tn_node_input(node, 0);
+    if (!input || !tn_cpu_is_f32(input) || !tn_cpu_is_f32(node->outputs[0]))
+        return false;
+    if (node->op == TN_OP_PRELU)
+        return prelu_activation(node, activation);
+    *activation = unary_activation(node);
+    return activation->function != TN_CPU_IDENTITY;
+}
+
+static tn_cpu_activation own_activation(const tn_node *node) {
+    const tn_activation activation = tn_node_activation(node);
+    const tn_bounds bounds = tn_activation_bounds(activation);
+    return (tn_cpu_activation){activation ? TN_CPU_CLAMP : TN_CPU_IDENTITY, bounds.min, bounds.max};
+}
+
+/* What an Add adds to `value`, if their shapes are sure to be the same. */
+static const tn_value *residual_of(const tn_node *node, const tn_value *value) {
+    if (node->op != TN_OP_ADD)
+        return NULL;
+    const tn_value *other = node->inputs[node->inputs[0] == value];
+    const bool same =
+        tn_shape_count(&value->shape) >= 0 && tn_shape_equal(&value->shape, &other->shape);
+    return same && tn_cpu_is_f32(other) && tn_cpu_is_f32(node->outputs[0]) ? other : NULL;
+}
+
+void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                          tn_cpu_fusion *fusion) {
+    *fusion = (tn_cpu_fusion){.after = own_activation(operation->nodes[operation->node_count - 1])};
+    for (const tn_node *next; (next = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation)));) {
+        const tn_value *residual = residual_of(next, tn_cpu_result(operation));
+        tn_cpu_activation activation;
+        if (residual && !fusion->residual)
+            *fusion = (tn_cpu_fusion){fusion->after, own_activation(next), residual};
+        else if (!fusion->after.function && tn_cpu_activation_of(next, &activation))
+            fusion->after = activation;
+        else
+            break;
+        tn_cpu_absorb(compiler, operation, next);
+    }
+}
+
+void tn_cpu_bind_epilogue(tn_cpu_plan *plan, tn_cpu_epilogue *epilogue, const tn_cpu_fusion *fusion,
+                          const tn_value *bias) {
+    *epilogue = (tn_cpu_epilogue){.before = fusion->before, .after = fusion->after};
+    tn_cpu_bind(plan, &epilogue->bias, bias);
+    tn_cpu_bind_rows(plan, &epilogue->residual, &epilogue->residual_stride, fusion->residual);
+}
+
+/* ---- Applying ---- */
+
+size_t tn_cpu_activation_cycles(const tn_cpu_activation *activation, size_t count) {
+    return count / TN_LANES * (activation->function >= TN_CPU_SIGMOID ? 10 : 2);
+}
+
+/* `parameter` is alpha, or PRelu's slopes. */
+TN_INLINE vf32 evaluate(tn_cpu_function function, vf32 x, vf32 parameter, vf32 beta) {
+    switch (function) {
+    case TN_CPU_CLAMP:
+        return vf32_clamp(x, parameter, beta);
+    case TN_CPU_LEAKY_RELU:
+    case TN_CPU_PRELU:
+        return vf32_leaky_relu(x, parameter);
+    case TN_CPU_HARD_SIGMOID:
+        return vf32_hard_sigmoid(x, parameter, beta);
+    case TN_CPU_HARD_SWISH:
+        return vf32_hard_swish(x);
+    case TN_CPU_SIGMOID:
+        return vf32_sigmoid(x);
+    case TN_CPU_SILU:
+        return vf32_silu(x);
+    case TN_CPU_TANH:
+        return vf32_tanh(x);
+    case TN_CPU_ELU:
+        return vf32_elu(x, parameter);
+    case TN_CPU_GELU:
+        return vf32_gelu(x);
+    case TN_CPU_GELU_TANH:
+        return vf32_gelu_tanh(x);
+    default:
+        return x;
+    }
+}
+
+/* `from` has the patch's stride. */
+TN_INLINE void map(tn_cpu_function function, const tn_cpu_activation *activation,
+                   const tn_cpu_patch *patch, const float *from) {
+    const vf32 alpha = vf32_splat(activation->alpha), beta = vf32_splat(activation->beta);
+    const bool sloped = function == TN_CPU_PRELU;
+    const char *slopes = sloped ? (const char *)activation->slopes + 4 * patch->column : NULL;
+    const bool joined = !sloped && patch->stride == patch->columns;
+    const size_t rows = joined ? 1 : patch->rows;
+    const size_t columns = joined ? patch->rows * patch->columns : patch->columns;
+    for (size_t row = 0; row < rows; row++) {
+        const float *in = from + row * patch->stride;
+        float *out = patch->data + row * patch->stride;
+        size_t i = 0;
+        for (; i + TN_LANES <= columns; i += TN_LANES) {
+            const vf32 parameter = sloped ? vf32_load(slopes + 4 * i) : alpha;
+            vf32_store(out + i, evaluate(function, vf32_load(in + i), parameter, beta));
+        }
+        if (i < columns) {
+            const size_t rest = columns - i;
+            const vf32 parameter = sloped ? vf32_load_part(slopes + 4 * i, rest) : alpha;
+            vf32_store_part(
+                out + i, evaluate(function, vf32_load_part(in + i, rest), parameter, beta), rest);
+        }
+    }
+}
+
+static void activate_patch(const tn_cpu_activation *activation, const tn_cpu_patch *patch,
+                           const float *from) {
+#define CASE(function)                                                                             \
+    case function:                                                                                 \
+        map(function, activation, patch, from);                                                    \
+        break
+    switch (activation->function) {
+        CASE(TN_CPU_IDENTITY);
+        CASE(TN_CPU_CLAMP);
+        CASE(TN_CPU_LEAKY_RELU);
+        CASE(TN_CPU_PRELU);
+        CASE(TN_CPU_HARD_SIGMOID);
+        CASE(TN_CPU_HARD_SWISH);
+        CASE(TN_CPU_SIGMOID);
+        CASE(TN_CPU_SILU);
+        CASE(TN_CPU_TANH);
+        CASE(TN_CPU_ELU);
+        CASE(TN_CPU_GELU);
+        CASE(TN_CPU_GELU_TANH);
+    }
+#undef CASE
+}
+
+void tn_cpu_activate(const tn_cpu_activation *activation, float *to, const float *from,
+                     size_t column, size_t count) {
+    activate_patch(activation, &(tn_cpu_patch){to, count, 0, column, 1, count}, from);
+}
+
+static void add_residual(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
+    for (size_t row = 0; row < patch->rows; row++) {
+        const float *residual =
+            epilogue->residual + (patch->row + row) * epilogue->residual_stride + patch->column;
+        float *data = patch->data + row * patch->stride;
+        for (size_t i = 0; i < patch->columns; i += TN_LANES) {
+            const size_t rest = patch->columns - i;
+            const vf32 sum = vf32_load_upto(data + i, rest) + vf32_load_upto(residual + i, rest);
+            vf32_store_upto(data + i, sum, rest);
+        }
+    }
+}
+
+void tn_cpu_finish(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
+    if (epilogue->before.function)
+        activate_patch(&epilogue->before, patch, patch->data);
+    if (epilogue->residual)
+        add_residual(epilogue, patch);
+    if (epilogue->after.function)
+        activate_patch(&epilogue->after, patch, patch->data);
+}

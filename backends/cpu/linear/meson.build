@@ -1,0 +1,1 @@
+cpu_kernel_sources += files('gemm.c', 'pack.c', 'table.c')

@@ -1,0 +1,101 @@
+/* The thin vector layer. Kernels are written once over it, and compiled for each instruction set
+ * with TN_CPU_ISA set to that set's name.
+ *
+ * The types are the compiler's vectors, so C's operators work lane by lane, a comparison gives a
+ * vi32 of 0 or -1, and a cast between two of them keeps the bits. What C cannot spell comes from
+ * the instruction set's own header; baseline.h describes those functions. Code that needs more can
+ * use intrinsics under `#ifdef TN_CPU_AVX2`, with a portable form beside it. */
+#ifndef TENON_CPU_VECTOR_H
+#define TENON_CPU_VECTOR_H
+
+#include "tenon/half.h"
+
+/* Gives a name that is not static its instruction set's suffix. In a header:
+ *     #define tn_cpu_thing TN_ISA(tn_cpu_thing) */
+#define TN_ISA(name) TN_ISA_EXPAND(name, TN_CPU_ISA)
+#define TN_ISA_EXPAND(name, isa) TN_ISA_JOIN(name, isa)
+#define TN_ISA_JOIN(name, isa) name##_##isa
+
+/* A kernel's template is a TN_INLINE function, called with constant tile sizes. TN_UNROLL before
+ * each loop over the tile lets its arrays live in registers. */
+#define TN_INLINE static inline __attribute__((always_inline))
+#define TN_NOINLINE __attribute__((noinline))
+#ifdef __clang__
+#define TN_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define TN_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#ifdef TN_CPU_AVX2
+#define TN_VECTOR_BYTES 32
+#else
+#define TN_VECTOR_BYTES 16
+#endif
+#define TN_LANES ((size_t)TN_VECTOR_BYTES / 4) /* of 32 bits */
+
+typedef float vf32 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef int32_t vi32 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef uint32_t vu32 __attribute__((vector_size(TN_VECTOR_BYTES)));
+
+/* No load or store needs any alignment. */
+TN_INLINE vf32 vf32_load(const void *from) {
+    vf32 v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+/* Unlike memcpy, this store is known to leave the pointers and sizes of a kernel alone. */
+TN_INLINE void vf32_store(float *to, vf32 v) {
+    typedef float loose __attribute__((vector_size(TN_VECTOR_BYTES), aligned(1)));
+    *(loose *)to = v;
+}
+
+#ifdef TN_CPU_AVX2
+#include "cpu/vector/avx2.h"
+#else
+#include "cpu/vector/baseline.h"
+#endif
+
+TN_INLINE vf32 vf32_zero(void) {
+    return vf32_splat(0);
+}
+
+/* For the end of a run: `count` elements are left, which may be more than a vector holds. */
+TN_INLINE vf32 vf32_load_upto(const void *from, size_t count) {
+    return count >= TN_LANES ? vf32_load(from) : vf32_load_part(from, count);
+}
+
+TN_INLINE void vf32_store_upto(float *to, vf32 v, size_t count) {
+    if (count >= TN_LANES)
+        vf32_store(to, v);
+    else
+        vf32_store_part(to, v, count);
+}
+
+/* Keeps a NaN in x. */
+TN_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) {
+    return vf32_at_most(vf32_at_least(x, low), high);
+}
+
+/* These keep a NaN on either side. */
+TN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
+    return (vf32)((vi32)vf32_at_least(a, b) | vf32_is_nan(b));
+}
+
+TN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
+    return (vf32)((vi32)vf32_at_most(a, b) | vf32_is_nan(b));
+}
+
+TN_INLINE vf32 vf32_abs(vf32 x) {
+    return (vf32)((vu32)x & 0x7fffffffU);
+}
+
+TN_INLINE vf32 vf32_copy_sign(vf32 magnitude, vf32 sign) {
+    return (vf32)((vu32)vf32_abs(magnitude) | ((vu32)sign & 0x80000000U));
+}
+
+TN_INLINE vf32 vf32_from_i32(vi32 v) {
+    return __builtin_convertvector(v, vf32);
+}
+
+#endif
