@@ -5,8 +5,8 @@ common_sources += files(
   'binary.c',
   'curve.c',
   'fixed_point.c',
-  'product.c',
   'real.c',
+  'requantizer.c',
   'softmax.c',
   'unary.c',
 )

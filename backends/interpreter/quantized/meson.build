@@ -1,1 +1,10 @@
-interpreter_sources += files('table.c')
+interpreter_sources += files(
+  'convert.c',
+  'elementwise.c',
+  'normalize.c',
+  'pool.c',
+  'products.c',
+  'reduce.c',
+  'resize.c',
+  'table.c',
+)

@@ -1,4 +1,4 @@
-#include "common/quant/product.h"
+#include "common/quant/requantizer.h"
 
 static bool is_small_integer(const tn_value *value) {
     return tn_dtype_is_integer(value->dtype) && tn_dtype_describe(value->dtype)->bits <= 16;
@@ -27,7 +27,7 @@ static bool accepts_weights(const tn_node *node) {
            tn_axis_resolve(quant->axis, weights->shape.rank) == output_channel_axis(node);
 }
 
-bool tn_product_accepts(const tn_node *node) {
+bool tn_requantizer_accepts(const tn_node *node) {
     const tn_value *input = node->inputs[0];
     const tn_value *weights = node->inputs[1];
     const tn_value *bias = tn_node_input(node, 2);
@@ -41,11 +41,11 @@ bool tn_product_accepts(const tn_node *node) {
     return tn_is_per_tensor(input) && weights->quant && tn_is_per_tensor(output);
 }
 
-tn_product tn_product_of(const tn_node *node) {
+tn_requantizer tn_requantizer_of(const tn_node *node) {
     const tn_value *input = node->inputs[0];
     const tn_value *weights = node->inputs[1];
     const tn_value *bias = tn_node_input(node, 2);
-    tn_product product = {
+    tn_requantizer requantizer = {
         .input = tn_affine_of(input),
         .output = tn_affine_of_result(node),
         .weights = weights,
@@ -54,41 +54,43 @@ tn_product tn_product_of(const tn_node *node) {
                                   (node->op == TN_OP_MAT_MUL || input->dtype == TN_U8),
     };
     if (node->outputs[0]->dtype == TN_I32)
-        product.rule = TN_PRODUCT_SUMS;
+        requantizer.rule = TN_SUM_AS_IS;
     else if (node->rounding == TN_ROUNDING_HALF_EVEN)
-        product.rule = TN_PRODUCT_FLOAT;
+        requantizer.rule = TN_SUM_FLOAT;
     else
-        product.rule = product.wide_sums ? TN_PRODUCT_WIDE : TN_PRODUCT_NARROW;
-    return product;
+        requantizer.rule = requantizer.wide_sums ? TN_SUM_WIDE : TN_SUM_NARROW;
+    return requantizer;
 }
 
-tn_product_channel tn_product_channel_at(const tn_product *product, size_t channel) {
-    const tn_quantization *quant = product->weights->quant;
+tn_channel_scale tn_requantizer_channel(const tn_requantizer *requantizer, size_t channel) {
+    const tn_quantization *quant = requantizer->weights->quant;
     /* The scales of a filter whose output axis holds one group serve every group. */
-    const tn_affine weight = tn_affine_at(product->weights, quant ? channel % quant->count : 0);
-    const float single = product->input.scale * weight.scale;
-    const double scale =
-        product->scales_multiply_in_f32 ? single : (double)product->input.scale * weight.scale;
-    return (tn_product_channel){
-        .multiplier = tn_multiplier_from(scale / product->output.scale),
-        .scale = single / product->output.scale,
+    const tn_affine weight = tn_affine_at(requantizer->weights, quant ? channel % quant->count : 0);
+    const float single = requantizer->input.scale * weight.scale;
+    const double scale = requantizer->scales_multiply_in_f32
+                             ? single
+                             : (double)requantizer->input.scale * weight.scale;
+    return (tn_channel_scale){
+        .multiplier = tn_multiplier_from(scale / requantizer->output.scale),
+        .scale = single / requantizer->output.scale,
         .weight_zero_point = weight.zero_point,
     };
 }
 
-int32_t tn_product_finish(const tn_product *product, const tn_product_channel *channel,
-                          int64_t sum) {
-    const tn_affine *output = &product->output;
+int32_t tn_requantize(const tn_requantizer *requantizer, const tn_channel_scale *channel,
+                      int64_t sum) {
+    const tn_affine *output = &requantizer->output;
     const int32_t wrapped = (int32_t)(uint32_t)sum;
-    switch (product->rule) {
-    case TN_PRODUCT_SUMS:
+    switch (requantizer->rule) {
+    case TN_SUM_AS_IS:
         return tn_saturate(wrapped, output->min, output->max);
-    case TN_PRODUCT_NARROW:
+    case TN_SUM_NARROW:
         return tn_affine_offset(output, tn_rescale(wrapped, channel->multiplier));
-    case TN_PRODUCT_WIDE:
+    case TN_SUM_WIDE:
         return tn_affine_offset(output, tn_rescale_wide(sum, channel->multiplier));
     default:
-        return tn_affine_round(output, (float)(product->wide_sums ? sum : wrapped) * channel->scale,
+        return tn_affine_round(output,
+                               (float)(requantizer->wide_sums ? sum : wrapped) * channel->scale,
                                TN_ROUNDING_HALF_EVEN);
     }
 }
