@@ -1,0 +1,147 @@
+/* Finding an operator's lowering, and naming those that have none. */
+#include "base/text.h"
+#include "formats/tflite/lowering.h"
+
+static const tfl_builtin refused[] = {
+    TFL_BUILTIN(-8, RUN_MODEL, NULL, 0),
+    TFL_BUILTIN(-4, BCQ_GATHER, NULL, 0),
+    TFL_BUILTIN(-3, BCQ_FULLY_CONNECTED, NULL, 0),
+    TFL_BUILTIN(29, CONCAT_EMBEDDINGS, NULL, 0),
+    TFL_BUILTIN(30, SKIP_GRAM, NULL, 0),
+    TFL_BUILTIN(51, DELEGATE, NULL, 0),
+    TFL_BUILTIN(136, HASHTABLE, NULL, 0),
+    TFL_BUILTIN(137, HASHTABLE_FIND, NULL, 0),
+    TFL_BUILTIN(138, HASHTABLE_IMPORT, NULL, 0),
+    TFL_BUILTIN(139, HASHTABLE_SIZE, NULL, 0),
+    {0},
+};
+
+static const tfl_builtin *const families[] = {
+    tn_tfl_network,  tn_tfl_elementwise, tn_tfl_movement, tn_tfl_slicing,   tn_tfl_reductions,
+    tn_tfl_indexing, tn_tfl_control,     tn_tfl_lstm,     tn_tfl_recurrent, tn_tfl_sampling,
+    tn_tfl_circle,   tn_tfl_custom,      refused,
+};
+
+/* The StableHLO operators, by code from the first. A dash stands for another kind of operator. */
+enum {
+    FIRST_STABLEHLO = 162
+};
+static const char stablehlo_names[] =
+    "LOGISTIC ADD DIVIDE MULTIPLY MAXIMUM RESHAPE CLAMP CONCATENATE BROADCAST_IN_DIM CONVOLUTION "
+    "SLICE CUSTOM_CALL REDUCE ABS AND COSINE EXPONENTIAL FLOOR LOG MINIMUM NEGATE OR POWER "
+    "REMAINDER RSQRT SELECT SUBTRACT TANH SCATTER COMPARE CONVERT DYNAMIC_SLICE "
+    "DYNAMIC_UPDATE_SLICE PAD IOTA DOT_GENERAL REDUCE_WINDOW SORT WHILE GATHER TRANSPOSE - "
+    "RNG_BIT_GENERATOR - COMPOSITE SHIFT_LEFT CBRT CASE";
+
+int32_t tn_tfl_code(tfl_reader *reader, tn_flat_table table, const char **custom_name) {
+    const tn_flat_table entry =
+        tn_flat_child_at(reader->codes, tn_flat_integer(table, OPERATOR_CODE, TN_U32, 0));
+    const int32_t small = (int32_t)tn_flat_integer(entry, CODE_SMALL, TN_I8, 0);
+    const int32_t large = (int32_t)tn_flat_integer(entry, CODE_LARGE, TN_I32, 0);
+    *custom_name = tn_flat_string(entry, CODE_CUSTOM_NAME);
+    /* Old files have only the small field, in which Circle's own operators are negative. */
+    if (reader->circle && (small < 0 || large < 0))
+        return small < 0 ? small : large;
+    return small > large ? small : large;
+}
+
+/* A row with no name if the operator is unknown. The application's operators come before ours. */
+static tfl_builtin find_builtin(const tfl_reader *reader, int32_t code, const char *custom_name) {
+    if (code == BUILTIN_CUSTOM && tn_find_custom_op(reader->e.model->runtime, custom_name))
+        return (tfl_builtin){BUILTIN_CUSTOM, 0, custom_name, tn_tfl_lower_registered};
+    for (size_t family = 0; family < TN_LENGTH(families); family++)
+        for (const tfl_builtin *row = families[family]; row->name; row++)
+            if (row->code == code && (code >= 0 || reader->circle) &&
+                (code != BUILTIN_CUSTOM || strcmp(row->name, custom_name) == 0))
+                return *row;
+    return (tfl_builtin){0};
+}
+
+void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
+    tfl_reader *reader = scope->reader;
+    const char *custom_name;
+    const int32_t code = tn_tfl_code(reader, table, &custom_name);
+    const tfl_builtin builtin = find_builtin(reader, code, custom_name);
+    tfl_operator op = {&reader->e, scope, builtin.name, builtin.variant, table};
+    op.options = tn_flat_child(table, OPERATOR_OPTIONS);
+    if (!op.options.start)
+        op.options = tn_flat_child(table, OPERATOR_LATER_OPTIONS);
+    op.inputs = tn_flat_list(table, OPERATOR_INPUTS, TN_I32);
+    op.outputs = tn_flat_list(table, OPERATOR_OUTPUTS, TN_I32);
+    op.e->name = "";
+    if (op.outputs.count > 0)
+        op.e->name = tn_flat_string(
+            tn_flat_child_at(scope->tensors, tn_flat_integer_at(op.outputs, 0)), TENSOR_NAME);
+    if (!builtin.lower)
+        tn_emit_fail(op.e, TN_ERROR_UNSUPPORTED, "operator %d is not supported", (int)code);
+    else if (tn_tfl_spend(reader, (uint64_t)op.inputs.count + op.outputs.count)) {
+        tn_value *result = builtin.lower(&op);
+        if (result)
+            tn_tfl_set_output(&op, 0, result);
+    }
+}
+
+/* ---- The list of what is not supported ---- */
+
+static void name_operator(int32_t code, const char *custom_name, const tfl_builtin *builtin,
+                          char *name, size_t capacity) {
+    const char *rest = stablehlo_names, *item = NULL;
+    size_t length = 0;
+    bool stablehlo = code >= FIRST_STABLEHLO;
+    for (int32_t skipped = FIRST_STABLEHLO; stablehlo && skipped <= code; skipped++)
+        stablehlo = tn_next_item(&rest, ' ', &item, &length);
+    if (builtin->name)
+        tn_format(name, capacity, "%s", builtin->name);
+    else if (stablehlo)
+        tn_format(name, capacity, "STABLEHLO_%.*s", (int)length, item);
+    else if (code != BUILTIN_CUSTOM)
+        tn_format(name, capacity, "builtin operator %d", (int)code);
+    else if (strncmp(custom_name, "Flex", 4) == 0)
+        tn_format(name, capacity, "%s", custom_name);
+    else
+        tn_format(name, capacity, "custom operator \"%s\"", custom_name);
+}
+
+/* Adds to the message, unless it is there already. */
+static void add_refusal(tn_error *err, bool *any, const char *name) {
+    const bool first = !*any;
+    *any = true;
+    if (first) {
+        tn_fail(err, TN_ERROR_UNSUPPORTED, "not supported: %s", name);
+        return;
+    }
+    if (!err)
+        return;
+    const size_t length = strlen(name);
+    for (const char *at = strstr(err->message, name); at; at = strstr(at + 1, name))
+        if (at > err->message && at[-1] == ' ' && (at[length] == ',' || at[length] == '\0'))
+            return;
+    tn_error_append(err, ", %s", name);
+}
+
+static void survey_subgraph(tfl_reader *reader, tn_flat_table subgraph, bool *any) {
+    const tn_flat_vector operators = tn_flat_children(subgraph, SUBGRAPH_OPERATORS);
+    for (uint32_t i = 0; i < operators.count && reader->work_left > 0; i++, reader->work_left--) {
+        const char *custom_name;
+        const int32_t code = tn_tfl_code(reader, tn_flat_child_at(operators, i), &custom_name);
+        const tfl_builtin builtin = find_builtin(reader, code, custom_name);
+        if (builtin.lower)
+            continue;
+        char name[96];
+        name_operator(code, custom_name, &builtin, name, sizeof name);
+        add_refusal(reader->e.err, any, name);
+    }
+    const tn_flat_vector tensors = tn_flat_children(subgraph, SUBGRAPH_TENSORS);
+    for (uint32_t i = 0; i < tensors.count && reader->work_left > 0; i++, reader->work_left--) {
+        const char *refusal = tn_tfl_tensor_refusal(reader, tn_flat_child_at(tensors, i));
+        if (refusal)
+            add_refusal(reader->e.err, any, refusal);
+    }
+}
+
+tn_status tn_tfl_list_refusals(tfl_reader *reader) {
+    bool any = false;
+    for (uint32_t i = 0; i < reader->subgraphs.count; i++)
+        survey_subgraph(reader, tn_flat_child_at(reader->subgraphs, i), &any);
+    return any ? TN_ERROR_UNSUPPORTED : TN_OK;
+}

@@ -1,0 +1,72 @@
+/* Small pieces that many lowerings are spelled with. */
+#include "formats/tflite/lowering.h"
+
+enum {
+    RECENT_VALUES = 24
+};
+
+tn_value *tn_tfl_ints(tn_emitter *e, const int64_t *items, size_t count) {
+    const tn_shape shape = {1, {(int64_t)count}};
+    const uint32_t made = e->status == TN_OK && count > 0 ? e->graph->value_count : 0;
+    for (uint32_t back = 1; back <= made && back <= RECENT_VALUES; back++) {
+        tn_value *value = e->graph->values[made - back];
+        if (tn_is_constant(value) && value->dtype == TN_I64 && !value->quant &&
+            tn_shape_equal(&value->shape, &shape) &&
+            memcmp(value->data, items, count * sizeof *items) == 0)
+            return value;
+    }
+    return tn_emit_ints(e, items, count);
+}
+
+tn_value *tn_tfl_relabel(tn_emitter *e, tn_value *x, const tn_quantization *quant) {
+    if (tn_quantization_equal(x->quant, quant))
+        return x;
+    const tn_type type = {x->dtype, .quant = quant};
+    return TN_EMIT_AS(e, BITCAST, &(tn_cast_attrs){x->dtype}, &type, x);
+}
+
+tn_value *tn_tfl_cast(tn_emitter *e, tn_value *x, tn_dtype dtype) {
+    return x->dtype == dtype ? x : TN_EMIT(e, CAST, &(tn_cast_attrs){dtype}, x);
+}
+
+tn_value *tn_tfl_real(tn_emitter *e, tn_value *x) {
+    return x->quant ? TN_EMIT(e, DEQUANTIZE, NULL, x) : tn_tfl_cast(e, x, TN_F32);
+}
+
+tn_value *tn_tfl_element(tn_emitter *e, tn_value *list, int64_t index) {
+    if (e->status == TN_OK && tn_is_constant(list) && index >= 0 &&
+        index < tn_shape_count(&list->shape))
+        return tn_emit_scalar(e, TN_I64, (double)tn_value_integer(list, (size_t)index));
+    return tn_tfl_cast(e, TN_EMIT(e, GATHER, NULL, list, tn_emit_scalar(e, TN_I64, (double)index)),
+                       TN_I64);
+}
+
+tn_value *tn_tfl_length(tn_emitter *e, tn_value *x, int64_t axis) {
+    return tn_tfl_element(e, TN_EMIT(e, SHAPE, NULL, x), axis);
+}
+
+tn_value *tn_tfl_slice(tn_emitter *e, tn_value *x, int64_t axis, int64_t start, int64_t end) {
+    tn_value *starts = TFL_INTS(e, start);
+    tn_value *ends = TFL_INTS(e, end);
+    return TN_EMIT(e, SLICE, NULL, x, starts, ends, TFL_INTS(e, axis));
+}
+
+tn_value *tn_tfl_unsqueeze(tn_emitter *e, tn_value *x, int64_t axis) {
+    return TN_EMIT(e, UNSQUEEZE, NULL, x, TFL_INTS(e, axis));
+}
+
+tn_value *tn_tfl_append_axes(tn_emitter *e, tn_value *x, int32_t count) {
+    static const int64_t last_axes[TN_MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8};
+    if (count <= 0)
+        return x;
+    return TN_EMIT(e, UNSQUEEZE, NULL, x, tn_tfl_ints(e, last_axes, (size_t)count));
+}
+
+tn_value *tn_tfl_count_to(tn_emitter *e, tn_value *limit) {
+    tn_value *zero = tn_emit_scalar(e, TN_I64, 0);
+    return TN_EMIT(e, RANGE, NULL, zero, limit, tn_emit_scalar(e, TN_I64, 1));
+}
+
+tn_value *tn_tfl_fill(tn_emitter *e, tn_dtype dtype, double number, tn_value *shape) {
+    return TN_EMIT(e, EXPAND, NULL, tn_emit_scalar(e, dtype, number), shape);
+}

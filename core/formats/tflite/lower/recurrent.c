@@ -1,0 +1,3 @@
+#include "formats/tflite/lowering.h"
+
+const tfl_builtin tn_tfl_recurrent[] = {{0}};
