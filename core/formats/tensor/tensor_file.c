@@ -1,0 +1,46 @@
+/* tn_tensor_load and tn_tensor_save: which format a tensor file has. */
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/formats.h"
+#include "formats/tensor/npy.h"
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && tn_equal_ignoring_case(dot, extension);
+}
+
+static tn_status read_tensor(tn_runtime *runtime, const char *path, tn_mapping bytes, tn_kind kind,
+                             tn_tensor **tensor, tn_error *err) {
+    if (bytes.size >= 4 && memcmp(bytes.data, "PK\3\4", 4) == 0)
+        return tn_fail(
+            err, TN_ERROR_FORMAT,
+            "this is a zip archive, such as a .npz file; save one array with numpy.save");
+    /* Protobuf has no signature, so it is what remains. */
+    if (!tn_npy_recognize(bytes) && !has_extension(path, ".npy"))
+        return tn_onnx_read_tensor(runtime, bytes, kind, tensor, err);
+    if (kind & TN_KIND_SEQUENCE)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "a .npy file cannot hold a sequence");
+    return tn_npy_read(runtime, bytes, tensor, err);
+}
+
+tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn_tensor **tensor,
+                         tn_error *err) {
+    if (tensor)
+        *tensor = NULL;
+    if (!runtime || !path || !tensor)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "tn_tensor_load: an argument is NULL");
+    tn_mapping bytes = {0};
+    tn_status status = tn_map_file(path, &bytes, err);
+    if (status == TN_OK) {
+        status = read_tensor(runtime, path, bytes, kind, tensor, err);
+        tn_unmap_file(&bytes);
+    }
+    return tn_context(err, status, "%s", path);
+}
+
+tn_status tn_tensor_save(const tn_tensor *tensor, const char *path, tn_error *err) {
+    if (!tensor || !path)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "tn_tensor_save: an argument is NULL");
+    tn_heap heap = {tn_default_allocator(), SIZE_MAX};
+    return tn_npy_write(&heap, tensor, path, err);
+}

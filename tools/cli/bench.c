@@ -1,0 +1,194 @@
+/* tenon bench: times models. */
+#include "cases.h"
+#include "files.h"
+#include "inputs.h"
+#include "profile.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_RUNS = 3,
+    MOST_RUNS = 1 << 22,
+};
+
+static void add_statistics(cJSON *result, double *milliseconds, size_t runs) {
+    double total = 0;
+    for (size_t i = 0; i < runs; i++)
+        total += milliseconds[i];
+    cli_add_number(result, "runs", (double)runs);
+    cli_add_number(result, "median_ms", cli_median(milliseconds, runs));
+    cli_add_number(result, "mean_ms", total / (double)runs);
+    cli_add_number(result, "min_ms", milliseconds[0]);
+    cli_add_number(result, "p99_ms", milliseconds[(runs * 99 + 99) / 100 - 1]);
+}
+
+static tn_status time_runs(const cli_args *args, tn_executable *executable, cJSON *result,
+                           tn_error *err) {
+    for (const double end = cli_clock() + args->seconds / 10; cli_clock() < end;)
+        TRY(tn_executable_run(executable, err));
+    tn_executable_reset_counters(executable);
+
+    cli_profile profile = {0};
+    double *milliseconds = cli_alloc(MOST_RUNS, sizeof *milliseconds);
+    size_t runs = 0;
+    tn_status status = TN_OK;
+    double now = cli_clock();
+    for (const double end = now + args->seconds;
+         status == TN_OK && runs < MOST_RUNS && (runs < FEWEST_RUNS || now < end);) {
+        const double start = cli_clock();
+        status = tn_executable_run(executable, err);
+        now = cli_clock();
+        milliseconds[runs++] = (now - start) * 1e3;
+        if (args->profile)
+            cli_profile_record(&profile, executable);
+    }
+    add_statistics(result, milliseconds, runs);
+    free(milliseconds);
+    if (args->profile)
+        cli_profile_finish(&profile, executable, result);
+    return status;
+}
+
+/* Adds the time since `start`. */
+static void add_time(cJSON *result, const char *key, double start) {
+    cli_add_number(result, key, (cli_clock() - start) * 1e3);
+}
+
+static tn_status measure(cli_model *model, cJSON *result, tn_error *err) {
+    const cli_args *args = model->session->args;
+    TRY(cli_load_inputs(model, err));
+    TRY(cli_generate_inputs(model, err));
+
+    tn_compile_options options = cli_compile_options(model->session);
+    options.profile = args->profile || args->trace;
+    double start = cli_clock();
+    TRY(cli_model_compile(model, &options, err));
+    add_time(result, "compile_ms", start);
+    start = cli_clock();
+    TRY(tn_executable_run(model->executable, err));
+    add_time(result, "first_run_ms", start);
+    TRY(time_runs(args, model->executable, result, err));
+
+    uint64_t allocated;
+    tn_runtime_memory(model->session->runtime, &allocated, NULL);
+    cli_add_number(result, "arena_bytes",
+                   (double)tn_executable_memory(model->executable, TN_MEMORY_ARENA));
+    cli_add_number(result, "allocated_bytes", (double)allocated);
+    return TN_OK;
+}
+
+static tn_status bench_model(const cli_session *session, const char *path, cJSON *result,
+                             cJSON *events, tn_error *err) {
+    cli_model model;
+    const double start = cli_clock();
+    tn_status status = cli_model_open(&model, session, path, err);
+    if (status == TN_OK) {
+        add_time(result, "load_ms", start);
+        status = cli_context(err, measure(&model, result, err), "%s", path);
+    }
+    if (status == TN_OK && session->args->trace)
+        cli_add_trace(events, model.executable, path, (size_t)cJSON_GetArraySize(events) + 1);
+    cli_model_close(&model);
+    return status;
+}
+
+/* A case stands for its model, so that the model is timed on the case's inputs. */
+static bool is_model_or_case(const char *path) {
+    if (cli_is_folder(path))
+        return cli_is_case(path);
+    const char *slash = strrchr(path, '/');
+    if (slash && strncmp(slash, "/model.", strlen("/model.")) == 0)
+        return false;
+    return cli_has_extension(path, ".tflite") || cli_has_extension(path, ".circle") ||
+           cli_has_extension(path, ".onnx");
+}
+
+static tn_status find_models(const cli_strings *operands, cli_strings *paths, tn_error *err) {
+    for (size_t i = 0; i < operands->count; i++) {
+        const char *operand = operands->items[i];
+        const size_t before = paths->count;
+        if (cli_is_folder(operand))
+            TRY(cli_find(operand, is_model_or_case, paths, err));
+        else
+            cli_strings_take(paths, cli_format("%s", operand));
+        if (paths->count == before)
+            return cli_fail(err, "%s: there is no model in this folder", operand);
+    }
+    return TN_OK;
+}
+
+static void print_results(const cli_args *args, cJSON *results, bool single) {
+    static const cli_column columns[] = {
+        {"model", "model"},
+        {"median_ms", "median ms", 4},
+        {"min_ms", "min", 4},
+        {"p99_ms", "p99", 4},
+        {"runs", "runs"},
+        {"load_ms", "load", 2},
+        {"compile_ms", "compile", 2},
+        {"first_run_ms", "first run", 2},
+        {"arena_bytes", "arena", CLI_BYTES},
+        {"allocated_bytes", "allocated", CLI_BYTES},
+        {NULL},
+    };
+    const cJSON *result;
+    if (args->json) {
+        cli_print_json(single ? results->child : results);
+    } else if (args->csv && args->profile) {
+        cli_print_profile_csv(results);
+    } else if (args->csv) {
+        cli_print_csv_heading(columns);
+        cJSON_ArrayForEach(result, results) {
+            cli_print_csv_row(result, columns);
+        }
+    } else {
+        for (result = results->child; args->profile && result; result = result->next)
+            cli_print_profile(result);
+        cli_print_table(results, columns);
+    }
+}
+
+/* A model that fails is reported, and the others are still timed. */
+static tn_status bench_all(const cli_session *session, const cli_strings *paths, tn_error *err) {
+    const cli_args *args = session->args;
+    cJSON *results = cJSON_CreateArray(), *trace = cJSON_CreateObject();
+    cJSON *events = cJSON_AddArrayToObject(trace, "traceEvents");
+    tn_status status = TN_OK;
+    for (size_t i = 0; i < paths->count; i++) {
+        cJSON *result = cli_add_row(results);
+        cli_add_text(result, "model", paths->items[i]);
+        if (args->verbose)
+            cli_complain("timing %s", paths->items[i]);
+        if (bench_model(session, paths->items[i], result, events, err) != TN_OK) {
+            cli_complain("%s", err->message);
+            status = cli_fail_quietly(err);
+            cJSON_Delete(cJSON_DetachItemViaPointer(results, result));
+        }
+    }
+    if (cJSON_GetArraySize(results) > 0) {
+        print_results(args, results,
+                      paths->count == 1 && strcmp(paths->items[0], args->operands.items[0]) == 0);
+        char *text = cJSON_PrintUnformatted(trace);
+        if (args->trace && cli_write_text(args->trace, text ? text : "", err) != TN_OK)
+            status = err->code;
+        cJSON_free(text);
+    }
+    cJSON_Delete(trace);
+    cJSON_Delete(results);
+    return status;
+}
+
+tn_status cli_bench(const cli_args *args, tn_error *err) {
+    if (args->json && args->csv)
+        cli_wrong_call("choose one of --json and --csv");
+    cli_session session;
+    cli_strings paths = {0};
+    tn_status status = cli_session_open(&session, args, err);
+    if (status == TN_OK)
+        status = find_models(&args->operands, &paths, err);
+    if (status == TN_OK)
+        status = bench_all(&session, &paths, err);
+    cli_strings_clear(&paths);
+    cli_session_close(&session);
+    return status;
+}

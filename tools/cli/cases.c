@@ -1,0 +1,174 @@
+#include "cases.h"
+
+#include "compare.h"
+#include "files.h"
+#include "report.h"
+
+#include <stdlib.h>
+
+char *cli_case_model(const char *folder) {
+    static const char *const names[] = {"model.tflite", "model.circle", "model.onnx", "model.json"};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        char *path = cli_path(folder, names[i]);
+        if (cli_exists(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+bool cli_is_case(const char *folder) {
+    char *model = cli_case_model(folder);
+    const bool found = model != NULL;
+    free(model);
+    return found;
+}
+
+static const char *base_name(const char *path) {
+    return strrchr(path, '/') + 1;
+}
+
+static tn_status list_data_sets(const char *folder, cli_strings *sets, tn_error *err) {
+    static const char prefix[] = "test_data_set_";
+    cli_strings entries = {0};
+    const tn_status status = cli_list_folder(folder, &entries, err);
+    for (size_t i = 0; i < entries.count; i++)
+        if (strncmp(base_name(entries.items[i]), prefix, strlen(prefix)) == 0 &&
+            cli_is_folder(entries.items[i]))
+            cli_strings_take(sets, cli_format("%s", entries.items[i]));
+    cli_strings_clear(&entries);
+    return status;
+}
+
+/* `role` is "input" or "output". NULL if there is no such file. */
+static char *find_tensor_file(const char *set, const char *role, size_t index) {
+    static const char *const extensions[] = {"npy", "pb"};
+    for (size_t i = 0; i < LENGTH(extensions); i++) {
+        char *path = cli_format("%s/%s_%zu.%s", set, role, index, extensions[i]);
+        if (cli_exists(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static tn_status load_tensor(const cli_model *model, const char *set, const char *role,
+                             size_t index, tn_kind kind, tn_tensor **tensor, tn_error *err) {
+    char *path = find_tensor_file(set, role, index);
+    if (!path)
+        return cli_fail(err, "there is no %s_%zu.npy or .pb", role, index);
+    const tn_status status = tn_tensor_load(model->session->runtime, path, kind, tensor, err);
+    free(path);
+    return status;
+}
+
+static tn_status check_no_more(const char *set, const char *role, size_t count, tn_error *err) {
+    char *extra = find_tensor_file(set, role, count);
+    const tn_status status =
+        extra ? cli_fail(err, "the model has no %s for %s", role, base_name(extra)) : TN_OK;
+    free(extra);
+    return status;
+}
+
+tn_status cli_load_case_inputs(cli_model *model, const char *folder, tn_error *err) {
+    cli_strings sets = {0};
+    tn_status status = list_data_sets(folder, &sets, err);
+    for (size_t i = 0; status == TN_OK && sets.count > 0 && i < model->input_count; i++) {
+        cli_input *input = &model->inputs[i];
+        if (!input->tensor)
+            status = load_tensor(model, sets.items[0], "input", i, input->type.kind, &input->tensor,
+                                 err);
+    }
+    cli_strings_clear(&sets);
+    return status;
+}
+
+static tn_status read_bound(const cJSON *item, const char *key, double *bound, tn_error *err) {
+    if (item && !(cJSON_IsNumber(item) && item->valuedouble >= 0))
+        return cli_fail(err, "data.json: %s must be a number, 0 or more", key);
+    if (item)
+        *bound = item->valuedouble;
+    return TN_OK;
+}
+
+static tn_status parse_tolerances(const cJSON *data, cli_tolerance *tolerances, size_t count,
+                                  tn_error *err) {
+    const cJSON *rtol = cJSON_GetObjectItemCaseSensitive(data, "rtol");
+    const cJSON *atol = cJSON_GetObjectItemCaseSensitive(data, "atol");
+    if (cJSON_IsArray(atol) && (size_t)cJSON_GetArraySize(atol) != count)
+        return cli_fail(err, "data.json: atol lists %d numbers for %zu outputs",
+                        cJSON_GetArraySize(atol), count);
+    for (size_t i = 0; i < count; i++) {
+        tolerances[i] = (cli_tolerance){.relative = 1e-3, .absolute = 1e-7};
+        TRY(read_bound(rtol, "rtol", &tolerances[i].relative, err));
+        TRY(read_bound(cJSON_IsArray(atol) ? cJSON_GetArrayItem(atol, (int)i) : atol, "atol",
+                       &tolerances[i].absolute, err));
+    }
+    return TN_OK;
+}
+
+static tn_status read_tolerances(const char *folder, cli_tolerance *tolerances, size_t count,
+                                 tn_error *err) {
+    char *path = cli_path(folder, "data.json"), *text = NULL;
+    size_t size;
+    tn_status status = cli_exists(path) ? cli_read_file(path, &text, &size, err) : TN_OK;
+    cJSON *data = cJSON_ParseWithOpts(text ? text : "{}", NULL, true);
+    if (status == TN_OK)
+        status = cJSON_IsObject(data) ? parse_tolerances(data, tolerances, count, err)
+                                      : cli_fail(err, "data.json is not a JSON object");
+    cJSON_Delete(data);
+    free(text);
+    free(path);
+    return status;
+}
+
+static tn_status run_data_set(const cli_model *model, const char *set,
+                              const cli_tolerance *tolerances, tn_error *err) {
+    TRY(check_no_more(set, "input", model->input_count, err));
+    TRY(check_no_more(set, "output", model->graph->output_count, err));
+    for (size_t i = 0; i < model->input_count; i++) {
+        tn_tensor *given = NULL;
+        TRY(load_tensor(model, set, "input", i, model->inputs[i].type.kind, &given, err));
+        const tn_status status =
+            tn_tensor_copy(tn_executable_input(model->executable, i), given, err);
+        tn_tensor_release(given);
+        TRY(cli_context(err, status, "input %zu", i));
+    }
+    TRY(tn_executable_run(model->executable, err));
+    for (size_t i = 0; i < model->graph->output_count; i++) {
+        const tn_tensor *got = tn_executable_output(model->executable, i);
+        tn_tensor *expected = NULL;
+        TRY(load_tensor(model, set, "output", i, tn_tensor_type(got)->kind, &expected, err));
+        const tn_status status = cli_compare(got, expected, tolerances[i], err);
+        tn_tensor_release(expected);
+        TRY(cli_context(err, status, "output %zu", i));
+    }
+    return TN_OK;
+}
+
+static tn_status run_data_sets(cli_model *model, const cli_strings *sets, tn_error *err) {
+    cli_tolerance *tolerances = cli_alloc(model->graph->output_count, sizeof *tolerances);
+    tn_status status = read_tolerances(model->path, tolerances, model->graph->output_count, err);
+    if (status == TN_OK)
+        status = cli_model_compile(model, NULL, err);
+    if (status == TN_OK && sets->count == 0)
+        status = cli_fail(err, "there is no test_data_set_K folder");
+    for (size_t i = 0; status == TN_OK && i < sets->count; i++)
+        status = cli_context(err, run_data_set(model, sets->items[i], tolerances, err), "%s",
+                             base_name(sets->items[i]));
+    free(tolerances);
+    return status;
+}
+
+tn_status cli_run_case(const cli_session *session, const char *folder, tn_error *err) {
+    cli_model model;
+    cli_strings sets = {0};
+    tn_status status = cli_model_open(&model, session, folder, err);
+    if (status == TN_OK)
+        status = list_data_sets(folder, &sets, err);
+    if (status == TN_OK)
+        status = run_data_sets(&model, &sets, err);
+    cli_strings_clear(&sets);
+    cli_model_close(&model);
+    return status;
+}

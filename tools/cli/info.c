@@ -1,0 +1,240 @@
+/* tenon info: describes a model, and where its nodes would run. */
+#include "report.h"
+#include "session.h"
+
+#include <stdlib.h>
+
+static void add_value(cJSON *rows, const char *name, const tn_type *type) {
+    cJSON *row = cli_add_row(rows);
+    cli_add_text(row, "name", name);
+    cli_add_type(row, type);
+    cli_add_text(row, "text", cli_type_text(type).text);
+}
+
+static void add_names(cJSON *row, const char *key, const char *const *names, size_t count) {
+    char *text = cli_format("%s", "");
+    for (size_t i = 0; i < count; i++)
+        cli_join(&text, ", ", names[i]);
+    cli_add_text(row, key, text);
+    free(text);
+}
+
+static void describe_interface(const cli_model *model, cJSON *report) {
+    cJSON *inputs = cJSON_AddArrayToObject(report, "inputs");
+    for (size_t i = 0; i < model->input_count; i++)
+        add_value(inputs, model->inputs[i].name, &model->inputs[i].type);
+
+    cJSON *outputs = cJSON_AddArrayToObject(report, "outputs");
+    for (size_t i = 0; i < model->graph->output_count; i++) {
+        const tn_type declared = cli_value_type(model->graph->outputs[i]);
+        add_value(outputs, cli_output_name(model, i),
+                  model->executable ? tn_tensor_type(tn_executable_output(model->executable, i))
+                                    : &declared);
+    }
+
+    cJSON *variables = cJSON_AddArrayToObject(report, "variables");
+    for (size_t i = 0; tn_model_variable(model->model, i); i++) {
+        const tn_value *variable = tn_model_variable(model->model, i);
+        const tn_type type = cli_value_type(variable);
+        add_value(variables, variable->name, &type);
+    }
+
+    cJSON *signatures = cJSON_AddArrayToObject(report, "signatures");
+    for (size_t i = 0; tn_model_signature(model->model, i); i++) {
+        const tn_signature *signature = tn_model_signature(model->model, i);
+        cJSON *row = cli_add_row(signatures);
+        cli_add_text(row, "key", signature->key);
+        add_names(row, "inputs", signature->input_names, signature->graph->input_count);
+        add_names(row, "outputs", signature->output_names, signature->graph->output_count);
+    }
+}
+
+/* The graphs that a graph's nodes run, directly or not, each once. */
+typedef struct graph_list {
+    const tn_graph **items;
+    size_t count;
+} graph_list;
+
+static void add_graph(graph_list *graphs, const tn_graph *graph) {
+    for (size_t i = 0; i < graphs->count; i++)
+        if (graphs->items[i] == graph)
+            return;
+    graphs->items = cli_resize(graphs->items, graphs->count + 1, sizeof *graphs->items);
+    graphs->items[graphs->count++] = graph;
+}
+
+static void add_subgraphs(graph_list *graphs, const tn_node *node) {
+    for (const tn_attr_info *attr = tn_op_describe(node->op)->attrs; attr && attr->name; attr++)
+        if (attr->type == TN_ATTR_GRAPH)
+            add_graph(graphs, *(const tn_graph *const *)((const char *)node->attrs + attr->offset));
+}
+
+static void describe_contents(const cli_model *model, cJSON *report) {
+    cJSON *operators = cJSON_AddArrayToObject(report, "operators");
+    cJSON *memory = cJSON_AddObjectToObject(report, "memory");
+    cli_add_number(memory, "constant_bytes", 0);
+    graph_list graphs = {0};
+    add_graph(&graphs, model->graph);
+    for (size_t g = 0; g < graphs.count; g++) {
+        const tn_graph *graph = graphs.items[g];
+        for (size_t i = 0; i < graph->node_count; i++) {
+            const char *name = tn_op_describe(graph->nodes[i]->op)->name;
+            cli_accumulate(cli_find_row(operators, "op", name), "loaded", 1);
+            add_subgraphs(&graphs, graph->nodes[i]);
+        }
+        for (size_t i = 0; i < graph->value_count; i++)
+            if (graph->values[i]->known == TN_KNOWN_CONSTANT)
+                cli_accumulate(memory, "constant_bytes", (double)tn_value_bytes(graph->values[i]));
+    }
+    free(graphs.items);
+}
+
+static void add_placement(void *context, const tn_placement *placement) {
+    cJSON *report = context;
+    cJSON *row = cli_add_row(cJSON_GetObjectItemCaseSensitive(report, "nodes"));
+    cli_add_node(row, placement->node);
+    cli_add_text(row, "graph", placement->graph->name ? placement->graph->name : "");
+    cli_add_text(row, "backend", placement->backend);
+    if (placement->region >= 0)
+        cli_add_number(row, "region", placement->region);
+    cli_add_text(row, "reason", placement->reason);
+
+    cJSON *operators = cJSON_GetObjectItemCaseSensitive(report, "operators");
+    cli_accumulate(cli_find_row(operators, "op", cli_string(row, "op")), "compiled", 1);
+    cJSON *backends = cJSON_GetObjectItemCaseSensitive(report, "backends");
+    cli_accumulate(cli_find_row(backends, "name", placement->backend), "nodes", 1);
+    if (*placement->reason) {
+        char *text = cli_format("%s on %s: %s", cli_string(row, "op"), placement->backend,
+                                cli_string(row, "reason"));
+        cJSON *fallbacks = cJSON_GetObjectItemCaseSensitive(report, "fallbacks");
+        cli_accumulate(cli_find_row(fallbacks, "reason", text), "nodes", 1);
+        free(text);
+    }
+}
+
+/* A region's nodes are listed together, so each change of region starts another. */
+static void count_regions(cJSON *report) {
+    cJSON *backends = cJSON_GetObjectItemCaseSensitive(report, "backends");
+    const cJSON *row;
+    double previous = -1;
+    cJSON_ArrayForEach(row, cJSON_GetObjectItemCaseSensitive(report, "nodes")) {
+        if (cJSON_HasObjectItem(row, "region") && cli_number(row, "region") != previous) {
+            previous = cli_number(row, "region");
+            cli_accumulate(cli_find_row(backends, "name", cli_string(row, "backend")), "regions",
+                           1);
+        }
+    }
+}
+
+static const struct {
+    tn_memory_use use;
+    const char *key, *title;
+} memory_uses[] = {
+    {TN_MEMORY_ARENA, "arena_bytes", "arena"},
+    {TN_MEMORY_WORKSPACE, "workspace_bytes", "workspace"},
+    {TN_MEMORY_TENSORS, "tensor_bytes", "inputs and outputs"},
+    {TN_MEMORY_DYNAMIC, "dynamic_bytes", "variables and unplanned"},
+};
+
+static bool shapes_are_full(const cli_model *model) {
+    for (size_t i = 0; i < model->input_count; i++)
+        if (model->inputs[i].type.kind != TN_KIND_TENSOR ||
+            tn_shape_count(&model->inputs[i].type.shape) < 0)
+            return false;
+    return true;
+}
+
+static tn_status compile(cli_model *model, tn_error *err) {
+    TRY(cli_model_compile(model, NULL, err));
+    return shapes_are_full(model) ? tn_executable_prepare(model->executable, err) : TN_OK;
+}
+
+static void describe_executable(const cli_model *model, cJSON *report) {
+    cJSON *memory = cJSON_GetObjectItemCaseSensitive(report, "memory");
+    for (size_t i = 0; shapes_are_full(model) && i < LENGTH(memory_uses); i++)
+        cli_add_number(memory, memory_uses[i].key,
+                       (double)tn_executable_memory(model->executable, memory_uses[i].use));
+    cJSON_AddArrayToObject(report, "backends");
+    cJSON_AddArrayToObject(report, "fallbacks");
+    cJSON_AddArrayToObject(report, "nodes");
+    tn_executable_list_placements(model->executable, add_placement, report);
+    count_regions(report);
+}
+
+static void print_section(const cJSON *report, const char *key, const char *title,
+                          const cli_column *columns) {
+    const cJSON *rows = cJSON_GetObjectItemCaseSensitive(report, key);
+    if (cJSON_GetArraySize(rows) > 0) {
+        printf("\n%s\n", title);
+        cli_print_table(rows, columns);
+    }
+}
+
+static void print_memory(const cli_model *model, const cJSON *memory) {
+    printf("\nMemory\n  %-24s %10s\n", "constants",
+           cli_bytes_text(cli_number(memory, "constant_bytes")).text);
+    for (size_t i = 0; i < LENGTH(memory_uses); i++)
+        if (cJSON_HasObjectItem(memory, memory_uses[i].key))
+            printf("  %-24s %10s\n", memory_uses[i].title,
+                   cli_bytes_text(cli_number(memory, memory_uses[i].key)).text);
+    if (!shapes_are_full(model))
+        puts("  The rest depends on the inputs' shapes, which --shape sets.");
+}
+
+static void print_report(const cli_model *model, const cJSON *report) {
+    static const cli_column values[] = {{"name", "name"},
+                                        {"text", "type"},
+                                        {"scale", "scale", 8},
+                                        {"zero_point", "zero point"},
+                                        {NULL}};
+    static const cli_column signatures[] = {
+        {"key", "key"}, {"inputs", "inputs"}, {"outputs", "outputs"}, {NULL}};
+    static const cli_column operators[] = {
+        {"op", "operator"}, {"loaded", "as loaded"}, {"compiled", "compiled"}, {NULL}};
+    static const cli_column backends[] = {
+        {"name", "backend"}, {"nodes", "nodes"}, {"regions", "regions"}, {NULL}};
+    static const cli_column fallbacks[] = {{"nodes", "nodes"}, {"reason", "reason"}, {NULL}};
+    static const cli_column nodes[] = {
+        {"graph", "graph"},     {"node", "node"},
+        {"op", "operator"},     {"backend", "backend"},
+        {"region", "region"},   {"inputs", "inputs"},
+        {"outputs", "outputs"}, {"reason", "reason"},
+        {"name", "name"},       {NULL},
+    };
+    cli_print_line("%s: %s", model->path, tn_model_format(model->model));
+    print_section(report, "inputs", "Inputs", values);
+    print_section(report, "outputs", "Outputs", values);
+    print_section(report, "variables", "Variables", values);
+    print_section(report, "signatures", "Signatures", signatures);
+    print_section(report, "operators", "Operators", operators);
+    print_memory(model, cJSON_GetObjectItemCaseSensitive(report, "memory"));
+    print_section(report, "backends", "Backends", backends);
+    print_section(report, "fallbacks", "Not on the first backend", fallbacks);
+    if (model->session->args->nodes)
+        print_section(report, "nodes", "Nodes", nodes);
+}
+
+/* A model that does not compile is still described, as far as it can be. */
+static tn_status describe(cli_model *model, tn_error *err) {
+    const tn_status status = cli_context(err, compile(model, err), "%s", model->path);
+    cJSON *report = cJSON_CreateObject();
+    cli_add_text(report, "model", model->path);
+    cli_add_text(report, "format", tn_model_format(model->model));
+    describe_interface(model, report);
+    describe_contents(model, report);
+    if (status == TN_OK)
+        describe_executable(model, report);
+    else
+        cli_add_text(report, "error", err->message);
+    cli_sort_rows(cJSON_GetObjectItemCaseSensitive(report, "operators"), "loaded");
+    if (model->session->args->json)
+        cli_print_json(report);
+    else
+        print_report(model, report);
+    cJSON_Delete(report);
+    return status;
+}
+
+tn_status cli_info(const cli_args *args, tn_error *err) {
+    return cli_with_model(args, describe, err);
+}

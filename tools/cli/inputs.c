@@ -1,0 +1,187 @@
+#include "inputs.h"
+
+#include "cases.h"
+#include "elements.h"
+#include "files.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static char family(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->family;
+}
+
+/* NumPy makes f64 and i64 unless it is told otherwise, so those say nothing about what was meant.
+ * Narrower integers for a float or quantized input are most likely another model's stored values.
+ */
+static bool is_convertible(tn_dtype from, const tn_type *to) {
+    if (family(from) == 'f')
+        return family(to->dtype) == 'f' || to->quant;
+    if (family(from) == 'c' || family(to->dtype) == 'c' || from == TN_BOOL)
+        return family(from) == family(to->dtype);
+    if (from == TN_I64)
+        return true;
+    return family(to->dtype) != 'f' &&
+           (!to->quant || tn_dtype_size(from) >= 4 || family(from) == family(to->dtype));
+}
+
+static bool fit_shape(const tn_shape *given, const tn_shape *wanted, tn_shape *shape) {
+    *shape = *given;
+    if (cli_shape_fits(shape, wanted))
+        return true;
+    if (wanted->rank == 0) {
+        *shape = *wanted;
+        return given->rank == 1 && given->dims[0] == 1;
+    }
+    if (given->rank + 1 != wanted->rank)
+        return false;
+    *shape = (tn_shape){wanted->rank, {1}};
+    memcpy(shape->dims + 1, given->dims, (size_t)given->rank * sizeof *given->dims);
+    return cli_shape_fits(shape, wanted);
+}
+
+/* False if the number does not fit. */
+static bool convert_number(const cli_array *from, const cli_array *to, size_t index) {
+    const double number = cli_stored(from, index);
+    if (!tn_dtype_is_integer(from->type.dtype)) {
+        cli_set_real(to, index, number);
+        return to->type.quant ? !isnan(number) : isinf(number) || !isinf(cli_stored(to, index));
+    }
+    if (tn_dtype_is_float(to->type.dtype))
+        cli_set_stored(to, index, number);
+    else
+        cli_set_integer(to, index, tn_load_integer(from->type.dtype, from->data, index));
+    return cli_stored(to, index) == number && (to->type.dtype != TN_BOOL || number <= 1);
+}
+
+tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_tensor *given, const tn_type *wanted,
+                           tn_tensor **adapted, tn_error *err) {
+    const cli_array from = cli_tensor_array(given);
+    tn_type type = {wanted->dtype, TN_KIND_TENSOR, .quant = wanted->quant};
+    const bool fits = fit_shape(&from.type.shape, &wanted->shape, &type.shape);
+    if (!fits || (from.type.dtype != type.dtype && !is_convertible(from.type.dtype, wanted)))
+        return cli_fail(err, "wrong %s: the file holds %s, and the model takes %s",
+                        fits ? "type" : "shape", cli_type_text(&from.type).text,
+                        cli_type_text(wanted).text);
+    TRY(tn_tensor_create(runtime, &type, adapted, err));
+    if (from.type.dtype == type.dtype)
+        return tn_tensor_write(*adapted, from.data, tn_tensor_bytes(given), err);
+    const cli_array to = cli_tensor_array(*adapted);
+    for (size_t i = 0, count = cli_number_count(&from); i < count; i++)
+        if (!convert_number(&from, &to, i))
+            return cli_fail(err, "element %zu is %s, which does not fit the model's %s", i,
+                            cli_stored_text(&from, i).text, tn_dtype_name(type.dtype));
+    return TN_OK;
+}
+
+static tn_status load_array(const cli_session *session, const char *path, cli_input *input,
+                            tn_error *err) {
+    tn_tensor *given = NULL;
+    TRY(tn_tensor_load(session->runtime, path, input->type.kind, &given, err));
+    if ((input->type.kind & TN_KIND_SEQUENCE) || !tn_tensor_is_present(given)) {
+        input->tensor = given;
+        return TN_OK;
+    }
+    const tn_status status =
+        cli_adapt_tensor(session->runtime, given, &input->type, &input->tensor, err);
+    tn_tensor_release(given);
+    return cli_context(err, status, "%s", path);
+}
+
+static tn_status load_file(const cli_session *session, const char *path, cli_input *input,
+                           tn_error *err) {
+    return load_array(session, path, input, err);
+}
+
+/* Splits NAME=FILE. Either part may hold '=' too, so a file that exists decides. */
+static const char *find_separator(const char *text) {
+    if (cli_exists(text))
+        return NULL;
+    for (const char *equals = strchr(text, '='); equals; equals = strchr(equals + 1, '='))
+        if (cli_exists(equals + 1))
+            return equals;
+    return strchr(text, '=');
+}
+
+static tn_status load_argument(cli_model *model, const char *text, tn_error *err) {
+    const char *equals = find_separator(text);
+    cli_input *input = model->inputs;
+    if (equals)
+        TRY(cli_find_input(model, text, (size_t)(equals - text), &input, err));
+    while (!equals && input < model->inputs + model->input_count && input->tensor)
+        input++;
+    if (input == model->inputs + model->input_count)
+        return cli_fail(err, "%s: one file too many: the model has %zu input%s", text,
+                        model->input_count, model->input_count == 1 ? "" : "s");
+    if (input->tensor)
+        return cli_fail(err, "input '%s' is given twice", input->name);
+    const tn_status status = load_file(model->session, equals ? equals + 1 : text, input, err);
+    return cli_context(err, status, "input '%s'", input->name);
+}
+
+tn_status cli_load_inputs(cli_model *model, tn_error *err) {
+    const cli_args *args = model->session->args;
+    /* The files with names go first, and the others fill the inputs that are left, in order. */
+    for (int named = 1; named >= 0; named--)
+        for (size_t i = 0; i < args->inputs.count; i++)
+            if ((find_separator(args->inputs.items[i]) != NULL) == named)
+                TRY(load_argument(model, args->inputs.items[i], err));
+    if (args->shapes.count == 0 && cli_is_case(model->path))
+        TRY(cli_load_case_inputs(model, model->path, err));
+    return TN_OK;
+}
+
+/* In 0..1, which suits logarithms and roots too. */
+static double next_random(uint64_t *state) {
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return ldexp((double)(*state >> 40) + 0.5, -24);
+}
+
+/* Whether the value picks elements of a table, in which case 0 is the one index sure to be valid.
+ */
+static bool is_index(const tn_graph *graph, const tn_value *value) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const tn_node *node = graph->nodes[i];
+        const tn_op_info *op = tn_op_describe(node->op);
+        if (tn_node_input(node, 1) == value &&
+            (strstr(op->name, "Gather") || strstr(op->name, "Scatter")))
+            return true;
+    }
+    return false;
+}
+
+static void fill(const cli_array *array, bool indexes, uint64_t seed) {
+    const tn_dtype dtype = array->type.dtype;
+    /* Other wide integers are masks, counts, sizes or divisors, for all of which 1 will do. */
+    const bool plain = dtype == TN_BOOL || (tn_dtype_is_integer(dtype) && !array->type.quant &&
+                                            (indexes || tn_dtype_size(dtype) >= 4));
+    double least = 0, greatest = 1;
+    if (plain)
+        least = greatest = indexes ? 0 : 1;
+    else if (tn_dtype_is_integer(dtype))
+        cli_integer_range(dtype, &least, &greatest);
+    for (size_t i = 0, count = cli_number_count(array); i < count; i++)
+        cli_set_stored(array, i, least + (greatest - least) * next_random(&seed));
+}
+
+tn_status cli_generate_inputs(cli_model *model, tn_error *err) {
+    for (size_t i = 0; i < model->input_count; i++) {
+        cli_input *input = &model->inputs[i];
+        tn_type type = input->type;
+        if (input->tensor || type.kind != TN_KIND_TENSOR)
+            continue;
+        if (type.shape.rank == TN_UNKNOWN)
+            return cli_fail(err, "input '%s' has no declared shape; give it -i or --shape",
+                            input->name);
+        for (int32_t axis = 0; axis < type.shape.rank; axis++)
+            if (type.shape.dims[axis] == TN_UNKNOWN)
+                type.shape.dims[axis] = 1;
+        if (!tn_shape_equal(&type.shape, &input->type.shape))
+            cli_complain("input '%s' is %s, so using %s; --shape sets another", input->name,
+                         cli_shape_text(&input->type.shape).text, cli_shape_text(&type.shape).text);
+        TRY(tn_tensor_create(model->session->runtime, &type, &input->tensor, err));
+        const cli_array array = cli_tensor_array(input->tensor);
+        fill(&array, is_index(model->graph, model->graph->inputs[i]), i + 1);
+    }
+    return TN_OK;
+}

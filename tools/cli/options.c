@@ -1,0 +1,255 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A parser stores a value in its field, or returns what it expected instead. */
+typedef const char *parser(const char *text, void *field);
+
+static const char *as_flag(const char *text, void *field) {
+    (void)text;
+    *(bool *)field = true;
+    return NULL;
+}
+
+static const char *as_text(const char *text, void *field) {
+    *(const char **)field = text;
+    return *text ? NULL : "a value";
+}
+
+static const char *as_list(const char *text, void *field) {
+    cli_strings_take(field, cli_format("%s", text));
+    return *text ? NULL : "a value";
+}
+
+static const char *as_count(const char *text, void *field) {
+    char *end;
+    const unsigned long long count = strtoull(text, &end, 10);
+    *(uint64_t *)field = count;
+    return isdigit((unsigned char)*text) && !*end && count >= 1 && count <= INT32_MAX
+               ? NULL
+               : "a whole number above 0";
+}
+
+static const char *as_amount(const char *text, void *field) {
+    char *end;
+    const double amount = strtod(text, &end);
+    *(double *)field = amount;
+    return end > text && !*end && isfinite(amount) && amount >= 0 ? NULL : "a number, 0 or more";
+}
+
+static const char *as_bytes(const char *text, void *field) {
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+        end += end[1] == 'i' ? 2 : 1;
+    }
+    if ((*end && strcmp(end, "B") != 0) || !(bytes >= 1 && bytes < 0x1p63))
+        return "a size such as 1000000, 512K, 64M or 2G";
+    *(uint64_t *)field = (uint64_t)bytes;
+    return NULL;
+}
+
+static const char *as_numbers(const char *text, void *field) {
+    cli_numbers *numbers = field;
+    for (numbers->count = 0; numbers->count < LENGTH(numbers->items);) {
+        char *end;
+        const double number = numbers->items[numbers->count++] = strtod(text, &end);
+        if (end == text || !isfinite(number) || (*end && *end != ','))
+            break;
+        if (!*end)
+            return NULL;
+        text = end + 1;
+    }
+    return "a number, or one for each channel with commas between";
+}
+
+static const char *as_range(const char *text, void *field) {
+    return as_numbers(text, field) || ((cli_numbers *)field)->count != 2 ? "LO,HI" : NULL;
+}
+
+static const char *as_divisors(const char *text, void *field) {
+    const cli_numbers *numbers = field;
+    const char *expected = as_numbers(text, field);
+    for (size_t i = 0; !expected && i < numbers->count; i++)
+        if (numbers->items[i] == 0)
+            return "numbers other than 0";
+    return expected;
+}
+
+bool cli_parse_shape(const char *text, tn_shape *shape) {
+    for (shape->rank = 0; *text; shape->rank++) {
+        if (shape->rank == TN_MAX_RANK || (shape->rank > 0 && !strchr("x,", *text++)))
+            return false;
+        if (*text != '?' && !isdigit((unsigned char)*text))
+            return false;
+        char *end = NULL;
+        errno = 0;
+        shape->dims[shape->rank] = *text == '?' ? TN_UNKNOWN : strtoll(text, &end, 10);
+        text = end ? end : text + 1;
+        if (errno)
+            return false;
+    }
+    return true;
+}
+
+static const char *as_shapes(const char *text, void *field) {
+    const char *equals = strrchr(text, '=');
+    tn_shape shape;
+    return cli_parse_shape(equals ? equals + 1 : text, &shape) ? as_list(text, field)
+                                                               : "a shape such as NAME=1x128";
+}
+
+typedef struct option {
+    unsigned commands;
+    char letter;
+    const char *name;
+    const char *value; /* for the help; NULL for a flag */
+    parser *parse;
+    size_t field;
+    const char *fallback; /* the default, as the user would write it */
+    const char *help;
+} option;
+
+#define FIELD(name) offsetof(cli_args, name)
+
+enum {
+    TAKES_INPUTS = CLI_RUN | CLI_BENCH | CLI_DIFF,
+    RUNS = TAKES_INPUTS | CLI_CHECK,
+    COMPILES = RUNS | CLI_INFO,
+    EVERY = 0xffff,
+};
+
+/* clang-format off */
+static const option options[] = {
+    {TAKES_INPUTS, 'i', "input", "[NAME=]FILE", as_list, FIELD(inputs), NULL,
+     "An input: .npy, .pb, image, sound or raw bytes; may repeat"},
+    {CLI_RUN, 'o', "output", "DIR", as_text, FIELD(output), NULL, "Write DIR/output_K.npy"},
+    {CLI_CONVERT, 'o', "output", "OUT.json", as_text, FIELD(output), NULL,
+     "The file to write; weights go to OUT.safetensors"},
+    {CLI_RUN, 0, "top", "K", as_count, FIELD(top), NULL, "Print each output's K largest elements"},
+    {CLI_RUN, 0, "labels", "FILE", as_text, FIELD(labels), NULL, "Class names, one on each line"},
+    {CLI_RUN, 0, "dump", "DIR", as_text, FIELD(dump), NULL, "Write every node's outputs as .npy"},
+    {CLI_BENCH, 0, "seconds", "S", as_amount, FIELD(seconds), "1", "How long to time each model"},
+    {CLI_BENCH, 0, "profile", NULL, as_flag, FIELD(profile), NULL, "Time each step and operator"},
+    {CLI_BENCH, 0, "trace", "FILE", as_text, FIELD(trace), NULL, "Write a trace for Perfetto"},
+    {CLI_BENCH, 0, "csv", NULL, as_flag, FIELD(csv), NULL,
+     "Print CSV: a row for each model, or with --profile each step"},
+    {CLI_CHECK, 0, "isolate", NULL, as_flag, FIELD(isolate), NULL,
+     "Run each case in its own process, so that a crash fails only it"},
+    {CLI_INFO, 0, "nodes", NULL, as_flag, FIELD(nodes), NULL,
+     "List every compiled node, with its shapes and its backend"},
+    {CLI_DIFF, 0, "tolerance", "T", as_amount, FIELD(tolerance), "1e-4",
+     "The share of a float value's range that may differ"},
+    {TAKES_INPUTS, 0, "range", "LO,HI", as_range, FIELD(range), "0,1",
+     "What black and white pixels become"},
+    {TAKES_INPUTS, 0, "mean", "M[,M,M]", as_numbers, FIELD(mean), "0", "Then subtract this"},
+    {TAKES_INPUTS, 0, "std", "S[,S,S]", as_divisors, FIELD(std), "1", "Then divide by this"},
+    {COMPILES, 'b', "backend", "NAME[:KEY=VALUE,...]", as_list, FIELD(backends), NULL,
+     "A backend; may repeat, best first (default: cpu)"},
+    {COMPILES, 0, "no-fallback", NULL, as_flag, FIELD(no_fallback), NULL,
+     "Fail, rather than give the other nodes to the interpreter"},
+    {COMPILES, 0, "place", "WHAT=BACKEND,...", as_text, FIELD(placement), NULL,
+     "Send an operator, a node's name or #INDEX to a backend"},
+    {COMPILES, 0, "threads", "N", as_count, FIELD(threads), NULL,
+     "Threads (default: the CPUs that this process may use)"},
+    {TAKES_INPUTS | CLI_INFO, 0, "shape", "[NAME=]1x128", as_shapes, FIELD(shapes), NULL,
+     "An input's shape, instead of the model's; may repeat"},
+    {COMPILES, 0, "signature", "KEY", as_text, FIELD(signature), NULL,
+     "Use this signature instead of the main graph"},
+    {COMPILES, 0, "disable-passes", "NAME,...|all", as_text, FIELD(disabled_passes), NULL,
+     "Compile without these graph passes"},
+    {RUNS, 0, "timeout", "SECONDS", as_amount, FIELD(timeout), NULL, "Fail a run that takes longer"},
+    {COMPILES | CLI_CONVERT, 0, "max-memory", "BYTES", as_bytes, FIELD(max_memory), NULL,
+     "Fail, rather than allocate more; takes K, M and G"},
+    {EVERY, 0, "json", NULL, as_flag, FIELD(json), NULL, "Print one JSON document"},
+    {EVERY, 'v', "verbose", NULL, as_flag, FIELD(verbose), NULL, "Log progress to stderr"},
+    {EVERY, 'h', "help", NULL, as_flag, FIELD(help), NULL, "Print this help"},
+};
+/* clang-format on */
+
+/* Finds "--name", "--name=value", "-n" or "-nvalue". `value` stays NULL if none is attached. */
+static const option *find_option(const cli_command *command, const char *word, const char **value) {
+    const size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
+    for (const option *row = options; row < options + LENGTH(options); row++) {
+        const bool matches = word[1] == '-' ? strlen(row->name) == length - 2 &&
+                                                  strncmp(row->name, word + 2, length - 2) == 0
+                                            : row->letter == word[1];
+        if (matches && (row->commands & command->bit)) {
+            if (word[length])
+                *value = word + length + (word[1] == '-');
+            return row;
+        }
+    }
+    cli_wrong_call("%s has no option %.*s; see 'tenon %s --help'", command->name, (int)length, word,
+                   command->name);
+}
+
+static void check_operands(const cli_command *command, const cli_strings *operands) {
+    const size_t most = strstr(command->operands, "...") ? SIZE_MAX : *command->operands != '\0';
+    if (operands->count == 0 && most > 0)
+        cli_wrong_call("%s needs %s; see 'tenon %s --help'", command->name, command->operands,
+                       command->name);
+    if (operands->count > most)
+        cli_wrong_call("%s did not expect '%s'; see 'tenon %s --help'", command->name,
+                       operands->items[most], command->name);
+}
+
+void cli_parse(const cli_command *command, char *const *words, cli_args *args) {
+    *args = (cli_args){0};
+    for (const option *row = options; row < options + LENGTH(options); row++)
+        if (row->fallback && (row->commands & command->bit))
+            row->parse(row->fallback, (char *)args + row->field);
+
+    for (bool only_operands = false; *words; words++) {
+        const char *word = *words, *value = NULL;
+        if (only_operands || word[0] != '-' || !word[1]) {
+            as_list(word, &args->operands);
+            continue;
+        }
+        only_operands = strcmp(word, "--") == 0;
+        if (only_operands)
+            continue;
+        const option *row = find_option(command, word, &value);
+        if (!row->value && value)
+            cli_wrong_call("--%s takes no value", row->name);
+        if (row->value && !value)
+            value = *++words;
+        if (row->value && !value)
+            cli_wrong_call("%s needs a value: %s", word, row->value);
+        const char *expected = row->parse(value, (char *)args + row->field);
+        if (expected)
+            cli_wrong_call("--%s takes %s, not '%s'", row->name, expected, value);
+    }
+    if (!args->help)
+        check_operands(command, &args->operands);
+}
+
+void cli_args_clear(cli_args *args) {
+    cli_strings_clear(&args->operands);
+    for (const option *row = options; row < options + LENGTH(options); row++)
+        if (row->parse == as_list || row->parse == as_shapes)
+            cli_strings_clear((void *)((char *)args + row->field));
+}
+
+void cli_print_help(const cli_command *command) {
+    printf("Usage: tenon %s %s%s[OPTION...]\n\n%s.\n\nOptions:\n", command->name, command->operands,
+           *command->operands ? " " : "", command->summary);
+    for (const option *row = options; row < options + LENGTH(options); row++) {
+        if (!(row->commands & command->bit))
+            continue;
+        const char letter[] = {'-', row->letter, ',', '\0'};
+        const int width = printf("  %3s --%s %s", row->letter ? letter : "", row->name,
+                                 row->value ? row->value : "");
+        printf("%*s%s", width < 38 ? 38 - width : 1, "", row->help);
+        if (row->fallback)
+            printf(" (default: %s)", row->fallback);
+        putchar('\n');
+    }
+}

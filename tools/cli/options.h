@@ -1,0 +1,73 @@
+/* The command line. To add a command: a bit and a function here, and a row in main.c. To add an
+ * option: a field here, and a row in options.c, which also gives its help. */
+#ifndef TENON_CLI_OPTIONS_H
+#define TENON_CLI_OPTIONS_H
+
+#include "support.h"
+
+enum {
+    CLI_RUN = 1 << 0,
+    CLI_BENCH = 1 << 1,
+    CLI_CHECK = 1 << 2,
+    CLI_INFO = 1 << 3,
+    CLI_DIFF = 1 << 4,
+    CLI_CONVERT = 1 << 5,
+    CLI_BACKENDS = 1 << 6,
+};
+
+/* One number, or one for each channel. */
+typedef struct cli_numbers {
+    double items[4];
+    size_t count;
+} cli_numbers;
+
+/* What the user asked for. An option that was not given has its default, or else is zero. */
+typedef struct cli_args {
+    cli_strings operands;
+    bool help, json, verbose;
+
+    cli_strings backends, shapes;
+    const char *signature, *placement, *disabled_passes;
+    bool no_fallback;
+    uint64_t threads, max_memory;
+    double timeout;
+
+    cli_strings inputs;
+    cli_numbers range, mean, std;
+
+    const char *output, *dump, *labels;
+    uint64_t top;
+
+    double seconds;
+    bool profile, csv;
+    const char *trace;
+
+    bool isolate, nodes;
+    double tolerance;
+} cli_args;
+
+typedef struct cli_command {
+    unsigned bit;
+    const char *name;
+    const char *operands; /* for the help; "" takes none, and one that ends in "..." takes many */
+    const char *summary;
+    tn_status (*run)(const cli_args *args, tn_error *err);
+} cli_command;
+
+/* Reads what follows the command's name. A wrong call ends the program. */
+void cli_parse(const cli_command *command, char *const *words, cli_args *args);
+void cli_args_clear(cli_args *args);
+void cli_print_help(const cli_command *command);
+
+tn_status cli_run(const cli_args *args, tn_error *err);
+tn_status cli_bench(const cli_args *args, tn_error *err);
+tn_status cli_check(const cli_args *args, tn_error *err);
+tn_status cli_info(const cli_args *args, tn_error *err);
+tn_status cli_diff(const cli_args *args, tn_error *err);
+tn_status cli_convert(const cli_args *args, tn_error *err);
+tn_status cli_backends(const cli_args *args, tn_error *err);
+
+/* Reads "1x128", "1,128", "?x3" or "" (a scalar). */
+bool cli_parse_shape(const char *text, tn_shape *shape);
+
+#endif

@@ -1,0 +1,186 @@
+#include "session.h"
+
+#include "cases.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void log_message(void *context, tn_log_level level, const char *message) {
+    const cli_session *session = context;
+    if (level == TN_LOG_WARNING || session->args->verbose)
+        cli_complain("%s%s", level == TN_LOG_WARNING ? "warning: " : "", message);
+}
+
+tn_status cli_session_open(cli_session *session, const cli_args *args, tn_error *err) {
+    *session = (cli_session){args, NULL, cli_alloc(args->backends.count, sizeof(tn_backend *))};
+    const tn_runtime_options options = {.size = sizeof options,
+                                        .log = log_message,
+                                        .log_context = session,
+                                        .max_memory = args->max_memory};
+    TRY(tn_runtime_create(&options, &session->runtime, err));
+    for (size_t i = 0; i < args->backends.count; i++, session->backend_count++)
+        TRY(tn_backend_create(session->runtime, args->backends.items[i], &session->backends[i],
+                              err));
+    return TN_OK;
+}
+
+void cli_session_close(cli_session *session) {
+    for (size_t i = 0; i < session->backend_count; i++)
+        tn_backend_release(session->backends[i]);
+    free(session->backends);
+    tn_runtime_release(session->runtime);
+}
+
+static tn_status choose_graph(cli_model *model, const char *key, tn_error *err) {
+    model->graph = tn_model_graph(model->model);
+    if (!key)
+        return TN_OK;
+    char *keys = NULL;
+    for (size_t i = 0; !model->signature && tn_model_signature(model->model, i); i++) {
+        const tn_signature *signature = tn_model_signature(model->model, i);
+        cli_join(&keys, ", ", signature->key);
+        if (strcmp(signature->key, key) == 0) {
+            model->signature = signature;
+            model->graph = signature->graph;
+        }
+    }
+    if (!model->signature)
+        cli_fail(err, "%s has no signature '%s'; it has %s", model->path, key,
+                 keys ? keys : "none");
+    free(keys);
+    return model->signature ? TN_OK : err->code;
+}
+
+static tn_status apply_shape(cli_model *model, const char *text, tn_error *err) {
+    const char *equals = strrchr(text, '=');
+    cli_input *input = model->inputs;
+    if (equals)
+        TRY(cli_find_input(model, text, (size_t)(equals - text), &input, err));
+    else if (model->input_count != 1)
+        return cli_fail(err, "the model has %zu inputs, so --shape needs NAME=%s",
+                        model->input_count, text);
+    cli_parse_shape(equals ? equals + 1 : text, &input->type.shape);
+    return TN_OK;
+}
+
+tn_status cli_model_open(cli_model *model, const cli_session *session, const char *path,
+                         tn_error *err) {
+    *model = (cli_model){session, path};
+    char *in_case = cli_case_model(path);
+    const tn_status status =
+        tn_model_load(session->runtime, in_case ? in_case : path, &model->model, err);
+    free(in_case);
+    TRY(status);
+    TRY(choose_graph(model, session->args->signature, err));
+
+    model->input_count = model->graph->input_count;
+    model->inputs = cli_alloc(model->input_count, sizeof *model->inputs);
+    for (size_t i = 0; i < model->input_count; i++) {
+        const tn_value *value = model->graph->inputs[i];
+        model->inputs[i].name = model->signature ? model->signature->input_names[i] : value->name;
+        model->inputs[i].type = cli_value_type(value);
+    }
+    for (size_t i = 0; i < session->args->shapes.count; i++)
+        TRY(apply_shape(model, session->args->shapes.items[i], err));
+    return TN_OK;
+}
+
+void cli_model_close(cli_model *model) {
+    tn_executable_release(model->executable);
+    for (size_t i = 0; i < model->input_count; i++)
+        tn_tensor_release(model->inputs[i].tensor);
+    free(model->inputs);
+    tn_model_release(model->model);
+}
+
+tn_status cli_with_model(const cli_args *args, tn_status (*work)(cli_model *, tn_error *),
+                         tn_error *err) {
+    cli_session session;
+    cli_model model = {0};
+    tn_status status = cli_session_open(&session, args, err);
+    if (status == TN_OK)
+        status = cli_model_open(&model, &session, args->operands.items[0], err);
+    if (status == TN_OK)
+        status = work(&model, err);
+    cli_model_close(&model);
+    cli_session_close(&session);
+    return status;
+}
+
+const char *cli_output_name(const cli_model *model, size_t index) {
+    return model->signature ? model->signature->output_names[index]
+                            : model->graph->outputs[index]->name;
+}
+
+static bool spells(const char *text, const char *name, size_t length) {
+    return strlen(text) == length && memcmp(text, name, length) == 0;
+}
+
+static bool has_other_name(const cli_model *model, size_t index, const char *name, size_t length) {
+    for (size_t i = 0; tn_model_signature(model->model, i); i++) {
+        const tn_signature *signature = tn_model_signature(model->model, i);
+        if (signature->graph == model->graph && spells(signature->input_names[index], name, length))
+            return true;
+    }
+    char position[24];
+    snprintf(position, sizeof position, "%zu", index);
+    return spells(model->graph->inputs[index]->name, name, length) ||
+           spells(position, name, length);
+}
+
+tn_status cli_find_input(const cli_model *model, const char *name, size_t length, cli_input **input,
+                         tn_error *err) {
+    *input = NULL;
+    for (size_t i = 0; !*input && i < model->input_count; i++)
+        if (spells(model->inputs[i].name, name, length))
+            *input = &model->inputs[i];
+    for (size_t i = 0; !*input && i < model->input_count; i++)
+        if (has_other_name(model, i, name, length))
+            *input = &model->inputs[i];
+    if (*input)
+        return TN_OK;
+    char *names = NULL;
+    for (size_t i = 0; i < model->input_count; i++)
+        cli_join(&names, ", ", model->inputs[i].name);
+    cli_fail(err, "%s has no input '%.*s'; it has %s", model->path, (int)length, name,
+             names ? names : "none");
+    free(names);
+    return err->code;
+}
+
+tn_compile_options cli_compile_options(const cli_session *session) {
+    const cli_args *args = session->args;
+    return (tn_compile_options){.size = sizeof(tn_compile_options),
+                                .backends = session->backends,
+                                .backend_count = session->backend_count,
+                                .signature = args->signature,
+                                .placement = args->placement,
+                                .disabled_passes = args->disabled_passes,
+                                .threads = (uint32_t)args->threads,
+                                .no_fallback = args->no_fallback};
+}
+
+tn_status cli_model_compile(cli_model *model, const tn_compile_options *options, tn_error *err) {
+    tn_compile_options all = options ? *options : cli_compile_options(model->session);
+    const tn_shape **shapes = cli_alloc(model->input_count, sizeof *shapes);
+    for (size_t i = 0; i < model->input_count; i++) {
+        const cli_input *input = &model->inputs[i];
+        const tn_type *type = input->tensor ? tn_tensor_type(input->tensor) : &input->type;
+        if (input->type.kind == TN_KIND_TENSOR &&
+            !tn_shape_equal(&type->shape, &model->graph->inputs[i]->shape))
+            shapes[i] = &type->shape;
+    }
+    all.input_shapes = shapes;
+    all.input_shape_count = model->input_count;
+    tn_executable_release(model->executable);
+    const tn_status status = tn_compile(model->model, &all, &model->executable, err);
+    free(shapes);
+    TRY(status);
+
+    tn_executable_set_timeout(model->executable, model->session->args->timeout);
+    for (size_t i = 0; i < model->input_count; i++)
+        if (model->inputs[i].tensor)
+            TRY(tn_tensor_copy(tn_executable_input(model->executable, i), model->inputs[i].tensor,
+                               err));
+    return TN_OK;
+}

@@ -1,0 +1,57 @@
+/* The steps that most commands share: open a runtime and backends, load a model, compile it. */
+#ifndef TENON_CLI_SESSION_H
+#define TENON_CLI_SESSION_H
+
+#include "options.h"
+
+typedef struct cli_session {
+    const cli_args *args;
+    tn_runtime *runtime;
+    tn_backend **backends; /* one for each -b */
+    size_t backend_count;
+} cli_session;
+
+/* Close the session even if this fails. */
+tn_status cli_session_open(cli_session *session, const cli_args *args, tn_error *err);
+void cli_session_close(cli_session *session);
+
+typedef struct cli_input {
+    const char *name;
+    tn_type type;      /* as the model declares it, but for --shape */
+    tn_tensor *tensor; /* its contents, once it has been given some */
+} cli_input;
+
+typedef struct cli_model {
+    const cli_session *session;
+    const char *path; /* as it was given */
+    tn_model *model;
+    const tn_graph *graph;         /* the main one, or that of --signature */
+    const tn_signature *signature; /* NULL without --signature */
+    cli_input *inputs;
+    size_t input_count;
+    tn_executable *executable;
+} cli_model;
+
+/* `path` is a model, or the folder of a test case. Close the model even if this fails. */
+tn_status cli_model_open(cli_model *model, const cli_session *session, const char *path,
+                         tn_error *err);
+void cli_model_close(cli_model *model);
+
+/* Opens a session and the command's one model, calls `work`, and closes them. */
+tn_status cli_with_model(const cli_args *args, tn_status (*work)(cli_model *, tn_error *),
+                         tn_error *err);
+
+const char *cli_output_name(const cli_model *model, size_t index);
+
+/* Finds an input by its name in the graph or in a signature, or by its position. */
+tn_status cli_find_input(const cli_model *model, const char *name, size_t length, cli_input **input,
+                         tn_error *err);
+
+/* What the command line asks for, for the caller to add to. */
+tn_compile_options cli_compile_options(const cli_session *session);
+
+/* Sets `executable`, compiled for the shapes of the inputs' contents and holding a copy of them.
+ * `options` may be NULL. */
+tn_status cli_model_compile(cli_model *model, const tn_compile_options *options, tn_error *err);
+
+#endif
