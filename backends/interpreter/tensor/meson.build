@@ -1,1 +1,12 @@
-interpreter_sources += files('table.c')
+interpreter_sources += files(
+  'complex.c',
+  'elementwise.c',
+  'formulas.c',
+  'index.c',
+  'movement.c',
+  'numbers.c',
+  'reduce.c',
+  'search.c',
+  'table.c',
+  'view.c',
+)
