@@ -9,6 +9,10 @@ bool tn_weights_readable(const tn_value *weights) {
 static void read_floats(const tn_value *weights, int64_t first, int64_t stride, int64_t count,
                         float *to) {
     const uint8_t *bytes = weights->data;
+    if (weights->dtype == TN_F32 && stride == 1 && count > 0) {
+        memcpy(to, bytes + first * sizeof *to, (size_t)count * sizeof *to);
+        return;
+    }
     for (int64_t i = 0, at = first; i < count; i++, at += stride) {
         if (weights->dtype == TN_F32) {
             memcpy(&to[i], bytes + at * sizeof *to, sizeof *to);

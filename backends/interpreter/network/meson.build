@@ -1,1 +1,12 @@
-interpreter_sources += files('table.c')
+interpreter_sources += files(
+  'attention.c',
+  'conv.c',
+  'mat_mul.c',
+  'norm.c',
+  'pool.c',
+  'recurrent.c',
+  'resize.c',
+  'sums.c',
+  'table.c',
+  'taps.c',
+)

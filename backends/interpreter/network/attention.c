@@ -1,0 +1,105 @@
+/* Attention, one query at a time. */
+#include "interpreter/network/network.h"
+
+/* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
+typedef struct sequence {
+    int64_t heads, length, depth;
+    int64_t head_stride, time_stride;
+} sequence;
+
+typedef struct attention {
+    sequence q, k, v, y;
+    double scale;
+} attention;
+
+typedef struct query {
+    int64_t batch, head, time;
+} query;
+
+static sequence sequence_of(const tn_kernel_call *k, const tn_value *value) {
+    const int64_t *dims = value->shape.dims + value->shape.rank - 3;
+    if (((const tn_attention_attrs *)k->attrs)->heads_inside)
+        return (sequence){dims[1], dims[0], dims[2], dims[2], dims[1] * dims[2]};
+    return (sequence){dims[0], dims[1], dims[2], dims[1] * dims[2], dims[2]};
+}
+
+static int64_t row_start(const sequence *s, int64_t batch, int64_t head, int64_t time) {
+    return batch * s->heads * s->length * s->depth + head * s->head_stride + time * s->time_stride;
+}
+
+/* Adds the mask's row for this query to its scores. */
+static void add_mask(const tn_kernel_call *k, query at, double *scores, int64_t keys) {
+    const tn_value *mask = k->inputs[3];
+    const tn_shape *shape = &k->outputs[0]->shape;
+    int64_t index[TN_MAX_RANK] = {0}, start = 0;
+    index[shape->rank - 3] = at.head;
+    index[shape->rank - 2] = at.time;
+    for (int32_t axis = shape->rank - 4; axis >= 0; at.batch /= shape->dims[axis--])
+        index[axis] = at.batch % shape->dims[axis];
+    for (int32_t axis = 0; axis < mask->shape.rank; axis++) {
+        const int64_t dim = mask->shape.dims[axis];
+        start = start * dim + (dim == 1 ? 0 : index[shape->rank - mask->shape.rank + axis]);
+    }
+    const bool spreads = mask->shape.rank == 0 || mask->shape.dims[mask->shape.rank - 1] == 1;
+    for (int64_t t = 0; t < keys; t++)
+        scores[t] += tn_real_load(mask, start + (spreads ? 0 : t));
+}
+
+static void softmax(double *scores, int64_t count) {
+    double largest = -INFINITY, sum = 0;
+    for (int64_t t = 0; t < count; t++)
+        largest = tn_real_max(largest, scores[t]);
+    for (int64_t t = 0; t < count; t++) {
+        scores[t] = exp(scores[t] - largest);
+        sum += scores[t];
+    }
+    for (int64_t t = 0; t < count; t++)
+        scores[t] /= sum;
+}
+
+static void attend(const tn_kernel_call *k, const attention *a, query at) {
+    const bool causal = ((const tn_attention_attrs *)k->attrs)->causal;
+    const int64_t keys = causal && at.time < a->k.length ? at.time + 1 : a->k.length;
+    const int64_t group = at.head / (a->q.heads / a->k.heads);
+    const int64_t q_row = row_start(&a->q, at.batch, at.head, at.time);
+    double *scores = k->scratch;
+    for (int64_t t = 0; t < keys; t++) {
+        const int64_t k_row = row_start(&a->k, at.batch, group, t);
+        double sum = 0;
+        for (int64_t d = 0; d < a->q.depth; d++)
+            sum += tn_real_load(k->inputs[0], q_row + d) * tn_real_load(k->inputs[1], k_row + d);
+        scores[t] = a->scale * sum;
+    }
+    if (tn_kernel_input(k, 3))
+        add_mask(k, at, scores, keys);
+    softmax(scores, keys);
+
+    const int64_t v_row = row_start(&a->v, at.batch, group, 0);
+    const int64_t y_row = row_start(&a->y, at.batch, at.head, at.time);
+    for (int64_t e = 0; e < a->v.depth; e++) {
+        double sum = 0;
+        for (int64_t t = 0; t < keys; t++)
+            sum += scores[t] * tn_real_load(k->inputs[2], v_row + t * a->v.time_stride + e);
+        tn_real_store(k->outputs[0], y_row + e, sum);
+    }
+}
+
+tn_status tn_run_attention(const tn_kernel_call *k) {
+    attention a = {sequence_of(k, k->inputs[0]), sequence_of(k, k->inputs[1]),
+                   sequence_of(k, k->inputs[2]), sequence_of(k, k->outputs[0]),
+                   ((const tn_attention_attrs *)k->attrs)->scale};
+    if (a.scale == 0 && a.q.depth > 0)
+        a.scale = 1 / sqrt((double)a.q.depth);
+    const int64_t queries = tn_shape_count(&k->outputs[0]->shape) / a.y.depth;
+    int64_t work = 0;
+    for (int64_t i = 0; i < queries; i++) {
+        const int64_t head = i / a.q.length;
+        attend(k, &a, (query){head / a.q.heads, head % a.q.heads, i % a.q.length});
+        TN_TRY(tn_pace(k, &work, a.k.length * (a.k.depth + a.v.depth)));
+    }
+    return TN_OK;
+}
+
+size_t tn_attention_scratch(const tn_kernel_call *k) {
+    return tn_scratch_size(sequence_of(k, k->inputs[1]).length, sizeof(double));
+}
