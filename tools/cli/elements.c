@@ -5,6 +5,12 @@
 #include <math.h>
 #include <stdio.h>
 
+tn_status cli_copy_array(tn_runtime *runtime, const cli_array *array, tn_tensor **copy,
+                         tn_error *err) {
+    TRY(tn_tensor_create(runtime, &array->type, copy, err));
+    return tn_tensor_write(*copy, array->data, tn_tensor_bytes(*copy), err);
+}
+
 static size_t numbers_per_element(tn_dtype dtype) {
     return tn_dtype_describe(dtype)->family == 'c' ? 2 : 1;
 }

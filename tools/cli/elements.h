@@ -14,6 +14,14 @@ static inline cli_array cli_tensor_array(const tn_tensor *tensor) {
     return (cli_array){*tn_tensor_type(tensor), tn_tensor_data(tensor)};
 }
 
+static inline cli_array cli_value_array(const tn_value *value) {
+    return (cli_array){cli_value_type(value), value->data};
+}
+
+/* A new tensor that holds a copy. */
+tn_status cli_copy_array(tn_runtime *runtime, const cli_array *array, tn_tensor **copy,
+                         tn_error *err);
+
 size_t cli_number_count(const cli_array *array);
 
 /* The number that is stored, and the one that it stands for if the array is quantized. */

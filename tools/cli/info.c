@@ -8,7 +8,6 @@ static void add_value(cJSON *rows, const char *name, const tn_type *type) {
     cJSON *row = cli_add_row(rows);
     cli_add_text(row, "name", name);
     cli_add_type(row, type);
-    cli_add_text(row, "text", cli_type_text(type).text);
 }
 
 static void add_names(cJSON *row, const char *key, const char *const *names, size_t count) {

@@ -3,9 +3,11 @@
 #include "cases.h"
 #include "elements.h"
 #include "files.h"
+#include "media/media.h"
 
+#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 static char family(tn_dtype dtype) {
     return tn_dtype_describe(dtype)->family;
@@ -63,9 +65,9 @@ tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_tensor *given, const tn
         return cli_fail(err, "wrong %s: the file holds %s, and the model takes %s",
                         fits ? "type" : "shape", cli_type_text(&from.type).text,
                         cli_type_text(wanted).text);
-    TRY(tn_tensor_create(runtime, &type, adapted, err));
     if (from.type.dtype == type.dtype)
-        return tn_tensor_write(*adapted, from.data, tn_tensor_bytes(given), err);
+        return cli_copy_array(runtime, &(cli_array){type, from.data}, adapted, err);
+    TRY(tn_tensor_create(runtime, &type, adapted, err));
     const cli_array to = cli_tensor_array(*adapted);
     for (size_t i = 0, count = cli_number_count(&from); i < count; i++)
         if (!convert_number(&from, &to, i))
@@ -88,9 +90,99 @@ static tn_status load_array(const cli_session *session, const char *path, cli_in
     return cli_context(err, status, "%s", path);
 }
 
+/* The elements as they lie in memory. The file's size settles one unknown dimension, the last; any
+ * before it are 1. */
+static tn_status read_raw(const cli_session *session, FILE *file, cli_input *input, tn_error *err) {
+    tn_type type = {input->type.dtype, TN_KIND_TENSOR, input->type.shape, input->type.quant};
+    const long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    int64_t *unknown = NULL;
+    for (int32_t axis = 0; axis < type.shape.rank; axis++)
+        if (type.shape.dims[axis] == TN_UNKNOWN)
+            *(unknown = &type.shape.dims[axis]) = 1;
+    const int64_t unit = tn_shape_bytes(&type.shape, type.dtype);
+    if (unit < 0)
+        return cli_fail(err, "raw bytes need a shape, which --shape gives");
+    if (unknown && unit > 0)
+        *unknown = size / unit;
+    if (tn_shape_bytes(&type.shape, type.dtype) != size)
+        return cli_fail(err,
+                        "this is no .npy, .pb, image or sound file, and as raw data it has %ld "
+                        "bytes where %s takes %s%lld",
+                        size, cli_type_text(&input->type).text, unknown ? "a multiple of " : "",
+                        (long long)unit);
+    TRY(tn_tensor_create(session->runtime, &type, &input->tensor, err));
+    uint8_t *bytes = tn_tensor_data(input->tensor);
+    rewind(file);
+    if (size > 0 && fread(bytes, (size_t)size, 1, file) != 1)
+        return cli_fail(err, "%s", strerror(errno));
+    for (long i = 0; type.dtype == TN_BOOL && i < size; i++)
+        bytes[i] = bytes[i] != 0;
+    return TN_OK;
+}
+
+#ifndef HAVE_PNG
+#define cli_read_png NULL
+#endif
+#ifndef HAVE_JPEG
+#define cli_read_jpeg NULL
+#endif
+#ifndef HAVE_SNDFILE
+#define cli_read_sound NULL
+#endif
+
+typedef struct file_kind {
+    const char *extension, *signature;
+    const char *library; /* NULL for the files that libtenon reads */
+    cli_reader *read;
+} file_kind;
+
+static const file_kind raw_kind = {.library = "", .read = read_raw};
+static const file_kind file_kinds[] = {
+    {".npy", "\x93NUMPY"},
+    {".npz", "PK\3\4"},
+    {".pb"},
+    {".png", "\x89PNG", "libpng", cli_read_png},
+    {".jpg", "\xff\xd8\xff", "libjpeg", cli_read_jpeg},
+    {".jpeg", NULL, "libjpeg", cli_read_jpeg},
+    {".wav", NULL, "libsndfile", cli_read_sound},
+    {".flac", "fLaC", "libsndfile", cli_read_sound},
+    {".ogg", "OggS", "libsndfile", cli_read_sound},
+    {".mp3", NULL, "libsndfile", cli_read_sound},
+};
+
+/* Pictures are often misnamed, so the contents count for more than the extension. Raw data can
+ * start with anything, though. */
+static const file_kind *find_kind(const char *path, FILE *file) {
+    char start[16] = {0};
+    if (cli_has_extension(path, ".bin") || cli_has_extension(path, ".raw") ||
+        pread(fileno(file), start, sizeof start - 1, 0) < 0)
+        return &raw_kind;
+    for (const file_kind *kind = file_kinds; kind < file_kinds + LENGTH(file_kinds); kind++)
+        if (kind->signature && strncmp(start, kind->signature, strlen(kind->signature)) == 0)
+            return kind;
+    for (const file_kind *kind = file_kinds; kind < file_kinds + LENGTH(file_kinds); kind++)
+        if (cli_has_extension(path, kind->extension))
+            return kind;
+    return &raw_kind;
+}
+
 static tn_status load_file(const cli_session *session, const char *path, cli_input *input,
                            tn_error *err) {
-    return load_array(session, path, input, err);
+    if (cli_is_folder(path))
+        return cli_fail(err, "%s: this is a folder, not a file", path);
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return cli_fail(err, "%s: %s", path, strerror(errno));
+    const file_kind *kind = find_kind(path, file);
+    tn_status status;
+    if (!kind->library)
+        status = load_array(session, path, input, err);
+    else if (kind->read)
+        status = cli_context(err, kind->read(session, file, input, err), "%s", path);
+    else
+        status = cli_fail(err, "%s: this build of tenon lacks %s", path, kind->library);
+    fclose(file);
+    return status;
 }
 
 /* Splits NAME=FILE. Either part may hold '=' too, so a file that exists decides. */

@@ -1,21 +1,38 @@
 cli_sources = files(
+  'backends.c',
   'bench.c',
   'cases.c',
   'check.c',
   'compare.c',
+  'convert.c',
+  'diff.c',
   'elements.c',
   'files.c',
   'info.c',
   'inputs.c',
   'main.c',
+  'media/image.c',
   'options.c',
   'profile.c',
   'report.c',
+  'run.c',
   'session.c',
+  'summary.c',
   'support.c',
 )
 cli_dependencies = [
   math,
   dependency('libcjson'),
-  declare_dependency(compile_args: '-D_POSIX_C_SOURCE=200809L'),
+  declare_dependency(compile_args: '-D_POSIX_C_SOURCE=200809L', include_directories: '.'),
 ]
+
+# Each of these is optional. Without one, its files get an error that names the library.
+cli_readers = {}
+foreach feature, library : {'png': 'libpng', 'jpeg': 'libjpeg', 'sndfile': 'sndfile'}
+  reader = dependency(library, required: get_option(feature))
+  if reader.found()
+    cli_readers += {feature: reader}
+    cli_sources += files('media' / feature + '.c')
+    cli_dependencies += [reader, declare_dependency(compile_args: '-DHAVE_' + feature.to_upper())]
+  endif
+endforeach

@@ -76,6 +76,7 @@ void cli_add_number(cJSON *object, const char *key, double number) {
 
 void cli_add_type(cJSON *object, const tn_type *type) {
     static const char *const kinds[] = {"tensor", "sequence", "optional", "optional_sequence"};
+    cli_add_text(object, "text", cli_type_text(type).text);
     cli_add_text(object, "type", tn_dtype_name(type->dtype));
     if (type->kind != TN_KIND_TENSOR)
         cli_add_text(object, "kind", kinds[type->kind]);

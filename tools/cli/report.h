@@ -18,7 +18,7 @@ cJSON *cli_add_row(cJSON *rows);
 void cli_add_text(cJSON *object, const char *key, const char *text);
 void cli_add_number(cJSON *object, const char *key, double number);
 
-/* Adds "type" and "shape", and "kind" and "quantization" where they apply. */
+/* Adds "text", "type" and "shape", and "kind", "scale" and "zero_point" where they apply. */
 void cli_add_type(cJSON *object, const tn_type *type);
 
 /* Adds "node", "op", "name", and the types of its operands as text in "inputs" and "outputs". */

@@ -1,1 +1,1 @@
-core_sources += files('import.c')
+core_sources += files('export.c', 'import.c')

@@ -1,0 +1,121 @@
+/* tenon run: runs a model once. */
+#include "elements.h"
+#include "files.h"
+#include "inputs.h"
+#include "summary.h"
+
+#include <stdlib.h>
+
+typedef struct dump_state {
+    const cli_session *session;
+    size_t nodes_seen;
+} dump_state;
+
+/* Keeps a name from leaving its folder, or from being too long for a file system. */
+static cli_text file_name_part(const char *name) {
+    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
+    cli_text result;
+    snprintf(result.text, 80, "%s", name);
+    for (char *letter = result.text; *letter; letter++)
+        if (!strchr(safe, *letter))
+            *letter = '_';
+    return result;
+}
+
+static tn_status dump_node(void *context, const tn_observation *seen, tn_error *err) {
+    dump_state *state = context;
+    const size_t order = state->nodes_seen++;
+    tn_status status = TN_OK;
+    for (size_t i = 0; status == TN_OK && i < seen->node->output_count; i++) {
+        const tn_value *value = seen->outputs[i];
+        if (!value || value->kind != TN_KIND_TENSOR)
+            continue;
+        const char *name = *value->name ? value->name : seen->node->name;
+        char *path = cli_format("%s/%04zu_%s_%zu%s%s.npy", state->session->args->dump, order,
+                                tn_op_describe(seen->node->op)->name, i, *name ? "_" : "",
+                                file_name_part(name).text);
+        const cli_array array = cli_value_array(value);
+        tn_tensor *copy = NULL;
+        status = cli_copy_array(state->session->runtime, &array, &copy, err);
+        if (status == TN_OK)
+            status = tn_tensor_save(copy, path, err);
+        tn_tensor_release(copy);
+        free(path);
+    }
+    return status;
+}
+
+/* Writes STEM.npy, or STEM_I.npy for each item of a sequence. Frees `stem`. */
+static tn_status save_output(const tn_tensor *tensor, char *stem, tn_error *err) {
+    tn_status status = TN_OK;
+    if (tn_tensor_type(tensor)->kind & TN_KIND_SEQUENCE) {
+        for (size_t i = 0; status == TN_OK && i < tn_tensor_item_count(tensor); i++)
+            status = save_output(tn_tensor_item(tensor, i), cli_format("%s_%zu", stem, i), err);
+    } else if (tn_tensor_is_present(tensor)) {
+        cli_join(&stem, ".", "npy");
+        status = tn_tensor_save(tensor, stem, err);
+    }
+    free(stem);
+    return status;
+}
+
+static tn_status require_inputs(const cli_model *model, tn_error *err) {
+    char *missing = NULL;
+    for (size_t i = 0; i < model->input_count; i++) {
+        const cli_input *input = &model->inputs[i];
+        if (!input->tensor && !(input->type.kind & TN_KIND_OPTIONAL)) {
+            char *text = cli_format("'%s' (%s)", input->name, cli_type_text(&input->type).text);
+            cli_join(&missing, ", ", text);
+            free(text);
+        }
+    }
+    const tn_status status =
+        missing ? cli_fail(err, "%s needs -i FILE for %s", model->path, missing) : TN_OK;
+    free(missing);
+    return status;
+}
+
+static tn_status print_outputs(const cli_model *model, tn_error *err) {
+    const cli_args *args = model->session->args;
+    cli_strings labels = {0};
+    if (args->labels)
+        TRY(cli_read_labels(args->labels, &labels, err));
+    cJSON *report = cJSON_CreateObject(), *outputs = cJSON_AddArrayToObject(report, "outputs");
+    for (size_t i = 0; i < model->graph->output_count; i++)
+        cli_summarize(outputs, cli_output_name(model, i),
+                      tn_executable_output(model->executable, i),
+                      args->labels && !args->top ? 5 : args->top, &labels);
+    if (args->json)
+        cli_print_json(report);
+    for (const cJSON *row = outputs->child; !args->json && row; row = row->next)
+        cli_print_summary(row);
+    cJSON_Delete(report);
+    cli_strings_clear(&labels);
+    return TN_OK;
+}
+
+static tn_status run(cli_model *model, tn_error *err) {
+    const cli_args *args = model->session->args;
+    TRY(cli_load_inputs(model, err));
+    TRY(require_inputs(model, err));
+
+    tn_compile_options options = cli_compile_options(model->session);
+    dump_state dump = {model->session};
+    if (args->dump) {
+        TRY(cli_make_folder(args->dump, err));
+        options.after_node = dump_node;
+        options.observer_context = &dump;
+    }
+    if (args->output)
+        TRY(cli_make_folder(args->output, err));
+    TRY(cli_context(err, cli_model_compile(model, &options, err), "%s", model->path));
+    TRY(cli_context(err, tn_executable_run(model->executable, err), "%s", model->path));
+    for (size_t i = 0; args->output && i < model->graph->output_count; i++)
+        TRY(save_output(tn_executable_output(model->executable, i),
+                        cli_format("%s/output_%zu", args->output, i), err));
+    return print_outputs(model, err);
+}
+
+tn_status cli_run(const cli_args *args, tn_error *err) {
+    return cli_with_model(args, run, err);
+}

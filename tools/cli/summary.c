@@ -1,0 +1,178 @@
+#include "summary.h"
+
+#include "elements.h"
+#include "files.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    PRINTED_VALUES = 10,
+    LISTED_VALUES = 1024, /* in JSON; more belong in a .npy file */
+};
+
+tn_status cli_read_labels(const char *path, cli_strings *labels, tn_error *err) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *text;
+    size_t size;
+    TRY(cli_read_file(path, &text, &size, err));
+    const bool is_text = strlen(text) == size;
+    const char *line = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+    while (is_text && *line) {
+        const size_t length = strcspn(line, "\r\n");
+        size_t kept = length;
+        while (kept > 0 && strchr(" \t", line[kept - 1]))
+            kept--;
+        cli_strings_take(labels, cli_format("%.*s", (int)kept, line));
+        line += length;
+        line += *line == '\r';
+        line += *line == '\n';
+    }
+    while (labels->count > 0 && !*labels->items[labels->count - 1])
+        free(labels->items[--labels->count]);
+    free(text);
+    return is_text ? TN_OK
+                   : cli_fail(err, "%s: this is not UTF-8 text; save the labels as that", path);
+}
+
+/* JSON has no numbers for NaN and infinity, and its readers round integers beyond 2^53. */
+static cJSON *create_number(const cli_array *array, size_t index) {
+    const double number = cli_real(array, index);
+    if (isnan(number))
+        return cJSON_CreateString("nan");
+    if (isinf(number))
+        return cJSON_CreateString(number > 0 ? "inf" : "-inf");
+    if (tn_dtype_is_integer(array->type.dtype) && !array->type.quant)
+        return cJSON_CreateRaw(cli_stored_text(array, index).text);
+    return cJSON_CreateNumber(number);
+}
+
+static void add_statistics(cJSON *row, const cli_array *array) {
+    const size_t count = cli_number_count(array);
+    cJSON *values = cJSON_AddArrayToObject(row, count <= LISTED_VALUES ? "values" : "first_values");
+    double least = INFINITY, greatest = -INFINITY, total = 0;
+    size_t finite = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double number = cli_real(array, i);
+        if (count <= LISTED_VALUES || i <= PRINTED_VALUES)
+            cJSON_AddItemToArray(values, create_number(array, i));
+        if (isfinite(number)) {
+            least = fmin(least, number);
+            greatest = fmax(greatest, number);
+            total += number;
+            finite++;
+        }
+    }
+    if (finite > 0) {
+        cli_add_number(row, "min", least);
+        cli_add_number(row, "max", greatest);
+        cli_add_number(row, "mean", total / (double)finite);
+    }
+    if (finite < count)
+        cli_add_number(row, "not_finite", (double)(count - finite));
+}
+
+typedef struct score {
+    double value;
+    size_t index;
+} score;
+
+/* The highest first, and of equal ones the earliest. */
+static int compare_scores(const void *first, const void *second) {
+    const score *a = first, *b = second;
+    if (a->value != b->value)
+        return a->value > b->value ? -1 : 1;
+    return a->index < b->index ? -1 : 1;
+}
+
+/* A matrix is a batch, with a ranking for each row. Any other shape is ranked as a whole. */
+static void add_top(cJSON *row, const cli_array *array, size_t top, const cli_strings *labels) {
+    const tn_shape *shape = &array->type.shape;
+    const size_t count = cli_number_count(array);
+    const size_t classes = shape->rank == 2 && count ? count / (size_t)shape->dims[0] : count;
+    if (labels->count > 0 && labels->count != classes)
+        cli_complain("warning: there are %zu labels, and output '%s' has %zu classes",
+                     labels->count, cli_string(row, "name"), classes);
+    cJSON *ranking = cJSON_AddArrayToObject(row, "top");
+    score *scores = cli_alloc(classes, sizeof *scores);
+    for (size_t start = 0; start < count; start += classes) {
+        for (size_t i = 0; i < classes; i++)
+            scores[i] = (score){fmax(cli_real(array, start + i), -INFINITY), i}; /* NaN is last */
+        qsort(scores, classes, sizeof *scores, compare_scores);
+        for (size_t i = 0; i < top && i < classes; i++) {
+            cJSON *entry = cli_add_row(ranking);
+            const size_t batch_row = start / classes;
+            if (classes < count)
+                cli_add_number(entry, "row", (double)batch_row);
+            cli_add_number(entry, "class", (double)scores[i].index);
+            cJSON_AddItemToObject(entry, "score", create_number(array, start + scores[i].index));
+            if (scores[i].index < labels->count)
+                cli_add_text(entry, "label", labels->items[scores[i].index]);
+        }
+    }
+    free(scores);
+}
+
+void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor, size_t top,
+                   const cli_strings *labels) {
+    const cli_array array = cli_tensor_array(tensor);
+    cJSON *row = cli_add_row(outputs);
+    cli_add_text(row, "name", name);
+    cli_add_type(row, &array.type);
+    if (!tn_tensor_is_present(tensor)) {
+        cJSON_AddTrueToObject(row, "absent");
+    } else if (array.type.kind & TN_KIND_SEQUENCE) {
+        cli_add_number(row, "items", (double)tn_tensor_item_count(tensor));
+        for (size_t i = 0; i < tn_tensor_item_count(tensor); i++) {
+            char *item_name = cli_format("%s[%zu]", name, i);
+            cli_summarize(outputs, item_name, tn_tensor_item(tensor, i), top, labels);
+            free(item_name);
+        }
+    } else {
+        add_statistics(row, &array);
+        if (top > 0)
+            add_top(row, &array, top, labels);
+    }
+}
+
+static cli_text number_text(const cJSON *item) {
+    cli_text result;
+    if (cJSON_IsNumber(item))
+        snprintf(result.text, sizeof result.text, "%.6g", item->valuedouble);
+    else
+        snprintf(result.text, sizeof result.text, "%s", item ? item->valuestring : "");
+    return result;
+}
+
+static void print_values(const cJSON *row) {
+    const cJSON *values = cJSON_GetObjectItem(row, "values"), *item;
+    int printed = 0;
+    cJSON_ArrayForEach(item, (values ? values : cJSON_GetObjectItem(row, "first_values"))) {
+        if (printed++ == PRINTED_VALUES) {
+            printf(" ...\n  min %.6g, max %.6g, mean %.6g", cli_number(row, "min"),
+                   cli_number(row, "max"), cli_number(row, "mean"));
+            break;
+        }
+        printf("%s%s", printed == 1 ? "  " : " ", number_text(item).text);
+    }
+    if (printed > 0)
+        putchar('\n');
+    if (cli_number(row, "not_finite") > 0)
+        printf("  %.0f NaN or infinite\n", cli_number(row, "not_finite"));
+}
+
+void cli_print_summary(const cJSON *row) {
+    cli_print_line("%s: %s%s", cli_string(row, "name"), cli_string(row, "text"),
+                   cJSON_HasObjectItem(row, "absent") ? ", absent" : "");
+    const cJSON *top = cJSON_GetObjectItem(row, "top"), *entry;
+    if (!top)
+        print_values(row);
+    cJSON_ArrayForEach(entry, top) {
+        if (cJSON_HasObjectItem(entry, "row"))
+            printf("  row %.0f", cli_number(entry, "row"));
+        const char *label = cli_string(entry, "label");
+        cli_print_line("  class %.0f%s%s%s: %s", cli_number(entry, "class"), *label ? " (" : "",
+                       label, *label ? ")" : "",
+                       number_text(cJSON_GetObjectItem(entry, "score")).text);
+    }
+}
