@@ -1,1 +1,22 @@
-core_sources += files('passes.c')
+core_sources += files(
+  'activations.c',
+  'arithmetic.c',
+  'attention.c',
+  'common.c',
+  'constants.c',
+  'control.c',
+  'dimensions.c',
+  'epilogue.c',
+  'layout.c',
+  'match.c',
+  'movement.c',
+  'norms.c',
+  'operands.c',
+  'passes.c',
+  'permutation.c',
+  'quantized.c',
+  'rewriter.c',
+  'shapes.c',
+  'state.c',
+  'windows.c',
+)

@@ -1,0 +1,178 @@
+/* Raises softmax(q k' * scale + mask) v to Attention, which then absorbs the scaling and the
+ * transposing of its operands. */
+#include "passes/rules.h"
+
+#include <math.h>
+
+enum {
+    MOST_STEPS = 6
+};
+
+static bool is_bare_product(const tn_node *node) {
+    return node && node->op == TN_OP_MAT_MUL && tn_is_plain(node) && !tn_node_input(node, 2) &&
+           tn_is_f32(node->outputs[0]) && node->inputs[0]->shape.rank >= 3 &&
+           node->inputs[0]->shape.rank == node->inputs[1]->shape.rank;
+}
+
+/* The nodes between the product of q and k and the softmax, last first. */
+typedef struct scoring {
+    const tn_node *product;
+    const tn_node *steps[MOST_STEPS];
+    size_t sides[MOST_STEPS]; /* the input that carries the scores */
+    size_t count;
+} scoring;
+
+/* Selecting a number this low is the same as adding it. */
+static bool is_abyss(const tn_value *value) {
+    double number;
+    return tn_read_scalar(value, &number) && number <= -1e30;
+}
+
+static bool carries_scores(const tn_node *node, size_t side) {
+    double factor;
+    if (node->op == TN_OP_SELECT)
+        return side > 0 && is_abyss(node->inputs[3 - side]);
+    return node->op == TN_OP_ADD || tn_scaled_operand(node, &factor) == node->inputs[side];
+}
+
+static bool find_scoring(const tn_value *value, scoring *s, size_t depth) {
+    const tn_node *node = tn_source(value);
+    if (!tn_is_plain(node) || value->use_count > 1)
+        return false;
+    s->product = node;
+    s->count = depth;
+    if (is_bare_product(node))
+        return true;
+    for (size_t side = 0; depth < MOST_STEPS && side < node->input_count && side < 3; side++) {
+        s->steps[depth] = node;
+        s->sides[depth] = side;
+        if (carries_scores(node, side) && find_scoring(node->inputs[side], s, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+/* Dimensions that are unknown on both sides are taken to agree, and checked at run time. */
+static bool fits_scores(const tn_value *mask, const tn_value *scores) {
+    const int32_t offset = scores->shape.rank - mask->shape.rank;
+    for (int32_t i = 0; i < mask->shape.rank && offset >= 0; i++)
+        if (scores->shape.dims[offset + i] == 1 && mask->shape.dims[i] != 1)
+            return false;
+    return offset >= 0;
+}
+
+/* Sums the steps' masks, and multiplies `scale` by their factors. */
+static bool emit_mask(tn_rewriter *r, const scoring *s, double *scale, tn_value **mask) {
+    tn_emitter *e = &r->e;
+    for (size_t i = 0; i < s->count; i++) {
+        const tn_node *node = s->steps[i];
+        double factor;
+        if (tn_scaled_operand(node, &factor)) {
+            *scale *= factor;
+            continue;
+        }
+        tn_value *term = node->inputs[node->op == TN_OP_ADD ? 1 - s->sides[i] : 0];
+        if (node->op == TN_OP_SELECT) {
+            tn_value *inputs[] = {term, node->inputs[1], node->inputs[2]};
+            inputs[s->sides[i]] = tn_emit_scalar(e, TN_F32, 0);
+            term = tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
+        }
+        if (!fits_scores(term, s->product->outputs[0]) || !(*scale > 0))
+            return false;
+        if (*scale != 1)
+            term = TN_EMIT(e, MUL, NULL, term, tn_emit_scalar(e, TN_F32, *scale));
+        *mask = *mask ? TN_EMIT(e, ADD, NULL, term, *mask) : term;
+    }
+    return isnormal((float)*scale);
+}
+
+static tn_value *emit_flipped(tn_rewriter *r, tn_value *x, bool flip) {
+    const tn_permutation swap = tn_permutation_swap(x->shape.rank, x->shape.rank - 2);
+    return flip ? tn_emit_transpose(r, x, &swap) : x;
+}
+
+/* MatMul broadcasts any leading axis; Attention only shares k and v among heads. */
+static bool batches_agree(const tn_value *q, const tn_value *k, const tn_value *v) {
+    const int32_t heads = q->shape.rank - 3;
+    if (v->shape.rank != q->shape.rank)
+        return false;
+    for (int32_t axis = 0; axis <= heads; axis++) {
+        const bool single = k->shape.dims[axis] == 1;
+        if (single != (v->shape.dims[axis] == 1) ||
+            (single != (q->shape.dims[axis] == 1) && !(single && axis == heads)))
+            return false;
+    }
+    return true;
+}
+
+static bool raise_products(tn_rewriter *r, tn_node *node) {
+    const tn_mat_mul_attrs *outer = node->attrs;
+    const tn_node *softmax = tn_plain_source(node->inputs[0], TN_OP_SOFTMAX);
+    scoring s;
+    if (!softmax || !is_bare_product(node) || outer->transpose_a ||
+        node->inputs[0]->use_count > 1 || !find_scoring(softmax->inputs[0], &s, 0))
+        return false;
+    const tn_softmax_attrs *along = softmax->attrs;
+    const tn_mat_mul_attrs *inner = s.product->attrs;
+    const int32_t rank = node->inputs[0]->shape.rank;
+    tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
+             *mask = NULL;
+    double scale = along->beta;
+    if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
+        !emit_mask(r, &s, &scale, &mask))
+        return false;
+    q = emit_flipped(r, q, inner->transpose_a);
+    k = emit_flipped(r, k, !inner->transpose_b);
+    v = emit_flipped(r, v, outer->transpose_b);
+    const tn_attention_attrs attrs = {.scale = (float)scale};
+    return tn_replace(r, node, TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask));
+}
+
+static bool absorb_scale(tn_rewriter *r, tn_node *node) {
+    tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
+    tn_value *inputs[] = {node->inputs[0], node->inputs[1], node->inputs[2],
+                          tn_node_input(node, 3)};
+    for (size_t i = 0; i < 2; i++) {
+        double factor;
+        tn_value *unscaled = tn_scaled_operand(tn_source(inputs[i]), &factor);
+        if (!unscaled || !isnormal((float)(attrs.scale * factor)))
+            continue;
+        inputs[i] = unscaled;
+        attrs.scale = (float)(attrs.scale * factor);
+        return tn_replace(r, node, tn_emit_like(r, node, &attrs, inputs, node->input_count));
+    }
+    return false;
+}
+
+static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
+    tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
+    tn_value *inputs[] = {node->inputs[0], node->inputs[1], node->inputs[2],
+                          tn_node_input(node, 3)};
+    const int32_t rank = inputs[0]->shape.rank;
+    if (attrs.heads_inside || rank < 3)
+        return false;
+    const tn_permutation swap = tn_permutation_swap(rank, rank - 3);
+    int gain = 0;
+    for (size_t i = 0; i < 3; i++) {
+        tn_permutation order;
+        if (inputs[i]->shape.rank != rank)
+            return false;
+        if (tn_untransposed(inputs[i], &order))
+            gain += tn_permutation_equal(&order, &swap);
+        else
+            gain -= !tn_moves_only_ones(&inputs[i]->shape, &swap);
+    }
+    if (gain <= 0)
+        return false;
+    for (size_t i = 0; i < 3; i++)
+        inputs[i] = tn_emit_transpose(r, inputs[i], &swap);
+    attrs.heads_inside = true;
+    tn_value *y = tn_emit_like(r, node, &attrs, inputs, node->input_count);
+    return tn_replace(r, node, tn_emit_transpose(r, y, &swap));
+}
+
+bool tn_raise_attention(tn_rewriter *r, tn_node *node) {
+    if (node->op == TN_OP_ATTENTION)
+        return absorb_scale(r, node) || absorb_head_transposes(r, node);
+    return node->op == TN_OP_MAT_MUL && raise_products(r, node);
+}

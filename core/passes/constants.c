@@ -1,0 +1,49 @@
+/* Constant folding. */
+#include "passes/rules.h"
+
+enum {
+    /* 4-bit weights grow this much when they become f32. */
+    USUAL_GROWTH = 8,
+    /* Beyond that, any node may add this many bytes. */
+    FREE_BYTES = 1 << 16,
+    /* And the main graph, which is sure to run, this many in all: some networks' weights are one
+     * number, expanded. */
+    GROWTH_BUDGET = 3 << 28,
+};
+
+/* A layer may yet absorb these, so that its weights stay small and stay in their file. */
+static bool is_put_off(const tn_rewriter *r, const tn_node *node) {
+    if (node->op == TN_OP_DEQUANTIZE)
+        return r->stage < TN_STAGE_FINISH;
+    return node->op == TN_OP_TRANSPOSE && r->stage == TN_STAGE_SIMPLIFY &&
+           tn_dtype_is_float(node->inputs[0]->dtype) && node->inputs[0]->shape.rank >= 2;
+}
+
+/* The bytes by which the outputs exceed the usual growth, if they do. */
+static int64_t excess_bytes(const tn_node *node) {
+    int64_t excess = -FREE_BYTES;
+    for (uint32_t i = 0; i < node->output_count && excess <= GROWTH_BUDGET; i++)
+        excess += tn_shape_bytes(&node->outputs[i]->shape, node->outputs[i]->dtype);
+    for (uint32_t i = 0; i < node->input_count && excess > 0; i++)
+        if (node->inputs[i])
+            excess -= USUAL_GROWTH * (int64_t)tn_value_bytes(node->inputs[i]);
+    return excess > 0 ? excess : 0;
+}
+
+bool tn_fold_constants(tn_rewriter *r, tn_node *node) {
+    if (!tn_is_constant(tn_node_input(node, 0)) || !tn_has_constant_parameters(node) ||
+        tn_has_trait(node, TN_TRAIT_EFFECTS | TN_TRAIT_HOST) || is_put_off(r, node))
+        return false;
+    if (tn_has_trait(node, TN_TRAIT_VIEW)) {
+        const tn_type type = tn_value_type(node->outputs[0]);
+        return tn_replace(r, node, tn_emit_alias(&r->e, node->inputs[0], &type));
+    }
+    const int64_t excess = excess_bytes(node);
+    if (!r->options->evaluate || excess > (r->in_subgraph ? 0 : GROWTH_BUDGET - r->growth))
+        return false;
+    const tn_status status =
+        r->options->evaluate(r->options->evaluator, r->e.graph, node, r->e.err);
+    if (status == TN_OK)
+        r->growth += excess;
+    return tn_emit_check(&r->e, status);
+}

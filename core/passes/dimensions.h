@@ -1,0 +1,27 @@
+/* What can be told of dimensions that are not known yet. Every search here is bounded. */
+#ifndef TENON_PASSES_DIMENSIONS_H
+#define TENON_PASSES_DIMENSIONS_H
+
+#include "graph/value.h"
+
+/* Whether two dimensions are sure to be equal. Both ranks must be known. */
+bool tn_same_dimension(const tn_value *a, int32_t a_axis, const tn_value *b, int32_t b_axis);
+bool tn_same_shape(const tn_value *a, const tn_value *b);
+
+/* One element of a small integer tensor: a number, a dimension of some value, or neither. */
+typedef struct tn_term {
+    bool known;
+    int64_t number;     /* if known; otherwise the axis of `of` */
+    const tn_value *of; /* NULL if it is no plain dimension */
+} tn_term;
+
+/* Follows a scalar or a vector back to constants and Shape nodes. False if it is too long, or
+ * depends on anything else. */
+bool tn_trace_terms(const tn_value *value, tn_term terms[TN_MAX_RANK], size_t *count);
+
+bool tn_term_is_dimension(const tn_term *term, const tn_value *value, int32_t axis);
+
+/* Whether it is a Reshape whose target is the shape of x. */
+bool tn_reshapes_to(const tn_node *node, const tn_value *x);
+
+#endif

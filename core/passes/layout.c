@@ -1,0 +1,406 @@
+/* Moves transposes towards each other, so that they cancel.
+ *
+ * op(Transpose(x)) becomes Transpose(op'(x)) wherever that needs no further transposes. Where an
+ * operator also has an operand in the other layout, a Transpose that follows it moves up instead.
+ */
+#include "passes/rules.h"
+
+/* A node whose first input is `x`, transposed by `order`. */
+typedef struct sinking {
+    tn_rewriter *r;
+    tn_node *node;
+    tn_value *x;
+    tn_permutation order;
+} sinking;
+
+/* ---- Operators with several operands ---- */
+
+static bool keeps_any_layout(const tn_node *node) {
+    if (!node || node->output_count != 1 || tn_has_many_scales(node->outputs[0]))
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] &&
+            (node->inputs[i]->shape.rank < 0 || tn_has_many_scales(node->inputs[i])))
+            return false;
+    if (node->op == TN_OP_BITCAST)
+        return node->inputs[0]->shape.rank == node->outputs[0]->shape.rank;
+    return node->op == TN_OP_CONCAT || tn_has_trait(node, TN_TRAIT_ELEMENTWISE);
+}
+
+static tn_shape broadcast_to_rank(const tn_shape *shape, int32_t rank) {
+    tn_shape wide = {rank, {0}};
+    for (int32_t i = 0, added = rank - shape->rank; i < rank; i++)
+        wide.dims[i] = i < added ? 1 : shape->dims[i - added];
+    return wide;
+}
+
+/* Whether transposing this operand would leave next to nothing to do at run time. */
+static bool transposes_freely(const tn_value *operand, const tn_permutation *order,
+                              const tn_value *result) {
+    enum {
+        NEGLIGIBLE_SHARE = 8
+    };
+    tn_permutation earlier;
+    const tn_value *source = tn_untransposed(operand, &earlier);
+    if (source && earlier.rank == order->rank) {
+        const tn_permutation both = tn_permutation_then(&earlier, order);
+        if (tn_moves_only_ones(&source->shape, &both))
+            return true;
+    }
+    const tn_shape wide = broadcast_to_rank(&operand->shape, order->rank);
+    const int64_t count = tn_shape_count(&wide);
+    return tn_is_constant(operand) || tn_is_constant(tn_dequantized(operand)) ||
+           tn_moves_only_ones(&wide, order) ||
+           (count >= 0 && count <= tn_shape_count(&result->shape) / NEGLIGIBLE_SHARE);
+}
+
+static tn_value *emit_transposed_operand(tn_rewriter *r, tn_value *operand,
+                                         const tn_permutation *order) {
+    const int32_t added = order->rank - operand->shape.rank;
+    if (tn_shape_count(&operand->shape) == 1)
+        return operand;
+    if (added > 0)
+        operand = TN_EMIT(&r->e, UNSQUEEZE, NULL, operand, tn_emit_axes(r, (1U << added) - 1));
+    return tn_emit_transpose(r, operand, order);
+}
+
+/* The node's result, transposed, as the node applied to transposed operands. */
+static tn_value *emit_on_transposed(tn_rewriter *r, const tn_node *node,
+                                    const tn_permutation *order) {
+    tn_value **inputs = tn_copy_inputs(r, node);
+    for (uint32_t i = 0; inputs && i < node->input_count; i++)
+        inputs[i] = emit_transposed_operand(r, inputs[i], order);
+    if (node->op != TN_OP_CONCAT)
+        return tn_emit_like(r, node, NULL, inputs, node->input_count);
+    const int32_t axis = tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, order->rank);
+    const tn_axis_attrs attrs = {tn_permutation_inverse(order).axes[axis]};
+    return tn_emit_like(r, node, &attrs, inputs, node->input_count);
+}
+
+static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
+    enum {
+        MOST_CANDIDATES = 4
+    };
+    const tn_value *result = node->outputs[0];
+    for (uint32_t i = 0; i < node->input_count && i < MOST_CANDIDATES; i++) {
+        tn_permutation order;
+        if (!tn_untransposed(node->inputs[i], &order) || order.rank != result->shape.rank)
+            continue;
+        const tn_permutation back = tn_permutation_inverse(&order);
+        /* A transpose that costs nothing must not become one that does. */
+        bool gains = !tn_moves_only_ones(&node->inputs[i]->shape, &back) ||
+                     tn_moves_only_ones(&result->shape, &back) || node->op == TN_OP_CONCAT;
+        for (uint32_t other = 0; gains && other < node->input_count; other++)
+            gains = transposes_freely(node->inputs[other], &back, result);
+        if (gains)
+            return tn_replace(r, node,
+                              tn_emit_transpose(r, emit_on_transposed(r, node, &back), &order));
+    }
+    return false;
+}
+
+/* How many transposes go, less how many come, if this value's transpose moves up as far as pays. */
+static int gain_of_lifting(const tn_value *value, const tn_permutation *order, int *steps) {
+    tn_permutation earlier;
+    const tn_node *node = tn_source(value);
+    if (tn_untransposed(value, &earlier) && earlier.rank == order->rank) {
+        earlier = tn_permutation_then(&earlier, order);
+        return (value->use_count == 1) - !tn_permutation_is_identity(&earlier);
+    }
+    if (transposes_freely(value, order, value))
+        return 0;
+    if (value->use_count > 1 || value->shape.rank != order->rank || !keeps_any_layout(node) ||
+        (*steps -= (int)node->input_count) < 0)
+        return -1;
+    int gain = 0;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        gain += gain_of_lifting(node->inputs[i], order, steps);
+    return gain > -1 ? gain : -1;
+}
+
+static bool lift(const sinking *s) {
+    int steps = 16;
+    const tn_node *source = tn_source(s->x);
+    if (!keeps_any_layout(source) || s->x->use_count > 1 ||
+        tn_moves_only_ones(&s->x->shape, &s->order) || gain_of_lifting(s->x, &s->order, &steps) < 0)
+        return false;
+    tn_stamp(s->r, source);
+    return tn_replace(s->r, s->node, emit_on_transposed(s->r, source, &s->order));
+}
+
+/* ---- Operators with one operand ---- */
+
+/* The order of the axes that remain when these output axes go. */
+static tn_permutation without_axes(const tn_permutation *order, unsigned axes) {
+    const unsigned sources = tn_permutation_source_axes(order, axes);
+    tn_permutation rest = {0};
+    for (int32_t i = 0; i < order->rank; i++)
+        if (!(axes >> i & 1))
+            rest.axes[rest.rank++] =
+                (int8_t)(order->axes[i] -
+                         __builtin_popcount(sources & ((1U << order->axes[i]) - 1)));
+    return rest;
+}
+
+/* Emits the node on x, with `parameter`, unless it is NULL, as its input `index`. Its results lack
+ * the axes in `removed`. */
+static bool finish(const sinking *s, const void *attrs, size_t index, tn_value *parameter,
+                   unsigned removed) {
+    tn_rewriter *r = s->r;
+    const size_t count =
+        parameter && index >= s->node->input_count ? index + 1 : s->node->input_count;
+    tn_value *inputs[5] = {s->x};
+    for (size_t i = 1; i < count; i++)
+        inputs[i] = parameter && i == index ? parameter : tn_node_input(s->node, i);
+    const tn_value *first = tn_emit_like(r, s->node, attrs, inputs, count);
+    const tn_permutation order = without_axes(&s->order, removed);
+    tn_value **results = tn_emit_alloc(&r->e, s->node->output_count, sizeof *results);
+    for (uint32_t i = 0; results && i < s->node->output_count; i++)
+        results[i] = tn_emit_transpose(r, first->producer->outputs[i], &order);
+    return tn_replace_all(r, s->node, results);
+}
+
+static int64_t source_axis(const sinking *s, int64_t axis) {
+    return s->order.axes[tn_axis_resolve(axis, s->order.rank)];
+}
+
+/* For operators whose first attribute is their axis. */
+static bool sink_along_axis(const sinking *s, unsigned removed) {
+    int64_t *axis = tn_copy_attrs(s->r, s->node);
+    if (axis)
+        *axis = source_axis(s, *axis);
+    return axis && finish(s, axis, 0, NULL, removed);
+}
+
+static bool sink_softmax(const sinking *s) {
+    const int32_t last = s->order.rank - 1;
+    const int32_t axis = tn_axis_resolve(*(const int64_t *)s->node->attrs, s->order.rank);
+    /* Kernels are at their best along the last axis. */
+    return last >= 0 && (axis != last || s->order.axes[axis] == last) && sink_along_axis(s, 0);
+}
+
+static bool sink_gather(const sinking *s) {
+    const tn_gather_attrs *attrs = s->node->attrs;
+    const int32_t rank = s->node->inputs[1]->shape.rank;
+    return attrs->batch_dims == 0 && (rank == 0 || rank == 1) &&
+           sink_along_axis(s, rank == 0 ? 1U << tn_axis_resolve(attrs->axis, s->order.rank) : 0);
+}
+
+static bool sink_slice(const sinking *s) {
+    const tn_value *given = tn_node_input(s->node, 3);
+    const int64_t length = tn_shape_count(&s->node->inputs[1]->shape);
+    int64_t axes[TN_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+    size_t count = (size_t)length;
+    if (given ? !tn_read_ints(given, axes, TN_MAX_RANK, &count)
+              : length < 0 || length > s->order.rank)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        axes[i] = source_axis(s, axes[i]);
+    return finish(s, NULL, 3, tn_emit_ints(&s->r->e, axes, count), 0);
+}
+
+/* For Pad and Tile, whose second input has an entry for each axis. */
+static bool sink_with_list(const sinking *s) {
+    const tn_permutation back = tn_permutation_inverse(&s->order);
+    int64_t axes[TN_MAX_RANK];
+    if (s->node->inputs[1]->shape.rank < 1 || s->node->inputs[1]->shape.dims[0] != back.rank)
+        return false;
+    for (int32_t i = 0; i < back.rank; i++)
+        axes[i] = back.axes[i];
+    return finish(s, NULL, 1,
+                  TN_EMIT(&s->r->e, GATHER, NULL, s->node->inputs[1],
+                          tn_emit_ints(&s->r->e, axes, (size_t)back.rank)),
+                  0);
+}
+
+/* For Reduce, ArgReduce and Squeeze, whose second input lists axes. */
+static bool sink_reduction(const sinking *s, bool keep_dims) {
+    unsigned axes;
+    if (s->node->op == TN_OP_REDUCE
+            ? !tn_reduced_axes(s->node, &axes)
+            : !tn_read_axes(tn_node_input(s->node, 1), s->order.rank, &axes))
+        return false;
+    return finish(s, NULL, 1, tn_emit_axes(s->r, tn_permutation_source_axes(&s->order, axes)),
+                  keep_dims ? 0 : axes);
+}
+
+static bool sink_resize(const sinking *s) {
+    tn_resize_attrs attrs = *(const tn_resize_attrs *)s->node->attrs;
+    const size_t count = attrs.axes.count ? attrs.axes.count : (size_t)s->order.rank;
+    int64_t axes[TN_MAX_RANK];
+    for (size_t i = 0; i < count; i++)
+        axes[i] = source_axis(s, tn_ints_at(attrs.axes, i, (int64_t)i));
+    attrs.axes = (tn_ints){axes, count};
+    return finish(s, &attrs, 0, NULL, 0);
+}
+
+static bool sink_norm(const sinking *s) {
+    const int32_t rank = s->order.rank;
+    const int32_t first = tn_axis_resolve(((const tn_norm_attrs *)s->node->attrs)->axis, rank);
+    for (int32_t axis = first; axis < rank; axis++)
+        if (s->order.axes[axis] != axis)
+            return false;
+    for (uint32_t i = 1; i < s->node->input_count; i++) {
+        const tn_value *input = s->node->inputs[i];
+        if (input && (input->shape.rank < 0 || input->shape.rank > rank - first))
+            return false;
+    }
+    return finish(s, NULL, 0, NULL, 0);
+}
+
+static bool measure_source(const sinking *s) {
+    int64_t axes[TN_MAX_RANK];
+    for (int32_t i = 0; i < s->order.rank; i++)
+        axes[i] = s->order.axes[i];
+    tn_value *shape = tn_emit_again(s->r, s->node, NULL, s->x);
+    return tn_replace(s->r, s->node,
+                      TN_EMIT(&s->r->e, GATHER, NULL, shape,
+                              tn_emit_ints(&s->r->e, axes, (size_t)s->order.rank)));
+}
+
+/* ---- Reshaping ---- */
+
+/* The order in which each output axis comes from the place that its key has among the keys. */
+static tn_permutation order_of_keys(const int32_t *keys, int32_t rank) {
+    tn_permutation order = {rank, {0}};
+    for (int32_t i = 0; i < rank; i++)
+        for (int32_t other = 0; other < rank; other++)
+            order.axes[i] += keys[other] < keys[i] || (keys[other] == keys[i] && other < i);
+    return order;
+}
+
+static bool sink_unsqueeze(const sinking *s) {
+    const int32_t rank = s->node->outputs[0]->shape.rank;
+    int32_t keys[TN_MAX_RANK];
+    unsigned added;
+    if (!tn_read_axes(s->node->inputs[1], rank, &added))
+        return false;
+    for (int32_t i = 0, from = 0; i < rank; i++)
+        keys[i] = !(added >> i & 1) ? s->order.axes[from++] : i > 0 ? keys[i - 1] : -1;
+    const tn_permutation order = order_of_keys(keys, rank);
+    tn_value *axes = tn_emit_axes(s->r, tn_permutation_source_axes(&order, added));
+    return tn_replace(
+        s->r, s->node,
+        tn_emit_transpose(s->r, TN_EMIT(&s->r->e, UNSQUEEZE, NULL, s->x, axes), &order));
+}
+
+/* Lets a prime stand for the one unknown dimension of `from`, and works out that of `to`. */
+static bool fill_in_unknown(tn_shape *from, tn_shape *to) {
+    enum {
+        STAND_IN = 1000003
+    };
+    int64_t *unknown[2] = {NULL, NULL};
+    for (size_t side = 0; side < 2; side++) {
+        tn_shape *shape = side ? to : from;
+        for (int32_t i = 0; i < shape->rank; i++) {
+            if (shape->dims[i] >= 0)
+                continue;
+            if (unknown[side])
+                return false;
+            unknown[side] = &shape->dims[i];
+            shape->dims[i] = side ? 1 : STAND_IN;
+        }
+    }
+    const int64_t count = tn_shape_count(from), known = tn_shape_count(to);
+    if (count <= 0 || known <= 0 || count % known != 0 || !unknown[0] != !unknown[1])
+        return false;
+    if (unknown[1])
+        *unknown[1] = count / known;
+    return true;
+}
+
+/* Gives each output axis the source axis at which its elements start. False if the Reshape merges
+ * axes that are not neighbours in the source. */
+static bool find_reshape_keys(const sinking *s, const tn_shape *from, const tn_shape *to,
+                              int32_t *keys) {
+    int64_t read = 1, written = 1;
+    int32_t next = 0, key = -1, previous = -1;
+    for (int32_t i = 0; i < to->rank; i++) {
+        const bool starts_group = read == written;
+        written *= to->dims[i];
+        for (bool first = starts_group; read < written; next++) {
+            if (from->dims[next] == 1)
+                continue;
+            const int32_t axis = s->order.axes[next];
+            int32_t neighbour = previous + 1;
+            while (neighbour < axis && s->x->shape.dims[neighbour] == 1)
+                neighbour++;
+            if (!first && neighbour != axis)
+                return false;
+            key = first ? axis : key;
+            previous = axis;
+            first = false;
+            read *= from->dims[next];
+        }
+        keys[i] = key;
+    }
+    return true;
+}
+
+static bool sink_reshape(const sinking *s) {
+    const tn_value *result = s->node->outputs[0];
+    tn_shape from = s->node->inputs[0]->shape, to = result->shape;
+    int32_t keys[TN_MAX_RANK];
+    if (!tn_is_reshaping(s->node) || !tn_has_constant_parameters(s->node) ||
+        !fill_in_unknown(&from, &to) || !find_reshape_keys(s, &from, &to, keys))
+        return false;
+    const tn_permutation order = order_of_keys(keys, to.rank);
+    const tn_permutation back = tn_permutation_inverse(&order);
+    const tn_shape shape = tn_permute_shape(&result->shape, &back);
+    return tn_replace(s->r, s->node,
+                      tn_emit_transpose(s->r, tn_emit_reshape(s->r, s->x, &shape), &order));
+}
+
+static bool sink_through_first_operand(const sinking *s) {
+    const void *attrs = s->node->attrs;
+    switch (s->node->op) {
+    case TN_OP_SHAPE:
+        return measure_source(s);
+    case TN_OP_SPLIT:
+        return sink_along_axis(s, 0);
+    case TN_OP_SOFTMAX:
+    case TN_OP_LOG_SOFTMAX:
+    case TN_OP_L2_NORM:
+        return sink_softmax(s);
+    case TN_OP_GATHER:
+        return sink_gather(s);
+    case TN_OP_SLICE:
+        return sink_slice(s);
+    case TN_OP_PAD:
+    case TN_OP_TILE:
+        return sink_with_list(s);
+    case TN_OP_REDUCE:
+        return sink_reduction(s, ((const tn_reduce_attrs *)attrs)->keep_dims);
+    case TN_OP_ARG_REDUCE:
+        return sink_reduction(s, ((const tn_arg_reduce_attrs *)attrs)->keep_dims);
+    case TN_OP_SQUEEZE:
+        return sink_reduction(s, false);
+    case TN_OP_UNSQUEEZE:
+        return sink_unsqueeze(s);
+    case TN_OP_RESHAPE:
+        return sink_reshape(s);
+    case TN_OP_RESIZE:
+        return sink_resize(s);
+    case TN_OP_LAYER_NORM:
+    case TN_OP_RMS_NORM:
+        return sink_norm(s);
+    default:
+        return false;
+    }
+}
+
+bool tn_move_transposes(tn_rewriter *r, tn_node *node) {
+    sinking s = {r, node, tn_node_input(node, 0)};
+    if (tn_read_permutation(node, &s.order))
+        return lift(&s);
+    if (keeps_any_layout(node))
+        return sink_through_all_operands(r, node);
+    s.x = tn_untransposed(s.x, &s.order);
+    if (!s.x || node->output_count == 0 || tn_has_many_scales(node->outputs[0]))
+        return false;
+    /* The integer kernels of these choose their arithmetic by the axes that they are given. */
+    if (s.x->quant && (node->op == TN_OP_REDUCE || node->op == TN_OP_RESIZE ||
+                       !tn_has_trait(node, TN_TRAIT_MOVES)))
+        return false;
+    return sink_through_first_operand(&s);
+}

@@ -1,0 +1,176 @@
+/* Data movement that moves nothing, or that a cheaper operator can do. */
+#include "passes/rules.h"
+
+static bool pass_through(tn_rewriter *r, tn_node *node) {
+    return tn_replace(r, node, node->inputs[0]);
+}
+
+/* A view of x with the shape of `like`, which holds the same elements in the same order; NULL if
+ * no constant spells that shape. */
+static tn_value *emit_view_like(tn_rewriter *r, tn_value *x, const tn_value *like) {
+    tn_shape target = like->shape;
+    for (int32_t i = 0; i < target.rank; i++) {
+        if (target.dims[i] == 0 ||
+            (target.dims[i] < 0 && (i >= x->shape.rank || !tn_same_dimension(x, i, like, i))))
+            return tn_emit_reshape(r, x, &like->shape);
+        target.dims[i] = target.dims[i] < 0 ? 0 : target.dims[i];
+    }
+    const tn_reshape_attrs attrs = {.copy_zeros = true};
+    return target.rank < 0 ? NULL
+                           : TN_EMIT(&r->e, RESHAPE, &attrs, x,
+                                     tn_emit_ints(&r->e, target.dims, (size_t)target.rank));
+}
+
+static bool simplify_reshaping(tn_rewriter *r, tn_node *node) {
+    const tn_node *source = tn_source(node->inputs[0]);
+    const tn_value *output = node->outputs[0];
+    if (!tn_is_reshaping(node))
+        return false;
+    if (tn_same_shape(node->inputs[0], output))
+        return pass_through(r, node);
+    if (!tn_is_reshaping(source))
+        return false;
+    tn_value *x = source->inputs[0];
+    if (tn_reshapes_to(node, x))
+        return tn_replace(r, node, x);
+    /* A computed target still has to be checked against the number of elements. */
+    return tn_has_constant_parameters(node) && tn_has_constant_parameters(source) &&
+           tn_replace(r, node, emit_view_like(r, x, output));
+}
+
+static bool simplify_bitcast(tn_rewriter *r, tn_node *node) {
+    const tn_node *source = tn_source_if(node->inputs[0], TN_OP_BITCAST);
+    const size_t bits = tn_dtype_describe(node->outputs[0]->dtype)->bits;
+    if (pass_through(r, node))
+        return true;
+    return source && tn_dtype_describe(source->inputs[0]->dtype)->bits == bits &&
+           tn_dtype_describe(node->inputs[0]->dtype)->bits == bits &&
+           tn_replace(r, node, tn_emit_again(r, node, NULL, source->inputs[0]));
+}
+
+static bool simplify_transpose(tn_rewriter *r, tn_node *node) {
+    tn_permutation order, earlier;
+    tn_value *x = node->inputs[0];
+    if (!tn_read_permutation(node, &order))
+        return false;
+    if (tn_permutation_is_identity(&order))
+        return pass_through(r, node);
+    tn_value *before = tn_untransposed(x, &earlier);
+    if (before) {
+        order = tn_permutation_then(&earlier, &order);
+        return tn_replace(r, node, tn_emit_transpose(r, before, &order));
+    }
+    /* Until the layout is settled, it may yet cancel another. */
+    return (r->stage >= TN_STAGE_FUSE || tn_is_constant(x)) &&
+           tn_moves_only_ones(&x->shape, &order) &&
+           tn_replace(r, node, emit_view_like(r, x, node->outputs[0]));
+}
+
+static bool slice_takes_all(const tn_node *node) {
+    const tn_value *axes = tn_node_input(node, 3), *steps = tn_node_input(node, 4);
+    const tn_shape *shape = &node->inputs[0]->shape;
+    if (shape->rank < 0 || !tn_has_constant_parameters(node))
+        return false;
+    for (size_t i = 0; i < tn_value_count(node->inputs[1]); i++) {
+        const int64_t axis = axes ? tn_value_integer(axes, i) : (int64_t)i;
+        const int64_t length = shape->dims[tn_axis_resolve(axis, shape->rank)];
+        const int64_t to_the_end = node->inputs[2]->dtype == TN_I32 ? INT32_MAX : INT64_C(1) << 56;
+        if (tn_value_integer(node->inputs[1], i) != 0 ||
+            (steps && tn_value_integer(steps, i) != 1) ||
+            tn_value_integer(node->inputs[2], i) < (length < 0 ? to_the_end : length))
+            return false;
+    }
+    return true;
+}
+
+static bool is_filled_with(const tn_value *value, int64_t number) {
+    int64_t items[2 * TN_MAX_RANK];
+    size_t count;
+    if (!tn_read_ints(value, items, TN_LENGTH(items), &count))
+        return false;
+    while (count > 0 && items[count - 1] == number)
+        count--;
+    return count == 0;
+}
+
+static bool simplify_concat(tn_rewriter *r, tn_node *node) {
+    const int32_t rank = node->outputs[0]->shape.rank;
+    if (node->input_count == 1)
+        return pass_through(r, node);
+    if (rank <= 0)
+        return false;
+    const int32_t axis = tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        kept += node->inputs[i]->shape.rank < 0 || node->inputs[i]->shape.dims[axis] != 0;
+    tn_value **inputs = kept > 0 && kept < node->input_count ? tn_copy_inputs(r, node) : NULL;
+    if (!inputs)
+        return false;
+    kept = 0;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (inputs[i]->shape.rank < 0 || inputs[i]->shape.dims[axis] != 0)
+            inputs[kept++] = inputs[i];
+    return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, kept));
+}
+
+/* Expand and Tile that repeat nothing, and a Gather of the only entry along its axis. */
+static bool keep_all_elements(tn_rewriter *r, tn_node *node) {
+    tn_value *x = node->inputs[0];
+    const tn_value *output = node->outputs[0];
+    const int64_t count = tn_shape_count(&x->shape);
+    if (!tn_same_elements(x, output) || tn_has_many_scales(x))
+        return false;
+    if (node->op == TN_OP_GATHER) {
+        if (!is_filled_with(node->inputs[1], 0) || tn_value_count(node->inputs[1]) != 1)
+            return false;
+    } else if (is_filled_with(node->inputs[1], 1) && x->shape.rank >= 0 &&
+               x->shape.rank == output->shape.rank) {
+        return pass_through(r, node);
+    }
+    return count > 0 && count == tn_shape_count(&output->shape) &&
+           tn_replace(r, node, tn_emit_reshape(r, x, &output->shape));
+}
+
+/* A reduction of one element is that element. */
+static bool simplify_reduce(tn_rewriter *r, tn_node *node) {
+    unsigned axes;
+    tn_value *x = node->inputs[0];
+    if (x->quant || !tn_reduced_axes(node, &axes))
+        return false;
+    for (int32_t axis = 0; axis < x->shape.rank; axis++)
+        if ((axes >> axis & 1) && x->shape.dims[axis] != 1)
+            return false;
+    if (axes == 0 || ((const tn_reduce_attrs *)node->attrs)->keep_dims)
+        return pass_through(r, node);
+    return tn_replace(r, node, TN_EMIT(&r->e, SQUEEZE, NULL, x, tn_emit_axes(r, axes)));
+}
+
+bool tn_simplify_movement(tn_rewriter *r, tn_node *node) {
+    switch (node->op) {
+    case TN_OP_IDENTITY:
+    case TN_OP_SPLIT:
+        return pass_through(r, node);
+    case TN_OP_RESHAPE:
+    case TN_OP_SQUEEZE:
+    case TN_OP_UNSQUEEZE:
+        return simplify_reshaping(r, node);
+    case TN_OP_BITCAST:
+        return simplify_bitcast(r, node);
+    case TN_OP_TRANSPOSE:
+        return simplify_transpose(r, node);
+    case TN_OP_SLICE:
+        return slice_takes_all(node) && pass_through(r, node);
+    case TN_OP_PAD:
+        return is_filled_with(node->inputs[1], 0) && pass_through(r, node);
+    case TN_OP_CONCAT:
+        return simplify_concat(r, node);
+    case TN_OP_EXPAND:
+    case TN_OP_TILE:
+    case TN_OP_GATHER:
+        return keep_all_elements(r, node);
+    case TN_OP_REDUCE:
+        return simplify_reduce(r, node);
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,203 @@
+/* ONNX spells a quantized operator as Quantize(op(Dequantize(x)...)). This makes one node of that.
+ * TensorFlow Lite's own Quantize nodes round otherwise, and are left as they are. */
+#include "base/number.h"
+#include "passes/rules.h"
+
+#include <math.h>
+
+enum {
+    MOST_MOVES = 6
+};
+
+static bool is_8_bit(const tn_value *value) {
+    return value && value->quant && (value->dtype == TN_I8 || value->dtype == TN_U8);
+}
+
+static bool is_activation(const tn_value *value) {
+    return is_8_bit(value) && !tn_has_many_scales(value);
+}
+
+/* Whether it only picks among its input's elements, so that it commutes with Dequantize. */
+static bool only_moves(const tn_node *node) {
+    switch (node->op) {
+    case TN_OP_RESHAPE:
+    case TN_OP_SQUEEZE:
+    case TN_OP_UNSQUEEZE:
+    case TN_OP_TRANSPOSE:
+    case TN_OP_SLICE:
+    case TN_OP_SPLIT:
+    case TN_OP_TILE:
+    case TN_OP_EXPAND:
+    case TN_OP_GATHER:
+    case TN_OP_DEPTH_TO_SPACE:
+    case TN_OP_SPACE_TO_DEPTH:
+        return true;
+    case TN_OP_PAD: {
+        double filling = 0;
+        return !tn_node_input(node, 2) ||
+               (tn_read_scalar(node->inputs[2], &filling) && filling == 0);
+    }
+    case TN_OP_POOL:
+        return ((const tn_pool_attrs *)node->attrs)->kind == TN_POOL_MAX &&
+               node->output_count == 1 && tn_activation_of(node) == TN_ACTIVATION_NONE;
+    case TN_OP_RESIZE: {
+        const tn_resize_attrs *attrs = node->attrs;
+        return attrs->mode == TN_RESIZE_NEAREST && attrs->coordinates != TN_COORDINATES_CROP;
+    }
+    default:
+        return false;
+    }
+}
+
+/* The quantized value that this one is the real form of; NULL if there is none. Data movement
+ * since the Dequantize is repeated on the integers. */
+static tn_value *emit_quantized_form(tn_rewriter *r, tn_value *value, int moves) {
+    const tn_node *node = tn_source(value);
+    if (value->quant || tn_dequantized(value))
+        return value->quant ? value : tn_dequantized(value);
+    if (!node || moves == 0 || !only_moves(node))
+        return NULL;
+    tn_value *x = emit_quantized_form(r, node->inputs[0], moves - 1);
+    tn_value **inputs = is_activation(x) ? tn_copy_inputs(r, node) : NULL;
+    tn_value **outputs = inputs ? tn_emit_alloc(&r->e, node->output_count, sizeof *outputs) : NULL;
+    if (!outputs)
+        return NULL;
+    inputs[0] = x;
+    tn_stamp(r, node);
+    r->e.rounding = TN_ROUNDING_HALF_EVEN;
+    tn_emit_node(&r->e, node->op, node->attrs, inputs,
+                 node->op == TN_OP_PAD ? 2 : node->input_count, outputs, node->output_count, NULL);
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] == value)
+            return outputs[i];
+    return NULL;
+}
+
+/* The bias as i32, at the product of the scales; NULL if it is not constant or does not fit. */
+static tn_value *emit_integer_bias(tn_rewriter *r, const tn_value *bias, const tn_value *x,
+                                   const tn_value *weights) {
+    const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
+    if (!tn_is_constant(stored) || stored->shape.rank != 1 ||
+        (stored->quant && stored->quant->block_size != 0))
+        return NULL;
+    const size_t count = tn_value_count(stored);
+    if (weights->quant->count != 1 && weights->quant->count != count)
+        return NULL;
+    const tn_type type = {.dtype = TN_I32, .shape = stored->shape};
+    tn_value *result = tn_emit_new_constant(&r->e, &type);
+    for (size_t i = 0; i < count && r->e.status == TN_OK; i++) {
+        double real = tn_load_number(stored->dtype, stored->data, i);
+        if (stored->quant) {
+            const size_t at = i % stored->quant->count;
+            real = (real - tn_zero_point(stored->quant, at)) * stored->quant->scales[at];
+        }
+        const float unit = x->quant->scales[0] * weights->quant->scales[i % weights->quant->count];
+        if (!(fabs(real / unit) < 1 << 30))
+            return NULL;
+        tn_store_integer(TN_I32, result->data, i, llround(real / unit));
+    }
+    return result;
+}
+
+/* Whether the weights have one scale, or one for each output channel. */
+static bool scales_follow_outputs(const tn_node *node, const tn_value *weights) {
+    const int32_t rank = weights->shape.rank;
+    if (!tn_has_many_scales(weights))
+        return true;
+    if (weights->quant->block_size != 0 || rank < 2)
+        return false;
+    if (node->op == TN_OP_MAT_MUL)
+        return weights->quant->axis ==
+               rank - (((const tn_mat_mul_attrs *)node->attrs)->transpose_b ? 2 : 1);
+    const tn_filter filter = tn_filter_resolve(node->attrs, &weights->shape);
+    return weights->quant->axis == filter.output_axis &&
+           (int64_t)weights->quant->count == filter.groups * filter.outputs;
+}
+
+static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value **inputs) {
+    inputs[0] = emit_quantized_form(r, inputs[0], MOST_MOVES);
+    inputs[1] = emit_quantized_form(r, inputs[1], MOST_MOVES);
+    if (!is_activation(inputs[0]) || !is_8_bit(inputs[1]) ||
+        !scales_follow_outputs(node, inputs[1]))
+        return false;
+    if (!tn_node_input(node, 2))
+        return true;
+    inputs[2] = emit_integer_bias(r, inputs[2], inputs[0], inputs[1]);
+    return inputs[2] != NULL;
+}
+
+/* How many of the operator's first inputs an integer kernel takes quantized; 0 if there is none. */
+static uint32_t quantized_operands(const tn_node *node) {
+    switch (node->op) {
+    case TN_OP_ADD:
+    case TN_OP_SUB:
+    case TN_OP_MUL:
+    case TN_OP_CONCAT:
+        return node->input_count;
+    case TN_OP_REDUCE:
+        return ((const tn_reduce_attrs *)node->attrs)->kind == TN_REDUCE_MEAN;
+    case TN_OP_POOL:
+        return ((const tn_pool_attrs *)node->attrs)->kind == TN_POOL_AVERAGE;
+    case TN_OP_RELU:
+    case TN_OP_CLIP:
+    case TN_OP_LEAKY_RELU:
+    case TN_OP_SIGMOID:
+    case TN_OP_TANH:
+    case TN_OP_HARD_SIGMOID:
+    case TN_OP_HARD_SWISH:
+    case TN_OP_SILU:
+    case TN_OP_GELU:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+static bool is_layer(const tn_node *node) {
+    return node->op == TN_OP_CONV || node->op == TN_OP_CONV_TRANSPOSE || node->op == TN_OP_MAT_MUL;
+}
+
+static bool fuse_operator(tn_rewriter *r, tn_node *quantize, const tn_node *node) {
+    const tn_type type = tn_value_type(quantize->outputs[0]);
+    const uint32_t operands = quantized_operands(node);
+    tn_value **inputs = operands > 0 || is_layer(node) ? tn_copy_inputs(r, node) : NULL;
+    if (!inputs || (is_layer(node) && !quantize_layer_inputs(r, node, inputs)))
+        return false;
+    for (uint32_t i = 0; i < operands; i++) {
+        inputs[i] = emit_quantized_form(r, inputs[i], MOST_MOVES);
+        if (!is_activation(inputs[i]) || inputs[i]->dtype != type.dtype)
+            return false;
+    }
+    tn_stamp(r, node);
+    r->e.rounding = TN_ROUNDING_HALF_EVEN;
+    return tn_replace(r, quantize,
+                      tn_emit(&r->e, node->op, node->attrs, &type, inputs, node->input_count));
+}
+
+/* Whether saturating to this value's type clamps at least as tightly. */
+static bool saturation_covers(const tn_value *value, const tn_clip_attrs *range) {
+    const double low =
+        (value->dtype == TN_I8 ? INT8_MIN : 0) - (double)tn_zero_point(value->quant, 0);
+    const double scale = value->quant->scales[0];
+    return scale > 0 && range->min / scale < low + 0.49 &&
+           range->max / scale > low + UINT8_MAX - 0.49;
+}
+
+bool tn_fuse_quantized(tn_rewriter *r, tn_node *node) {
+    tn_clip_attrs range;
+    if (node->op != TN_OP_QUANTIZE || node->rounding != TN_ROUNDING_HALF_EVEN ||
+        !is_activation(node->outputs[0]) || !tn_is_f32(node->inputs[0]))
+        return false;
+    tn_value *real = node->inputs[0];
+    const tn_node *source = tn_source(real);
+    if (!source)
+        return false;
+    if (tn_read_clamp(source, &range) && saturation_covers(node->outputs[0], &range))
+        return tn_replace(r, node, tn_emit_again(r, node, NULL, source->inputs[0]));
+    if (source->op != TN_OP_DEQUANTIZE && !only_moves(source))
+        return real->use_count == 1 && fuse_operator(r, node, source);
+    tn_value *x = emit_quantized_form(r, real, MOST_MOVES);
+    tn_stamp(r, node);
+    return is_activation(x) &&
+           (tn_replace(r, node, x) || tn_replace(r, node, tn_emit_again(r, node, NULL, x)));
+}
