@@ -2,8 +2,6 @@
 
 #include "cpu/vector/functions.h"
 
-#include <math.h>
-
 /* ---- Recognizing nodes ---- */
 
 static bool prelu_activation(const tn_node *node, tn_cpu_activation *activation) {
@@ -63,7 +61,7 @@ bool tn_cpu_activation_of(const tn_node *node, tn_cpu_activation *activation) {
     return activation->function != TN_CPU_IDENTITY;
 }
 
-static tn_cpu_activation own_activation(const tn_node *node) {
+tn_cpu_activation tn_cpu_own_activation(const tn_node *node) {
     const tn_activation activation = tn_node_activation(node);
     const tn_bounds bounds = tn_activation_bounds(activation);
     return (tn_cpu_activation){activation ? TN_CPU_CLAMP : TN_CPU_IDENTITY, bounds.min, bounds.max};
@@ -81,12 +79,12 @@ static const tn_value *residual_of(const tn_node *node, const tn_value *value) {
 
 void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                           tn_cpu_fusion *fusion) {
-    *fusion = (tn_cpu_fusion){.after = own_activation(operation->nodes[operation->node_count - 1])};
+    *fusion = (tn_cpu_fusion){.after = tn_cpu_own_activation(operation->nodes[operation->node_count - 1])};
     for (const tn_node *next; (next = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation)));) {
         const tn_value *residual = residual_of(next, tn_cpu_result(operation));
         tn_cpu_activation activation;
         if (residual && !fusion->residual)
-            *fusion = (tn_cpu_fusion){fusion->after, own_activation(next), residual};
+            *fusion = (tn_cpu_fusion){fusion->after, tn_cpu_own_activation(next), residual};
         else if (!fusion->after.function && tn_cpu_activation_of(next, &activation))
             fusion->after = activation;
         else

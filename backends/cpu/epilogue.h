@@ -9,8 +9,11 @@
 #include "cpu/plan.h"
 #include "cpu/vector/vector.h"
 
+#include <math.h>
+
 #define tn_cpu_activation_of TN_ISA(tn_cpu_activation_of)
 #define tn_cpu_activation_cycles TN_ISA(tn_cpu_activation_cycles)
+#define tn_cpu_own_activation TN_ISA(tn_cpu_own_activation)
 #define tn_cpu_activate TN_ISA(tn_cpu_activate)
 #define tn_cpu_fuse_epilogue TN_ISA(tn_cpu_fuse_epilogue)
 #define tn_cpu_bind_epilogue TN_ISA(tn_cpu_bind_epilogue)
@@ -40,6 +43,9 @@ typedef struct tn_cpu_activation {
 /* Whether the node is an f32 activation of its first input, and which. A PRelu is one if its slope
  * is a constant that varies along the last axis at most. */
 bool tn_cpu_activation_of(const tn_node *node, tn_cpu_activation *activation);
+
+/* The clamp that a node's `activation` attribute asks for, if any. */
+tn_cpu_activation tn_cpu_own_activation(const tn_node *node);
 
 /* The rough cost of activating `count` elements. */
 size_t tn_cpu_activation_cycles(const tn_cpu_activation *activation, size_t count);
@@ -79,6 +85,36 @@ typedef struct tn_cpu_patch {
     size_t row, column;
     size_t rows, columns;
 } tn_cpu_patch;
+
+/* An epilogue, divided between what a kernel does in registers and what is left for
+ * tn_cpu_finish: result = rest(clamp(sum + bias + addend)). */
+typedef struct tn_cpu_split {
+    const float *addend; /* the residual, or NULL */
+    bool clamps_low, clamps_high;
+    float low, high;
+    bool has_rest;
+    tn_cpu_epilogue rest;
+} tn_cpu_split;
+
+/* `adds` says whether the kernel can take an addend. */
+static inline tn_cpu_split tn_cpu_split_epilogue(const tn_cpu_epilogue *epilogue, bool adds) {
+    tn_cpu_split split = {.low = -INFINITY, .high = INFINITY, .rest = *epilogue};
+    tn_cpu_epilogue *rest = &split.rest;
+    if (adds && !rest->before.function) {
+        split.addend = rest->residual;
+        rest->residual = NULL;
+    }
+    tn_cpu_activation *next = rest->residual ? &rest->before : &rest->after;
+    if (next->function == TN_CPU_CLAMP) {
+        next->function = TN_CPU_IDENTITY;
+        split.low = next->alpha;
+        split.high = next->beta;
+        split.clamps_low = split.low != -INFINITY;
+        split.clamps_high = split.high != INFINITY;
+    }
+    split.has_rest = rest->residual || rest->after.function;
+    return split;
+}
 
 /* Applies all but the bias to a patch, in place. */
 void tn_cpu_finish(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch);

@@ -1,50 +1,266 @@
+/* The matrix product: tiles of C in registers, within blocks that fit the caches. */
 #include "cpu/linear/gemm.h"
 
-TN_INLINE void tile(const tn_cpu_gemm *g, size_t row, size_t column, size_t rows, size_t vectors) {
-    const tn_cpu_epilogue *epilogue = g->epilogue;
-    const float *b = g->packed + column * g->depth;
-    vf32 sums[4][3] = {0};
-    for (size_t k = 0; k < g->depth; k++, b += vectors * TN_LANES)
-        TN_UNROLL
-    for (size_t r = 0; r < rows; r++)
-        TN_UNROLL
+enum {
+    MOST_ROWS = 8,
+    MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
+    PANEL_BYTES = 24 * 1024,     /* of a panel of B, which stays in the first-level cache */
+    SMALL_B_BYTES = 96 * 1024,   /* a B that can be read again and again from the second level */
+    SMALL_BLOCK_BYTES = 16 * 1024, /* of A and C together, beside such a B */
+    LARGE_BLOCK_BYTES = 256 * 1024, /* of A, beside any other */
+};
+
+/* The rows of the tallest tile, by its width in vectors: three quarters of the registers. */
+static const size_t tile_rows[TN_CPU_GEMM_VECTORS + 1] = {0, 8, 6, 4};
+
+/* Some rows of A times one panel of B, over part of the depth. */
+typedef struct strip {
+    const float *a;
+    const size_t *row_offsets; /* or NULL, for a_stride */
+    size_t a_stride, a_step;
+    const size_t *segments;
+    size_t segment_count, segment_span; /* the span is the depth times a_step */
+    const float *b;
+    const float *bias; /* whole vectors */
+    const float *addend;
+    size_t addend_stride;
+    float *c;
+    size_t c_stride;
+    size_t last_lanes; /* of the panel's last vector */
+    bool clamps_low, clamps_high;
+    float low, high;
+    /* The tiles share the work of fetching the next part of B. Not a pointer: it can overshoot. */
+    uintptr_t prefetch;
+    size_t prefetch_step;
+} strip;
+
+typedef vf32 tile_sums[MOST_ROWS][TN_CPU_GEMM_VECTORS];
+
+#define EACH_SUM(r, v)                                                                             \
+    TN_UNROLL                                                                                      \
+    for (size_t r = 0; r < rows; r++)                                                              \
+        TN_UNROLL                                                                                  \
     for (size_t v = 0; v < vectors; v++)
-        sums[r][v] = vf32_fma(vf32_splat(g->a[(row + r) * g->a_stride + k]),
-                              vf32_load(b + v * TN_LANES), sums[r][v]);
-    float results[4][3 * TN_LANES];
-    const size_t columns = tn_cpu_min(vectors * TN_LANES, g->columns - column);
-    TN_UNROLL
-    for (size_t r = 0; r < rows; r++)
+
+TN_INLINE void accumulate(tile_sums sums, strip *s, size_t row, size_t rows, size_t vectors) {
+    const float *a[MOST_ROWS];
+    if (s->row_offsets) {
         TN_UNROLL
-    for (size_t v = 0; v < vectors; v++) {
-        const size_t n = v * TN_LANES;
-        if (epilogue && epilogue->bias)
-            sums[r][v] += vf32_load_upto(epilogue->bias + g->column + column + n, columns - n);
-        vf32_store(results[r] + n, sums[r][v]);
+        for (size_t r = 0; r < rows; r++)
+            a[r] = s->a + s->row_offsets[row + r];
+    } else {
+        TN_UNROLL
+        for (size_t r = 0; r < rows; r++)
+            a[r] = r == 0 ? s->a + row * s->a_stride : a[r - 1] + s->a_stride;
     }
-    if (epilogue)
-        tn_cpu_finish(epilogue, &(tn_cpu_patch){(float *)results, 3 * TN_LANES, g->row + row,
-                                                g->column + column, rows, columns});
-    for (size_t r = 0; r < rows; r++)
-        memcpy(g->c + (row + r) * g->c_stride + column, results[r], columns * sizeof(float));
+    const float *b = s->b;
+    uintptr_t prefetch = s->prefetch;
+    for (size_t segment = 0; segment < s->segment_count; segment++) {
+        size_t k = s->segments[segment];
+        const size_t end = k + s->segment_span;
+        do {
+            vf32 weights[TN_CPU_GEMM_VECTORS];
+            TN_UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                weights[v] = vf32_load(b + v * TN_LANES);
+            EACH_SUM(r, v)
+                sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+            if (vectors > 1) {
+                __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
+                prefetch += s->prefetch_step;
+            }
+            b += vectors * TN_LANES;
+            k += s->a_step;
+        } while (k != end);
+    }
+    s->prefetch = prefetch;
 }
 
-TN_INLINE void panel(const tn_cpu_gemm *g, size_t column, size_t vectors) {
-    size_t row = 0;
-    for (; row + 4 <= g->rows; row += 4)
-        tile(g, row, column, 4, vectors);
-    for (; row < g->rows; row++)
-        tile(g, row, column, 1, vectors);
+/* `lanes` are those of the last vector. */
+TN_INLINE void store_tile(tile_sums sums, const strip *s, size_t row, size_t rows, size_t vectors,
+                          size_t lanes) {
+    if (s->addend) {
+        const float *addend = s->addend + row * s->addend_stride;
+        EACH_SUM(r, v) {
+            sums[r][v] += vf32_load_upto(addend + v * TN_LANES, v + 1 < vectors ? TN_LANES : lanes);
+            addend += v + 1 < vectors ? 0 : s->addend_stride;
+        }
+    }
+    if (s->clamps_low)
+        EACH_SUM(r, v)
+            sums[r][v] = vf32_at_least(sums[r][v], vf32_splat(s->low));
+    if (s->clamps_high)
+        EACH_SUM(r, v)
+            sums[r][v] = vf32_at_most(sums[r][v], vf32_splat(s->high));
+    float *c = s->c + row * s->c_stride;
+    EACH_SUM(r, v) {
+        vf32_store_upto(c + v * TN_LANES, sums[r][v], v + 1 < vectors ? TN_LANES : lanes);
+        c += v + 1 < vectors ? 0 : s->c_stride;
+    }
+}
+
+TN_INLINE void run_tiles(strip *s, size_t row, size_t end, size_t rows, size_t vectors) {
+    for (; row < end; row += rows) {
+        tile_sums sums;
+        EACH_SUM(r, v)
+            sums[r][v] = vf32_load(s->bias + v * TN_LANES);
+        accumulate(sums, s, row, rows, vectors);
+        if (s->last_lanes == TN_LANES)
+            store_tile(sums, s, row, rows, vectors, TN_LANES);
+        else
+            store_tile(sums, s, row, rows, vectors, s->last_lanes % TN_LANES);
+    }
+}
+
+/* clang-format off */
+#define TILES(X) \
+    X(1, 1) X(2, 1) X(3, 1) X(4, 1) X(5, 1) X(6, 1) X(7, 1) X(8, 1) \
+    X(1, 2) X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) \
+    X(1, 3) X(2, 3) X(3, 3) X(4, 3)
+#define DEFINE(rows, vectors) \
+    static void tiles_##rows##x##vectors(strip *s, size_t row, size_t end) { \
+        run_tiles(s, row, end, rows, vectors); \
+    }
+#define LIST(rows, vectors) [vectors][rows] = tiles_##rows##x##vectors,
+TILES(DEFINE)
+static void (*const tiles[TN_CPU_GEMM_VECTORS + 1][MOST_ROWS + 1])(strip *, size_t, size_t) = {
+    TILES(LIST)
+};
+/* clang-format on */
+
+/* Covers the rows with tiles of nearly equal height, since a short one is slow. */
+static void run_strip(strip *s, uint32_t rows, size_t vectors, bool prefetches) {
+    const uint32_t count = (rows - 1) / (uint32_t)tile_rows[vectors] + 1;
+    const uint32_t height = rows / count, tall_end = rows % count * (height + 1);
+    s->prefetch_step = prefetches ? ((uint32_t)vectors * TN_VECTOR_BYTES - 1) / count + 1 : 0;
+    if (tall_end > 0)
+        tiles[vectors][height + 1](s, 0, tall_end);
+    tiles[vectors][height](s, tall_end, rows);
+}
+
+/* A product under way. */
+typedef struct product {
+    const tn_cpu_gemm *gemm;
+    const tn_cpu_epilogue *epilogue;
+    tn_cpu_split split;
+    tn_cpu_gemm_windows windows;
+    size_t block_depth;
+    bool streams_b;
+    strip strip;
+} product;
+
+static const float no_bias[MOST_COLUMNS];
+
+/* Runs the strip, whose A is set, against every panel. Its depth starts at `k`. */
+static void run_panels(product *p, size_t row, size_t rows, size_t k, size_t depth) {
+    const tn_cpu_gemm *g = p->gemm;
+    const bool first = k == 0, last = k + depth == g->depth;
+    const float *bias = first ? p->epilogue->bias : NULL;
+    strip *s = &p->strip;
+    float padded_bias[MOST_COLUMNS];
+    s->clamps_low = last && p->split.clamps_low;
+    s->clamps_high = last && p->split.clamps_high;
+    s->addend_stride = first ? p->epilogue->residual_stride : g->c_stride;
+    for (size_t column = 0, width; column < g->columns; column += width) {
+        const size_t rest = g->columns - column;
+        width = tn_cpu_gemm_panel_width(rest);
+        s->last_lanes = tn_cpu_min(rest - (width - TN_LANES), TN_LANES);
+        s->b = g->packed + column * g->depth + k * width;
+        s->c = g->c + row * g->c_stride + column;
+        s->bias = bias ? bias + g->column + column : no_bias;
+        if (bias && rest < width) {
+            for (size_t n = 0; n < width; n += TN_LANES)
+                vf32_store(padded_bias + n, vf32_load_upto(s->bias + n, rest - n));
+            s->bias = padded_bias;
+        }
+        s->addend = first ? p->split.addend : s->c;
+        if (first && s->addend)
+            s->addend += (g->row + row) * s->addend_stride + g->column + column;
+        /* After the last panel comes more of the first, or whatever lies beyond this B. */
+        size_t next = (column + width) * g->depth;
+        if (rest > width)
+            next += k * tn_cpu_gemm_panel_width(rest - width);
+        else if (!last)
+            next = (k + depth) * tn_cpu_gemm_panel_width(g->columns);
+        s->prefetch = (uintptr_t)(p->streams_b ? g->packed + next : s->b);
+        run_strip(s, (uint32_t)rows, width / TN_LANES, p->streams_b);
+    }
+    s->bias = NULL;
+}
+
+/* Takes the depth in blocks: pieces of one long segment, or several short ones. */
+static void run_rows(product *p, size_t row, size_t rows) {
+    const tn_cpu_gemm_windows *w = &p->windows;
+    strip *s = &p->strip;
+    const float *a = w->rows ? p->gemm->a : p->gemm->a + row * s->a_stride;
+    const size_t piece = tn_cpu_min(p->block_depth, w->segment_depth);
+    const size_t group = w->segment_count > 1 ? p->block_depth / piece : 1;
+    s->row_offsets = w->rows ? w->rows + row : NULL;
+    for (size_t segment = 0; segment < w->segment_count; segment += group) {
+        s->segments = w->segments + segment;
+        s->segment_count = tn_cpu_min(group, w->segment_count - segment);
+        for (size_t k = 0; k < w->segment_depth; k += piece) {
+            const size_t depth = tn_cpu_min(piece, w->segment_depth - k);
+            s->a = a + k * s->a_step;
+            s->segment_span = depth * s->a_step;
+            run_panels(p, row, rows, segment * w->segment_depth + k, depth * s->segment_count);
+        }
+    }
+}
+
+/* The size of the equal parts, no larger than `limit`, that `count` is cut into. */
+static size_t even_part(size_t count, size_t limit) {
+    return count <= limit ? count : tn_cpu_divide_up(count, tn_cpu_divide_up(count, limit));
+}
+
+static size_t choose_block_depth(const tn_cpu_gemm *g, const tn_cpu_gemm_windows *w) {
+    const size_t limit = PANEL_BYTES / sizeof(float) / MOST_COLUMNS;
+    /* With one tile of rows, B is read only once, and best from end to end. */
+    if (g->depth <= limit + limit / 2 || g->rows <= tile_rows[TN_CPU_GEMM_VECTORS])
+        return g->depth;
+    if (w->segment_depth > limit + limit / 2)
+        return even_part(w->segment_depth, limit);
+    return even_part(w->segment_count, tn_cpu_max(limit / w->segment_depth, 1)) * w->segment_depth;
+}
+
+static size_t choose_block_rows(const product *p) {
+    const tn_cpu_gemm *g = p->gemm;
+    const size_t least = (size_t)4 * TN_CPU_GEMM_ROWS;
+    if (g->rows <= least + least / 2)
+        return g->rows;
+    const size_t limit = p->streams_b
+                             ? LARGE_BLOCK_BYTES / sizeof(float) / (p->block_depth + MOST_COLUMNS)
+                             : SMALL_BLOCK_BYTES / sizeof(float) / (p->block_depth + g->columns);
+    return tn_cpu_round_up(even_part(g->rows, tn_cpu_max(limit, least)), TN_CPU_GEMM_ROWS);
 }
 
 void tn_cpu_gemm_run(const tn_cpu_gemm *gemm) {
-    for (size_t column = 0, width; column < gemm->columns; column += width) {
-        width = tn_cpu_gemm_panel_width(gemm->columns - column);
-        if (width == 3 * TN_LANES)
-            panel(gemm, column, 3);
-        else if (width == 2 * TN_LANES)
-            panel(gemm, column, 2);
-        else
-            panel(gemm, column, 1);
+    static const tn_cpu_epilogue no_epilogue;
+    static const size_t whole_row = 0;
+    if (gemm->depth == 0) {
+        tn_cpu_gemm_run_narrow(gemm);
+        return;
+    }
+    product p;
+    p.gemm = gemm;
+    p.epilogue = gemm->epilogue ? gemm->epilogue : &no_epilogue;
+    p.split = tn_cpu_split_epilogue(p.epilogue, true);
+    p.windows =
+        gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
+    p.block_depth = choose_block_depth(gemm, &p.windows);
+    p.streams_b = gemm->depth * gemm->columns > SMALL_B_BYTES / sizeof(float);
+    p.strip.a_stride = gemm->a_stride;
+    p.strip.a_step = gemm->a_step ? gemm->a_step : 1;
+    p.strip.c_stride = gemm->c_stride;
+    p.strip.low = p.split.low;
+    p.strip.high = p.split.high;
+    const size_t block_rows = choose_block_rows(&p);
+    for (size_t row = 0; row < gemm->rows; row += block_rows) {
+        const size_t rows = tn_cpu_min(block_rows, gemm->rows - row);
+        run_rows(&p, row, rows);
+        if (p.split.has_rest)
+            tn_cpu_finish(&p.split.rest,
+                          &(tn_cpu_patch){gemm->c + row * gemm->c_stride, gemm->c_stride,
+                                          gemm->row + row, gemm->column, rows, gemm->columns});
     }
 }

@@ -6,10 +6,12 @@
 #include "cpu/epilogue.h"
 
 #define tn_cpu_gemm_pack TN_ISA(tn_cpu_gemm_pack)
+#define tn_cpu_gemm_pack_taps TN_ISA(tn_cpu_gemm_pack_taps)
+#define tn_cpu_gemm_run_narrow TN_ISA(tn_cpu_gemm_run_narrow)
 #define tn_cpu_gemm_run TN_ISA(tn_cpu_gemm_run)
 
-/* Columns may be shared out, among threads or among calls, at multiples of this. */
-#define TN_CPU_GEMM_COLUMNS (6 * TN_LANES)
+/* The most vectors in a panel. */
+#define TN_CPU_GEMM_VECTORS 3
 /* Rows may be shared out anyhow, but multiples of this fill every tile. */
 #define TN_CPU_GEMM_ROWS 12
 
@@ -22,7 +24,22 @@ static inline size_t tn_cpu_gemm_packed_count(size_t depth, size_t columns) {
  * column * depth in the packed matrix, row after row. */
 static inline size_t tn_cpu_gemm_panel_width(size_t rest) {
     const size_t vectors = tn_cpu_divide_up(rest, TN_LANES);
-    return (vectors == 4 ? 2 : tn_cpu_min(vectors, 3)) * TN_LANES;
+    const bool lone = vectors == TN_CPU_GEMM_VECTORS + 1; /* a panel of one vector is slow */
+    return tn_cpu_min(vectors, TN_CPU_GEMM_VECTORS - lone) * TN_LANES;
+}
+
+/* Columns may be shared out, among threads or among calls, in whole panels. */
+static inline size_t tn_cpu_gemm_panel_count(size_t columns) {
+    return tn_cpu_divide_up(columns, TN_CPU_GEMM_VECTORS * TN_LANES);
+}
+
+/* The first column of a panel; `columns` for the one after the last. */
+static inline size_t tn_cpu_gemm_panel_start(size_t panel, size_t columns) {
+    if (panel == 0)
+        return 0;
+    const size_t before = (panel - 1) * TN_CPU_GEMM_VECTORS * TN_LANES;
+    const size_t start = before + tn_cpu_gemm_panel_width(columns - before);
+    return panel < tn_cpu_gemm_panel_count(columns) ? start : columns;
 }
 
 /* Packs B, whose element (k, n) is the f32 at index k * depth_stride + n * column_stride of
@@ -30,6 +47,23 @@ static inline size_t tn_cpu_gemm_panel_width(size_t rest) {
  * in its own right, so it can be packed apart, at packed + first_column * depth. */
 void tn_cpu_gemm_pack(float *packed, const void *source, size_t depth, size_t columns,
                       size_t depth_stride, size_t column_stride);
+
+/* A B whose rows come in runs, as a filter's do: row tap * depth + k starts at index
+ * tap * tap_stride + k * depth_stride. */
+typedef struct tn_cpu_gemm_source {
+    const void *data;
+    size_t taps, depth, columns;
+    size_t tap_stride, depth_stride, column_stride;
+} tn_cpu_gemm_source;
+
+void tn_cpu_gemm_pack_taps(float *packed, const tn_cpu_gemm_source *source);
+
+/* Makes each row of A a window over an image: row r is `segment_count` runs of equal length, at
+ * a + rows[r] + segments[s]. */
+typedef struct tn_cpu_gemm_windows {
+    const size_t *rows, *segments;
+    size_t segment_count, segment_depth;
+} tn_cpu_gemm_windows;
 
 typedef struct tn_cpu_gemm {
     const float *a; /* each row is `depth` adjacent floats */
@@ -42,10 +76,25 @@ typedef struct tn_cpu_gemm {
      * be C itself, if it has no `before`: that is how to accumulate. */
     const tn_cpu_epilogue *epilogue;
     size_t row, column;
+    /* Optional: other ways to find A. `a_step` is from one element of a row to the next. */
+    const tn_cpu_gemm_windows *windows;
+    size_t a_step;
 } tn_cpu_gemm;
 
 /* Computes on the calling thread, with no scratch. */
 void tn_cpu_gemm_run(const tn_cpu_gemm *gemm);
+
+/* As that, for so few columns that they would leave most of a vector idle. Instead of being packed,
+ * B is transposed: `depth` floats for each column. The rows of A must be adjacent floats. */
+void tn_cpu_gemm_run_narrow(const tn_cpu_gemm *gemm);
+
+/* Whether that is the quicker, when the rows of A come in segments of this length. */
+static inline bool tn_cpu_gemm_is_narrow(size_t columns, size_t depth, size_t segment_depth) {
+    if (columns >= TN_LANES || segment_depth == 0)
+        return false;
+    const size_t vectors = depth / segment_depth * tn_cpu_divide_up(segment_depth, TN_LANES);
+    return columns * (vectors + 4) < depth - depth / 4;
+}
 
 /* A rough cost, for tn_cpu_step. */
 static inline size_t tn_cpu_gemm_cycles(size_t rows, size_t columns, size_t depth) {

@@ -1,1 +1,12 @@
-cpu_kernel_sources += files('gemm.c', 'pack.c', 'table.c')
+cpu_kernel_sources += files(
+  'batched.c',
+  'depthwise.c',
+  'depthwise_kernels.c',
+  'direct.c',
+  'gemm.c',
+  'layer.c',
+  'narrow.c',
+  'pack.c',
+  'table.c',
+  'transposed.c',
+)

@@ -86,6 +86,20 @@ TN_INLINE void vf32_transpose(vf32 v[TN_LANES]) {
     }
 }
 
+TN_INLINE vf32 vf32_sum_each(const vf32 v[TN_LANES]) {
+    vf32 pairs[4], quads[2];
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm256_shuffle_ps(v[2 * i], v[2 * i + 1], 0x44) +
+                   _mm256_shuffle_ps(v[2 * i], v[2 * i + 1], 0xee);
+    TN_UNROLL
+    for (size_t i = 0; i < 2; i++)
+        quads[i] = _mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0x88) +
+                   _mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0xdd);
+    return _mm256_blend_ps(quads[0], quads[1], 0xf0) +
+           _mm256_permute2f128_ps(quads[0], quads[1], 0x21);
+}
+
 TN_INLINE vf32 vf32_load_f16(const void *from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(from));
 }

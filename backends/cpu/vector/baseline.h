@@ -71,6 +71,13 @@ TN_INLINE void vf32_transpose(vf32 v[TN_LANES]) {
         v[i] = (vf32){a[i], b[i], c[i], d[i]};
 }
 
+/* Lane i is the sum of the lanes of vector i. */
+TN_INLINE vf32 vf32_sum_each(const vf32 v[TN_LANES]) {
+    vf32 columns[] = {v[0], v[1], v[2], v[3]};
+    vf32_transpose(columns);
+    return (columns[0] + columns[1]) + (columns[2] + columns[3]);
+}
+
 /* TN_LANES halves. */
 TN_INLINE vf32 vf32_load_f16(const void *from) {
     uint16_t h[TN_LANES];

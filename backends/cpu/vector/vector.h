@@ -26,6 +26,17 @@
 #define TN_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* Hides where a pointer came from. Stepping it then costs one register, where the compiler would
+ * work out every address ahead and spill them. */
+#define TN_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
+/* Keeps a loaded vector in a register, where the compiler would load it again for each use. */
+#ifdef __x86_64__
+#define TN_IN_REGISTER(vector) __asm__("" : "+x"(vector))
+#else
+#define TN_IN_REGISTER(vector) (void)(vector)
+#endif
+
 #ifdef TN_CPU_AVX2
 #define TN_VECTOR_BYTES 32
 #else

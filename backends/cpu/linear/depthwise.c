@@ -1,0 +1,141 @@
+/* The method for convolutions whose groups have one input channel each. */
+#include "cpu/linear/depthwise.h"
+
+enum { PIECE_PIXELS = 64 }; /* a lone or very long line is cut into pieces of at least this many */
+
+typedef struct depthwise {
+    tn_cpu_layer layer;
+    tn_cpu_depthwise_fn *kernel;
+    size_t pieces;
+} depthwise;
+
+static void find_rows(const tn_cpu_layer *layer, size_t plane, size_t y,
+                      tn_cpu_depthwise_line *line) {
+    const tn_cpu_form *f = &layer->form;
+    const size_t image = plane / f->z.output;
+    const size_t z_start = (size_t)tn_cpu_axis_start(&f->z, plane % f->z.output);
+    const size_t y_start = (size_t)tn_cpu_axis_start(&f->y, y);
+    line->row_count = 0;
+    for (size_t i = 0; i < f->z.kernel; i++) {
+        const size_t input_z = z_start + i * f->z.dilation;
+        for (size_t j = 0; j < f->y.kernel && input_z < f->z.input; j++) {
+            const size_t input_y = y_start + j * f->y.dilation;
+            if (input_y >= f->y.input)
+                continue;
+            const size_t index = (image * f->z.input + input_z) * f->y.input + input_y;
+            line->inputs[line->row_count] = layer->input + index * f->x.input * line->channels;
+            line->weights[line->row_count++] =
+                layer->weights + (i * f->y.kernel + j) * f->x.kernel * TN_LANES;
+        }
+    }
+}
+
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const depthwise *d = arguments;
+    const tn_cpu_layer *layer = &d->layer;
+    const tn_cpu_form *f = &layer->form;
+    const tn_cpu_split split = tn_cpu_split_epilogue(&layer->epilogue, false);
+    const size_t width = f->x.output, piece_pixels = width / d->pieces;
+    tn_cpu_depthwise_line line = {
+        .x = &f->x,
+        .channels = f->groups * f->outputs,
+        .inputs = scratch,
+        .weights = (const float **)scratch + f->z.kernel * f->y.kernel,
+        .vector_weights = f->taps * TN_LANES,
+        .bias = layer->epilogue.bias,
+        .split = &split,
+        .output_stride = layer->output_stride,
+    };
+    for (size_t item = begin; item < end; item++) {
+        const size_t index = item / d->pieces, piece = item % d->pieces;
+        const size_t x = piece * piece_pixels;
+        const size_t x_end = piece + 1 == d->pieces ? width : x + piece_pixels;
+        find_rows(layer, index / f->y.output, index % f->y.output, &line);
+        line.output = layer->output + index * width * line.output_stride;
+        d->kernel(&line, x, x_end);
+        if (split.has_rest)
+            tn_cpu_finish(&split.rest,
+                          &(tn_cpu_patch){line.output + x * line.output_stride, line.output_stride,
+                                          index * width + x, 0, x_end - x, line.channels});
+    }
+}
+
+/* ---- A multiplier: each input channel is first repeated, once for each of its outputs ---- */
+
+typedef struct repetition {
+    const float *input;
+    float *output;
+    size_t times;
+} repetition;
+
+static void repeat(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const repetition *r = arguments;
+    (void)scratch;
+    for (size_t i = begin; i < end; i++)
+        vf32_store_upto(r->output + i * r->times, vf32_splat(r->input[i]), r->times);
+}
+
+static tn_status plan_repetition(tn_cpu_plan *plan, tn_cpu_operands *operands) {
+    const size_t count = tn_value_count(operands->input), times = operands->form.outputs;
+    const tn_value *repeated = tn_cpu_temporary(plan, tn_cpu_product(count, times * sizeof(float)));
+    const tn_cpu_step step = {"repeat", repeat, count, count * 3};
+    repetition *r = repeated ? tn_cpu_add_step(plan, &step, sizeof *r) : NULL;
+    if (!r)
+        return TN_ERROR_MEMORY;
+    r->times = times;
+    tn_cpu_bind(plan, &r->input, operands->input);
+    tn_cpu_bind(plan, &r->output, repeated);
+    operands->input = repeated;
+    return TN_OK;
+}
+
+/* ---- The method ---- */
+
+/* With more outputs than this, each group fills the vectors of a matrix product by itself. */
+static bool suits(const tn_cpu_form *f) {
+    return f->inputs == 1 && f->groups > 1 && f->outputs <= TN_LANES;
+}
+
+static size_t packed_count(const tn_cpu_form *f) {
+    return tn_cpu_product(tn_cpu_round_up(f->groups * f->outputs, TN_LANES), f->taps);
+}
+
+static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
+    const size_t channels = f->groups * f->outputs;
+    for (size_t first = 0; first < channels; first += TN_LANES, packed += f->taps * TN_LANES) {
+        for (size_t lane = 0; lane < TN_LANES; lane++) {
+            const size_t channel = tn_cpu_depthwise_channel(first, channels) + lane;
+            const size_t start =
+                channel / f->outputs * f->group_stride + channel % f->outputs * f->output_stride;
+            for (size_t tap = 0; tap < f->taps; tap++)
+                packed[tap * TN_LANES + lane] =
+                    channel < channels ? tn_cpu_load_f32(filter, start + tap * f->tap_stride) : 0;
+        }
+    }
+}
+
+static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *given) {
+    tn_cpu_operands operands = *given;
+    const tn_cpu_form *f = &operands.form;
+    if (f->outputs > 1)
+        TN_TRY(plan_repetition(plan, &operands));
+    const size_t channels = f->groups * f->outputs, lines = tn_cpu_line_count(f);
+    const bool cuts = f->y.output == 1 || f->x.output > UINT16_MAX;
+    const size_t pieces = cuts ? tn_cpu_max(f->x.output / PIECE_PIXELS, 1) : 1;
+    const size_t vectors = lines * f->x.output * tn_cpu_divide_up(channels, TN_LANES);
+    const tn_cpu_step step = {
+        .kernel = "depthwise",
+        .task = run,
+        .count = lines * pieces,
+        .cycles = tn_cpu_product(vectors, f->taps / 2 + 3),
+        .scratch = tn_cpu_product(f->z.kernel * f->y.kernel, 2 * sizeof(const float *)),
+    };
+    depthwise *d = tn_cpu_add_layer_step(plan, &operands, &step, sizeof *d);
+    if (!d)
+        return TN_ERROR_MEMORY;
+    d->kernel = tn_cpu_depthwise_kernel(&f->x, channels);
+    d->pieces = pieces;
+    return TN_OK;
+}
+
+const tn_cpu_method tn_cpu_depthwise_method = {suits, packed_count, pack, plan_layer, false};

@@ -1,0 +1,105 @@
+/* A layer is a Conv, a ConvTranspose, or a MatMul by one matrix, which is a pointwise convolution
+ * over its rows. A method is one way to compute layers, with its own layout of the weights. */
+#ifndef TENON_CPU_LINEAR_LAYER_H
+#define TENON_CPU_LINEAR_LAYER_H
+
+#include "cpu/linear/gemm.h"
+
+#define tn_cpu_add_layer_step TN_ISA(tn_cpu_add_layer_step)
+#define tn_cpu_direct_method TN_ISA(tn_cpu_direct_method)
+#define tn_cpu_narrow_method TN_ISA(tn_cpu_narrow_method)
+#define tn_cpu_depthwise_method TN_ISA(tn_cpu_depthwise_method)
+#define tn_cpu_transposed_method TN_ISA(tn_cpu_transposed_method)
+#define tn_cpu_layer_operator TN_ISA(tn_cpu_layer_operator)
+#define tn_cpu_batched_operator TN_ISA(tn_cpu_batched_operator)
+
+/* As tn_window_axis. */
+typedef struct tn_cpu_axis {
+    size_t input, output;
+    size_t kernel, stride, dilation;
+    ptrdiff_t before;
+} tn_cpu_axis;
+
+/* The sizes of a layer. The weights alone may be known when it is compiled: the batch and the
+ * axes' lengths are then 0. */
+typedef struct tn_cpu_form {
+    bool transposed;
+    size_t batch;
+    tn_cpu_axis z, y, x;
+    /* As tn_filter. */
+    size_t groups, outputs, inputs, taps;
+    size_t group_stride, output_stride, input_stride, tap_stride;
+    size_t input_step; /* between the channels of a pixel; more than 1 for a transposed matrix */
+} tn_cpu_form;
+
+/* What every method's step starts its arguments with. */
+typedef struct tn_cpu_layer {
+    tn_cpu_form form;
+    const float *input, *weights;
+    float *output;
+    size_t output_stride; /* between pixels */
+    tn_cpu_epilogue epilogue;
+} tn_cpu_layer;
+
+/* A layer's operands, for `plan`. */
+typedef struct tn_cpu_operands {
+    tn_cpu_form form;
+    const tn_value *input, *bias, *output;
+    const float *weights;
+    const tn_value *packed; /* holds the weights instead, if they are packed in each run */
+    const tn_cpu_fusion *fusion;
+} tn_cpu_operands;
+
+typedef struct tn_cpu_method {
+    bool (*suits)(const tn_cpu_form *form);
+    size_t (*packed_count)(const tn_cpu_form *form); /* of floats */
+    void (*pack)(const tn_cpu_form *form, const void *filter, float *packed);
+    tn_status (*plan)(tn_cpu_plan *plan, const tn_cpu_operands *operands);
+    bool adds_in_place; /* it reads each element of a residual once, before writing that result */
+} tn_cpu_method;
+
+extern const tn_cpu_method tn_cpu_direct_method, tn_cpu_narrow_method, tn_cpu_depthwise_method,
+    tn_cpu_transposed_method;
+extern const tn_cpu_operator tn_cpu_layer_operator, tn_cpu_batched_operator;
+
+/* Adds a step whose `size` bytes of arguments start with a tn_cpu_layer, and fills that in. */
+void *tn_cpu_add_layer_step(tn_cpu_plan *plan, const tn_cpu_operands *operands,
+                            const tn_cpu_step *step, size_t size);
+
+static inline size_t tn_cpu_axis_span(const tn_cpu_axis *axis, size_t outputs) {
+    return tn_cpu_product(outputs - 1, axis->stride) +
+           tn_cpu_product(axis->kernel - 1, axis->dilation) + 1;
+}
+
+/* The input that the first tap of an output reads; negative in the padding. */
+static inline ptrdiff_t tn_cpu_axis_start(const tn_cpu_axis *axis, size_t output) {
+    return (ptrdiff_t)(output * axis->stride) - axis->before;
+}
+
+/* How far the last window reaches beyond the input. */
+static inline ptrdiff_t tn_cpu_axis_overhang(const tn_cpu_axis *axis) {
+    return (ptrdiff_t)tn_cpu_axis_span(axis, axis->output) - axis->before - (ptrdiff_t)axis->input;
+}
+
+typedef struct tn_cpu_range {
+    size_t begin, end;
+} tn_cpu_range;
+
+/* The i below `count` for which start + i * step lies within `length`. */
+static inline tn_cpu_range tn_cpu_clip(ptrdiff_t start, size_t step, size_t count, size_t length) {
+    size_t begin = start < 0 ? (size_t)-start : 0;
+    size_t end = start < (ptrdiff_t)length ? (size_t)((ptrdiff_t)length - start) : 0;
+    if (step != 1) {
+        begin = tn_cpu_divide_up(begin, step);
+        end = tn_cpu_divide_up(end, step);
+    }
+    end = tn_cpu_min(end, count);
+    return (tn_cpu_range){tn_cpu_min(begin, end), end};
+}
+
+/* A line is the output pixels that differ only in x. */
+static inline size_t tn_cpu_line_count(const tn_cpu_form *form) {
+    return form->batch * form->z.output * form->y.output;
+}
+
+#endif
