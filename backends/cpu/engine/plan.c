@@ -36,11 +36,12 @@ void *tn_cpu_plan_allocate(tn_cpu_plan *plan, size_t count, size_t size) {
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
-static void divide_step(tn_cpu_planned_step *step, size_t cycles, size_t threads) {
+static void divide_step(tn_cpu_planned_step *step, const tn_cpu_step *wanted, size_t threads) {
+    const size_t cycles = wanted->cycles;
     const size_t rounds = tn_cpu_min(cycles / CYCLES_PER_ROUND, step->count / threads);
     step->rounds = (uint32_t)tn_cpu_max(tn_cpu_min(rounds, UINT16_MAX), 1);
     size_t parts = tn_cpu_min(threads, cycles / CYCLES_PER_THREAD);
-    if (threads > 1 && cycles / threads > CYCLES_PER_PART)
+    if (threads > 1 && !wanted->costly_start && cycles / threads > CYCLES_PER_PART)
         parts *= tn_cpu_min(cycles / threads / CYCLES_PER_PART, MOST_PARTS_PER_THREAD);
     step->parts = (uint32_t)tn_cpu_max(tn_cpu_min(parts, step->count / step->rounds), 1);
 }
@@ -64,7 +65,7 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
         .report = {step->kernel, operation->nodes + step->first_node,
                    step->node_count ? step->node_count : operation->node_count},
     };
-    divide_step(planned, step->cycles, plan->threads);
+    divide_step(planned, step, plan->threads);
     instance->scratch_size = tn_cpu_max(instance->scratch_size, step->scratch);
     return arguments;
 }

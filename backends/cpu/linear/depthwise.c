@@ -92,7 +92,7 @@ static tn_status plan_repetition(tn_cpu_plan *plan, tn_cpu_operands *operands) {
 /* ---- The method ---- */
 
 /* With more outputs than this, each group fills the vectors of a matrix product by itself. */
-static bool suits(const tn_cpu_form *f) {
+static unsigned suits(const tn_cpu_form *f) {
     return f->inputs == 1 && f->groups > 1 && f->outputs <= TN_LANES;
 }
 

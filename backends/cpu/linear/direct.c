@@ -49,23 +49,11 @@ static void multiply_groups(const direct *d, const float *a, size_t pixel, size_
     }
 }
 
-/* Turns a range of a step's items into one of units, and one of columns. */
-static tn_cpu_range share(const direct *d, size_t *begin, size_t *end) {
-    const size_t outputs = d->layer.form.outputs;
-    if (!d->by_columns)
-        return (tn_cpu_range){0, outputs};
-    const tn_cpu_range columns = {tn_cpu_gemm_panel_start(*begin, outputs),
-                                  tn_cpu_gemm_panel_start(*end, outputs)};
-    *begin = 0;
-    *end = d->unit_count;
-    return columns;
-}
-
 /* Here a unit is a pixel. */
 static void run_pointwise(const void *arguments, size_t begin, size_t end, void *scratch) {
     const direct *d = arguments;
     const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns = share(d, &begin, &end);
+    const tn_cpu_range columns = tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
     const size_t stride = f->input_step == 1 ? f->groups * f->inputs : 1;
     (void)scratch;
     multiply_groups(d, d->layer.input + begin * stride, begin, end - begin, columns);
@@ -104,7 +92,7 @@ static void pad_block(const direct *d, const block *b, float *padded) {
 static void run_windows(const void *arguments, size_t begin, size_t end, void *scratch) {
     const direct *d = arguments;
     const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns = share(d, &begin, &end);
+    const tn_cpu_range columns = tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
     const size_t channels = f->groups * f->inputs;
     const size_t image_size = f->z.input * f->y.input * f->x.input * channels;
     while (begin < end) {
@@ -215,6 +203,7 @@ static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_operands *operands,
         .count = d.by_columns ? tn_cpu_gemm_panel_count(f->outputs) : d.unit_count,
         .cycles = tn_cpu_product(tn_cpu_gemm_cycles(pixels, f->outputs, work), f->groups),
         .scratch = d.pads ? tn_cpu_product(d.plane_pitch, f->z.kernel * sizeof(float)) : 0,
+        .costly_start = d.by_columns || f->outputs * depth > 16 * pixels,
     };
     direct *arguments = tn_cpu_add_layer_step(plan, operands, &step, sizeof *arguments);
     if (!arguments)
@@ -226,7 +215,7 @@ static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_operands *operands,
 
 /* ---- With packed weights ---- */
 
-static bool always(const tn_cpu_form *form) {
+static unsigned always(const tn_cpu_form *form) {
     (void)form;
     return true;
 }
@@ -259,7 +248,7 @@ const tn_cpu_method tn_cpu_direct_method = {always, direct_count, pack_direct, p
 
 /* ---- With few output channels ---- */
 
-static bool is_narrow(const tn_cpu_form *f) {
+static unsigned is_narrow(const tn_cpu_form *f) {
     return f->input_step == 1 &&
            tn_cpu_gemm_is_narrow(f->outputs, f->taps * f->inputs, adjacent_taps(f) * f->inputs);
 }

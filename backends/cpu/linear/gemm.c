@@ -144,7 +144,8 @@ typedef struct product {
     const tn_cpu_epilogue *epilogue;
     tn_cpu_split split;
     tn_cpu_gemm_windows windows;
-    size_t block_depth;
+    size_t block_depth, block_rows;
+    size_t packed_pitch; /* to the B that is likely to be needed next */
     bool streams_b;
     strip strip;
 } product;
@@ -176,13 +177,13 @@ static void run_panels(product *p, size_t row, size_t rows, size_t k, size_t dep
         s->addend = first ? p->split.addend : s->c;
         if (first && s->addend)
             s->addend += (g->row + row) * s->addend_stride + g->column + column;
-        /* After the last panel comes more of the first, or whatever lies beyond this B. */
-        size_t next = (column + width) * g->depth;
+        /* After the last panel comes more of the first, or the next B. */
+        size_t next = p->packed_pitch;
         if (rest > width)
-            next += k * tn_cpu_gemm_panel_width(rest - width);
+            next = (column + width) * g->depth + k * tn_cpu_gemm_panel_width(rest - width);
         else if (!last)
             next = (k + depth) * tn_cpu_gemm_panel_width(g->columns);
-        s->prefetch = (uintptr_t)(p->streams_b ? g->packed + next : s->b);
+        s->prefetch = p->streams_b ? (uintptr_t)g->packed + next * sizeof(float) : (uintptr_t)s->b;
         run_strip(s, (uint32_t)rows, width / TN_LANES, p->streams_b);
     }
     s->bias = NULL;
@@ -234,33 +235,54 @@ static size_t choose_block_rows(const product *p) {
     return tn_cpu_round_up(even_part(g->rows, tn_cpu_max(limit, least)), TN_CPU_GEMM_ROWS);
 }
 
-void tn_cpu_gemm_run(const tn_cpu_gemm *gemm) {
+static void start_product(product *p, const tn_cpu_gemm *gemm, size_t count, size_t packed_pitch) {
     static const tn_cpu_epilogue no_epilogue;
     static const size_t whole_row = 0;
+    p->gemm = gemm;
+    p->epilogue = gemm->epilogue ? gemm->epilogue : &no_epilogue;
+    p->split = tn_cpu_split_epilogue(p->epilogue, true);
+    p->windows =
+        gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
+    p->block_depth = choose_block_depth(gemm, &p->windows);
+    p->streams_b = count * gemm->depth * gemm->columns > SMALL_B_BYTES / sizeof(float);
+    p->packed_pitch = packed_pitch;
+    p->block_rows = choose_block_rows(p);
+    p->strip.a_stride = gemm->a_stride;
+    p->strip.a_step = gemm->a_step ? gemm->a_step : 1;
+    p->strip.c_stride = gemm->c_stride;
+    p->strip.low = p->split.low;
+    p->strip.high = p->split.high;
+}
+
+static void run_product(product *p) {
+    const tn_cpu_gemm *g = p->gemm;
+    for (size_t row = 0; row < g->rows; row += p->block_rows) {
+        const size_t rows = tn_cpu_min(p->block_rows, g->rows - row);
+        run_rows(p, row, rows);
+        if (p->split.has_rest)
+            tn_cpu_finish(&p->split.rest, &(tn_cpu_patch){g->c + row * g->c_stride, g->c_stride,
+                                                          g->row + row, g->column, rows, g->columns});
+    }
+}
+
+void tn_cpu_gemm_run(const tn_cpu_gemm *gemm) {
     if (gemm->depth == 0) {
         tn_cpu_gemm_run_narrow(gemm);
         return;
     }
     product p;
-    p.gemm = gemm;
-    p.epilogue = gemm->epilogue ? gemm->epilogue : &no_epilogue;
-    p.split = tn_cpu_split_epilogue(p.epilogue, true);
-    p.windows =
-        gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
-    p.block_depth = choose_block_depth(gemm, &p.windows);
-    p.streams_b = gemm->depth * gemm->columns > SMALL_B_BYTES / sizeof(float);
-    p.strip.a_stride = gemm->a_stride;
-    p.strip.a_step = gemm->a_step ? gemm->a_step : 1;
-    p.strip.c_stride = gemm->c_stride;
-    p.strip.low = p.split.low;
-    p.strip.high = p.split.high;
-    const size_t block_rows = choose_block_rows(&p);
-    for (size_t row = 0; row < gemm->rows; row += block_rows) {
-        const size_t rows = tn_cpu_min(block_rows, gemm->rows - row);
-        run_rows(&p, row, rows);
-        if (p.split.has_rest)
-            tn_cpu_finish(&p.split.rest,
-                          &(tn_cpu_patch){gemm->c + row * gemm->c_stride, gemm->c_stride,
-                                          gemm->row + row, gemm->column, rows, gemm->columns});
+    start_product(&p, gemm, 1, tn_cpu_gemm_packed_count(gemm->depth, gemm->columns));
+    run_product(&p);
+}
+
+void tn_cpu_gemm_run_stack(const tn_cpu_gemm *first, const tn_cpu_gemm_stack *stack) {
+    tn_cpu_gemm gemm = *first;
+    product p;
+    start_product(&p, &gemm, stack->count, stack->packed_pitch);
+    for (size_t i = 0; i < stack->count; i++) {
+        gemm.a = first->a + i * stack->a_pitch;
+        gemm.packed = first->packed + i * stack->packed_pitch;
+        gemm.c = first->c + i * stack->c_pitch;
+        run_product(&p);
     }
 }

@@ -7,6 +7,7 @@
 
 #define tn_cpu_gemm_pack TN_ISA(tn_cpu_gemm_pack)
 #define tn_cpu_gemm_pack_taps TN_ISA(tn_cpu_gemm_pack_taps)
+#define tn_cpu_gemm_run_stack TN_ISA(tn_cpu_gemm_run_stack)
 #define tn_cpu_gemm_run_narrow TN_ISA(tn_cpu_gemm_run_narrow)
 #define tn_cpu_gemm_run TN_ISA(tn_cpu_gemm_run)
 
@@ -84,7 +85,16 @@ typedef struct tn_cpu_gemm {
 /* Computes on the calling thread, with no scratch. */
 void tn_cpu_gemm_run(const tn_cpu_gemm *gemm);
 
-/* As that, for so few columns that they would leave most of a vector idle. Instead of being packed,
+/* Several products of one size, whose matrices lie these many floats apart. */
+typedef struct tn_cpu_gemm_stack {
+    size_t count;
+    size_t a_pitch, packed_pitch, c_pitch;
+} tn_cpu_gemm_stack;
+
+/* `first` describes the first of them, and has no epilogue. */
+void tn_cpu_gemm_run_stack(const tn_cpu_gemm *first, const tn_cpu_gemm_stack *stack);
+
+/* As tn_cpu_gemm_run, for so few columns that they would leave most of a vector idle. Instead of being packed,
  * B is transposed: `depth` floats for each column. The rows of A must be adjacent floats. */
 void tn_cpu_gemm_run_narrow(const tn_cpu_gemm *gemm);
 

@@ -6,11 +6,13 @@ static const tn_cpu_method *const methods[] = {
     &tn_cpu_transposed_method,
     &tn_cpu_depthwise_method,
     &tn_cpu_narrow_method,
+    &tn_cpu_winograd_method,
     &tn_cpu_direct_method,
 };
 
 typedef struct compiled_layer {
-    const tn_cpu_method *method; /* these two are NULL unless the weights are constant */
+    const tn_cpu_method *method; /* NULL unless the weights are constant */
+    unsigned variant;
     const float *weights;
     tn_cpu_fusion fusion;
 } compiled_layer;
@@ -83,7 +85,11 @@ static tn_cpu_form form_of(const tn_node *node, const tn_value *input, const tn_
                            const tn_value *output) {
     if (node->op == TN_OP_MAT_MUL)
         return product_form(node, &filter->shape, &output->shape);
-    return conv_form(node, &input->shape, &filter->shape, &output->shape);
+    /* The size of an image says much about the best method, even if the batch is unknown. */
+    tn_shape from = input->shape, to = output->shape;
+    if (from.dims[0] == TN_UNKNOWN)
+        from.dims[0] = to.dims[0] = 1;
+    return conv_form(node, &from, &filter->shape, &to);
 }
 
 /* Kernels are quickest along x, so a column of pixels is turned into a line. */
@@ -95,9 +101,9 @@ static void drop_unit_axes(tn_cpu_form *form) {
     }
 }
 
-static const tn_cpu_method *choose_method(const tn_cpu_form *form) {
+static const tn_cpu_method *choose_method(tn_cpu_form *form) {
     const tn_cpu_method *const *method = methods;
-    while (!(*method)->suits(form))
+    while (!(form->variant = (*method)->choose(form)))
         method++;
     return *method;
 }
@@ -166,6 +172,7 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     if (!packed)
         return TN_ERROR_MEMORY;
     layer->method->pack(&form, filter->data, packed);
+    layer->variant = form.variant;
     layer->weights = packed;
     tn_cpu_packed(compiler, filter);
     return TN_OK;
@@ -184,6 +191,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .fusion = &layer->fusion,
     };
     drop_unit_axes(&operands.form);
+    operands.form.variant = layer->variant;
     const tn_cpu_method *method = layer->method ? layer->method : choose_method(&operands.form);
     if (!layer->method)
         TN_TRY(plan_packing(plan, method, filter, &operands));

@@ -10,6 +10,7 @@
 #define tn_cpu_narrow_method TN_ISA(tn_cpu_narrow_method)
 #define tn_cpu_depthwise_method TN_ISA(tn_cpu_depthwise_method)
 #define tn_cpu_transposed_method TN_ISA(tn_cpu_transposed_method)
+#define tn_cpu_winograd_method TN_ISA(tn_cpu_winograd_method)
 #define tn_cpu_layer_operator TN_ISA(tn_cpu_layer_operator)
 #define tn_cpu_batched_operator TN_ISA(tn_cpu_batched_operator)
 
@@ -30,6 +31,7 @@ typedef struct tn_cpu_form {
     size_t groups, outputs, inputs, taps;
     size_t group_stride, output_stride, input_stride, tap_stride;
     size_t input_step; /* between the channels of a pixel; more than 1 for a transposed matrix */
+    unsigned variant; /* what the method's `choose` answered */
 } tn_cpu_form;
 
 /* What every method's step starts its arguments with. */
@@ -51,7 +53,7 @@ typedef struct tn_cpu_operands {
 } tn_cpu_operands;
 
 typedef struct tn_cpu_method {
-    bool (*suits)(const tn_cpu_form *form);
+    unsigned (*choose)(const tn_cpu_form *form); /* 0 if it does not suit */
     size_t (*packed_count)(const tn_cpu_form *form); /* of floats */
     void (*pack)(const tn_cpu_form *form, const void *filter, float *packed);
     tn_status (*plan)(tn_cpu_plan *plan, const tn_cpu_operands *operands);
@@ -59,7 +61,7 @@ typedef struct tn_cpu_method {
 } tn_cpu_method;
 
 extern const tn_cpu_method tn_cpu_direct_method, tn_cpu_narrow_method, tn_cpu_depthwise_method,
-    tn_cpu_transposed_method;
+    tn_cpu_transposed_method, tn_cpu_winograd_method;
 extern const tn_cpu_operator tn_cpu_layer_operator, tn_cpu_batched_operator;
 
 /* Adds a step whose `size` bytes of arguments start with a tn_cpu_layer, and fills that in. */
@@ -95,6 +97,19 @@ static inline tn_cpu_range tn_cpu_clip(ptrdiff_t start, size_t step, size_t coun
     }
     end = tn_cpu_min(end, count);
     return (tn_cpu_range){tn_cpu_min(begin, end), end};
+}
+
+/* A step's items are either `units` of rows or, `by_columns`, panels of the weights. Turns a range
+ * of items into one of units, and returns the columns. */
+static inline tn_cpu_range tn_cpu_share_columns(bool by_columns, size_t outputs, size_t units,
+                                                size_t *begin, size_t *end) {
+    if (!by_columns)
+        return (tn_cpu_range){0, outputs};
+    const tn_cpu_range columns = {tn_cpu_gemm_panel_start(*begin, outputs),
+                                  tn_cpu_gemm_panel_start(*end, outputs)};
+    *begin = 0;
+    *end = units;
+    return columns;
 }
 
 /* A line is the output pixels that differ only in x. */

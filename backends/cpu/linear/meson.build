@@ -9,4 +9,6 @@ cpu_kernel_sources += files(
   'pack.c',
   'table.c',
   'transposed.c',
+  'winograd.c',
+  'winograd_transforms.c',
 )

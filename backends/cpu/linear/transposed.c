@@ -146,7 +146,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
-static bool suits(const tn_cpu_form *f) {
+static unsigned suits(const tn_cpu_form *f) {
     return f->transposed;
 }
 
