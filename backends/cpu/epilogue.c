@@ -79,7 +79,8 @@ static const tn_value *residual_of(const tn_node *node, const tn_value *value) {
 
 void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                           tn_cpu_fusion *fusion) {
-    *fusion = (tn_cpu_fusion){.after = tn_cpu_own_activation(operation->nodes[operation->node_count - 1])};
+    *fusion = (tn_cpu_fusion){
+        .after = tn_cpu_own_activation(operation->nodes[operation->node_count - 1])};
     for (const tn_node *next; (next = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation)));) {
         const tn_value *residual = residual_of(next, tn_cpu_result(operation));
         tn_cpu_activation activation;

@@ -35,9 +35,9 @@ typedef void tn_cpu_task(const void *arguments, size_t begin, size_t end, void *
 typedef struct tn_cpu_step {
     const char *kernel; /* for the profile; static */
     tn_cpu_task *task;
-    size_t count;   /* of items, which must not depend on each other */
-    size_t cycles;  /* a rough cost of all the items on one core, which decides on threads */
-    size_t scratch; /* bytes for each thread */
+    size_t count;      /* of items, which must not depend on each other */
+    size_t cycles;     /* a rough cost of all the items on one core, which decides on threads */
+    size_t scratch;    /* bytes for each thread */
     bool costly_start; /* each range has a fixed cost, so a thread should get only one */
     /* Optional. Runs first, on one thread, and can refuse the data, such as a bad index. */
     tn_status (*check)(const void *arguments, const tn_host *host, tn_error *err);

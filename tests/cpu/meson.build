@@ -1,0 +1,1 @@
+sources += files('agree.c', 'convolution.c', 'product.c')

@@ -2,7 +2,9 @@
  * right-hand matrices that it needs, a few panels at a time. */
 #include "cpu/linear/layer.h"
 
-enum { CHUNK_PANELS = 16 };
+enum {
+    CHUNK_PANELS = 16
+};
 
 typedef struct batched {
     const float *a, *b;

@@ -1,7 +1,9 @@
 /* The method for convolutions whose groups have one input channel each. */
 #include "cpu/linear/depthwise.h"
 
-enum { PIECE_PIXELS = 64 }; /* a lone or very long line is cut into pieces of at least this many */
+enum {
+    PIECE_PIXELS = 64
+}; /* a lone or very long line is cut into pieces of at least this many */
 
 typedef struct depthwise {
     tn_cpu_layer layer;

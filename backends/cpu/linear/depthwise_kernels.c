@@ -2,7 +2,10 @@
  * of channels, and stays in registers while the filter's rows pass over it. */
 #include "cpu/linear/depthwise.h"
 
-enum { TILE = 8, WIDEST_KERNEL = 7 };
+enum {
+    TILE = 8,
+    WIDEST_KERNEL = 7
+};
 
 TN_INLINE void start_tile(vf32 *sums, const tn_cpu_depthwise_line *line, size_t channel,
                           size_t pixels, size_t lanes) {
@@ -65,7 +68,8 @@ TN_INLINE void slide_tiles(const tn_cpu_depthwise_line *line, size_t x, size_t e
     const size_t channels = line->channels;
     for (; x < end; x += pixels) {
         const ptrdiff_t start = (ptrdiff_t)(x * stride) - line->x->before;
-        const tn_cpu_range inside = {start < 0 ? (size_t)-start : 0, line->x->input - (size_t)start};
+        const tn_cpu_range inside = {start < 0 ? (size_t)-start : 0,
+                                     line->x->input - (size_t)start};
         const size_t offset = ((size_t)start + inside.begin) * channels;
         float *output = line->output + x * line->output_stride;
         for (size_t first = 0, weights = 0; first < channels; first += TN_LANES) {

@@ -53,7 +53,8 @@ static void multiply_groups(const direct *d, const float *a, size_t pixel, size_
 static void run_pointwise(const void *arguments, size_t begin, size_t end, void *scratch) {
     const direct *d = arguments;
     const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns = tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
+    const tn_cpu_range columns =
+        tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
     const size_t stride = f->input_step == 1 ? f->groups * f->inputs : 1;
     (void)scratch;
     multiply_groups(d, d->layer.input + begin * stride, begin, end - begin, columns);
@@ -92,7 +93,8 @@ static void pad_block(const direct *d, const block *b, float *padded) {
 static void run_windows(const void *arguments, size_t begin, size_t end, void *scratch) {
     const direct *d = arguments;
     const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns = tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
+    const tn_cpu_range columns =
+        tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
     const size_t channels = f->groups * f->inputs;
     const size_t image_size = f->z.input * f->y.input * f->x.input * channels;
     while (begin < end) {
@@ -198,7 +200,9 @@ static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_operands *operands,
     d.by_columns = shares_columns(plan, &d, pixels);
     const size_t work = narrow ? f->outputs * depth / TN_LANES : depth;
     const tn_cpu_step step = {
-        .kernel = narrow ? "narrow" : pointwise ? "gemm" : "direct",
+        .kernel = narrow      ? "narrow"
+                  : pointwise ? "gemm"
+                              : "direct",
         .task = pointwise ? run_pointwise : run_windows,
         .count = d.by_columns ? tn_cpu_gemm_panel_count(f->outputs) : d.unit_count,
         .cycles = tn_cpu_product(tn_cpu_gemm_cycles(pixels, f->outputs, work), f->groups),
@@ -272,4 +276,5 @@ static tn_status plan_narrow(tn_cpu_plan *plan, const tn_cpu_operands *operands)
     return plan_with(plan, operands, tn_cpu_gemm_run_narrow);
 }
 
-const tn_cpu_method tn_cpu_narrow_method = {is_narrow, narrow_count, pack_narrow, plan_narrow, true};
+const tn_cpu_method tn_cpu_narrow_method = {is_narrow, narrow_count, pack_narrow, plan_narrow,
+                                            true};

@@ -4,9 +4,9 @@
 enum {
     MOST_ROWS = 8,
     MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
-    PANEL_BYTES = 24 * 1024,     /* of a panel of B, which stays in the first-level cache */
-    SMALL_B_BYTES = 96 * 1024,   /* a B that can be read again and again from the second level */
-    SMALL_BLOCK_BYTES = 16 * 1024, /* of A and C together, beside such a B */
+    PANEL_BYTES = 24 * 1024,        /* of a panel of B, which stays in the first-level cache */
+    SMALL_B_BYTES = 96 * 1024,      /* a B that can be read again and again from the second level */
+    SMALL_BLOCK_BYTES = 16 * 1024,  /* of A and C together, beside such a B */
     LARGE_BLOCK_BYTES = 256 * 1024, /* of A, beside any other */
 };
 
@@ -64,9 +64,10 @@ TN_INLINE void accumulate(tile_sums sums, strip *s, size_t row, size_t rows, siz
             for (size_t v = 0; v < vectors; v++)
                 weights[v] = vf32_load(b + v * TN_LANES);
             EACH_SUM(r, v)
-                sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+            sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
             if (vectors > 1) {
-                __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
+                __builtin_prefetch((const void *)prefetch, 0,
+                                   2); // NOLINT(performance-no-int-to-ptr)
                 prefetch += s->prefetch_step;
             }
             b += vectors * TN_LANES;
@@ -88,10 +89,10 @@ TN_INLINE void store_tile(tile_sums sums, const strip *s, size_t row, size_t row
     }
     if (s->clamps_low)
         EACH_SUM(r, v)
-            sums[r][v] = vf32_at_least(sums[r][v], vf32_splat(s->low));
+    sums[r][v] = vf32_at_least(sums[r][v], vf32_splat(s->low));
     if (s->clamps_high)
         EACH_SUM(r, v)
-            sums[r][v] = vf32_at_most(sums[r][v], vf32_splat(s->high));
+    sums[r][v] = vf32_at_most(sums[r][v], vf32_splat(s->high));
     float *c = s->c + row * s->c_stride;
     EACH_SUM(r, v) {
         vf32_store_upto(c + v * TN_LANES, sums[r][v], v + 1 < vectors ? TN_LANES : lanes);
@@ -103,7 +104,7 @@ TN_INLINE void run_tiles(strip *s, size_t row, size_t end, size_t rows, size_t v
     for (; row < end; row += rows) {
         tile_sums sums;
         EACH_SUM(r, v)
-            sums[r][v] = vf32_load(s->bias + v * TN_LANES);
+        sums[r][v] = vf32_load(s->bias + v * TN_LANES);
         accumulate(sums, s, row, rows, vectors);
         if (s->last_lanes == TN_LANES)
             store_tile(sums, s, row, rows, vectors, TN_LANES);
@@ -260,8 +261,9 @@ static void run_product(product *p) {
         const size_t rows = tn_cpu_min(p->block_rows, g->rows - row);
         run_rows(p, row, rows);
         if (p->split.has_rest)
-            tn_cpu_finish(&p->split.rest, &(tn_cpu_patch){g->c + row * g->c_stride, g->c_stride,
-                                                          g->row + row, g->column, rows, g->columns});
+            tn_cpu_finish(&p->split.rest,
+                          &(tn_cpu_patch){g->c + row * g->c_stride, g->c_stride, g->row + row,
+                                          g->column, rows, g->columns});
     }
 }
 

@@ -94,8 +94,9 @@ typedef struct tn_cpu_gemm_stack {
 /* `first` describes the first of them, and has no epilogue. */
 void tn_cpu_gemm_run_stack(const tn_cpu_gemm *first, const tn_cpu_gemm_stack *stack);
 
-/* As tn_cpu_gemm_run, for so few columns that they would leave most of a vector idle. Instead of being packed,
- * B is transposed: `depth` floats for each column. The rows of A must be adjacent floats. */
+/* As tn_cpu_gemm_run, for so few columns that they would leave most of a vector idle. Instead of
+ * being packed, B is transposed: `depth` floats for each column. The rows of A must be adjacent
+ * floats. */
 void tn_cpu_gemm_run_narrow(const tn_cpu_gemm *gemm);
 
 /* Whether that is the quicker, when the rows of A come in segments of this length. */

@@ -3,11 +3,8 @@
 
 /* The first that suits is taken. */
 static const tn_cpu_method *const methods[] = {
-    &tn_cpu_transposed_method,
-    &tn_cpu_depthwise_method,
-    &tn_cpu_narrow_method,
-    &tn_cpu_winograd_method,
-    &tn_cpu_direct_method,
+    &tn_cpu_transposed_method, &tn_cpu_depthwise_method, &tn_cpu_narrow_method,
+    &tn_cpu_winograd_method,   &tn_cpu_direct_method,
 };
 
 typedef struct compiled_layer {
@@ -168,7 +165,8 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     tn_cpu_form form = form_of(node, node->inputs[0], filter, node->outputs[0]);
     drop_unit_axes(&form);
     layer->method = choose_method(&form);
-    float *packed = tn_cpu_allocate_raw(compiler, layer->method->packed_count(&form), sizeof *packed);
+    float *packed =
+        tn_cpu_allocate_raw(compiler, layer->method->packed_count(&form), sizeof *packed);
     if (!packed)
         return TN_ERROR_MEMORY;
     layer->method->pack(&form, filter->data, packed);

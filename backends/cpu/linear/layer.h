@@ -31,7 +31,7 @@ typedef struct tn_cpu_form {
     size_t groups, outputs, inputs, taps;
     size_t group_stride, output_stride, input_stride, tap_stride;
     size_t input_step; /* between the channels of a pixel; more than 1 for a transposed matrix */
-    unsigned variant; /* what the method's `choose` answered */
+    unsigned variant;  /* what the method's `choose` answered */
 } tn_cpu_form;
 
 /* What every method's step starts its arguments with. */
@@ -53,7 +53,7 @@ typedef struct tn_cpu_operands {
 } tn_cpu_operands;
 
 typedef struct tn_cpu_method {
-    unsigned (*choose)(const tn_cpu_form *form); /* 0 if it does not suit */
+    unsigned (*choose)(const tn_cpu_form *form);     /* 0 if it does not suit */
     size_t (*packed_count)(const tn_cpu_form *form); /* of floats */
     void (*pack)(const tn_cpu_form *form, const void *filter, float *packed);
     tn_status (*plan)(tn_cpu_plan *plan, const tn_cpu_operands *operands);

@@ -1,7 +1,9 @@
 /* The matrix product for very few columns: dot products, with the depth in the lanes. */
 #include "cpu/linear/gemm.h"
 
-enum { BLOCK_ROWS = 256 }; /* between passes of the epilogue */
+enum {
+    BLOCK_ROWS = 256
+}; /* between passes of the epilogue */
 
 /* One lane for each of the rows at `a`. */
 TN_INLINE vf32 dot_rows(const float *const a[TN_LANES], const float *b,

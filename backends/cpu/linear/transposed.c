@@ -3,7 +3,9 @@
  * once, and the products are added where they land. */
 #include "cpu/linear/layer.h"
 
-enum { PIECE_INPUTS = 8 * TN_CPU_GEMM_ROWS }; /* about how many input pixels feed one piece */
+enum {
+    PIECE_INPUTS = 8 * TN_CPU_GEMM_ROWS
+}; /* about how many input pixels feed one piece */
 
 typedef struct transposed {
     tn_cpu_layer layer;
@@ -136,9 +138,12 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
                                   x->input, pixels + reach),
             .outputs = {first, first + pixels},
         };
-        const tn_cpu_patch patch = {
-            c.output + first * layer->output_stride, layer->output_stride, line * x->output + first,
-            0, pixels, layer->form.groups * layer->form.outputs};
+        const tn_cpu_patch patch = {c.output + first * layer->output_stride,
+                                    layer->output_stride,
+                                    line * x->output + first,
+                                    0,
+                                    pixels,
+                                    layer->form.groups * layer->form.outputs};
         start_with_bias(&patch, layer->epilogue.bias);
         if (c.inputs.begin < c.inputs.end)
             add_rows(layer, line, &c, scratch);
@@ -161,8 +166,8 @@ static void pack_row(const tn_cpu_form *f, const void *filter, size_t start, flo
         width = tn_cpu_gemm_panel_width(columns - first);
         for (size_t n = 0; n < width; n++) {
             const size_t column = first + n;
-            const size_t index =
-                start + column / f->outputs * f->tap_stride + column % f->outputs * f->output_stride;
+            const size_t index = start + column / f->outputs * f->tap_stride +
+                                 column % f->outputs * f->output_stride;
             for (size_t i = 0; i < f->inputs; i++)
                 packed[first * f->inputs + i * width + n] =
                     column < columns ? tn_cpu_load_f32(filter, index + i * f->input_stride) : 0;

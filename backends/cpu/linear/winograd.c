@@ -2,7 +2,7 @@
 #include "cpu/linear/winograd.h"
 
 enum {
-    BLOCK_BYTES = 192 * 1024, /* of a block's points */
+    BLOCK_BYTES = 192 * 1024,  /* of a block's points */
     CACHED_BYTES = 128 * 1024, /* weights that stay in the second-level cache beside those */
     MOST_WEIGHT_BYTES = 24 << 20,
 };
@@ -14,7 +14,7 @@ typedef struct winograd {
     size_t tiles_y, tiles_x, tile_count, block_tiles;
     size_t input_pitch, output_pitch; /* from point to point */
     bool by_columns;                  /* threads share out the panels, instead of the tiles */
-    const float *zeros; /* a pixel of the padding */
+    const float *zeros;               /* a pixel of the padding */
 } winograd;
 
 static size_t point_count(const tn_cpu_winograd_variant *variant) {
@@ -277,11 +277,11 @@ static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
     for (size_t panel = 0; panel < tn_cpu_gemm_panel_count(f->outputs); panel++) {
         const size_t first = tn_cpu_gemm_panel_start(panel, f->outputs);
         for (size_t tap = 0; tap < f->taps; tap++)
-            tn_cpu_gemm_pack(
-                packed + tap * count + first * f->inputs,
-                (const char *)filter + (tap * f->tap_stride + first * f->output_stride) * sizeof(float),
-                f->inputs, tn_cpu_gemm_panel_start(panel + 1, f->outputs) - first, f->input_stride,
-                f->output_stride);
+            tn_cpu_gemm_pack(packed + tap * count + first * f->inputs,
+                             (const char *)filter +
+                                 (tap * f->tap_stride + first * f->output_stride) * sizeof(float),
+                             f->inputs, tn_cpu_gemm_panel_start(panel + 1, f->outputs) - first,
+                             f->input_stride, f->output_stride);
     }
     tn_cpu_winograd_matrix along_y, along_x;
     tn_cpu_winograd_filter_matrix(v->y, along_y);
@@ -318,8 +318,8 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) 
     w.block_tiles = tn_cpu_min(tn_cpu_max(BLOCK_BYTES / tile_bytes, least), w.tile_count);
     w.block_tiles = tn_cpu_round_up(tn_cpu_min(w.block_tiles, 64), 4);
     const size_t panels = tn_cpu_gemm_panel_count(f->outputs);
-    w.by_columns = plan->threads > 1 && panels >= 3 * plan->threads &&
-                   w.tile_count < 24 * plan->threads;
+    w.by_columns =
+        plan->threads > 1 && panels >= 3 * plan->threads && w.tile_count < 24 * plan->threads;
     w.zeros = tn_cpu_plan_allocate(plan, f->inputs, sizeof(float));
     const tn_cpu_step step = {
         .kernel = w.variant->name,

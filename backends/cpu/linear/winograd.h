@@ -10,7 +10,10 @@
 #define tn_cpu_winograd_filter_matrix TN_ISA(tn_cpu_winograd_filter_matrix)
 #define tn_cpu_winograd_recovery_matrix TN_ISA(tn_cpu_winograd_recovery_matrix)
 
-enum { TN_CPU_WINOGRAD_SIDE = 8, TN_CPU_WINOGRAD_POINTS = 36 }; /* at most */
+enum {
+    TN_CPU_WINOGRAD_SIDE = 8,
+    TN_CPU_WINOGRAD_POINTS = 36
+}; /* at most */
 
 /* One axis of a tile, which has outputs + kernel - 1 points: 1, 4, 6 or 8. */
 typedef struct tn_cpu_winograd_axis {

@@ -3,9 +3,13 @@
  * their dot product with the coefficients of M / (x - q), and at infinity with those of M. */
 #include "cpu/linear/winograd.h"
 
-enum { SIDE = TN_CPU_WINOGRAD_SIDE, MOST_PAIRS = SIDE / 2 - 1 };
+enum {
+    SIDE = TN_CPU_WINOGRAD_SIDE,
+    MOST_PAIRS = SIDE / 2 - 1
+};
 
-/* By the number of pairs. These round less than the usual integers, and their products are exact. */
+/* By the number of pairs. These round less than the usual integers, and their products are exact.
+ */
 static const float pair_points[MOST_PAIRS + 1][MOST_PAIRS] = {
     {0}, {1}, {0.625F, 1.5F}, {0.5F, 1, 2}};
 
@@ -139,8 +143,9 @@ TN_INLINE bool collect(const float *points, size_t pitch, const tn_cpu_winograd_
         }
         for (size_t y = 0; y < along_y.outputs && y < target->rows; y++) {
             collect_axis(halfway[y], to, width, along_x.outputs);
-            total += lanes >= TN_LANES ? store_row(to, target, y, channel, TN_LANES, along_x.outputs)
-                                       : store_row(to, target, y, channel, lanes, along_x.outputs);
+            total += lanes >= TN_LANES
+                         ? store_row(to, target, y, channel, TN_LANES, along_x.outputs)
+                         : store_row(to, target, y, channel, lanes, along_x.outputs);
         }
     }
     return !vi32_any(vf32_is_nan(total * 0));

@@ -1,0 +1,201 @@
+/* Convolutions against the interpreter, over seeded sizes around each kernel's edges. */
+#include "cpu/agree.h"
+
+#define PICK(...)                                                                                  \
+    ((const int64_t[]){__VA_ARGS__})[test_random() % TN_LENGTH(((const int64_t[]){__VA_ARGS__}))]
+
+typedef struct layer {
+    tn_op op;
+    int spatial;
+    int64_t batch, groups, inputs, outputs; /* channels of one group */
+    int64_t lengths[3], kernel[3], strides[3], dilations[3], pads[6];
+} layer;
+
+static const char *dimensions(const int64_t *lengths, int count) {
+    const char *text = test_format("%d", (int)lengths[0]);
+    for (int i = 1; i < count; i++)
+        text = test_format("%s,%d", text, (int)lengths[i]);
+    return text;
+}
+
+static const char *filter_type(const layer *l, int layout) {
+    const char *taps = dimensions(l->kernel, l->spatial);
+    const int all = (int)(l->groups * l->outputs), inputs = (int)l->inputs;
+    switch (layout) {
+    case TN_FILTER_OHWI:
+        return test_format("f32[%d,%s,%d]", all, taps, inputs);
+    case TN_FILTER_HWIO:
+        return test_format("f32[%s,%d,%d]", taps, inputs, all);
+    case TN_FILTER_OIHW:
+        return test_format("f32[%d,%d,%s]", all, inputs, taps);
+    case TN_FILTER_IOHW:
+        return test_format("f32[%d,%d,%s]", (int)l->groups * inputs, (int)l->outputs, taps);
+    default:
+        return test_format("f32[%s,%d,%d]", taps, all, inputs);
+    }
+}
+
+static const tn_value *constant_or_input(tn_builder *builder, const char *type) {
+    return test_random() % 4 ? test_constant(builder, test_format("%s random", type))
+                             : test_input(builder, type);
+}
+
+/* The layout, the bias, the activation and what is constant are left to chance. */
+static const tn_value *add_layer(tn_builder *builder, const tn_value *input, const layer *l) {
+    const size_t count = (size_t)l->spatial;
+    const tn_conv_attrs attrs = {
+        {l->strides, count}, {l->dilations, count},         {l->pads, 2 * count},      l->groups,
+        TN_PADDING_EXPLICIT, (int32_t)test_random_in(0, 4), (int32_t)PICK(0, 0, 1, 2),
+    };
+    const tn_value *inputs[] = {
+        input,
+        constant_or_input(builder, filter_type(l, attrs.filter_layout)),
+        constant_or_input(builder, test_format("f32[%d]", (int)(l->groups * l->outputs))),
+    };
+    return test_add_node(builder, l->op, &attrs, NULL, inputs, (size_t)PICK(2, 3, 3));
+}
+
+static const tn_value *add_input(tn_builder *builder, const layer *l) {
+    return test_input(builder, test_format("f32[%d,%s,%d]", (int)l->batch,
+                                           dimensions(l->lengths, l->spatial),
+                                           (int)(l->groups * l->inputs)));
+}
+
+static const tn_value *maybe_add_residual(tn_builder *builder, const tn_value *value) {
+    if (test_random() % 2)
+        return value;
+    const char *type = test_format("f32[%s]", dimensions(value->shape.dims, value->shape.rank));
+    /* A residual made within the region can be added to in place. */
+    const tn_value *residual = TEST_NODE(builder, TANH, NULL, test_input(builder, type));
+    value = TEST_NODE(builder, ADD, NULL, value, residual);
+    return test_random() % 2 ? TEST_NODE(builder, HARD_SWISH, NULL, value) : value;
+}
+
+static void check_layer(const layer *l) {
+    tn_builder *builder = test_builder();
+    const tn_value *value = add_layer(builder, add_input(builder, l), l);
+    value = TEST_NODE(builder, LEAKY_RELU, NULL, maybe_add_residual(builder, value));
+    test_cpu_agrees(test_finish(builder, value), 1e-4);
+}
+
+static void choose_axis(layer *l, int axis, int64_t kernel, int64_t stride, int64_t dilation,
+                        int64_t slack) {
+    const int64_t span = (kernel - 1) * dilation + 1;
+    l->kernel[axis] = kernel;
+    l->strides[axis] = stride;
+    l->dilations[axis] = dilation;
+    const int64_t before = l->pads[2 * axis] = PICK(0, span / 2, span / 2, test_random_in(0, span));
+    const int64_t after = l->pads[2 * axis + 1] = PICK(0, span / 2, span / 2, 1);
+    const int64_t least =
+        l->op == TN_OP_CONV ? span - before - after : (before + after - span + 2 * stride) / stride;
+    l->lengths[axis] = (least > 1 ? least : 1) + test_random_in(0, slack);
+}
+
+static layer any_layer(tn_op op) {
+    layer l = {op, (int)PICK(1, 2, 2, 3), PICK(1, 1, 2), PICK(1, 1, 1, 2, 3)};
+    l.inputs = PICK(1, 2, 3, 8, 9, 17);
+    l.outputs = PICK(1, 2, 5, 8, 12, 24, 28, 36, 50);
+    for (int axis = 0; axis < l.spatial; axis++)
+        choose_axis(&l, axis, PICK(1, 2, 3, 3, 4), PICK(1, 1, 2, 3), PICK(1, 1, 1, 2),
+                    l.spatial == 1 ? 250 : 20 / (l.spatial * l.spatial));
+    return l;
+}
+
+START_TEST(any_convolution_agrees) {
+    test_seed((uint64_t)_i);
+    const layer l = any_layer(TN_OP_CONV);
+    check_layer(&l);
+}
+END_TEST
+
+START_TEST(transposed_convolution_agrees) {
+    test_seed((uint64_t)_i);
+    layer l = any_layer(TN_OP_CONV_TRANSPOSE);
+    if (_i % 4 == 0) {
+        l.groups = l.outputs;
+        l.inputs = l.outputs = 1;
+    }
+    check_layer(&l);
+}
+END_TEST
+
+START_TEST(depthwise_agrees) {
+    test_seed((uint64_t)_i);
+    layer l = {TN_OP_CONV, (int)PICK(1, 2, 2, 2, 2, 3), PICK(1, 1, 2), PICK(2, 7, 8, 9, 28, 42), 1};
+    l.outputs = PICK(1, 1, 1, 1, 2, 3, 9);
+    const int64_t kernel = PICK(2, 3, 3, 3, 5, 5, 7), stride = PICK(1, 1, 2);
+    for (int axis = 0; axis < l.spatial; axis++)
+        choose_axis(&l, axis, kernel, stride, PICK(1, 1, 1, 1, 1, 2),
+                    axis + 1 < l.spatial ? 4
+                    : l.spatial == 1     ? 300
+                                         : 24);
+    check_layer(&l);
+}
+END_TEST
+
+START_TEST(winograd_agrees) {
+    test_seed((uint64_t)_i);
+    layer l = {TN_OP_CONV, (int)PICK(1, 2, 2), PICK(1, 1, 2), 1, PICK(8, 13, 16, 40)};
+    l.outputs = PICK(8, 20, 33, 150);
+    const int64_t kernel = l.spatial == 1 ? PICK(3, 5, 7) : PICK(3, 3, 5);
+    for (int axis = 0; axis < l.spatial; axis++)
+        choose_axis(&l, axis, kernel, 1, 1, l.spatial == 1 ? 200 : 14);
+    check_layer(&l);
+}
+END_TEST
+
+static const struct {
+    layer layer;
+    const char *kernel;
+} choices[] = {
+    {{TN_OP_CONV, 2, 1, 1, 16, 16, {16, 16}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, "winograd_4x4"},
+    {{TN_OP_CONV, 2, 4, 1, 32, 32, {4, 4}, {3, 3}, {1, 1}, {1, 1}}, "winograd_2x2"},
+    {{TN_OP_CONV, 2, 1, 1, 16, 16, {12, 12}, {5, 5}, {1, 1}, {1, 1}}, "winograd_2x2"},
+    {{TN_OP_CONV, 2, 1, 1, 32, 32, {60, 1}, {5, 1}, {1, 1}, {1, 1}}, "winograd_1x4"},
+    {{TN_OP_CONV, 2, 1, 1, 50, 200, {7, 7}, {3, 3}, {2, 2}, {1, 1}, {1, 1, 1, 1}}, "direct"},
+    {{TN_OP_CONV, 2, 1, 1, 450, 9, {3, 5}, {2, 2}, {1, 1}, {1, 1}}, "direct"},
+    {{TN_OP_CONV, 2, 1, 1, 2, 9, {3, 700}, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}}, "direct"},
+    {{TN_OP_CONV, 1, 1, 1, 1, 1, {3000}, {64}, {2}, {1}}, "narrow"},
+    {{TN_OP_CONV, 2, 1, 1, 24, 28, {32, 32}, {1, 1}, {1, 1}, {1, 1}}, "gemm"},
+    {{TN_OP_CONV, 2, 1, 32, 1, 1, {32, 32}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, "depthwise"},
+};
+
+START_TEST(each_method_is_chosen_and_agrees) {
+    tn_builder *builder = test_builder();
+    const layer *l = &choices[_i].layer;
+    const tn_model *model = test_finish(builder, add_layer(builder, add_input(builder, l), l));
+    const char *kernels = test_cpu_kernels(model);
+    ck_assert_msg(strstr(kernels, choices[_i].kernel), "ran %s", kernels);
+    test_cpu_agrees(model, 1e-4);
+}
+END_TEST
+
+START_TEST(infinity_and_nan_reach_only_their_own_windows) {
+    tn_builder *builder = test_builder();
+    const layer *l = &choices[_i].layer;
+    const tn_model *model = test_finish(builder, add_layer(builder, add_input(builder, l), l));
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    for (size_t isa = 0; isa < TEST_CPU_ISA_COUNT; isa++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[isa], 2);
+        if (!tuned)
+            continue;
+        test_assert_agree(reference, tuned, 1e-4);
+        tn_tensor *input = tn_executable_input(reference, 0);
+        float *numbers = tn_tensor_data(input);
+        numbers[tn_tensor_bytes(input) / sizeof *numbers / 3] = __builtin_inff();
+        numbers[tn_tensor_bytes(input) / sizeof *numbers - 1] = __builtin_nanf("");
+        ASSERT_OK(tn_tensor_copy(tn_executable_input(tuned, 0), input, &test_error));
+        test_assert_same(test_run(tuned), test_run(reference), 1e-4);
+    }
+}
+END_TEST
+
+TEST_SUITE(convolution) {
+    tcase_add_loop_test(tests, any_convolution_agrees, 0, 120);
+    tcase_add_loop_test(tests, transposed_convolution_agrees, 0, 60);
+    tcase_add_loop_test(tests, depthwise_agrees, 0, 120);
+    tcase_add_loop_test(tests, winograd_agrees, 0, 40);
+    tcase_add_loop_test(tests, each_method_is_chosen_and_agrees, 0, TN_LENGTH(choices));
+    tcase_add_loop_test(tests, infinity_and_nan_reach_only_their_own_windows, 0,
+                        TN_LENGTH(choices));
+}

@@ -1,0 +1,89 @@
+/* MatMul and the fused epilogue against the interpreter. */
+#include "cpu/agree.h"
+
+static const tn_value *operand(tn_builder *builder, const char *type, bool constant) {
+    return constant ? test_constant(builder, test_format("%s random", type))
+                    : test_input(builder, type);
+}
+
+static const char *matrix_type(const char *stack, int rows, int columns, bool transposed) {
+    return test_format("f32[%s%d,%d]", stack, transposed ? columns : rows,
+                       transposed ? rows : columns);
+}
+
+START_TEST(matrices_agree) {
+    static const int sizes[] = {1, 2, 3, 5, 7, 8, 9, 13, 16, 24, 25, 32, 42, 49, 100, 410};
+    static const char *const stacks[][2] = {{"", ""},   {"", ""},       {"", ""},    {"3,", ""},
+                                            {"", "2,"}, {"2,1,", "3,"}, {"2,", "2,"}};
+    test_seed((uint64_t)_i);
+    const char *const *stack = stacks[test_random() % TN_LENGTH(stacks)];
+    const int rows = sizes[test_random() % (TN_LENGTH(sizes) - 1)];
+    const int columns = sizes[test_random() % TN_LENGTH(sizes)];
+    const int depth = sizes[test_random() % TN_LENGTH(sizes)];
+    const tn_mat_mul_attrs attrs = {(int32_t)test_random_in(0, 3), _i % 3 == 0, _i % 2 == 0};
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[] = {
+        test_input(builder, matrix_type(stack[0], rows, depth, attrs.transpose_a)),
+        operand(builder, matrix_type(stack[1], depth, columns, attrs.transpose_b), _i % 5 > 1),
+        operand(builder, test_format("f32[%d]", columns), true),
+    };
+    const tn_value *product =
+        test_add_node(builder, TN_OP_MAT_MUL, &attrs, NULL, inputs, (size_t)test_random_in(2, 3));
+    test_cpu_agrees(test_finish(builder, product), 1e-4);
+}
+END_TEST
+
+static const char *const odd_shapes[][2] = {
+    {"f32[9]", "f32[9]"},     {"f32[9]", "f32[9,30]"},         {"f32[2,5,9]", "f32[9]"},
+    {"f32[9]", "f32[3,9,4]"}, {"f32[5,0]", "f32[0,11]"},       {"f32[2,5,0]", "f32[2,0,11]"},
+    {"f32[0,4]", "f32[4,3]"}, {"f32[300,420]", "f32[420,90]"},
+};
+
+START_TEST(vectors_and_empty_matrices_agree) {
+    tn_builder *builder = test_builder();
+    const tn_value *a = test_input(builder, odd_shapes[_i / 2][0]);
+    const tn_value *b = operand(builder, odd_shapes[_i / 2][1], _i % 2);
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, MAT_MUL, NULL, a, b)), 1e-4);
+}
+END_TEST
+
+static const tn_op activations[] = {
+    TN_OP_RELU,    TN_OP_CLIP, TN_OP_LEAKY_RELU, TN_OP_PRELU, TN_OP_HARD_SIGMOID, TN_OP_HARD_SWISH,
+    TN_OP_SIGMOID, TN_OP_SILU, TN_OP_TANH,       TN_OP_ELU,   TN_OP_GELU,
+};
+
+static const tn_value *activate(tn_builder *builder, tn_op op, const tn_value *value) {
+    const tn_value *inputs[] = {value, test_constant(builder, "f32[27] random")};
+    return test_add_node(builder, op, NULL, NULL, inputs, op == TN_OP_PRELU ? 2 : 1);
+}
+
+START_TEST(activations_and_a_residual_are_fused) {
+    tn_builder *builder = test_builder();
+    const tn_value *value = TEST_NODE(builder, MAT_MUL, NULL, test_input(builder, "f32[50,20]"),
+                                      test_constant(builder, "f32[20,27] random"));
+    value = activate(builder, activations[_i], value);
+    value = TEST_NODE(builder, ADD, NULL, test_input(builder, "f32[50,27]"), value);
+    value = activate(builder, activations[TN_LENGTH(activations) - 1 - (size_t)_i], value);
+    const tn_model *model = test_finish(builder, value);
+    ck_assert_str_eq(test_cpu_kernels(model), "gemm");
+    test_cpu_agrees(model, 1e-5);
+}
+END_TEST
+
+START_TEST(a_residual_that_is_also_the_input_survives) {
+    tn_builder *builder = test_builder();
+    const tn_value *x = TEST_NODE(builder, TANH, NULL, test_input(builder, "f32[30,60]"));
+    const tn_value *product =
+        TEST_NODE(builder, MAT_MUL, NULL, x, test_constant(builder, "f32[60,60] random"));
+    const tn_value *sum = TEST_NODE(builder, ADD, NULL, product, x);
+    const tn_value *weights = test_constant(builder, "f32[60,8] random");
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, MAT_MUL, NULL, sum, weights)), 1e-4);
+}
+END_TEST
+
+TEST_SUITE(product) {
+    tcase_add_loop_test(tests, matrices_agree, 0, 150);
+    tcase_add_loop_test(tests, vectors_and_empty_matrices_agree, 0, 2 * TN_LENGTH(odd_shapes));
+    tcase_add_loop_test(tests, activations_and_a_residual_are_fused, 0, TN_LENGTH(activations));
+    tcase_add_test(tests, a_residual_that_is_also_the_input_survives);
+}
