@@ -7,11 +7,12 @@
 
 typedef struct tn_blob tn_blob;
 
-/* Start one as `{heap}`. With `recycles`, blobs that are let go wait there to be used again. */
+/* Start one as `{heap}`. With `recycles`, capacities are powers of two, and blobs that are let go
+ * wait in the pool to be used again. */
 typedef struct tn_blob_pool {
     tn_heap *heap;
     bool recycles;
-    tn_blob *spare;
+    tn_blob *spare[sizeof(size_t) * 8]; /* by the logarithm of their capacity */
     size_t bytes; /* of all its blobs, in use or spare */
 } tn_blob_pool;
 

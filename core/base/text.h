@@ -14,6 +14,10 @@
 size_t tn_format(char *buffer, size_t capacity, const char *format, ...) TN_PRINTF(3);
 size_t tn_vformat(char *buffer, size_t capacity, const char *format, va_list args);
 
+static inline char tn_lower(char c) {
+    return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+}
+
 bool tn_equal_ignoring_case(const char *a, const char *b);
 
 /* Steps through a list such as "a,b,c". Gives the next item and its length, and moves `*rest` past
@@ -22,5 +26,8 @@ bool tn_next_item(const char **rest, char separator, const char **item, size_t *
 
 /* Whether the `length` bytes at `item` spell `text`. */
 bool tn_item_is(const char *item, size_t length, const char *text);
+
+/* Reads up to nine decimal digits, and nothing else. */
+bool tn_parse_count(const char *text, size_t length, uint32_t *count);
 
 #endif

@@ -28,12 +28,19 @@ tn_status tn_graph_add_output(tn_graph *graph, tn_value *value, tn_error *err);
  * their storage, and numbers the rest: inputs, constants, then node outputs in order. */
 void tn_graph_tidy(tn_graph *graph);
 
+/* After ids were reassigned: puts each value at its id. */
+void tn_graph_sort_values(tn_graph *graph);
+
 /* Copies a graph and its subgraphs into `model`, borrowing names, attributes and constants from
  * the graph's own model, which must outlive it. Values keep their ids. */
 tn_status tn_graph_copy(tn_model *model, const tn_graph *graph, tn_graph **copy, tn_error *err);
 
 /* A node's subgraph; NULL beyond the last. Only a copy's may be edited. */
 tn_graph *tn_node_subgraph(const tn_node *node, size_t index);
+const tn_graph **tn_node_subgraph_field(const tn_node *node, size_t index);
+
+/* Fails once a model has made more nodes than its runtime allows. */
+tn_status tn_model_check_size(const tn_model *model, tn_error *err);
 
 /* Puts "node 7 (Conv "name"): " in front of a failure's message. Returns `status`. */
 tn_status tn_node_blame(tn_error *err, tn_status status, const tn_node *node);

@@ -37,6 +37,10 @@ struct tn_model {
 tn_status tn_model_create(tn_runtime *runtime, tn_model **model, tn_error *err);
 tn_model *tn_model_retain(const tn_model *model);
 
+/* A model that may be rewritten, whose main graph is a copy of one of `model`'s graphs. */
+tn_status tn_model_copy(const tn_model *model, const tn_graph *graph, tn_model **copy,
+                        tn_error *err);
+
 /* Maps a file for as long as the model lives. A path that is mapped already is not mapped again. */
 tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes, tn_error *err);
 

@@ -36,6 +36,19 @@ tn_quantization *tn_quantization_copy(tn_arena *arena, const tn_quantization *qu
  * memory, and that its scales are finite and as many as the shape needs. Fails with `code`. */
 tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err);
 
+/* Two cheap parts of that check, for when only a shape has changed. `quant` may be NULL. */
+tn_status tn_shape_check(const tn_shape *shape, tn_dtype dtype, tn_status code, tn_error *err);
+tn_status tn_quantization_fits(const tn_quantization *quant, const tn_shape *shape, tn_status code,
+                               tn_error *err);
+
+static inline size_t tn_dtype_alignment(tn_dtype dtype) {
+    const size_t size = tn_dtype_size(dtype) / (tn_dtype_describe(dtype)->family == 'c' ? 2 : 1);
+    return size ? size : 1;
+}
+
+/* If a constant lies in a mapped file, lets the system drop its pages until they are read again. */
+void tn_constant_evict(const tn_model *model, const tn_value *constant);
+
 /* Makes a constant's data aligned for its elements, copying it if need be. For copies of models. */
 tn_status tn_constant_align(tn_model *model, tn_value *constant, tn_error *err);
 

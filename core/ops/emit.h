@@ -28,6 +28,8 @@ typedef struct tn_emitter {
 
 void tn_emitter_init(tn_emitter *e, tn_model *model, tn_graph *graph, tn_error *err);
 
+tn_value *tn_emit_placeholder(tn_emitter *e);
+
 /* Records a failure, unless there was one already, and returns the placeholder. */
 tn_value *tn_emit_fail(tn_emitter *e, tn_status code, const char *format, ...) TN_PRINTF(3);
 

@@ -16,4 +16,8 @@ tn_status tn_graph_infer(tn_graph *graph, tn_error *err);
 tn_status tn_node_configure(const tn_model *model, const tn_node *node, tn_value *const *values,
                             tn_error *err);
 
+/* The multiply-adds of the plain algorithm, at the shapes of `values` or, if that is NULL, of the
+ * graph. 0 for a light operator, or if a shape is partial. */
+uint64_t tn_node_multiply_adds(const tn_node *node, tn_value *const *values);
+
 #endif

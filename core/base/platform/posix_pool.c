@@ -1,0 +1,187 @@
+/* The thread pool. Each thread has a lane of consecutive tasks, takes from its front, and then
+ * steals from the back of the others. The caller never waits for a worker that has not begun a
+ * task, so a worker that is asleep, descheduled or lost in a fork costs time but nothing more. */
+#define _GNU_SOURCE
+
+#include "base/platform/platform.h"
+
+#include "tenon/plugin.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    SPIN_NANOSECONDS = 200000, /* bridges the steps of a run that are too small to split */
+    SPINS_PER_CHECK = 256,
+};
+
+typedef struct lane {
+    _Alignas(TN_ALIGNMENT) _Atomic uint64_t tasks; /* the first in the low half, the end above */
+    tn_task_fn *task;
+    void *context;
+    atomic_bool asleep;
+    _Alignas(TN_ALIGNMENT) tn_pool *pool;
+    sem_t wake;
+    pthread_t thread;
+} lane;
+
+struct tn_pool {
+    uint32_t threads;
+    atomic_bool stopping;
+    _Alignas(TN_ALIGNMENT) atomic_bool busy;
+    uint32_t workers;
+    pid_t process; /* that the workers run in */
+    _Alignas(TN_ALIGNMENT) atomic_size_t unfinished;
+    lane lanes[]; /* the first is the caller's */
+};
+
+static void relax(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static bool is_empty(uint64_t tasks) {
+    return (uint32_t)tasks == tasks >> 32;
+}
+
+static bool take(lane *from, bool front, size_t *task) {
+    uint64_t tasks = atomic_load_explicit(&from->tasks, memory_order_relaxed);
+    while (!is_empty(tasks)) {
+        const uint64_t rest = front ? tasks + 1 : tasks - ((uint64_t)1 << 32);
+        if (atomic_compare_exchange_weak(&from->tasks, &tasks, rest)) {
+            *task = front ? (uint32_t)tasks : (size_t)(rest >> 32);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Does tasks until none is left to take, and returns how many. */
+static size_t work(tn_pool *pool, size_t thread) {
+    size_t done = 0;
+    for (size_t i = 0; i < pool->threads; i++) {
+        lane *from = &pool->lanes[(thread + i) % pool->threads];
+        for (size_t task; take(from, i == 0, &task); done++)
+            from->task(from->context, task, thread);
+    }
+    if (done)
+        atomic_fetch_sub(&pool->unfinished, done);
+    return done;
+}
+
+static bool is_wanted(lane *own) {
+    return !is_empty(atomic_load(&own->tasks)) || atomic_load(&own->pool->stopping);
+}
+
+/* Returns early if the lane gets tasks. */
+static bool spin(lane *own) {
+    uint64_t start = 0;
+    for (;;) {
+        for (int i = 0; i < SPINS_PER_CHECK; i++) {
+            if (is_wanted(own))
+                return true;
+            relax();
+        }
+        const uint64_t now = tn_clock();
+        start = start ? start : now;
+        if (now - start > SPIN_NANOSECONDS)
+            return false;
+    }
+}
+
+static void *worker(void *argument) {
+    lane *own = argument;
+    tn_pool *pool = own->pool;
+    while (!atomic_load(&pool->stopping)) {
+        if (spin(own)) {
+            work(pool, (size_t)(own - pool->lanes));
+            continue;
+        }
+        /* Whoever clears the flag first decides: the waker posts, or we go on without sleeping. */
+        atomic_store(&own->asleep, true);
+        if (!is_wanted(own) || !atomic_exchange(&own->asleep, false))
+            while (sem_wait(&own->wake) != 0)
+                continue;
+    }
+    return NULL;
+}
+
+static void wake(lane *sleeper) {
+    if (atomic_load(&sleeper->asleep) && atomic_exchange(&sleeper->asleep, false))
+        sem_post(&sleeper->wake);
+}
+
+/* If the system refuses a thread, the others steal its lane's tasks. */
+static void start_workers(tn_pool *pool) {
+    sigset_t all, before;
+    sigfillset(&all); /* signals are the application's business */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pool->process = getpid();
+    for (pool->workers = 0; pool->workers + 1 < pool->threads; pool->workers++) {
+        lane *own = &pool->lanes[pool->workers + 1];
+        own->pool = pool;
+        atomic_store(&own->asleep, false);
+        sem_init(&own->wake, 0, 0);
+        if (pthread_create(&own->thread, NULL, worker, own) != 0)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+tn_status tn_pool_create(tn_heap *heap, uint32_t threads, tn_pool **pool, tn_error *err) {
+    const size_t size = sizeof **pool + threads * sizeof(lane);
+    *pool = tn_alloc_aligned(heap, size, err);
+    if (!*pool)
+        return TN_ERROR_MEMORY;
+    memset(*pool, 0, size);
+    (*pool)->threads = threads;
+    return TN_OK;
+}
+
+void tn_pool_destroy(tn_heap *heap, tn_pool *pool) {
+    if (pool && pool->process == getpid()) {
+        atomic_store(&pool->stopping, true);
+        for (size_t i = 1; i <= pool->workers; i++) {
+            wake(&pool->lanes[i]);
+            pthread_join(pool->lanes[i].thread, NULL);
+            sem_destroy(&pool->lanes[i].wake);
+        }
+    }
+    tn_free(heap, pool);
+}
+
+void tn_pool_run(tn_pool *pool, size_t count, tn_task_fn *task, void *context) {
+    if (!pool || count < 2 || count > INT32_MAX || atomic_exchange(&pool->busy, true)) {
+        for (size_t i = 0; i < count; i++)
+            task(context, i, 0);
+        return;
+    }
+    if (!pool->process)
+        start_workers(pool);
+
+    const size_t lanes = count < pool->threads ? count : pool->threads;
+    atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
+    for (size_t i = lanes; i-- > 0;) {
+        const uint64_t first = (uint64_t)count * i / lanes, end = (uint64_t)count * (i + 1) / lanes;
+        pool->lanes[i].task = task;
+        pool->lanes[i].context = context;
+        atomic_store(&pool->lanes[i].tasks, first | end << 32);
+        wake(&pool->lanes[i]);
+    }
+    const bool unaided = work(pool, 0) == count;
+    for (unsigned spins = 1; atomic_load(&pool->unfinished); spins++) {
+        relax();
+        if (spins % (16 * SPINS_PER_CHECK) == 0)
+            sched_yield(); /* the worker may be waiting for this very CPU */
+    }
+    /* Asking for the process id is a system call, so ask only when no worker turned up. */
+    if (unaided && pool->process != getpid())
+        start_workers(pool);
+    atomic_store_explicit(&pool->busy, false, memory_order_release);
+}

@@ -1,0 +1,104 @@
+#define _GNU_SOURCE
+
+#include "base/platform/platform.h"
+
+#include "base/error.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static void *default_allocate(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void default_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+tn_allocator tn_default_allocator(void) {
+    return (tn_allocator){default_allocate, default_release, NULL};
+}
+
+uint64_t tn_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+tn_status tn_library_open(const char *path, void **library, tn_error *err) {
+    *library = NULL;
+    if (access(path, F_OK) != 0)
+        return tn_fail(err, TN_ERROR_NOT_FOUND, "there is no such file");
+    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (*library)
+        return TN_OK;
+    const char *cause = dlerror();
+    const size_t length = strlen(path);
+    if (strncmp(cause, path, length) == 0 && strncmp(cause + length, ": ", 2) == 0)
+        cause += length + 2;
+    return tn_fail(err, TN_ERROR_BACKEND, "cannot be loaded as a shared library: %s", cause);
+}
+
+tn_symbol *tn_library_symbol(void *library, const char *name) {
+    return (tn_symbol *)dlsym(library, name);
+}
+
+void tn_library_close(void *library) {
+    dlclose(library);
+}
+
+tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err) {
+    Dl_info about;
+    *folder = NULL;
+    /* A name without a slash is a program's, found through PATH: not in the current directory. */
+    if (!dladdr((void *)tn_library_folder, &about) || !strchr(about.dli_fname, '/'))
+        return TN_OK;
+    const tn_status status = tn_resolve_path(heap, about.dli_fname, folder, err);
+    if (status == TN_OK)
+        *strrchr(*folder, '/') = '\0';
+    return status == TN_ERROR_MEMORY ? status : TN_OK;
+}
+
+const char *tn_environment(const char *name) {
+    return secure_getenv(name);
+}
+
+struct tn_mutex {
+    pthread_mutex_t lock;
+};
+
+tn_status tn_mutex_create(tn_heap *heap, tn_mutex **mutex, tn_error *err) {
+    *mutex = tn_alloc(heap, 1, sizeof **mutex, err);
+    if (!*mutex)
+        return TN_ERROR_MEMORY;
+    **mutex = (tn_mutex){PTHREAD_MUTEX_INITIALIZER};
+    return TN_OK;
+}
+
+void tn_mutex_destroy(tn_heap *heap, tn_mutex *mutex) {
+    if (mutex)
+        pthread_mutex_destroy(&mutex->lock);
+    tn_free(heap, mutex);
+}
+
+void tn_mutex_lock(tn_mutex *mutex) {
+    pthread_mutex_lock(&mutex->lock);
+}
+
+void tn_mutex_unlock(tn_mutex *mutex) {
+    pthread_mutex_unlock(&mutex->lock);
+}
+
+uint32_t tn_cpu_count(void) {
+    cpu_set_t allowed;
+    const long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 1 ? (uint32_t)count : 1;
+}
