@@ -2,7 +2,11 @@
 
 #include "base/checked.h"
 
-enum { ALIGNMENT = 8, SMALLEST_CHUNK = 512, LARGEST_CHUNK = 1 << 20 };
+enum {
+    ALIGNMENT = 8,
+    SMALLEST_CHUNK = 512,
+    LARGEST_CHUNK = 1 << 20
+};
 
 typedef struct tn_arena_chunk {
     _Alignas(ALIGNMENT) struct tn_arena_chunk *next;

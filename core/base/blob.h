@@ -13,7 +13,7 @@ typedef struct tn_blob_pool {
     tn_heap *heap;
     bool recycles;
     tn_blob *spare[sizeof(size_t) * 8]; /* by the logarithm of their capacity */
-    size_t bytes; /* of all its blobs, in use or spare */
+    size_t bytes;                       /* of all its blobs, in use or spare */
 } tn_blob_pool;
 
 struct tn_blob {

@@ -20,8 +20,12 @@ tn_value *tn_graph_add_value(tn_graph *graph, const char *name, const tn_type *t
     tn_value *value = tn_arena_alloc(&graph->model->arena, 1, sizeof *value, err);
     if (!value)
         return NULL;
-    *value = (tn_value){.shape = type->shape, .dtype = type->dtype, .kind = type->kind,
-                        .id = graph->value_count, .quant = type->quant, .name = name ? name : ""};
+    *value = (tn_value){.shape = type->shape,
+                        .dtype = type->dtype,
+                        .kind = type->kind,
+                        .id = graph->value_count,
+                        .quant = type->quant,
+                        .name = name ? name : ""};
     return graph->values[graph->value_count++] = value;
 }
 
@@ -32,9 +36,12 @@ tn_node *tn_node_create(tn_model *model, tn_op op, size_t input_count, size_t ou
     if (!node)
         return NULL;
     tn_value **operands = (tn_value **)(node + 1);
-    *node = (tn_node){.op = op, .input_count = (uint32_t)input_count,
-                      .output_count = (uint32_t)output_count, .inputs = operands,
-                      .outputs = operands + input_count, .name = ""};
+    *node = (tn_node){.op = op,
+                      .input_count = (uint32_t)input_count,
+                      .output_count = (uint32_t)output_count,
+                      .inputs = operands,
+                      .outputs = operands + input_count,
+                      .name = ""};
     model->nodes_made++;
     return node;
 }

@@ -87,7 +87,8 @@ tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes
 const tn_model_file *tn_model_file_of(const tn_model *model, const void *data) {
     for (; model; model = model->original)
         for (size_t i = 0; i < model->file_count; i++)
-            if ((uintptr_t)data - (uintptr_t)model->files[i].bytes.data < model->files[i].bytes.size)
+            if ((uintptr_t)data - (uintptr_t)model->files[i].bytes.data <
+                model->files[i].bytes.size)
                 return &model->files[i];
     return NULL;
 }
@@ -106,15 +107,18 @@ tn_status tn_model_add_variable(tn_model *model, const char *name, const tn_type
     name = name ? name : "";
     TN_TRY(tn_context(err, tn_type_check(type, TN_ERROR_MODEL, err), "variable \"%s\"", name));
     if (type->kind != TN_KIND_TENSOR || (initial && tn_shape_count(&type->shape) < 0))
-        return tn_fail(err, TN_ERROR_MODEL,
-                       "variable \"%s\" must be a tensor, with a full shape if it has a first value",
-                       name);
+        return tn_fail(
+            err, TN_ERROR_MODEL,
+            "variable \"%s\" must be a tensor, with a full shape if it has a first value", name);
     TN_TRY(TN_RESERVE(model->heap, model->variables, model->variable_count + 1, err));
     tn_value *variable = tn_arena_alloc(&model->arena, 1, sizeof *variable, err);
     if (!variable)
         return TN_ERROR_MEMORY;
-    *variable = (tn_value){.shape = type->shape, .dtype = type->dtype, .quant = type->quant,
-                           .id = (uint32_t)model->variable_count, .data = (void *)initial,
+    *variable = (tn_value){.shape = type->shape,
+                           .dtype = type->dtype,
+                           .quant = type->quant,
+                           .id = (uint32_t)model->variable_count,
+                           .data = (void *)initial,
                            .name = name};
     *index = (int64_t)model->variable_count;
     model->variables[model->variable_count++] = variable;

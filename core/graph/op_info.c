@@ -32,7 +32,9 @@
 
 #define TN_ATTRS(set, fields)                                                                      \
     static const tn_attr_info set##_attrs[] = {ROWS(set fields){0}};                               \
-    enum { set##_attrs_size = sizeof(tn_##set##_attrs) };
+    enum {                                                                                         \
+        set##_attrs_size = sizeof(tn_##set##_attrs)                                                \
+    };
 #define TN_INT(name, fallback) , (name, TN_ATTR_INT, fallback, NULL)
 #define TN_FLOAT(name, fallback) , (name, TN_ATTR_FLOAT, fallback, NULL)
 #define TN_FLAG(name) , (name, TN_ATTR_FLAG, 0, NULL)
@@ -45,7 +47,9 @@
 #include "tenon/ops.def"
 
 static const tn_attr_info no_attrs[] = {{0}};
-enum { no_attrs_size = 0 };
+enum {
+    no_attrs_size = 0
+};
 
 static const tn_op_info operators[TN_OP_LIMIT] = {
 #define TN_OP(number, ID, name, min_in, max_in, min_out, max_out, set, ...)                        \

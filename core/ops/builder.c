@@ -142,8 +142,8 @@ const tn_value *tn_builder_node(tn_builder *builder, const tn_node_spec *spec) {
     e->source_index = (int32_t)e->graph->node_count;
     e->rounding = node.rounding;
     const void *attrs = complete_attrs(builder, &node);
-    tn_emit_node(e, node.op, attrs, (tn_value *const *)node.inputs, node.input_count, outputs, count,
-                 copy_output_types(e, node.output_types, count));
+    tn_emit_node(e, node.op, attrs, (tn_value *const *)node.inputs, node.input_count, outputs,
+                 count, copy_output_types(e, node.output_types, count));
     return count ? outputs[0] : tn_emit_placeholder(e);
 }
 

@@ -3,7 +3,8 @@
  * One function serves twice: when a node is added, with whatever is known, and before it runs, with
  * full shapes. So it must:
  *   - set every output's element type, always, and as much of its shape as follows;
- *   - check all that is known, even while other things are not, since backends pack constants early;
+ *   - check all that is known, even while other things are not, since backends pack constants
+ * early;
  *   - accept unknown ranks and dimensions, and shape inputs with no contents;
  *   - read the contents of no other input;
  *   - let nothing through, at full shapes, that would take a kernel out of bounds or overflow it.

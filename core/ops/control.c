@@ -123,8 +123,12 @@ tn_status tn_custom_invoke(const tn_custom_op *op, tn_custom_callback *callback,
         inputs[i] = tn_in(&c, i);
     for (size_t i = 0; i < node->output_count; i++)
         outputs[i] = tn_out(&c, i);
-    const tn_custom_call call = {op->context, ((const tn_custom_attrs *)node->attrs)->options,
-                                 inputs, outputs, node->input_count, node->output_count};
+    const tn_custom_call call = {op->context,
+                                 ((const tn_custom_attrs *)node->attrs)->options,
+                                 inputs,
+                                 outputs,
+                                 node->input_count,
+                                 node->output_count};
     tn_error reason = {TN_OK};
     const tn_status status = callback(&call, &reason);
     if (status == TN_OK)

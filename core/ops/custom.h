@@ -4,7 +4,9 @@
 
 #include "tenon/runtime.h"
 
-enum { TN_CUSTOM_MAX_OPERANDS = 32 };
+enum {
+    TN_CUSTOM_MAX_OPERANDS = 32
+};
 
 typedef tn_status tn_custom_callback(const tn_custom_call *call, tn_error *err);
 

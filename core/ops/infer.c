@@ -96,8 +96,11 @@ static tn_status configure_blind(const tn_configure *c) {
     for (size_t i = 0; node.inputs && i < node.input_count; i++) {
         const tn_value *input = c->node->inputs[i];
         if (input) {
-            hidden[i] = (tn_value){.shape = {TN_UNKNOWN}, .dtype = input->dtype,
-                                   .kind = input->kind, .quant = input->quant, .name = input->name};
+            hidden[i] = (tn_value){.shape = {TN_UNKNOWN},
+                                   .dtype = input->dtype,
+                                   .kind = input->kind,
+                                   .quant = input->quant,
+                                   .name = input->name};
             node.inputs[i] = &hidden[i];
         }
     }
@@ -137,7 +140,10 @@ tn_status tn_node_configure(const tn_model *model, const tn_node *node, tn_value
 
 /* ---- Whole graphs ---- */
 
-enum { MOST_WIDENINGS = 3, DEEPEST_TRACKED_LOOP = 3 };
+enum {
+    MOST_WIDENINGS = 3,
+    DEEPEST_TRACKED_LOOP = 3
+};
 
 static tn_status infer_graph(tn_graph *graph, bool in_subgraph, unsigned loops, tn_error *err);
 

@@ -1,4 +1,5 @@
-/* A model: graphs, signatures, variables and constants. It is immutable, and threads may share it. */
+/* A model: graphs, signatures, variables and constants. It is immutable, and threads may share it.
+ */
 #ifndef TENON_MODEL_H
 #define TENON_MODEL_H
 
