@@ -1,1 +1,9 @@
-interpreter_sources += files('table.c')
+interpreter_sources += files(
+  'determinant.c',
+  'dft.c',
+  'grid_sample.c',
+  'random.c',
+  'regions.c',
+  'suppression.c',
+  'table.c',
+)

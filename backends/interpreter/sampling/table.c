@@ -1,3 +1,13 @@
-#include "interpreter/kernel.h"
+#include "interpreter/sampling/sampling.h"
 
-const tn_kernel tn_sampling_kernels[] = {{0}};
+const tn_kernel tn_sampling_kernels[] = {
+    TN_KERNEL(DFT, TN_KERNEL_WIDENS, NULL, tn_run_dft, tn_dft_scratch),
+    TN_KERNEL(DETERMINANT, TN_KERNEL_WIDENS, NULL, tn_run_determinant, tn_determinant_scratch),
+    TN_KERNEL(GRID_SAMPLE, TN_KERNEL_WIDENS, NULL, tn_run_grid_sample, NULL),
+    TN_KERNEL(ROI_ALIGN, TN_KERNEL_WIDENS, NULL, tn_run_regions, NULL),
+    TN_KERNEL(ROI_POOL, TN_KERNEL_WIDENS, NULL, tn_run_regions, NULL),
+    TN_KERNEL(NON_MAX_SUPPRESSION, TN_KERNEL_WIDENS, NULL, tn_run_suppression,
+              tn_suppression_scratch),
+    TN_KERNEL(RANDOM, TN_KERNEL_WIDENS, NULL, tn_run_random, NULL),
+    {0},
+};

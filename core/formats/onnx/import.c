@@ -1,18 +1,178 @@
-#include "base/error.h"
+/* The model as a whole: its opsets, its functions, and which operator a node means. */
+#include "base/text.h"
 #include "formats/formats.h"
+#include "formats/onnx/node.h"
 
-bool tn_onnx_recognize(tn_mapping bytes) {
-    (void)bytes;
-    return false;
+void *tn_onnx_scratch(tn_onnx_reader *reader, size_t count, size_t item_size) {
+    if (!tn_onnx_ok(reader))
+        return NULL;
+    void *memory = tn_arena_alloc(&reader->scratch, count ? count : 1, item_size, reader->e.err);
+    tn_emit_check(&reader->e, memory ? TN_OK : TN_ERROR_MEMORY);
+    return memory;
+}
+
+const char *tn_onnx_string(tn_onnx_reader *reader, tn_proto string) {
+    if (string.size == 0 || !tn_onnx_ok(reader))
+        return "";
+    const char *copy = tn_arena_string(&reader->e.model->arena, tn_proto_chars(string), string.size,
+                                       reader->e.err);
+    return tn_emit_check(&reader->e, copy ? TN_OK : TN_ERROR_MEMORY) ? copy : "";
+}
+
+static bool is_default_domain(tn_proto domain) {
+    return domain.size == 0 || tn_proto_is(domain, "ai.onnx");
+}
+
+int64_t tn_onnx_opset(tn_proto message, uint32_t field, int64_t fallback) {
+    for (tn_proto opset; tn_proto_next_child(&message, field, &opset);)
+        if (is_default_domain(tn_proto_child(opset, OPSET_DOMAIN)))
+            return tn_proto_integer(opset, OPSET_VERSION, fallback);
+    return fallback;
+}
+
+void tn_onnx_operator_name(tn_proto node, char *name, size_t capacity) {
+    const tn_proto domain = tn_proto_child(node, NODE_DOMAIN);
+    const tn_proto type = tn_proto_child(node, NODE_OP_TYPE);
+    if (is_default_domain(domain))
+        tn_format(name, capacity, "%.*s", TN_PROTO_TEXT(type));
+    else
+        tn_format(name, capacity, "%.*s.%.*s", TN_PROTO_TEXT(domain), TN_PROTO_TEXT(type));
+}
+
+/* The three strings that identify a function, as one. Empty if there is no memory. */
+static tn_proto function_key(tn_onnx_reader *reader, tn_proto domain, tn_proto name,
+                             tn_proto overload) {
+    const tn_proto parts[] = {domain, name, overload};
+    uint8_t *key = tn_onnx_scratch(reader, domain.size + name.size + overload.size + 3, 1);
+    size_t size = 0;
+    for (size_t i = 0; key && i < TN_LENGTH(parts); size += parts[i++].size + 1)
+        memcpy(key + size, tn_proto_chars(parts[i]), parts[i].size);
+    return (tn_proto){key, size};
+}
+
+static void *look_up(const tn_name_map *map, tn_proto name) {
+    return tn_name_map_get(map, tn_proto_chars(name), name.size);
+}
+
+tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
+    const tn_proto domain = tn_proto_child(node, NODE_DOMAIN);
+    const tn_proto type = tn_proto_child(node, NODE_OP_TYPE);
+    tn_onnx_callee callee = {0};
+    if (is_default_domain(domain))
+        callee.row = look_up(&reader->standard_operators, type);
+    if (!callee.row && reader->functions.count)
+        callee.function =
+            look_up(&reader->functions,
+                    function_key(reader, domain, type, tn_proto_child(node, NODE_OVERLOAD)));
+    if (!callee.function && tn_proto_is(domain, "com.microsoft"))
+        callee.row = look_up(&reader->microsoft_operators, type);
+    if (callee.row || callee.function)
+        return callee;
+    char name[256];
+    tn_onnx_operator_name(node, name, sizeof name);
+    callee.custom = tn_find_custom_op(reader->e.model->runtime, name);
+    if (!callee.custom) {
+        tn_format(name, sizeof name, "%.*s", TN_PROTO_TEXT(type));
+        callee.custom = tn_find_custom_op(reader->e.model->runtime, name);
+    }
+    return callee;
+}
+
+static tn_status index_family(tn_name_map *map, const tn_onnx_operator *rows, tn_error *err) {
+    for (const tn_onnx_operator *row = rows; row->name; row++)
+        TN_TRY(tn_name_map_put(map, row->name, strlen(row->name), (void *)row, err));
+    return TN_OK;
+}
+
+static tn_status index_operators(tn_onnx_reader *reader, tn_error *err) {
+    static const tn_onnx_operator *const families[] = {
+        tn_onnx_elementwise_operators, tn_onnx_shape_operators,     tn_onnx_index_operators,
+        tn_onnx_reduce_operators,      tn_onnx_window_operators,    tn_onnx_matrix_operators,
+        tn_onnx_norm_operators,        tn_onnx_image_operators,     tn_onnx_signal_operators,
+        tn_onnx_recurrent_operators,   tn_onnx_attention_operators, tn_onnx_quantized_operators,
+        tn_onnx_control_operators,     tn_onnx_random_operators,    tn_onnx_text_operators,
+    };
+    for (size_t i = 0; i < TN_LENGTH(families); i++)
+        TN_TRY(index_family(&reader->standard_operators, families[i], err));
+    TN_TRY(index_family(&reader->microsoft_operators, tn_onnx_microsoft_operators, err));
+    return index_family(&reader->microsoft_operators, tn_onnx_microsoft_quantized_operators, err);
+}
+
+static tn_status index_functions(tn_onnx_reader *reader, tn_proto file, tn_error *err) {
+    for (tn_proto proto; tn_proto_next_child(&file, MODEL_FUNCTION, &proto);) {
+        const tn_proto key = function_key(reader, tn_proto_child(proto, FUNCTION_DOMAIN),
+                                          tn_proto_child(proto, FUNCTION_NAME),
+                                          tn_proto_child(proto, FUNCTION_OVERLOAD));
+        tn_onnx_function *function = tn_onnx_scratch(reader, 1, sizeof *function);
+        if (!function)
+            return reader->e.status;
+        function->proto = proto;
+        TN_TRY(tn_name_map_put(&reader->functions, tn_proto_chars(key), key.size, function, err));
+    }
+    return TN_OK;
+}
+
+static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err) {
+    tn_model *model = reader->e.model;
+    TN_TRY(index_operators(reader, err));
+    TN_TRY(index_functions(reader, file, err));
+    const tn_proto graph = tn_proto_child(file, MODEL_GRAPH);
+    if (!graph.data)
+        return tn_fail(err, TN_ERROR_FORMAT, "the ONNX model has no graph");
+    /* Opsets came with the third version of the format. */
+    const bool before_opsets = tn_proto_integer(file, MODEL_IR_VERSION, 0) < 3;
+    if (!before_opsets && !tn_proto_child(file, MODEL_OPSET).data)
+        return tn_fail(err, TN_ERROR_FORMAT, "the ONNX model names no opset; is it cut short?");
+    const int64_t opset =
+        tn_onnx_opset(file, MODEL_OPSET, before_opsets ? 1 : TN_ONNX_NEWEST_OPSET);
+    if (opset > TN_ONNX_NEWEST_OPSET)
+        tn_log(model->runtime, TN_LOG_WARNING, "ONNX opset %lld is read as opset %d",
+               (long long)opset, TN_ONNX_NEWEST_OPSET);
+
+    model->format = "onnx";
+    model->main =
+        tn_graph_create(model, tn_onnx_string(reader, tn_proto_child(graph, GRAPH_NAME)), err);
+    if (!model->main)
+        return TN_ERROR_MEMORY;
+    reader->e.graph = model->main;
+    tn_onnx_read_main_graph(reader, graph, opset);
+    if (reader->e.status == TN_ERROR_UNSUPPORTED)
+        tn_onnx_explain_unsupported(reader, graph);
+    return reader->e.status;
 }
 
 tn_status tn_onnx_import(tn_model *model, tn_error *err) {
-    (void)model;
-    return tn_fail(err, TN_ERROR_UNSUPPORTED, "not built yet");
+    tn_heap *heap = model->heap;
+    tn_onnx_reader reader = {.scratch = {heap},
+                             .standard_operators = {heap},
+                             .microsoft_operators = {heap},
+                             .functions = {heap},
+                             .data_files = {heap}};
+    tn_emitter_init(&reader.e, model, NULL, err);
+    reader.e.rounding = TN_ROUNDING_HALF_EVEN;
+    bool damaged = false;
+    const tn_proto file = {model->files[0].bytes.data, model->files[0].bytes.size, &damaged};
+    const tn_status status = read_model(&reader, file, err);
+    tn_name_map_clear(&reader.standard_operators);
+    tn_name_map_clear(&reader.microsoft_operators);
+    tn_name_map_clear(&reader.functions);
+    tn_name_map_clear(&reader.data_files);
+    tn_arena_clear(&reader.scratch);
+    if (damaged)
+        return tn_fail(err, TN_ERROR_FORMAT, "the ONNX file is damaged or cut short");
+    return status;
 }
 
-tn_status tn_onnx_read_tensor(tn_runtime *runtime, tn_mapping bytes, tn_kind kind,
-                              tn_tensor **tensor, tn_error *err) {
-    (void)runtime, (void)bytes, (void)kind, (void)tensor;
-    return tn_fail(err, TN_ERROR_UNSUPPORTED, "not built yet");
+/* ONNX has no magic number. Writers start with the format's version, which is enough to know a
+ * file that is cut short; in a tensor file, a second number would follow. A file in another order
+ * has to be whole. */
+bool tn_onnx_recognize(tn_mapping bytes) {
+    const uint8_t version_tag = MODEL_IR_VERSION << 3 | TN_WIRE_VARINT;
+    if (bytes.size > 2 && bytes.data[0] == version_tag && bytes.data[1] < 64 &&
+        bytes.data[2] % 8 == TN_WIRE_BYTES)
+        return true;
+    bool damaged = false;
+    const tn_proto file = {bytes.data, bytes.size, &damaged};
+    return tn_proto_count_children(file, MODEL_GRAPH) == 1 &&
+           tn_proto_integer(file, MODEL_IR_VERSION, 0) > 0 && !damaged;
 }

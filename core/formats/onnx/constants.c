@@ -1,0 +1,158 @@
+/* Initializers and tensor attributes, whose contents stay in the model's file or beside it. */
+#include "formats/onnx/formula.h"
+#include "formats/onnx/reader.h"
+
+static tn_proto external_entry(tn_proto tensor, const char *key) {
+    tn_proto entry;
+    while (tn_proto_next_child(&tensor, TENSOR_EXTERNAL_DATA, &entry))
+        if (tn_proto_is(tn_proto_child(entry, ENTRY_KEY), key))
+            break;
+    return tn_proto_child(entry, ENTRY_VALUE);
+}
+
+/* Leaves `number` alone if there is no such entry. */
+static tn_status external_number(tn_proto tensor, const char *key, int64_t *number, tn_error *err) {
+    const tn_proto text = external_entry(tensor, key);
+    if (text.size)
+        *number = 0;
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] < '0' || text.data[i] > '9' || !tn_checked_mul(*number, 10, number) ||
+            !tn_checked_add(*number, text.data[i] - '0', number))
+            return tn_fail(err, TN_ERROR_FORMAT, "its %s \"%.*s\" is not a number of bytes", key,
+                           TN_PROTO_TEXT(text));
+    return TN_OK;
+}
+
+/* By its spelling alone, so that a refusal tells nothing of the files outside. */
+static bool stays_inside(tn_proto location) {
+    size_t depth = 0;
+    for (size_t start = 0, end = 0; start < location.size; start = ++end) {
+        while (end < location.size && location.data[end] != '/')
+            end++;
+        const tn_proto part = {location.data + start, end - start};
+        if (end == 0 || (tn_proto_is(part, "..") && depth-- == 0))
+            return false;
+        depth += part.size && !tn_proto_is(part, ".") && !tn_proto_is(part, "..");
+    }
+    return location.size && !memchr(location.data, 0, location.size);
+}
+
+/* Includes the last slash. */
+static size_t folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+/* The real path of `name` in the folder of `file`, on the heap. */
+static tn_status resolve_beside(tn_heap *heap, const char *file, tn_proto name, char **resolved,
+                                tn_error *err) {
+    const size_t length = folder_length(file);
+    char *path = tn_alloc(heap, length + name.size + 1, 1, err);
+    if (!path)
+        return TN_ERROR_MEMORY;
+    memcpy(path, file, length);
+    memcpy(path + length, name.data, name.size);
+    const tn_status status = tn_resolve_path(heap, path, resolved, err);
+    tn_free(heap, path);
+    return status;
+}
+
+static bool lies_in(const char *path, const char *folder, size_t length) {
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
+}
+
+/* Links may lead within the model's folder, or within the one where the model's own link leads:
+ * that is how download caches keep their files. */
+static tn_status map_beside_model(tn_model *model, tn_proto location, tn_mapping *bytes,
+                                  tn_error *err) {
+    const char *model_path = model->files[0].path;
+    if (!model_path)
+        return tn_fail(err, TN_ERROR_UNSUPPORTED, "a model in memory cannot refer to a file");
+    if (!stays_inside(location))
+        return tn_fail(err, TN_ERROR_FORMAT, "the path leaves the model's folder");
+    char *path = NULL;
+    char *folder = NULL;
+    char *real_model = NULL;
+    tn_status status = resolve_beside(model->heap, model_path, location, &path, err);
+    if (status == TN_OK)
+        status = resolve_beside(model->heap, model_path, (tn_proto){(const uint8_t *)".", 1},
+                                &folder, err);
+    if (status == TN_OK)
+        status = tn_resolve_path(model->heap, model_path, &real_model, err);
+    if (status == TN_OK && !lies_in(path, folder, strlen(folder)) &&
+        !lies_in(path, real_model, folder_length(real_model)))
+        status = tn_fail(err, TN_ERROR_FORMAT, "a link leaves the model's folder");
+    if (status == TN_OK)
+        status = tn_model_map_file(model, path, bytes, err);
+    tn_free(model->heap, path);
+    tn_free(model->heap, folder);
+    tn_free(model->heap, real_model);
+    return status;
+}
+
+static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn_type *type,
+                               tn_bytes *data, tn_error *err) {
+    const tn_proto location = external_entry(tensor, "location");
+    tn_mapping *file =
+        tn_name_map_get(&reader->data_files, tn_proto_chars(location), location.size);
+    if (!file) {
+        file = tn_onnx_scratch(reader, 1, sizeof *file);
+        if (!file)
+            return TN_ERROR_MEMORY;
+        TN_TRY(tn_context(err, map_beside_model(reader->e.model, location, file, err),
+                          "external data \"%.*s\"", TN_PROTO_TEXT(location)));
+        TN_TRY(tn_name_map_put(&reader->data_files, tn_proto_chars(location), location.size, file,
+                               err));
+    }
+    int64_t offset = 0;
+    int64_t length = tn_shape_bytes(&type->shape, type->dtype);
+    TN_TRY(external_number(tensor, "offset", &offset, err));
+    TN_TRY(external_number(tensor, "length", &length, err));
+    if (!tn_range_fits((uint64_t)offset, (uint64_t)length, file->size))
+        return tn_fail(err, TN_ERROR_FORMAT, "\"%.*s\" is too short for %lld bytes at offset %lld",
+                       TN_PROTO_TEXT(location), (long long)length, (long long)offset);
+    *data = (tn_bytes){length ? file->data + offset : tensor.data, (size_t)length};
+    return tn_onnx_check_data(type, *data, err);
+}
+
+tn_value *tn_onnx_constant(tn_onnx_reader *reader, tn_proto tensor, const char *name) {
+    tn_emitter *e = &reader->e;
+    if (!tn_onnx_ok(reader))
+        return &e->placeholder;
+    tn_type type;
+    tn_bytes data = {0};
+    tn_status status = tn_onnx_tensor_type(tensor, &type, e->err);
+    if (status == TN_OK)
+        status = tn_proto_integer(tensor, TENSOR_IS_EXTERNAL, 0)
+                     ? external_data(reader, tensor, &type, &data, e->err)
+                     : tn_onnx_tensor_data(tensor, &type, &e->model->arena, &data, e->err);
+    tn_emit_check(e, tn_context(e->err, status, "tensor \"%s\"", name));
+    return tn_emit_constant(e, name, &type, data.data, data.size);
+}
+
+/* Spelled as a scatter, so that loading allocates nothing of the dense size. */
+tn_value *tn_onnx_sparse_constant(tn_onnx_reader *reader, tn_proto sparse, const char *name) {
+    tn_emitter *e = &reader->e;
+    int64_t dims[TN_MAX_RANK + 1];
+    size_t rank = 0;
+    tn_proto_numbers numbers = {sparse, SPARSE_DIMS, TN_WIRE_VARINT};
+    for (uint64_t length; rank < TN_LENGTH(dims) && tn_proto_next_number(&numbers, &length);)
+        dims[rank++] = (int64_t)length;
+    tn_value *shape = tn_emit_ints(e, dims, rank);
+    tn_value *values = tn_onnx_constant(reader, tn_proto_child(sparse, SPARSE_VALUES), name);
+    tn_value *indices = tn_onnx_constant(reader, tn_proto_child(sparse, SPARSE_INDICES), name);
+    tn_value *zeros = BINARY(e, EXPAND, number_like(e, values, 0), shape);
+    if (indices->shape.rank == 2)
+        return TN_EMIT(e, SCATTER_ND, NULL, zeros, indices, values);
+    return reshape(e, TN_EMIT(e, SCATTER_ELEMENTS, NULL, flatten(e, zeros), indices, values),
+                   shape);
+}
+
+tn_value *tn_onnx_view_constant(tn_emitter *e, const tn_value *constant, const tn_type *type,
+                                size_t offset) {
+    const size_t size = (size_t)tn_shape_bytes(&type->shape, type->dtype);
+    const void *data = size ? (const char *)constant->data + offset : "";
+    /* Storage goes with its value, which may be dropped before the view is. */
+    void *copy = constant->storage && size ? tn_emit_alloc(e, size, 1) : NULL;
+    return tn_emit_constant(e, constant->name, type, copy ? memcpy(copy, data, size) : data, size);
+}

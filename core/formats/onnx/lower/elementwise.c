@@ -1,0 +1,265 @@
+/* Arithmetic, logic, activations and casts. */
+#include "base/number.h"
+#include "formats/onnx/formula.h"
+#include "formats/onnx/node.h"
+
+#include <math.h>
+
+static void lower_unary(tn_onnx_node *n) {
+    n->out[0] = tn_onnx_apply(n->e, (tn_op)n->variant, n->in[0], NULL);
+}
+
+/* Before opset 7, the second operand could be lined up with any axis of the first. */
+static tn_value *second_operand(const tn_onnx_node *n) {
+    tn_value *b = n->in[1];
+    if (n->opset >= 7 || !tn_onnx_flag(n, "broadcast", false) || !tn_onnx_has(n, "axis"))
+        return b;
+    const int64_t axis = tn_onnx_axis(n, "axis", 0);
+    const int64_t rank = axis < 0 ? -axis : tn_onnx_rank(n, n->in[0]) - axis;
+    for (int64_t i = tn_onnx_rank(n, b); i < rank; i++)
+        b = unsqueeze(n->e, b, -1);
+    return b;
+}
+
+static void lower_binary(tn_onnx_node *n) {
+    n->out[0] = tn_onnx_apply(n->e, (tn_op)n->variant, n->in[0], second_operand(n));
+}
+
+static void lower_variadic(tn_onnx_node *n) {
+    n->out[0] = n->in[0];
+    for (size_t i = 1; i < n->input_count; i++)
+        n->out[0] = tn_onnx_apply(n->e, (tn_op)n->variant, n->out[0], tn_onnx_required(n, i));
+}
+
+static void lower_mean(tn_onnx_node *n) {
+    lower_variadic(n);
+    n->out[0] = BY_NUMBER(n->e, DIV, n->out[0], (double)n->input_count);
+}
+
+static void lower_mod(tn_onnx_node *n) {
+    n->variant = tn_onnx_flag(n, "fmod", false) ? TN_OP_REM : TN_OP_MOD;
+    lower_binary(n);
+}
+
+static void lower_bit_shift(tn_onnx_node *n) {
+    n->variant =
+        tn_onnx_choice(n, "direction", "LEFT,RIGHT") ? TN_OP_SHIFT_RIGHT : TN_OP_SHIFT_LEFT;
+    lower_binary(n);
+}
+
+static void lower_where(tn_onnx_node *n) {
+    n->out[0] = choose(n->e, n->in[0], n->in[1], n->in[2]);
+}
+
+static void lower_is_nan(tn_onnx_node *n) {
+    n->out[0] = BINARY(n->e, NOT_EQUAL, n->in[0], n->in[0]);
+}
+
+static void lower_is_inf(tn_onnx_node *n) {
+    /* Nothing equals NaN. */
+    const double high = tn_onnx_flag(n, "detect_positive", true) ? INFINITY : NAN;
+    const double low = tn_onnx_flag(n, "detect_negative", true) ? -INFINITY : NAN;
+    n->out[0] = BINARY(n->e, OR, BY_NUMBER(n->e, EQUAL, n->in[0], high),
+                       BY_NUMBER(n->e, EQUAL, n->in[0], low));
+}
+
+/* Whether a bound is absent, or a constant that a float attribute can hold. */
+static bool read_bound(const tn_value *bound, float *number) {
+    if (!bound)
+        return true;
+    if (!tn_is_constant(bound) || tn_value_count(bound) != 1 || bound->dtype == TN_F64 ||
+        !tn_dtype_is_float(bound->dtype))
+        return false;
+    *number = (float)tn_load_number(bound->dtype, bound->data, 0);
+    return true;
+}
+
+static void lower_clip(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *x = n->in[0];
+    tn_value *low = n->in[1];
+    tn_value *high = n->in[2];
+    if (tn_onnx_has(n, "min"))
+        low = number_like(e, x, tn_onnx_float(n, "min", 0));
+    if (tn_onnx_has(n, "max"))
+        high = number_like(e, x, tn_onnx_float(n, "max", 0));
+    tn_clip_attrs attrs = {-INFINITY, INFINITY};
+    if ((low || high) && read_bound(low, &attrs.min) && read_bound(high, &attrs.max) &&
+        attrs.min <= attrs.max) {
+        n->out[0] = TN_EMIT(e, CLIP, &attrs, x);
+        return;
+    }
+    x = low ? BINARY(e, MAX, x, as_scalar(e, low)) : x;
+    n->out[0] = high ? BINARY(e, MIN, x, as_scalar(e, high)) : x;
+}
+
+static void lower_leaky_relu(tn_onnx_node *n) {
+    const tn_leaky_relu_attrs attrs = {tn_onnx_float(n, "alpha", 0.01F)};
+    n->out[0] = TN_EMIT(n->e, LEAKY_RELU, &attrs, n->in[0]);
+}
+
+static void lower_prelu(tn_onnx_node *n) {
+    tn_value *slope = n->in[1];
+    if (n->opset < 7 && slope->shape.rank == 1)
+        slope = tn_onnx_along_axis(n->e, slope, n->in[0], 1);
+    n->out[0] = BINARY(n->e, PRELU, n->in[0], slope);
+}
+
+static tn_value *elu(tn_emitter *e, tn_value *x, float alpha) {
+    return TN_EMIT(e, ELU, &(tn_elu_attrs){alpha}, x);
+}
+
+static void lower_elu(tn_onnx_node *n) {
+    n->out[0] = elu(n->e, n->in[0], tn_onnx_float(n, "alpha", 1));
+}
+
+static void lower_selu(tn_onnx_node *n) {
+    tn_value *y = elu(n->e, n->in[0], tn_onnx_float(n, "alpha", 1.67326324F));
+    n->out[0] = BY_NUMBER(n->e, MUL, y, tn_onnx_float(n, "gamma", 1.05070102F));
+}
+
+static void lower_celu(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const float alpha = tn_onnx_float(n, "alpha", 1);
+    tn_value *growth = BY_NUMBER(e, SUB, UNARY(e, EXP, BY_NUMBER(e, DIV, n->in[0], alpha)), 1);
+    n->out[0] =
+        choose(e, BY_NUMBER(e, GREATER, n->in[0], 0), n->in[0], BY_NUMBER(e, MUL, growth, alpha));
+}
+
+static void lower_hard_sigmoid(tn_onnx_node *n) {
+    const tn_hard_sigmoid_attrs attrs = {tn_onnx_float(n, "alpha", 0.2F),
+                                         tn_onnx_float(n, "beta", 0.5F)};
+    n->out[0] = TN_EMIT(n->e, HARD_SIGMOID, &attrs, n->in[0]);
+}
+
+static void lower_gelu(tn_onnx_node *n) {
+    const tn_gelu_attrs attrs = {tn_onnx_choice(n, "approximate", "none,tanh")};
+    n->out[0] = TN_EMIT(n->e, GELU, &attrs, n->in[0]);
+}
+
+static void lower_swish(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *x = n->in[0];
+    const float alpha = tn_onnx_float(n, "alpha", 1);
+    n->out[0] = alpha == 1 ? UNARY(e, SILU, x)
+                           : BINARY(e, MUL, x, UNARY(e, SIGMOID, BY_NUMBER(e, MUL, x, alpha)));
+}
+
+static void lower_mish(tn_onnx_node *n) {
+    n->out[0] = BINARY(n->e, MUL, n->in[0], UNARY(n->e, TANH, UNARY(n->e, SOFTPLUS, n->in[0])));
+}
+
+static void lower_softsign(tn_onnx_node *n) {
+    n->out[0] = BINARY(n->e, DIV, n->in[0], BY_NUMBER(n->e, ADD, UNARY(n->e, ABS, n->in[0]), 1));
+}
+
+static void lower_thresholded_relu(tn_onnx_node *n) {
+    tn_value *above = BY_NUMBER(n->e, GREATER, n->in[0], tn_onnx_float(n, "alpha", 1));
+    n->out[0] = choose(n->e, above, n->in[0], number_like(n->e, n->in[0], 0));
+}
+
+static void lower_shrink(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *x = widen(e, n->in[0]);
+    const float bias = tn_onnx_float(n, "bias", 0);
+    const float limit = tn_onnx_float(n, "lambd", 0.5F);
+    tn_value *upper = choose(e, BY_NUMBER(e, GREATER, x, limit), BY_NUMBER(e, SUB, x, bias),
+                             number_like(e, x, 0));
+    tn_value *y = choose(e, BY_NUMBER(e, LESS, x, -limit), BY_NUMBER(e, ADD, x, bias), upper);
+    n->out[0] = cast(e, y, n->in[0]->dtype);
+}
+
+static void lower_cast(tn_onnx_node *n) {
+    /* The first opset gives the type by name. */
+    static const tn_dtype named[] = {TN_F32, TN_U8,   TN_I8,  TN_U16, TN_I16, TN_I32,
+                                     TN_I64, TN_BOOL, TN_F16, TN_F64, TN_U32, TN_U64};
+    const char *names =
+        "FLOAT,UINT8,INT8,UINT16,INT16,INT32,INT64,BOOL,FLOAT16,DOUBLE,UINT32,UINT64";
+    const bool by_name = tn_proto_child(tn_onnx_attribute(n, "to"), ATTRIBUTE_STRING).size > 0;
+    n->out[0] = cast(n->e, n->in[0],
+                     by_name ? named[tn_onnx_choice(n, "to", names)]
+                             : tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE));
+}
+
+static void lower_cast_like(tn_onnx_node *n) {
+    n->out[0] = cast(n->e, n->in[0], n->in[1]->dtype);
+}
+
+static void lower_bit_cast(tn_onnx_node *n) {
+    const tn_cast_attrs attrs = {tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE)};
+    n->out[0] = TN_EMIT(n->e, BITCAST, &attrs, n->in[0]);
+}
+
+const tn_onnx_operator tn_onnx_elementwise_operators[] = {
+    {"Abs", lower_unary, 1, TN_OP_ABS},
+    {"Acos", lower_unary, 1, TN_OP_ACOS},
+    {"Acosh", lower_unary, 1, TN_OP_ACOSH},
+    {"Add", lower_binary, 2, TN_OP_ADD},
+    {"And", lower_binary, 2, TN_OP_AND},
+    {"Asin", lower_unary, 1, TN_OP_ASIN},
+    {"Asinh", lower_unary, 1, TN_OP_ASINH},
+    {"Atan", lower_unary, 1, TN_OP_ATAN},
+    {"Atanh", lower_unary, 1, TN_OP_ATANH},
+    {"BitCast", lower_bit_cast, 1},
+    {"BitShift", lower_bit_shift, 2},
+    {"BitwiseAnd", lower_binary, 2, TN_OP_AND},
+    {"BitwiseNot", lower_unary, 1, TN_OP_NOT},
+    {"BitwiseOr", lower_binary, 2, TN_OP_OR},
+    {"BitwiseXor", lower_binary, 2, TN_OP_XOR},
+    {"Cast", lower_cast, 1},
+    {"CastLike", lower_cast_like, 2},
+    {"Ceil", lower_unary, 1, TN_OP_CEIL},
+    {"Celu", lower_celu, 1},
+    {"Clip", lower_clip, 1},
+    {"Cos", lower_unary, 1, TN_OP_COS},
+    {"Cosh", lower_unary, 1, TN_OP_COSH},
+    {"Div", lower_binary, 2, TN_OP_DIV},
+    {"Elu", lower_elu, 1},
+    {"Equal", lower_binary, 2, TN_OP_EQUAL},
+    {"Erf", lower_unary, 1, TN_OP_ERF},
+    {"Exp", lower_unary, 1, TN_OP_EXP},
+    {"Floor", lower_unary, 1, TN_OP_FLOOR},
+    {"Gelu", lower_gelu, 1},
+    {"Greater", lower_binary, 2, TN_OP_GREATER},
+    {"GreaterOrEqual", lower_binary, 2, TN_OP_GREATER_EQUAL},
+    {"HardSigmoid", lower_hard_sigmoid, 1},
+    {"HardSwish", lower_unary, 1, TN_OP_HARD_SWISH},
+    {"IsInf", lower_is_inf, 1},
+    {"IsNaN", lower_is_nan, 1},
+    {"LeakyRelu", lower_leaky_relu, 1},
+    {"Less", lower_binary, 2, TN_OP_LESS},
+    {"LessOrEqual", lower_binary, 2, TN_OP_LESS_EQUAL},
+    {"Log", lower_unary, 1, TN_OP_LOG},
+    {"Max", lower_variadic, 1, TN_OP_MAX},
+    {"Mean", lower_mean, 1, TN_OP_ADD},
+    {"Min", lower_variadic, 1, TN_OP_MIN},
+    {"Mish", lower_mish, 1},
+    {"Mod", lower_mod, 2},
+    {"Mul", lower_binary, 2, TN_OP_MUL},
+    {"Neg", lower_unary, 1, TN_OP_NEG},
+    {"Not", lower_unary, 1, TN_OP_NOT},
+    {"Or", lower_binary, 2, TN_OP_OR},
+    {"PRelu", lower_prelu, 2},
+    {"Pow", lower_binary, 2, TN_OP_POW},
+    {"Reciprocal", lower_unary, 1, TN_OP_RECIPROCAL},
+    {"Relu", lower_unary, 1, TN_OP_RELU},
+    {"Round", lower_unary, 1, TN_OP_ROUND},
+    {"Selu", lower_selu, 1},
+    {"Shrink", lower_shrink, 1},
+    {"Sigmoid", lower_unary, 1, TN_OP_SIGMOID},
+    {"Sign", lower_unary, 1, TN_OP_SIGN},
+    {"Sin", lower_unary, 1, TN_OP_SIN},
+    {"Sinh", lower_unary, 1, TN_OP_SINH},
+    {"Softplus", lower_unary, 1, TN_OP_SOFTPLUS},
+    {"Softsign", lower_softsign, 1},
+    {"Sqrt", lower_unary, 1, TN_OP_SQRT},
+    {"Sub", lower_binary, 2, TN_OP_SUB},
+    {"Sum", lower_variadic, 1, TN_OP_ADD},
+    {"Swish", lower_swish, 1},
+    {"Tan", lower_unary, 1, TN_OP_TAN},
+    {"Tanh", lower_unary, 1, TN_OP_TANH},
+    {"ThresholdedRelu", lower_thresholded_relu, 1},
+    {"Where", lower_where, 3},
+    {"Xor", lower_binary, 2, TN_OP_XOR},
+    {0},
+};

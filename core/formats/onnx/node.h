@@ -1,0 +1,93 @@
+/* What a lowering sees: one ONNX node, with its operands and attributes. It emits Tenon's nodes and
+ * fills `out`. It may rely on the ranks of its operands, but on no dimension that is not a
+ * constant's, since a model can be compiled for other shapes than it declares. */
+#ifndef TENON_ONNX_NODE_H
+#define TENON_ONNX_NODE_H
+
+#include "formats/onnx/reader.h"
+
+/* `in` and `out` have at least this many entries, so that optional operands need no count. */
+#define TN_ONNX_OPERANDS 12
+
+struct tn_onnx_node {
+    tn_emitter *e;
+    tn_onnx_reader *reader;
+    tn_onnx_scope *scope;
+    tn_proto proto;
+    int64_t opset;
+    int variant;   /* from the operator's row */
+    tn_value **in; /* NULL where absent */
+    tn_value **out;
+    size_t input_count, output_count;
+};
+
+enum {
+    /* The inputs keep the quantization that they were made with. Without either flag they lose it,
+     * since to ONNX a quantized tensor is plain integers. */
+    TN_ONNX_SEES_QUANTIZATION = 1,
+    /* They keep it if it is per tensor: the operator only moves elements. */
+    TN_ONNX_MOVES = 2,
+};
+
+/* A family's table ends with a row of zeros. */
+struct tn_onnx_operator {
+    const char *name;
+    void (*lower)(tn_onnx_node *n);
+    uint8_t required_inputs;
+    uint8_t variant; /* tells apart the operators that share a function; often a tn_op */
+    uint8_t flags;
+};
+
+extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_operators[],
+    tn_onnx_index_operators[], tn_onnx_reduce_operators[], tn_onnx_window_operators[],
+    tn_onnx_matrix_operators[], tn_onnx_norm_operators[], tn_onnx_image_operators[],
+    tn_onnx_signal_operators[], tn_onnx_recurrent_operators[], tn_onnx_attention_operators[],
+    tn_onnx_quantized_operators[], tn_onnx_control_operators[], tn_onnx_random_operators[],
+    tn_onnx_text_operators[], tn_onnx_microsoft_operators[],
+    tn_onnx_microsoft_quantized_operators[];
+
+/* These fail in the node's name, as TN_ERROR_MODEL and TN_ERROR_UNSUPPORTED. */
+tn_value *tn_onnx_invalid(const tn_onnx_node *n, const char *format, ...) TN_PRINTF(2);
+tn_value *tn_onnx_unsupported(const tn_onnx_node *n, const char *format, ...) TN_PRINTF(2);
+
+/* Input `index`, which must be there. */
+tn_value *tn_onnx_required(const tn_onnx_node *n, size_t index);
+
+/* Whether the node names that output. */
+bool tn_onnx_wants(const tn_onnx_node *n, size_t index);
+
+/* For a lowering that cannot do without a rank. Fails, and gives 0, if it is not known. */
+int32_t tn_onnx_rank(const tn_onnx_node *n, const tn_value *value);
+
+/* ---- Attributes ---- */
+
+/* The AttributeProto, after following any reference to a function's caller. It may be absent. */
+tn_proto tn_onnx_attribute(const tn_onnx_node *n, const char *name);
+
+bool tn_onnx_has(const tn_onnx_node *n, const char *name);
+int64_t tn_onnx_int(const tn_onnx_node *n, const char *name, int64_t fallback);
+bool tn_onnx_flag(const tn_onnx_node *n, const char *name, bool fallback);
+float tn_onnx_float(const tn_onnx_node *n, const char *name, float fallback);
+tn_dtype tn_onnx_dtype_attribute(const tn_onnx_node *n, const char *name, tn_dtype fallback);
+
+/* An int within the range of axes, so that arithmetic on it cannot overflow. */
+int64_t tn_onnx_axis(const tn_onnx_node *n, const char *name, int64_t fallback);
+
+/* A required int from 1 to INT32_MAX; 1 after a failure. */
+int64_t tn_onnx_size(const tn_onnx_node *n, const char *name);
+
+/* Empty if absent. */
+tn_ints tn_onnx_ints(const tn_onnx_node *n, const char *name);
+
+/* A list of floats as an f32 vector; NULL if absent. */
+tn_value *tn_onnx_floats(const tn_onnx_node *n, const char *name);
+
+/* The place of a string among `choices`, which are separated by commas. The first is the default.
+ */
+int32_t tn_onnx_choice(const tn_onnx_node *n, const char *name, const char *choices);
+
+/* A vector that later opsets take as input `index`, and earlier ones as an attribute of ints; NULL
+ * if there is neither. */
+tn_value *tn_onnx_list(const tn_onnx_node *n, size_t index, const char *name);
+
+#endif

@@ -1,0 +1,111 @@
+/* The field numbers of the ONNX messages that are read. */
+#ifndef TENON_ONNX_SCHEMA_H
+#define TENON_ONNX_SCHEMA_H
+
+#define TN_ONNX_NEWEST_OPSET 27
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET = 8,
+    MODEL_FUNCTION = 25
+};
+enum {
+    OPSET_DOMAIN = 1,
+    OPSET_VERSION = 2
+};
+
+enum {
+    GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
+    GRAPH_INITIALIZER = 5,
+    GRAPH_INPUT = 11,
+    GRAPH_OUTPUT = 12,
+    GRAPH_VALUE_INFO = 13,
+    GRAPH_SPARSE_INITIALIZER = 15,
+};
+
+enum {
+    FUNCTION_NAME = 1,
+    FUNCTION_INPUT = 4,
+    FUNCTION_OUTPUT = 5,
+    FUNCTION_NODE = 7,
+    FUNCTION_OPSET = 9,
+    FUNCTION_DOMAIN = 10,
+    FUNCTION_DEFAULT_ATTRIBUTE = 11,
+    FUNCTION_OVERLOAD = 13,
+};
+
+enum {
+    NODE_INPUT = 1,
+    NODE_OUTPUT = 2,
+    NODE_NAME = 3,
+    NODE_OP_TYPE = 4,
+    NODE_ATTRIBUTE = 5,
+    NODE_DOMAIN = 7,
+    NODE_OVERLOAD = 8,
+};
+
+enum {
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_FLOAT = 2,
+    ATTRIBUTE_INT = 3,
+    ATTRIBUTE_STRING = 4,
+    ATTRIBUTE_TENSOR = 5,
+    ATTRIBUTE_GRAPH = 6,
+    ATTRIBUTE_FLOATS = 7,
+    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_STRINGS = 9,
+    ATTRIBUTE_TYPE_PROTO = 14,
+    ATTRIBUTE_REFERENCE = 21,
+    ATTRIBUTE_SPARSE_TENSOR = 22,
+};
+
+enum {
+    TENSOR_DIMS = 1,
+    TENSOR_DATA_TYPE = 2,
+    TENSOR_FLOAT_DATA = 4,
+    TENSOR_INT32_DATA = 5,
+    TENSOR_INT64_DATA = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW_DATA = 9,
+    TENSOR_DOUBLE_DATA = 10,
+    TENSOR_UINT64_DATA = 11,
+    TENSOR_EXTERNAL_DATA = 13,
+    TENSOR_IS_EXTERNAL = 14,
+};
+enum {
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2
+};
+enum {
+    SPARSE_VALUES = 1,
+    SPARSE_INDICES = 2,
+    SPARSE_DIMS = 3
+};
+enum {
+    SEQUENCE_TENSOR = 3,
+    OPTIONAL_TENSOR = 3,
+    OPTIONAL_SEQUENCE = 5
+};
+
+enum {
+    VALUE_INFO_NAME = 1,
+    VALUE_INFO_TYPE = 2
+};
+enum {
+    TYPE_TENSOR = 1,
+    TYPE_SEQUENCE = 4,
+    TYPE_OPTIONAL = 9
+};
+/* Within each of those three. */
+enum {
+    TYPE_ELEMENT = 1,
+    TYPE_SHAPE = 2
+};
+enum {
+    SHAPE_DIM = 1,
+    DIM_VALUE = 1
+};
+
+#endif
