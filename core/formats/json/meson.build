@@ -1,1 +1,1 @@
-core_sources += files('export.c', 'import.c')
+core_sources += files('export.c', 'import.c', 'import_values.c', 'reader.c', 'writer.c')

@@ -1,1 +1,1 @@
-core_sources += files('npy.c', 'tensor_file.c')
+core_sources += files('npy.c', 'safetensors.c', 'tensor_file.c')
