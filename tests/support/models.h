@@ -19,6 +19,9 @@
 tn_type test_type(const char *text);
 tn_tensor *test_tensor(const char *text);
 
+/* As "random" does. `bounds` is NULL, or the lowest and the highest number. */
+void test_fill_random(tn_tensor *tensor, const double *bounds);
+
 /* Type and shape must match, and integers too. Floats need |got - expected| <= tolerance *
  * (1 + |expected|), with NaN equal to NaN. */
 void test_assert_same(const tn_tensor *got, const tn_tensor *expected, double tolerance);
@@ -45,9 +48,13 @@ const tn_value *test_add_node(tn_builder *builder, tn_op op, const void *attrs, 
 /* Adds `output`, unless it is NULL, and finishes the model. */
 tn_model *test_finish(tn_builder *builder, const tn_value *output);
 
+tn_backend *test_backend(const char *spec);
+
 /* Compiles for one backend, such as "cpu:threads=2". `options` may be NULL, and needs no size. */
 tn_executable *test_compile(const tn_model *model, const char *backend,
                             const tn_compile_options *options);
+tn_status test_try_compile(const tn_model *model, const char *backend,
+                           const tn_compile_options *options, tn_executable **executable);
 
 void test_set_input(tn_executable *executable, size_t index, const char *tensor);
 

@@ -1,1 +1,158 @@
+#define _GNU_SOURCE
+
 #include "support/support.h"
+
+#include <ftw.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+tn_runtime *test_runtime;
+tn_error test_error;
+
+static atomic_size_t allocations, outstanding, failing_allocation;
+static uint64_t random_state;
+static const char *temporary_folder;
+
+static struct kept {
+    void *object;
+    void (*release)(void *);
+    struct kept *next;
+} * kept;
+
+static void *counting_allocate(void *context, size_t size) {
+    (void)context;
+    const size_t more_than_any_machine = SIZE_MAX > UINT32_MAX ? SIZE_MAX >> 27 : SIZE_MAX;
+    if (allocations++ == failing_allocation || size > more_than_any_machine)
+        return NULL;
+    void *memory = malloc(size);
+    outstanding += memory != NULL;
+    return memory;
+}
+
+static void counting_release(void *context, void *memory) {
+    (void)context;
+    outstanding--;
+    free(memory);
+}
+
+size_t test_allocations(void) {
+    return allocations;
+}
+
+void test_fail_allocation(size_t index) {
+    failing_allocation = index == SIZE_MAX ? SIZE_MAX : allocations + index;
+}
+
+void test_set_up(void) {
+    const tn_runtime_options options = {sizeof options, {counting_allocate, counting_release}};
+    test_fail_allocation(SIZE_MAX);
+    test_seed(1);
+    ASSERT_OK(tn_runtime_create(&options, &test_runtime, &test_error));
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
+    (void)about, (void)kind, (void)place;
+    return remove(path);
+}
+
+void test_tear_down(void) {
+    tn_runtime_release(test_runtime); /* first, since objects must outlive their runtime's handle */
+    if (temporary_folder)
+        nftw(temporary_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    temporary_folder = NULL;
+    while (kept) {
+        struct kept *next = kept->next;
+        kept->release(kept->object);
+        free(kept);
+        kept = next;
+    }
+    ck_assert_msg(outstanding == 0, "%zu allocations leaked", (size_t)outstanding);
+}
+
+void test_assert_fails(tn_status got, tn_status code, const char *text, const char *file,
+                       int line) {
+    ck_assert_msg(got != TN_OK, "%s:%d: succeeded, and should fail with \"%s\"", file, line, text);
+    ck_assert_msg(got == code && test_error.code == code && strstr(test_error.message, text),
+                  "%s:%d: failed with %d \"%s\", and should fail with %d \"%s\"", file, line, got,
+                  test_error.message, code, text);
+}
+
+void *test_keep(void *object, void (*release)(void *)) {
+    struct kept *entry = malloc(sizeof *entry);
+    if (!entry)
+        abort();
+    *entry = (struct kept){object, release, kept};
+    kept = entry;
+    return object;
+}
+
+void test_release_model(void *model) {
+    tn_model_release(model);
+}
+
+void test_release_executable(void *executable) {
+    tn_executable_release(executable);
+}
+
+void test_release_tensor(void *tensor) {
+    tn_tensor_release(tensor);
+}
+
+void test_release_backend(void *backend) {
+    tn_backend_release(backend);
+}
+
+void test_release_builder(void *builder) {
+    tn_builder_release(builder);
+}
+
+const char *test_format(const char *format, ...) {
+    char *text;
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    va_end(args);
+    return test_keep(text, free);
+}
+
+const char *test_data_path(const char *relative) {
+    const char *root = getenv("TENON_TEST_DATA");
+    const char *path = root ? test_format("%s/%s", root, relative)
+                            : test_format("%s/../shared/%s", getenv("TENON_SOURCE_DIR"), relative);
+    if (access(path, R_OK) == 0)
+        return path;
+    printf("skipped %s: there is no %s\n", tcase_name(), path);
+    fflush(stdout);
+    return NULL;
+}
+
+const char *test_temporary_path(const char *name) {
+    if (!temporary_folder) {
+        const char *root = getenv("TMPDIR");
+        temporary_folder = mkdtemp((char *)test_format("%s/tenon-XXXXXX", root ? root : "/tmp"));
+        ck_assert_ptr_nonnull(temporary_folder);
+    }
+    return test_format("%s/%s", temporary_folder, name);
+}
+
+void test_seed(uint64_t seed) {
+    random_state = seed;
+}
+
+/* SplitMix64. */
+uint32_t test_random(void) {
+    uint64_t mixed = random_state += 0x9e3779b97f4a7c15U;
+    mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9U;
+    mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111ebU;
+    return (uint32_t)((mixed ^ (mixed >> 31)) >> 32);
+}
+
+int64_t test_random_in(int64_t low, int64_t high) {
+    const uint64_t span = (uint64_t)high - (uint64_t)low + 1, upper = test_random();
+    const uint64_t bits = upper << 32 | test_random();
+    return (int64_t)((uint64_t)low + (span ? bits % span : bits));
+}

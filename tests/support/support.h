@@ -23,6 +23,9 @@ void test_register_suite(const char *name, void (*add_tests)(TCase *tests));
     }                                                                                              \
     static void add_tests(TCase *tests)
 
+void test_set_up(void);
+void test_tear_down(void);
+
 /* Made before each test. A test fails if anything is still allocated from it at the end. */
 extern tn_runtime *test_runtime;
 

@@ -1,0 +1,38 @@
+/* A cell is a tn_value at run time: a twin, a variable, a loop value or a sequence's item. It holds
+ * a reference to its `storage`, or has none and only borrows its `data`.
+ *
+ * A cell of unknown rank is empty, which is also how an optional is absent. A sequence has rank 0,
+ * and its storage, if it has items, is an array of cells. */
+#ifndef TENON_RUNTIME_CELL_H
+#define TENON_RUNTIME_CELL_H
+
+#include "base/blob.h"
+
+static inline bool tn_cell_is_empty(const tn_value *cell) {
+    return cell->shape.rank == TN_UNKNOWN;
+}
+
+void tn_cell_clear(tn_value *cell);
+
+/* Gives the cell storage of its own for its shape, to be written. Keeps what it has if it can. */
+tn_status tn_cell_provide(tn_blob_pool *pool, tn_value *cell, tn_error *err);
+
+/* Points `to` at the contents of `from`, with no copy. If that has no storage, `to` is good only
+ * for as long as its memory is. */
+void tn_cell_borrow(tn_value *to, const tn_value *from);
+
+/* As tn_cell_borrow, but copies contents that have no storage, so that `to` lasts. */
+tn_status tn_cell_hold(tn_blob_pool *pool, tn_value *to, const tn_value *from, tn_error *err);
+
+static inline size_t tn_cell_item_count(const tn_value *sequence) {
+    return sequence->storage ? sequence->storage->item_count : 0;
+}
+
+static inline tn_value *tn_cell_items(const tn_value *sequence) {
+    return sequence->data;
+}
+
+/* Makes the cell a sequence of `count` empty cells of its element type. */
+tn_status tn_cell_make_sequence(tn_blob_pool *pool, tn_value *cell, size_t count, tn_error *err);
+
+#endif

@@ -1,0 +1,188 @@
+/* Making, running and destroying frames. */
+#include "runtime/frame.h"
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "graph/value.h"
+#include "runtime/tensor.h"
+
+static tn_heap *heap_of(const tn_frame *frame) {
+    return frame->runner->program->heap;
+}
+
+static tn_status make_twins(tn_frame *frame, tn_error *err) {
+    const tn_graph *graph = frame->plan->graph;
+    size_t count = 0;
+    for (size_t i = 0; i < graph->value_count; i++)
+        count += !tn_is_constant(graph->values[i]);
+    TN_TRY(TN_RESERVE(heap_of(frame), frame->twins, count, err));
+    TN_TRY(TN_RESERVE(heap_of(frame), frame->values, graph->value_count, err));
+    for (size_t i = 0, made = 0; i < graph->value_count; i++) {
+        frame->values[i] = graph->values[i];
+        if (tn_is_constant(graph->values[i]))
+            continue;
+        frame->values[i] = &frame->twins[made++];
+        *frame->values[i] = *graph->values[i];
+        frame->values[i]->storage = NULL;
+        tn_cell_clear(frame->values[i]);
+    }
+    return TN_OK;
+}
+
+static tn_status make_unit(tn_frame *frame, size_t index, tn_error *err) {
+    const tn_unit *unit = &frame->plan->units[index];
+    const tn_node *node = unit->region.nodes[0];
+    tn_unit_instance *instance = &frame->units[index];
+    instance->frame = frame;
+    instance->blobs = &frame->runner->state->blobs;
+    TN_TRY(tn_unit_instantiate(instance, unit, frame->values, err));
+    for (size_t i = 0; i < TN_LENGTH(unit->subplans) && unit->subplans[i]; i++)
+        TN_TRY(tn_frame_create(frame->runner, unit->subplans[i], &instance->subframes[i], err));
+    if (node->op == TN_OP_WHILE)
+        TN_TRY(TN_RESERVE(heap_of(frame), instance->cells, node->input_count, err));
+    return TN_OK;
+}
+
+/* On failure the frame is left for the caller to destroy. */
+tn_status tn_frame_create(tn_runner *runner, const tn_plan *plan, tn_frame **frame, tn_error *err) {
+    tn_heap *heap = runner->program->heap;
+    tn_frame *made = *frame = tn_alloc(heap, 1, sizeof *made, err);
+    if (!made)
+        return TN_ERROR_MEMORY;
+    made->runner = runner;
+    made->plan = plan;
+    TN_TRY(make_twins(made, err));
+    TN_TRY(TN_RESERVE(heap, made->stages, plan->stage_count, err));
+    TN_TRY(TN_RESERVE(heap, made->snapshots, plan->watch_count, err));
+    TN_TRY(TN_RESERVE(heap, made->units, plan->unit_count, err));
+    for (size_t i = 0; i < plan->unit_count; i++)
+        TN_TRY(make_unit(made, i, err));
+    return TN_OK;
+}
+
+void tn_frame_destroy(tn_frame *frame) {
+    if (!frame)
+        return;
+    tn_heap *heap = heap_of(frame);
+    for (size_t i = 0; frame->units && i < frame->plan->unit_count; i++) {
+        tn_unit_instance *instance = &frame->units[i];
+        tn_unit_release_instance(instance);
+        for (size_t j = 0; j < TN_LENGTH(instance->subframes); j++)
+            tn_frame_destroy(instance->subframes[j]);
+        tn_free(heap, instance->cells);
+        tn_free(heap, instance->counters);
+    }
+    for (size_t i = 0; i < tn_allocated_size(frame->twins) / sizeof *frame->twins; i++)
+        tn_cell_clear(&frame->twins[i]);
+    for (size_t i = 0; frame->snapshots && i < frame->plan->watch_count; i++)
+        tn_blob_release(frame->snapshots[i].contents);
+    void *const parts[] = {frame->values,    frame->twins,  frame->units, frame->stages,
+                           frame->snapshots, frame->blocks, frame->arena, frame};
+    for (size_t i = 0; i < TN_LENGTH(parts); i++)
+        tn_free(heap, parts[i]);
+}
+
+tn_status tn_frame_provide(tn_frame *frame, tn_value *twin, tn_error *err) {
+    const uint32_t place = tn_plan_home(frame->plan, twin->id)->place;
+    if (place < TN_HOME_OUTPUT || !frame->outputs)
+        return tn_cell_provide(&frame->runner->state->blobs, twin, err);
+    tn_tensor *tensor = frame->outputs[place - TN_HOME_OUTPUT];
+    TN_TRY(tn_tensor_resize(tensor, &twin->shape, err));
+    twin->data = tensor->data;
+    return TN_OK;
+}
+
+static tn_status provide_outputs(tn_frame *frame, const tn_region *region, tn_error *err) {
+    for (size_t i = 0; i < region->output_count; i++) {
+        tn_value *twin = frame->values[region->outputs[i]->id];
+        if (tn_plan_home(frame->plan, twin->id)->place != TN_HOME_ARENA &&
+            !(tn_op_describe(twin->producer->op)->traits & TN_TRAIT_SIZES_ITSELF))
+            TN_TRY(tn_frame_provide(frame, twin, err));
+    }
+    return TN_OK;
+}
+
+static tn_status run_region(tn_unit_instance *instance, tn_error *err) {
+    tn_runner *runner = instance->frame->runner;
+    TN_TRY(provide_outputs(instance->frame, &instance->unit->region, err));
+    if (runner->program->options.profile) {
+        instance->next_counter = 0;
+        runner->step_start = tn_clock();
+    }
+    return tn_unit_run(instance, err);
+}
+
+static tn_status run_unit(tn_unit_instance *instance, tn_error *err) {
+    const tn_unit *unit = instance->unit;
+    if (unit->kind == TN_UNIT_SHAPE)
+        return TN_OK;
+    tn_status (*run)(tn_unit_instance *, tn_error *) =
+        unit->kind == TN_UNIT_HOST ? tn_host_node_run : run_region;
+    return tn_program_is_observed(unit->plan->program) ? tn_observe(instance, run, err)
+                                                       : run(instance, err);
+}
+
+tn_status tn_frame_run(tn_frame *frame, tn_error *err) {
+    for (size_t s = 0; s < frame->plan->stage_count; s++) {
+        const tn_stage *stage = &frame->plan->stages[s];
+        tn_unit_instance *units = &frame->units[stage->first_unit];
+        if (units[0].unit->kind != TN_UNIT_HOST)
+            TN_TRY(tn_stage_reshape(frame, s, err));
+        for (size_t i = 0; i < stage->unit_count; i++)
+            TN_TRY(run_unit(&units[i], err));
+    }
+    return TN_OK;
+}
+
+void tn_frame_finish(tn_frame *frame) {
+    const tn_plan *plan = frame->plan;
+    for (size_t i = 0; i < plan->graph->input_count; i++)
+        tn_cell_clear(tn_frame_input(frame, i));
+    for (size_t s = 0; s < plan->stage_count; s++) {
+        const tn_unit *unit = &plan->units[plan->stages[s].first_unit];
+        for (size_t i = 0; unit->kind == TN_UNIT_HOST && i < unit->region.value_count; i++)
+            tn_cell_clear(frame->values[unit->region.first_value_id + i]);
+    }
+}
+
+static bool watches_contents(const tn_plan *plan, const tn_stage *stage) {
+    for (size_t i = 0; i < stage->watch_count; i++)
+        if (plan->watches[stage->first_watch + i].contents)
+            return true;
+    return false;
+}
+
+/* Reads leading variables, which changes nothing, and reshapes the stage after them. */
+tn_status tn_frame_prepare(tn_frame *frame, tn_error *err) {
+    for (size_t s = 0; s < frame->plan->stage_count; s++) {
+        const tn_stage *stage = &frame->plan->stages[s];
+        tn_unit_instance *units = &frame->units[stage->first_unit];
+        const tn_node *node = units[0].unit->region.nodes[0];
+        if (node->op == TN_OP_READ_VARIABLE) {
+            if (tn_host_node_run(units, err) != TN_OK)
+                break; /* a sibling may yet write it */
+            continue;
+        }
+        if (units[0].unit->kind == TN_UNIT_HOST || watches_contents(frame->plan, stage))
+            break;
+        TN_TRY(tn_stage_reshape(frame, s, err));
+        for (size_t i = 0; i < stage->unit_count; i++)
+            if (units[i].unit->kind == TN_UNIT_REGION)
+                TN_TRY(provide_outputs(frame, &units[i].unit->region, err));
+        break;
+    }
+    return TN_OK;
+}
+
+uint64_t tn_frame_memory(const tn_frame *frame, tn_memory_use use) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; frame && i < frame->plan->stage_count; i++) {
+        const tn_stage_instance *stage = &frame->stages[i];
+        const size_t needed = use == TN_MEMORY_ARENA ? stage->arena_bytes : stage->workspace_bytes;
+        bytes = needed > bytes ? needed : bytes;
+    }
+    for (size_t i = 0; frame && i < frame->plan->unit_count; i++)
+        for (size_t j = 0; j < TN_LENGTH(frame->units[i].subframes); j++)
+            bytes += tn_frame_memory(frame->units[i].subframes[j], use);
+    return bytes;
+}

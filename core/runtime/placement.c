@@ -1,0 +1,163 @@
+/* Which backend runs which node, and why. */
+#include "runtime/program.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "graph/value.h"
+
+/* Heavy operators stay with the fast backends even when their inputs follow from shapes. */
+static bool follows_from_shapes(const tn_node *node) {
+    const unsigned excluded = TN_TRAIT_HOST | TN_TRAIT_EFFECTS | TN_TRAIT_HEAVY;
+    if (node->op == TN_OP_SHAPE)
+        return true;
+    if ((tn_op_describe(node->op)->traits & excluded) || (node->flags & TN_NODE_DOUBTFUL))
+        return false;
+    bool varies = false;
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] && node->inputs[i]->known == TN_KNOWN_AT_RUN)
+            return false;
+        varies |= node->inputs[i] && node->inputs[i]->known == TN_KNOWN_AT_RESHAPE;
+    }
+    return varies;
+}
+
+void tn_mark_shape_arithmetic(tn_graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const tn_node *node = graph->nodes[i];
+        if (!follows_from_shapes(node))
+            continue;
+        for (size_t j = 0; j < node->output_count; j++)
+            node->outputs[j]->known = TN_KNOWN_AT_RESHAPE;
+        if (node->op == TN_OP_SHAPE) /* it reads no contents, so it must not hinder fusion */
+            node->inputs[0]->use_count--;
+    }
+}
+
+static bool selects(const char *selector, size_t length, const tn_node *node) {
+    uint32_t index;
+    if (selector[0] == '#' && tn_parse_count(selector + 1, length - 1, &index))
+        return (int32_t)index == node->source_index;
+    return tn_item_is(selector, length, tn_op_describe(node->op)->name) ||
+           tn_item_is(selector, length, node->name);
+}
+
+static tn_status backend_called(tn_program *program, const char *name, tn_backend **backend,
+                                tn_error *err) {
+    for (size_t i = 0; i < program->options.backend_count; i++) {
+        *backend = program->options.backends[i];
+        if (tn_equal_ignoring_case(tn_backend_name(*backend), name))
+            return TN_OK;
+    }
+    if (tn_equal_ignoring_case(name, "interpreter"))
+        return tn_program_interpreter(program, backend, err);
+    return tn_fail(err, TN_ERROR_ARGUMENT,
+                   "the placement names \"%s\", which is not among the backends", name);
+}
+
+/* The backend of the last rule that selects the node; NULL if none does. */
+static tn_status find_override(tn_program *program, const tn_node *node, tn_backend **chosen,
+                               tn_error *err) {
+    const char *rest = program->options.placement, *rule;
+    *chosen = NULL;
+    for (size_t length; tn_next_item(&rest, ',', &rule, &length);) {
+        char name[TN_LONGEST_BACKEND_NAME + 1];
+        tn_backend *backend;
+        size_t target = length;
+        while (target > 0 && rule[target - 1] != '=')
+            target--;
+        if (target < 2)
+            return tn_fail(err, TN_ERROR_ARGUMENT, "placement \"%.*s\" is not WHAT=BACKEND",
+                           (int)length, rule);
+        tn_format(name, sizeof name, "%.*s", (int)(length - target), rule + target);
+        TN_TRY(backend_called(program, name, &backend, err));
+        if (selects(rule, target - 1, node))
+            *chosen = backend;
+    }
+    return TN_OK;
+}
+
+typedef struct offer {
+    const tn_node *node;
+    tn_backend *taker;
+    char refusals[256];
+} offer;
+
+/* `scratch` receives each reason on its way into the offer. */
+static void make_offer(offer *o, tn_backend *backend, tn_error *scratch) {
+    if (o->taker || !backend)
+        return;
+    const size_t length = strlen(o->refusals);
+    if (tn_backend_supports(backend, o->node, scratch) == TN_OK)
+        o->taker = backend;
+    else
+        tn_format(o->refusals + length, sizeof o->refusals - length, "%s%s: %s", length ? "; " : "",
+                  tn_backend_name(backend), scratch->message);
+}
+
+/* Leaves `taker` NULL if every backend refuses. */
+static tn_status find_taker(tn_program *program, offer *o, tn_error *err) {
+    const tn_compile_options *options = &program->options;
+    const bool doubtful = o->node->flags & TN_NODE_DOUBTFUL;
+    tn_backend *backend;
+    TN_TRY(find_override(program, o->node, &backend, err));
+    make_offer(o, doubtful ? NULL : backend, err);
+    if (o->taker)
+        tn_format(o->refusals, sizeof o->refusals, "placed by request");
+    for (size_t i = 0; !doubtful && i < options->backend_count; i++)
+        if (options->backends[i] != backend)
+            make_offer(o, options->backends[i], err);
+    if (!o->taker && o->node->op == TN_OP_CUSTOM) {
+        if (!program->custom)
+            TN_TRY(tn_backend_open(program->runtime, &tn_custom_backend, "threads=1",
+                                   &program->custom, err));
+        make_offer(o, program->custom, err);
+    }
+    if (!o->taker && (doubtful || !options->no_fallback)) {
+        TN_TRY(tn_program_interpreter(program, &backend, err));
+        make_offer(o, backend, err);
+    }
+    return TN_OK;
+}
+
+/* Adds each kind of refusal in the graph and its subgraphs to `list`, once. */
+static void list_refusals(tn_program *program, const tn_graph *graph, tn_error *list,
+                          tn_error *scratch) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const tn_node *node = graph->nodes[i];
+        for (size_t j = 0; tn_node_subgraph(node, j); j++)
+            list_refusals(program, tn_node_subgraph(node, j), list, scratch);
+        offer o = {node};
+        if (tn_node_unit_kind(node) != TN_UNIT_REGION ||
+            find_taker(program, &o, scratch) != TN_OK || o.taker)
+            continue;
+        tn_fail(scratch, TN_ERROR_UNSUPPORTED, " %s (%s) at", tn_op_describe(node->op)->name,
+                o.refusals);
+        if (!strstr(list->message, scratch->message))
+            tn_error_append(list, "%s%s node %d", strchr(list->message, '(') ? "," : "",
+                            scratch->message, (int)node->source_index);
+    }
+}
+
+__attribute__((noinline)) static tn_status fail_unsupported(tn_program *program, tn_error *err) {
+    tn_error scratch;
+    tn_fail(err, TN_ERROR_UNSUPPORTED, "no backend can run");
+    list_refusals(program, program->model->main, err, &scratch);
+    return TN_ERROR_UNSUPPORTED;
+}
+
+tn_status tn_choose_backends(tn_program *program, const tn_graph *graph, tn_choice *choices,
+                             tn_error *err) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        offer o = {graph->nodes[i]};
+        if (tn_node_unit_kind(o.node) != TN_UNIT_REGION)
+            continue;
+        TN_TRY(find_taker(program, &o, err));
+        if (!o.taker)
+            return fail_unsupported(program, err);
+        choices[i].backend = o.taker;
+        if (o.refusals[0] && !(choices[i].reason = tn_arena_string(
+                                   &program->model->arena, o.refusals, strlen(o.refusals), err)))
+            return TN_ERROR_MEMORY;
+    }
+    return TN_OK;
+}

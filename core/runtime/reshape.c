@@ -1,0 +1,168 @@
+/* Readies a stage for new shapes: infers them, does the shape arithmetic, lets the backends choose
+ * their kernels, and lays out the arena. */
+#include "runtime/frame.h"
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "graph/value.h"
+#include "ops/infer.h"
+#include "runtime/planner.h"
+
+static bool is_unchanged(const tn_frame *frame, const tn_stage *stage) {
+    for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++) {
+        const tn_watch *watch = &frame->plan->watches[i];
+        const tn_snapshot *snapshot = &frame->snapshots[i];
+        const tn_value *twin = frame->values[watch->id];
+        if (!tn_shape_equal(&twin->shape, &snapshot->shape))
+            return false;
+        if (watch->contents && tn_value_bytes(twin) &&
+            memcmp(twin->data, snapshot->contents->data, tn_value_bytes(twin)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static tn_status take_snapshot(tn_frame *frame, size_t index, tn_error *err) {
+    const tn_watch *watch = &frame->plan->watches[index];
+    const tn_value *declared = frame->plan->graph->values[watch->id];
+    const tn_value *twin = frame->values[watch->id];
+    tn_snapshot *snapshot = &frame->snapshots[index];
+    if (tn_cell_is_empty(twin))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "value \"%s\" is absent", twin->name);
+    if (!tn_shape_fits(&twin->shape, &declared->shape))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "value \"%s\" has shape %pS, and must fit %pS",
+                       twin->name, &twin->shape, &declared->shape);
+    TN_TRY(tn_quantization_fits(twin->quant, &twin->shape, TN_ERROR_ARGUMENT, err));
+    snapshot->shape = twin->shape;
+    if (!watch->contents || tn_value_bytes(twin) == 0)
+        return TN_OK;
+    if (!snapshot->contents || snapshot->contents->capacity < tn_value_bytes(twin)) {
+        tn_blob_release(snapshot->contents);
+        snapshot->contents =
+            tn_blob_create(&frame->runner->state->blobs, tn_value_bytes(twin), err);
+        if (!snapshot->contents)
+            return TN_ERROR_MEMORY;
+    }
+    memcpy(snapshot->contents->data, twin->data, tn_value_bytes(twin));
+    return TN_OK;
+}
+
+static tn_status infer_shapes(tn_frame *frame, const tn_stage *stage, tn_error *err) {
+    const tn_graph *graph = frame->plan->graph;
+    tn_unit_instance *shape_unit = &frame->units[stage->first_unit];
+    for (size_t i = 0; i < stage->node_count; i++) {
+        const tn_node *node = graph->nodes[stage->first_node + i];
+        TN_TRY(tn_node_configure(graph->model, node, frame->values, err));
+        if (tn_node_unit_kind(node) != TN_UNIT_SHAPE)
+            continue;
+        TN_TRY(tn_unit_evaluate(shape_unit++, err));
+        for (size_t j = 0; j < node->output_count; j++)
+            frame->values[node->outputs[j]->id]->version =
+                tn_state_new_version(frame->runner->state);
+    }
+    return TN_OK;
+}
+
+static void *moved(const void *pointer, uintptr_t old_arena, char *new_arena) {
+    return pointer && new_arena ? new_arena + ((uintptr_t)pointer - old_arena) : NULL;
+}
+
+/* Nothing in the arena is alive between stages, so only the other stages' pointers move. */
+static tn_status grow_arena(tn_frame *frame, size_t size, tn_error *err) {
+    tn_heap *heap = frame->runner->program->heap;
+    const tn_plan *plan = frame->plan;
+    const size_t capacity = tn_allocated_size(frame->arena);
+    const uintptr_t old = (uintptr_t)frame->arena;
+    if (frame->arena && size <= capacity)
+        return TN_OK;
+    tn_free(heap, frame->arena);
+    const size_t roomy = capacity + capacity / 4; /* shapes that grew once tend to grow again */
+    frame->arena = roomy > size ? tn_alloc_aligned(heap, roomy, err) : NULL;
+    if (!frame->arena)
+        frame->arena = tn_alloc_aligned(heap, size, err);
+    for (uint32_t id = plan->first_made; id < plan->graph->value_count; id++)
+        if (tn_plan_home(plan, id)->place == TN_HOME_ARENA)
+            frame->values[id]->data = moved(frame->values[id]->data, old, frame->arena);
+    for (size_t i = 0; i < plan->unit_count; i++)
+        frame->units[i].call.workspace = moved(frame->units[i].call.workspace, old, frame->arena);
+    for (size_t i = 0; !frame->arena && i < plan->stage_count; i++)
+        frame->stages[i].shaped = false;
+    return frame->arena ? TN_OK : TN_ERROR_MEMORY;
+}
+
+/* A region that keeps values in its workspace gets a block for it. The other regions share the
+ * space after the last block, so that scratch space does not scatter the values. */
+static bool has_workspace_block(const tn_unit_instance *instance) {
+    return instance->needs.value_bytes != 0;
+}
+
+static tn_status list_blocks(tn_frame *frame, const tn_unit_instance *instance, size_t *count,
+                             tn_error *err) {
+    const tn_region *region = &instance->unit->region;
+    const uint32_t position = tn_unit_position(instance->unit);
+    tn_heap *heap = frame->runner->program->heap;
+    size_t needed = *count + 1;
+    for (uint32_t i = 0; i < region->value_count; i++)
+        needed += tn_plan_home(frame->plan, region->first_value_id + i)->place == TN_HOME_ARENA;
+    TN_TRY(TN_RESERVE(heap, frame->blocks, needed, err));
+    for (uint32_t i = 0; i < region->value_count; i++) {
+        const tn_value *twin = frame->values[region->first_value_id + i];
+        const tn_home *home = tn_plan_home(frame->plan, twin->id);
+        if (home->place == TN_HOME_ARENA)
+            frame->blocks[(*count)++] = (tn_block){tn_value_bytes(twin), home->first, home->last};
+    }
+    if (has_workspace_block(instance))
+        frame->blocks[(*count)++] =
+            (tn_block){instance->needs.value_bytes + instance->needs.scratch_bytes, position,
+                       position + region->node_count - 1};
+    return TN_OK;
+}
+
+/* Takes the blocks in the order in which list_blocks made them. */
+static void bind_blocks(tn_frame *frame, tn_unit_instance *instance, size_t *next, size_t end) {
+    const tn_region *region = &instance->unit->region;
+    for (uint32_t i = 0; i < region->value_count; i++)
+        if (tn_plan_home(frame->plan, region->first_value_id + i)->place == TN_HOME_ARENA)
+            frame->values[region->first_value_id + i]->data =
+                frame->arena + frame->blocks[(*next)++].offset;
+    instance->call.workspace =
+        frame->arena + (has_workspace_block(instance) ? frame->blocks[(*next)++].offset : end);
+}
+
+static tn_status reshape_regions(tn_frame *frame, size_t index, tn_error *err) {
+    const tn_stage *stage = &frame->plan->stages[index];
+    tn_unit_instance *first = &frame->units[stage->first_unit], *end = first + stage->unit_count;
+    size_t count = 0, scratch_within = 0, scratch_after = 0;
+    while (first != end && first->unit->kind == TN_UNIT_SHAPE)
+        first++;
+    for (tn_unit_instance *instance = first; instance != end; instance++) {
+        TN_TRY(tn_unit_reshape(instance, err));
+        TN_TRY(list_blocks(frame, instance, &count, err));
+        size_t *scratch = has_workspace_block(instance) ? &scratch_within : &scratch_after;
+        if (instance->needs.scratch_bytes > *scratch)
+            *scratch = instance->needs.scratch_bytes;
+    }
+    const size_t planned = tn_plan_blocks(frame->blocks, count);
+    if (planned >= SIZE_MAX / 2)
+        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
+    TN_TRY(grow_arena(frame, planned + scratch_after, err));
+    size_t next = 0;
+    for (tn_unit_instance *instance = first; instance != end; instance++)
+        bind_blocks(frame, instance, &next, planned);
+    frame->stages[index].arena_bytes = planned - scratch_within;
+    frame->stages[index].workspace_bytes = scratch_within + scratch_after;
+    return TN_OK;
+}
+
+tn_status tn_stage_reshape(tn_frame *frame, size_t index, tn_error *err) {
+    const tn_stage *stage = &frame->plan->stages[index];
+    if (frame->stages[index].shaped && is_unchanged(frame, stage))
+        return TN_OK;
+    frame->stages[index].shaped = false;
+    for (size_t i = 0; i < stage->watch_count; i++)
+        TN_TRY(take_snapshot(frame, stage->first_watch + i, err));
+    TN_TRY(infer_shapes(frame, stage, err));
+    TN_TRY(reshape_regions(frame, index, err));
+    frame->stages[index].shaped = true;
+    return TN_OK;
+}

@@ -1,0 +1,29 @@
+/* The variables of an executable and its siblings, and the pool of blobs that they all draw on. */
+#ifndef TENON_RUNTIME_STATE_H
+#define TENON_RUNTIME_STATE_H
+
+#include "graph/model.h"
+#include "runtime/cell.h"
+
+typedef struct tn_state {
+    atomic_uint references;
+    tn_model *model;
+    tn_blob_pool blobs;
+    uint32_t last_version;
+    tn_value variables[]; /* cells, as many as the model has */
+} tn_state;
+
+tn_status tn_state_create(const tn_model *model, tn_state **state, tn_error *err);
+tn_state *tn_state_retain(tn_state *state);
+void tn_state_release(tn_state *state);
+
+/* A `version` for contents that have just been written. */
+uint32_t tn_state_new_version(tn_state *state);
+
+/* See the functions of the same purpose in executable.h. */
+tn_status tn_state_reset(tn_state *state, tn_error *err);
+tn_status tn_state_save(const tn_state *state, void *data, size_t capacity, size_t *size,
+                        tn_error *err);
+tn_status tn_state_restore(tn_state *state, const void *data, size_t size, tn_error *err);
+
+#endif

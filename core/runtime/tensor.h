@@ -1,0 +1,36 @@
+#ifndef TENON_RUNTIME_TENSOR_H
+#define TENON_RUNTIME_TENSOR_H
+
+#include "base/arena.h"
+#include "base/runtime.h"
+#include "runtime/cell.h"
+#include "tenon/tensor.h"
+
+struct tn_tensor {
+    atomic_uint references;
+    tn_runtime *runtime;
+    const char *name;
+    tn_type type;      /* with the present shape */
+    tn_shape declared; /* which every shape, or every item's, must fit */
+    bool present;
+    bool attached; /* `data` is the caller's */
+    void *data;
+    size_t capacity;
+    tn_tensor **items; /* a sequence's; those beyond item_count are kept for reuse */
+    size_t item_count;
+    tn_arena arena; /* the quantization */
+};
+
+/* An executable's input or output, which borrows its name and quantization from the model. */
+tn_status tn_tensor_create_for(tn_runtime *runtime, const char *name, const tn_value *value,
+                               tn_tensor **tensor, tn_error *err);
+tn_tensor *tn_tensor_retain(tn_tensor *tensor);
+
+/* Points a cell at a tensor's contents. A sequence's items are copied. */
+tn_status tn_tensor_to_cell(const tn_tensor *tensor, tn_blob_pool *pool, tn_value *cell,
+                            tn_error *err);
+
+/* Copies a cell's contents, unless they are the tensor's own already. */
+tn_status tn_tensor_from_cell(tn_tensor *tensor, const tn_value *cell, tn_error *err);
+
+#endif
