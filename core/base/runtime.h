@@ -21,6 +21,7 @@ struct tn_runtime {
 };
 
 tn_runtime *tn_runtime_retain(tn_runtime *runtime);
+tn_runtime *tn_tensor_runtime(const tn_tensor *tensor);
 
 void tn_log(const tn_runtime *runtime, tn_log_level level, const char *format, ...) TN_PRINTF(3);
 void tn_vlog(const tn_runtime *runtime, tn_log_level level, const char *format, va_list args);

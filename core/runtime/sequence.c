@@ -162,7 +162,7 @@ static tn_status run_split(const operands *o) {
     const tn_value *whole = o->first, *sizes = input(o, 1);
     const bool drops_axis = !sizes && ((const tn_sequence_axis_attrs *)o->node->attrs)->stacked;
     int32_t axis;
-    int64_t count;
+    int64_t count = 0;
     TN_TRY(resolve_axis(o, whole->shape.rank, &axis));
     int64_t left = whole->shape.dims[axis];
     TN_TRY(count_parts(o, sizes, left, &count));

@@ -117,6 +117,10 @@ void tn_tensor_release(tn_tensor *tensor) {
     tn_runtime_release(runtime);
 }
 
+tn_runtime *tn_tensor_runtime(const tn_tensor *tensor) {
+    return tensor->runtime;
+}
+
 const char *tn_tensor_name(const tn_tensor *tensor) {
     return tensor->name;
 }

@@ -75,13 +75,15 @@ static inline tn_value *tn_node_input(const tn_node *node, size_t index) {
     return index < node->input_count ? node->inputs[index] : NULL;
 }
 
-/* The size of a value whose shape is full. */
+/* The size of a value; 0 while its shape is partial. */
 static inline size_t tn_value_count(const tn_value *value) {
-    return (size_t)tn_shape_count(&value->shape);
+    const int64_t count = tn_shape_count(&value->shape);
+    return count < 0 ? 0 : (size_t)count;
 }
 
 static inline size_t tn_value_bytes(const tn_value *value) {
-    return (size_t)tn_shape_bytes(&value->shape, value->dtype);
+    const int64_t bytes = tn_shape_bytes(&value->shape, value->dtype);
+    return bytes < 0 ? 0 : (size_t)bytes;
 }
 
 /* An element of an integer value whose contents are known. */
