@@ -174,7 +174,23 @@ static bool raise_hard_sigmoid(tn_rewriter *r, tn_node *node) {
     return tn_replace(r, node, TN_EMIT(&r->e, HARD_SIGMOID, &attrs, x));
 }
 
+/* max(x, a * x), for an a between 0 and 1. */
+static bool raise_leaky_relu(tn_rewriter *r, tn_node *node) {
+    for (size_t side = 0; side < 2; side++) {
+        tn_value *x = node->inputs[side];
+        double alpha;
+        if (tn_scaled_operand(tn_source(node->inputs[1 - side]), &alpha) != x ||
+            !(alpha > 0 && alpha < 1))
+            continue;
+        const tn_leaky_relu_attrs attrs = {(float)alpha};
+        return tn_replace(r, node, TN_EMIT(&r->e, LEAKY_RELU, &attrs, x));
+    }
+    return false;
+}
+
 bool tn_raise_activations(tn_rewriter *r, tn_node *node) {
+    if (node->op == TN_OP_MAX && tn_is_f32(node->outputs[0]))
+        return raise_leaky_relu(r, node);
     if ((node->op != TN_OP_MUL && node->op != TN_OP_DIV) || !tn_is_f32(node->outputs[0]) ||
         !tn_is_plain(node))
         return false;

@@ -109,7 +109,7 @@ static bool broadcast_instead(tn_rewriter *r, tn_node *node) {
     for (uint32_t i = 0; i < node->input_count && node->input_count <= 3; i++) {
         const tn_node *expand = tn_plain_source(node->inputs[i], TN_OP_EXPAND);
         for (uint32_t other = 0; expand && other < node->input_count; other++) {
-            if (other == i || !tn_broadcasts_into(node->inputs[i], node->inputs[other]))
+            if (other == i || !tn_broadcasts_into(r, node->inputs[i], node->inputs[other]))
                 continue;
             tn_value *inputs[3];
             memcpy(inputs, node->inputs, node->input_count * sizeof *inputs);
@@ -154,7 +154,7 @@ static bool simplify_operator(tn_rewriter *r, tn_node *node) {
         if (!tn_read_scalar(x, &condition))
             return false;
         tn_value *chosen = node->inputs[condition != 0 ? 1 : 2];
-        return tn_same_shape(chosen, node->outputs[0]) && tn_replace(r, node, chosen);
+        return tn_same_shape(r, chosen, node->outputs[0]) && tn_replace(r, node, chosen);
     default:
         return false;
     }

@@ -117,10 +117,7 @@ static void simplify_loop(tn_rewriter *r, tn_node *node) {
         MOST_FIXED_AT_ONCE = 256
     }; /* each one shifts the others */
     const tn_graph *body = tn_node_subgraph(node, 1);
-    tn_while_attrs *attrs = tn_copy_attrs(r, node);
-    if (!attrs)
-        return;
-    node->attrs = attrs;
+    tn_while_attrs *attrs = (tn_while_attrs *)node->attrs; /* a copy has its own */
     uint32_t found = 0;
     for (uint32_t i = node->input_count - (uint32_t)attrs->fixed; i-- > 0;) {
         if (body->outputs[i] != body->inputs[i] || found == MOST_FIXED_AT_ONCE ||

@@ -1,5 +1,6 @@
 #include "passes/dimensions.h"
 
+#include "base/error.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 
@@ -7,69 +8,116 @@ enum {
     MOST_STEPS = 48
 };
 
-typedef struct dimension {
-    const tn_value *value;
-    int32_t axis;
-} dimension;
-
-static bool move_to(dimension *d, const tn_value *value, int32_t axis) {
-    if (axis < 0 || axis >= value->shape.rank)
-        return false;
-    *d = (dimension){value, axis};
-    return true;
+/* A dimension's symbol is that of the one it copies, or else its own. Never 0. */
+static uint32_t symbol_of(const tn_rewriter *r, const tn_value *value, int32_t axis) {
+    const uint32_t own = value->id * TN_MAX_RANK + (uint32_t)axis;
+    return own < r->symbol_count && r->symbols[own] ? r->symbols[own] : own + 1;
 }
 
-/* To the one operand among the first `count` that is not broadcast along this axis. */
-static bool step_through_broadcast(dimension *d, const tn_node *node, uint32_t count) {
-    dimension found = {NULL, 0};
+/* 0 unless the value has this axis, and its length is unknown. */
+static uint32_t copy_of(const tn_rewriter *r, const tn_value *value, int32_t axis) {
+    const bool unknown = axis >= 0 && axis < value->shape.rank && value->shape.dims[axis] < 0;
+    return unknown ? symbol_of(r, value, axis) : 0;
+}
+
+/* The symbol on which all agree, of the first `count` operands that are not broadcast. */
+static uint32_t copy_through_broadcast(const tn_rewriter *r, const tn_node *node, uint32_t count,
+                                       int32_t from_end) {
+    uint32_t found = 0;
     for (uint32_t i = 0; i < count; i++) {
         const tn_value *input = node->inputs[i];
-        const int32_t axis = d->axis - (d->value->shape.rank - input->shape.rank);
+        const int32_t axis = input->shape.rank - from_end;
         if (input->shape.rank >= 0 && (axis < 0 || input->shape.dims[axis] == 1))
             continue;
-        if (input->shape.rank < 0 || (found.value && found.value != input))
-            return false;
-        found = (dimension){input, axis};
+        const uint32_t symbol = copy_of(r, input, axis);
+        if (!symbol || (found && found != symbol))
+            return 0;
+        found = symbol;
     }
-    return found.value && move_to(d, found.value, found.axis);
+    return found;
 }
 
-static bool step_through_mat_mul(dimension *d, const tn_node *node) {
+static uint32_t copy_through_mat_mul(const tn_rewriter *r, const tn_node *node, int32_t from_end) {
     const tn_mat_mul_attrs *attrs = node->attrs;
     const tn_value *a = node->inputs[0], *b = node->inputs[1];
-    const int32_t from_end = d->value->shape.rank - d->axis;
     if (a->shape.rank < 2 || b->shape.rank < 2)
-        return false;
+        return 0;
     if (from_end == 1)
-        return move_to(d, b, b->shape.rank - (attrs->transpose_b ? 2 : 1));
+        return copy_of(r, b, b->shape.rank - (attrs->transpose_b ? 2 : 1));
     if (from_end == 2)
-        return move_to(d, a, a->shape.rank - (attrs->transpose_a ? 1 : 2));
-    return step_through_broadcast(d, node, 2);
+        return copy_of(r, a, a->shape.rank - (attrs->transpose_a ? 1 : 2));
+    return copy_through_broadcast(r, node, 2, from_end);
 }
 
-static bool step_through_reshape(dimension *d, const tn_node *node) {
-    const tn_reshape_attrs *attrs = node->attrs;
-    const tn_value *target = node->inputs[1];
-    return attrs->copy_zeros && tn_is_constant(target) &&
-           tn_value_integer(target, (size_t)d->axis) == 0 && move_to(d, node->inputs[0], d->axis);
+/* The product of the other dimensions, if exactly one is unknown; otherwise TN_UNKNOWN. */
+static int64_t count_beside_unknown(tn_shape shape, int32_t *axis) {
+    for (*axis = 0; *axis < shape.rank; ++*axis) {
+        if (shape.dims[*axis] < 0) {
+            shape.dims[*axis] = 1;
+            return tn_shape_count(&shape);
+        }
+    }
+    return TN_UNKNOWN;
 }
 
-static bool step_through_unsqueeze(dimension *d, const tn_node *node) {
-    unsigned added;
-    return tn_read_axes(node->inputs[1], d->value->shape.rank, &added) &&
-           move_to(d, node->inputs[0], d->axis - __builtin_popcount(added & ((1U << d->axis) - 1)));
+static uint32_t copy_through_reshape(const tn_rewriter *r, const tn_node *node, int32_t axis) {
+    const tn_value *x = node->inputs[0], *target = node->inputs[1];
+    int32_t from, to;
+    if (((const tn_reshape_attrs *)node->attrs)->copy_zeros && tn_is_constant(target) &&
+        tn_value_integer(target, (size_t)axis) == 0)
+        return copy_of(r, x, axis);
+    const int64_t count = count_beside_unknown(x->shape, &from);
+    return count > 0 && count == count_beside_unknown(node->outputs[0]->shape, &to)
+               ? copy_of(r, x, from)
+               : 0;
 }
 
-/* Moves to the operand's dimension that this unknown one copies, if there is one. */
-static bool step_back(dimension *d) {
-    const tn_node *node = tn_source(d->value);
-    tn_permutation order;
-    if (!node)
-        return false;
-    if (tn_has_trait(node, TN_TRAIT_ELEMENTWISE))
-        return step_through_broadcast(d, node, node->input_count);
+/* For an operator that adds or removes only known dimensions, and so keeps the unknown in order. */
+static uint32_t copy_in_order(const tn_rewriter *r, const tn_value *x, const tn_value *output,
+                              int32_t axis, unsigned skipped) {
+    int32_t place = 0;
+    for (int32_t i = 0; i < axis; i++)
+        place += output->shape.dims[i] < 0;
+    for (int32_t i = 0; i < x->shape.rank; i++)
+        if (x->shape.dims[i] < 0 && !(skipped >> i & 1) && place-- == 0)
+            return symbol_of(r, x, i);
+    return 0;
+}
+
+static uint32_t copy_through_gather(const tn_rewriter *r, const tn_node *node, int32_t axis) {
+    const tn_gather_attrs *attrs = node->attrs;
+    const tn_value *x = node->inputs[0], *indices = node->inputs[1];
+    const int32_t first = tn_axis_resolve(attrs->axis, x->shape.rank);
+    if (attrs->batch_dims != 0 || x->shape.rank < 0 || indices->shape.rank < 0)
+        return 0;
+    if (axis >= first && axis < first + indices->shape.rank)
+        return copy_of(r, indices, axis - first);
+    return copy_of(r, x, axis < first ? axis : axis + 1 - indices->shape.rank);
+}
+
+/* The axes that a Slice or a Pad may change; all of them if that is not known. */
+static unsigned changed_axes(const tn_node *node, int32_t rank) {
+    int64_t pads[2 * TN_MAX_RANK];
+    size_t count;
+    unsigned axes = 0;
+    if (node->op == TN_OP_SLICE)
+        return tn_read_axes(tn_node_input(node, 3), rank, &axes) ? axes : ~0U;
+    if (!tn_read_ints(node->inputs[1], pads, TN_LENGTH(pads), &count))
+        return ~0U;
+    for (size_t i = 0; i < count; i++)
+        axes |= (unsigned)(pads[i] != 0) << i / 2;
+    return axes;
+}
+
+/* The symbol of the operand's dimension that this one of an output copies; 0 if there is none. */
+static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const tn_value *output,
+                              int32_t axis) {
     const tn_value *x = tn_node_input(node, 0);
-    const int32_t rank = d->value->shape.rank;
+    const int32_t rank = output->shape.rank;
+    tn_permutation order;
+    unsigned axes;
+    if (tn_has_trait(node, TN_TRAIT_ELEMENTWISE))
+        return copy_through_broadcast(r, node, node->input_count, rank - axis);
     switch (node->op) {
     case TN_OP_IDENTITY:
     case TN_OP_BITCAST:
@@ -79,60 +127,84 @@ static bool step_back(dimension *d) {
     case TN_OP_RMS_NORM:
     case TN_OP_GROUP_NORM:
     case TN_OP_DYNAMIC_QUANTIZE:
+        return copy_of(r, x, axis);
     case TN_OP_ATTENTION:
-        return (node->op != TN_OP_ATTENTION || d->axis < rank - 1) && move_to(d, x, d->axis);
+    case TN_OP_MAT_MUL_INTEGER:
+        return axis < rank - 1 && (node->op == TN_OP_ATTENTION || node->inputs[1]->shape.rank == 2)
+                   ? copy_of(r, x, axis)
+                   : 0;
     case TN_OP_CONV:
     case TN_OP_CONV_TRANSPOSE:
     case TN_OP_POOL:
-        return d->axis == 0 && move_to(d, x, 0);
+        return axis == 0 ? copy_of(r, x, 0) : 0;
     case TN_OP_REDUCE:
-        return x->shape.rank == rank && tn_has_constant_parameters(node) && move_to(d, x, d->axis);
+        return tn_reduced_axes(node, &axes) ? copy_in_order(r, x, output, axis, axes) : 0;
+    case TN_OP_SQUEEZE:
+        return tn_read_axes(tn_node_input(node, 1), x->shape.rank, &axes)
+                   ? copy_in_order(r, x, output, axis, axes)
+                   : 0;
+    case TN_OP_UNSQUEEZE:
+        return tn_has_constant_parameters(node) ? copy_in_order(r, x, output, axis, 0) : 0;
     case TN_OP_CONCAT:
     case TN_OP_SPLIT:
-        return d->axis != tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank) &&
-               move_to(d, x, d->axis);
+        return axis != tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank)
+                   ? copy_of(r, x, axis)
+                   : 0;
+    case TN_OP_SLICE:
+    case TN_OP_PAD:
+        return changed_axes(node, rank) >> axis & 1 ? 0 : copy_of(r, x, axis);
     case TN_OP_TRANSPOSE:
-        return tn_read_permutation(node, &order) && move_to(d, x, order.axes[d->axis]);
+        return tn_read_permutation(node, &order) ? copy_of(r, x, order.axes[axis]) : 0;
     case TN_OP_MAT_MUL:
-        return step_through_mat_mul(d, node);
+        return copy_through_mat_mul(r, node, rank - axis);
     case TN_OP_RESHAPE:
-        return step_through_reshape(d, node);
-    case TN_OP_UNSQUEEZE:
-        return step_through_unsqueeze(d, node);
+        return copy_through_reshape(r, node, axis);
+    case TN_OP_GATHER:
+        return copy_through_gather(r, node, axis);
     default:
-        return false;
+        return 0;
     }
 }
 
-static dimension origin_of(const tn_value *value, int32_t axis) {
-    dimension d = {value, axis};
-    for (int steps = 0; steps < MOST_STEPS && step_back(&d);)
-        steps++;
-    return d;
+tn_status tn_track_dimensions(tn_rewriter *r, const tn_node *node, tn_error *err) {
+    for (uint32_t i = 0; i < node->output_count && !(node->flags & TN_NODE_DOUBTFUL); i++) {
+        const tn_value *output = node->outputs[i];
+        for (int32_t axis = 0; axis < output->shape.rank; axis++) {
+            const size_t own = (size_t)output->id * TN_MAX_RANK + (size_t)axis;
+            if (output->shape.dims[axis] >= 0)
+                continue;
+            if (own >= r->symbol_count) {
+                TN_TRY(TN_RESERVE(r->e.model->heap, r->symbols, own + 1, err));
+                r->symbol_count = own + 1;
+            }
+            r->symbols[own] = copied_symbol(r, node, output, axis);
+        }
+    }
+    return TN_OK;
 }
 
-bool tn_same_dimension(const tn_value *a, int32_t a_axis, const tn_value *b, int32_t b_axis) {
-    if (a->shape.dims[a_axis] >= 0 || b->shape.dims[b_axis] >= 0)
-        return a->shape.dims[a_axis] == b->shape.dims[b_axis];
-    const dimension first = origin_of(a, a_axis), second = origin_of(b, b_axis);
-    return first.value == second.value && first.axis == second.axis;
+bool tn_same_dimension(const tn_rewriter *r, const tn_value *a, int32_t a_axis, const tn_value *b,
+                       int32_t b_axis) {
+    return a->shape.dims[a_axis] == b->shape.dims[b_axis] &&
+           copy_of(r, a, a_axis) == copy_of(r, b, b_axis);
 }
 
-bool tn_same_shape(const tn_value *a, const tn_value *b) {
+bool tn_same_shape(const tn_rewriter *r, const tn_value *a, const tn_value *b) {
     if (a->shape.rank < 0 || a->shape.rank != b->shape.rank)
         return a == b;
     for (int32_t axis = 0; axis < a->shape.rank; axis++)
-        if (!tn_same_dimension(a, axis, b, axis))
+        if (!tn_same_dimension(r, a, axis, b, axis))
             return false;
     return true;
 }
 
-bool tn_term_is_dimension(const tn_term *term, const tn_value *value, int32_t axis) {
+bool tn_term_is_dimension(const tn_rewriter *r, const tn_term *term, const tn_value *value,
+                          int32_t axis) {
     if (axis >= value->shape.rank)
         return false;
     if (term->known)
         return term->number >= 0 && term->number == value->shape.dims[axis];
-    return term->of && tn_same_dimension(term->of, (int32_t)term->number, value, axis);
+    return term->of && tn_same_dimension(r, term->of, (int32_t)term->number, value, axis);
 }
 
 static bool is_index_vector(const tn_value *value) {
@@ -215,14 +287,14 @@ bool tn_trace_terms(const tn_value *value, tn_term terms[TN_MAX_RANK], size_t *c
     return true;
 }
 
-bool tn_reshapes_to(const tn_node *node, const tn_value *x) {
+bool tn_reshapes_to(const tn_rewriter *r, const tn_node *node, const tn_value *x) {
     tn_term terms[TN_MAX_RANK];
     size_t count;
     if (node->op != TN_OP_RESHAPE || !tn_trace_terms(node->inputs[1], terms, &count) ||
         (int32_t)count != x->shape.rank)
         return false;
     for (int32_t i = 0; i < x->shape.rank; i++)
-        if (!tn_term_is_dimension(&terms[i], x, i))
+        if (!tn_term_is_dimension(r, &terms[i], x, i))
             return false;
     return true;
 }

@@ -1,12 +1,17 @@
-/* What can be told of dimensions that are not known yet. Every search here is bounded. */
+/* What can be told of dimensions that are not known yet.  */
 #ifndef TENON_PASSES_DIMENSIONS_H
 #define TENON_PASSES_DIMENSIONS_H
 
-#include "graph/value.h"
+#include "passes/rewriter.h"
+
+/* Gives each unknown dimension of the node's outputs a symbol, which it shares with the dimension
+ * that it copies. The sweep does this for each node before it offers it. */
+tn_status tn_track_dimensions(tn_rewriter *r, const tn_node *node, tn_error *err);
 
 /* Whether two dimensions are sure to be equal. Both ranks must be known. */
-bool tn_same_dimension(const tn_value *a, int32_t a_axis, const tn_value *b, int32_t b_axis);
-bool tn_same_shape(const tn_value *a, const tn_value *b);
+bool tn_same_dimension(const tn_rewriter *r, const tn_value *a, int32_t a_axis, const tn_value *b,
+                       int32_t b_axis);
+bool tn_same_shape(const tn_rewriter *r, const tn_value *a, const tn_value *b);
 
 /* One element of a small integer tensor: a number, a dimension of some value, or neither. */
 typedef struct tn_term {
@@ -19,9 +24,10 @@ typedef struct tn_term {
  * depends on anything else. */
 bool tn_trace_terms(const tn_value *value, tn_term terms[TN_MAX_RANK], size_t *count);
 
-bool tn_term_is_dimension(const tn_term *term, const tn_value *value, int32_t axis);
+bool tn_term_is_dimension(const tn_rewriter *r, const tn_term *term, const tn_value *value,
+                          int32_t axis);
 
 /* Whether it is a Reshape whose target is the shape of x. */
-bool tn_reshapes_to(const tn_node *node, const tn_value *x);
+bool tn_reshapes_to(const tn_rewriter *r, const tn_node *node, const tn_value *x);
 
 #endif

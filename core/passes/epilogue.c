@@ -22,6 +22,28 @@ static layer layer_behind(const tn_value *value) {
     return found;
 }
 
+/* Applies an element-wise operator before the change of shape that parts it from a layer, so that
+ * a backend can fuse the two. */
+static bool move_next_to_layer(tn_rewriter *r, tn_node *node) {
+    for (uint32_t side = 0; side < node->input_count && node->input_count <= 2; side++) {
+        const layer l = layer_behind(node->inputs[side]);
+        if (!l.node || !l.view || !tn_has_trait(l.node, TN_TRAIT_HEAVY) ||
+            !tn_is_f32(node->outputs[0]) || !tn_has_constant_parameters(l.view))
+            continue;
+        tn_value *inputs[2], *other = tn_node_input(node, 1 - side);
+        inputs[side] = l.view->inputs[0];
+        if (other && (tn_is_constant(other) || !tn_same_shape(r, other, node->inputs[side])))
+            return false;
+        inputs[1 - side] = tn_emit_reshape(r, other, &inputs[side]->shape);
+        if (other && !inputs[1 - side])
+            return false;
+        tn_value *result = tn_emit_like(r, node, NULL, inputs, node->input_count);
+        tn_stamp(r, l.view);
+        return tn_replace(r, node, tn_emit_again(r, l.view, NULL, result));
+    }
+    return false;
+}
+
 /* Replaces `node` by the layer, with these inputs and this activation. */
 static bool rebuild(tn_rewriter *r, tn_node *node, const layer *l, tn_value *const *inputs,
                     size_t input_count, tn_activation activation) {
@@ -40,6 +62,10 @@ static bool rebuild(tn_rewriter *r, tn_node *node, const layer *l, tn_value *con
 
 bool tn_fuse_activation(tn_rewriter *r, tn_node *node) {
     tn_clip_attrs range;
+    if (!tn_has_trait(node, TN_TRAIT_ELEMENTWISE))
+        return false;
+    if (move_next_to_layer(r, node))
+        return true;
     if (!tn_read_clamp(node, &range))
         return false;
     const layer l = layer_behind(node->inputs[0]);
@@ -76,7 +102,7 @@ static double shift_at(const affine *a, int64_t channel) {
 
 /* The other operand, if this one of an Add, Sub, Mul or Div is finite and has one number for all,
  * or one for each entry of the last axis. */
-static tn_value *read_affine(const tn_node *node, affine *a) {
+static tn_value *read_affine(const tn_rewriter *r, const tn_node *node, affine *a) {
     if (node->op != TN_OP_ADD && node->op != TN_OP_SUB && node->op != TN_OP_MUL &&
         node->op != TN_OP_DIV)
         return NULL;
@@ -84,7 +110,7 @@ static tn_value *read_affine(const tn_node *node, affine *a) {
     tn_value *x = node->inputs[constant_first];
     *a = (affine){node->op, node->inputs[!constant_first], constant_first};
     if (!tn_is_f32(x) || !tn_is_constant(a->constant) || !tn_is_along_last_axis(a->constant) ||
-        !tn_broadcasts_into(a->constant, x) || (constant_first && node->op == TN_OP_DIV))
+        !tn_broadcasts_into(r, a->constant, x) || (constant_first && node->op == TN_OP_DIV))
         return NULL;
     for (int64_t i = 0; i < (int64_t)tn_value_count(a->constant); i++)
         if (!isfinite((float)scale_at(a, i)) || !isfinite(shift_at(a, i)))
@@ -195,9 +221,9 @@ static bool fold_into_layer(tn_rewriter *r, tn_node *node, const tn_value *x, co
 static bool merge_with_affine(tn_rewriter *r, tn_node *node, const tn_value *x, const affine *a) {
     affine shift, scale;
     const tn_node *sum = x->use_count == 1 ? tn_plain_source(x, TN_OP_ADD) : NULL;
-    tn_value *scaled = sum ? read_affine(sum, &shift) : NULL;
+    tn_value *scaled = sum ? read_affine(r, sum, &shift) : NULL;
     const tn_node *product = tn_plain_source(scaled, TN_OP_MUL);
-    tn_value *input = product ? read_affine(product, &scale) : NULL;
+    tn_value *input = product ? read_affine(r, product, &scale) : NULL;
     if (!input || scaled->use_count > 1 || (a->op != TN_OP_MUL && a->op != TN_OP_ADD))
         return false;
     tn_emitter *e = &r->e;
@@ -212,6 +238,6 @@ static bool merge_with_affine(tn_rewriter *r, tn_node *node, const tn_value *x, 
 
 bool tn_fuse_affine(tn_rewriter *r, tn_node *node) {
     affine a;
-    const tn_value *x = read_affine(node, &a);
+    const tn_value *x = read_affine(r, node, &a);
     return x && (fold_into_layer(r, node, x, &a) || merge_with_affine(r, node, x, &a));
 }

@@ -124,6 +124,13 @@ bool tn_is_f32(const tn_value *value) {
     return value && value->dtype == TN_F32;
 }
 
+int64_t tn_least_count(const tn_shape *shape) {
+    tn_shape least = *shape;
+    for (int32_t axis = 0; axis < least.rank; axis++)
+        least.dims[axis] = least.dims[axis] < 0 ? 1 : least.dims[axis];
+    return tn_shape_count(&least);
+}
+
 bool tn_has_many_scales(const tn_value *value) {
     return value && value->quant && (value->quant->count != 1 || value->quant->block_size != 0);
 }
@@ -149,7 +156,8 @@ bool tn_read_scalar(const tn_value *value, double *number) {
 }
 
 static bool is_scalar_beside(const tn_value *scalar, const tn_value *other, double *number) {
-    return tn_read_scalar(scalar, number) && tn_broadcasts_into(scalar, other);
+    return tn_read_scalar(scalar, number) &&
+           (scalar->shape.rank == 0 || scalar->shape.rank <= other->shape.rank);
 }
 
 tn_value *tn_beside_scalar(const tn_node *node, double *number) {
@@ -203,12 +211,12 @@ bool tn_reduced_axes(const tn_node *node, unsigned *axes) {
     return true;
 }
 
-bool tn_broadcasts_into(const tn_value *operand, const tn_value *value) {
+bool tn_broadcasts_into(const tn_rewriter *r, const tn_value *operand, const tn_value *value) {
     const int32_t rank = operand->shape.rank, offset = value->shape.rank - rank;
     if (rank != 0 && (rank < 0 || offset < 0))
         return false;
     for (int32_t i = 0; i < rank; i++)
-        if (operand->shape.dims[i] != 1 && !tn_same_dimension(operand, i, value, offset + i))
+        if (operand->shape.dims[i] != 1 && !tn_same_dimension(r, operand, i, value, offset + i))
             return false;
     return true;
 }

@@ -47,6 +47,9 @@ bool tn_same_elements(const tn_value *a, const tn_value *b);
 bool tn_shapes_may_agree(const tn_shape *a, const tn_shape *b);
 bool tn_is_f32(const tn_value *value);
 
+/* The number of elements if each unknown dimension is 1. */
+int64_t tn_least_count(const tn_shape *shape);
+
 /* Whether it is quantized with more than one scale, which ties it to its axes. */
 bool tn_has_many_scales(const tn_value *value);
 
@@ -76,7 +79,7 @@ bool tn_read_axes(const tn_value *value, int32_t rank, unsigned *axes);
 bool tn_reduced_axes(const tn_node *node, unsigned *axes);
 
 /* Whether broadcasting `operand` against `value` is sure to leave the latter's shape as it is. */
-bool tn_broadcasts_into(const tn_value *operand, const tn_value *value);
+bool tn_broadcasts_into(const tn_rewriter *r, const tn_value *operand, const tn_value *value);
 
 /* ---- Emitting ---- */
 

@@ -8,6 +8,7 @@ core_sources += files(
   'dimensions.c',
   'epilogue.c',
   'layout.c',
+  'lookups.c',
   'match.c',
   'movement.c',
   'norms.c',

@@ -11,7 +11,7 @@ static tn_value *emit_view_like(tn_rewriter *r, tn_value *x, const tn_value *lik
     tn_shape target = like->shape;
     for (int32_t i = 0; i < target.rank; i++) {
         if (target.dims[i] == 0 ||
-            (target.dims[i] < 0 && (i >= x->shape.rank || !tn_same_dimension(x, i, like, i))))
+            (target.dims[i] < 0 && (i >= x->shape.rank || !tn_same_dimension(r, x, i, like, i))))
             return tn_emit_reshape(r, x, &like->shape);
         target.dims[i] = target.dims[i] < 0 ? 0 : target.dims[i];
     }
@@ -26,12 +26,12 @@ static bool simplify_reshaping(tn_rewriter *r, tn_node *node) {
     const tn_value *output = node->outputs[0];
     if (!tn_is_reshaping(node))
         return false;
-    if (tn_same_shape(node->inputs[0], output))
+    if (tn_same_shape(r, node->inputs[0], output))
         return pass_through(r, node);
     if (!tn_is_reshaping(source))
         return false;
     tn_value *x = source->inputs[0];
-    if (tn_reshapes_to(node, x))
+    if (tn_reshapes_to(r, node, x))
         return tn_replace(r, node, x);
     /* A computed target still has to be checked against the number of elements. */
     return tn_has_constant_parameters(node) && tn_has_constant_parameters(source) &&
@@ -66,6 +66,12 @@ static bool simplify_transpose(tn_rewriter *r, tn_node *node) {
            tn_replace(r, node, emit_view_like(r, x, node->outputs[0]));
 }
 
+/* Exporters write "to the end" as some large number. No tensor has 2^44 elements. */
+static int64_t longest_axis(const tn_shape *shape) {
+    const int64_t count = tn_least_count(shape);
+    return count > 0 ? (INT64_C(1) << 44) / count + 1 : INT64_MAX;
+}
+
 static bool slice_takes_all(const tn_node *node) {
     const tn_value *axes = tn_node_input(node, 3), *steps = tn_node_input(node, 4);
     const tn_shape *shape = &node->inputs[0]->shape;
@@ -74,7 +80,8 @@ static bool slice_takes_all(const tn_node *node) {
     for (size_t i = 0; i < tn_value_count(node->inputs[1]); i++) {
         const int64_t axis = axes ? tn_value_integer(axes, i) : (int64_t)i;
         const int64_t length = shape->dims[tn_axis_resolve(axis, shape->rank)];
-        const int64_t to_the_end = node->inputs[2]->dtype == TN_I32 ? INT32_MAX : INT64_C(1) << 56;
+        const int64_t to_the_end =
+            node->inputs[2]->dtype == TN_I32 ? INT32_MAX : longest_axis(shape);
         if (tn_value_integer(node->inputs[1], i) != 0 ||
             (steps && tn_value_integer(steps, i) != 1) ||
             tn_value_integer(node->inputs[2], i) < (length < 0 ? to_the_end : length))
@@ -113,6 +120,19 @@ static bool simplify_concat(tn_rewriter *r, tn_node *node) {
     return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, kept));
 }
 
+static bool expands_to_own_shape(const tn_rewriter *r, const tn_node *node) {
+    const tn_value *x = node->inputs[0];
+    tn_term terms[TN_MAX_RANK];
+    size_t count;
+    if (!tn_trace_terms(node->inputs[1], terms, &count) || (int32_t)count > x->shape.rank)
+        return false;
+    for (int32_t i = 0, axis = x->shape.rank - (int32_t)count; i < (int32_t)count; i++, axis++)
+        if (!(terms[i].known && terms[i].number == 1) &&
+            !tn_term_is_dimension(r, &terms[i], x, axis))
+            return false;
+    return true;
+}
+
 /* Expand and Tile that repeat nothing, and a Gather of the only entry along its axis. */
 static bool keep_all_elements(tn_rewriter *r, tn_node *node) {
     tn_value *x = node->inputs[0];
@@ -123,8 +143,8 @@ static bool keep_all_elements(tn_rewriter *r, tn_node *node) {
     if (node->op == TN_OP_GATHER) {
         if (!is_filled_with(node->inputs[1], 0) || tn_value_count(node->inputs[1]) != 1)
             return false;
-    } else if (is_filled_with(node->inputs[1], 1) && x->shape.rank >= 0 &&
-               x->shape.rank == output->shape.rank) {
+    } else if (node->op == TN_OP_TILE ? is_filled_with(node->inputs[1], 1)
+                                      : expands_to_own_shape(r, node)) {
         return pass_through(r, node);
     }
     return count > 0 && count == tn_shape_count(&output->shape) &&
@@ -148,6 +168,7 @@ static bool simplify_reduce(tn_rewriter *r, tn_node *node) {
 bool tn_simplify_movement(tn_rewriter *r, tn_node *node) {
     switch (node->op) {
     case TN_OP_IDENTITY:
+    case TN_OP_FORWARD:
     case TN_OP_SPLIT:
         return pass_through(r, node);
     case TN_OP_RESHAPE:

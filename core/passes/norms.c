@@ -26,7 +26,7 @@ static const tn_value *skip_views(const tn_value *value) {
     return value;
 }
 
-static bool lines_up(const tn_value *statistic, sample s) {
+static bool lines_up(const tn_rewriter *r, const tn_value *statistic, sample s) {
     const int32_t missing = s.x ? s.x->shape.rank - statistic->shape.rank : -1;
     int32_t unproven = 0;
     if (missing < 0 || statistic->shape.rank < 0)
@@ -35,7 +35,7 @@ static bool lines_up(const tn_value *statistic, sample s) {
         const int64_t length = axis < missing ? 1 : statistic->shape.dims[axis - missing];
         if (length != (s.axes >> axis & 1 ? 1 : s.x->shape.dims[axis]))
             return false;
-        unproven += length < 0 && !tn_same_dimension(statistic, axis - missing, s.x, axis);
+        unproven += length < 0 && !tn_same_dimension(r, statistic, axis - missing, s.x, axis);
     }
     return unproven <= 1; /* the number of elements settles one */
 }
@@ -63,9 +63,9 @@ static sample mean_of(const tn_value *value) {
 }
 
 /* Of a Sub or a SquaredDifference of x and its mean. */
-static sample centered_by(const tn_node *node) {
+static sample centered_by(const tn_rewriter *r, const tn_node *node) {
     const sample s = node ? mean_of(node->inputs[1]) : (sample){0};
-    return node && s.x == node->inputs[0] && lines_up(node->inputs[1], s) ? s : (sample){0};
+    return node && s.x == node->inputs[0] && lines_up(r, node->inputs[1], s) ? s : (sample){0};
 }
 
 /* The mean square of a sample, about its mean or about 0, plus epsilon. */
@@ -88,7 +88,7 @@ static sample variance_by_moments(const tn_value *value) {
     return same_sample(s, squares) ? s : (sample){0};
 }
 
-static spread read_spread(const tn_value *value) {
+static spread read_spread(const tn_rewriter *r, const tn_value *value) {
     spread found = {.centered = true};
     const tn_node *sum = tn_plain_source(skip_views(value), TN_OP_ADD);
     const tn_value *variance = skip_views(tn_beside_scalar(sum, &found.epsilon));
@@ -97,15 +97,16 @@ static spread read_spread(const tn_value *value) {
     const sample squares = mean_of(variance);
     tn_value *deviation = tn_argument_of(squares.x, TN_OP_SQUARE);
     found.of = !squares.x  ? variance_by_moments(variance)
-               : deviation ? centered_by(tn_plain_source(deviation, TN_OP_SUB))
-                           : centered_by(tn_plain_source(squares.x, TN_OP_SQUARED_DIFFERENCE));
+               : deviation ? centered_by(r, tn_plain_source(deviation, TN_OP_SUB))
+                           : centered_by(r, tn_plain_source(squares.x, TN_OP_SQUARED_DIFFERENCE));
     if (squares.x && (!found.of.x || found.of.axes != squares.axes))
         found = (spread){{deviation, squares.axes}, false, found.epsilon};
     return found;
 }
 
 /* Of rsqrt(spread), perhaps times a constant `scale`. */
-static spread read_inverse_deviation(const tn_value *value, tn_value **scale) {
+static spread read_inverse_deviation(const tn_rewriter *r, const tn_value *value,
+                                     tn_value **scale) {
     const tn_node *product = tn_plain_source(value, TN_OP_MUL);
     *scale = NULL;
     if (product) {
@@ -113,8 +114,8 @@ static spread read_inverse_deviation(const tn_value *value, tn_value **scale) {
         *scale = product->inputs[!constant_first];
         value = tn_is_constant(*scale) ? product->inputs[constant_first] : NULL;
     }
-    const spread found = read_spread(tn_argument_of(skip_views(value), TN_OP_RSQRT));
-    return found.of.x && lines_up(value, found.of) ? found : (spread){0};
+    const spread found = read_spread(r, tn_argument_of(skip_views(value), TN_OP_RSQRT));
+    return found.of.x && lines_up(r, value, found.of) ? found : (spread){0};
 }
 
 /* [N, spatial..., groups, channels of a group], over all but N and the groups. */
@@ -151,10 +152,10 @@ static bool raise_quotient(tn_rewriter *r, tn_node *node) {
         const tn_value *top = node->inputs[side], *other = node->inputs[1 - side];
         tn_value *scale = NULL;
         const spread s = node->op == TN_OP_MUL
-                             ? read_inverse_deviation(other, &scale)
-                             : read_spread(tn_argument_of(skip_views(other), TN_OP_SQRT));
-        if (s.of.x && (node->op == TN_OP_MUL || lines_up(other, s.of)) &&
-            (s.centered ? same_sample(centered_by(tn_plain_source(top, TN_OP_SUB)), s.of)
+                             ? read_inverse_deviation(r, other, &scale)
+                             : read_spread(r, tn_argument_of(skip_views(other), TN_OP_SQRT));
+        if (s.of.x && (node->op == TN_OP_MUL || lines_up(r, other, s.of)) &&
+            (s.centered ? same_sample(centered_by(r, tn_plain_source(top, TN_OP_SUB)), s.of)
                         : top == s.of.x))
             return tn_replace(r, node, emit_norm(r, &s, scale));
     }
@@ -169,7 +170,8 @@ static const tn_value *other_factor(const tn_value *value, const tn_value *facto
 }
 
 /* Whether it is bias - mean * inverse, with or without the bias. */
-static bool is_offset(const tn_value *value, const tn_value *inverse, sample s, tn_value **bias) {
+static bool is_offset(const tn_rewriter *r, const tn_value *value, const tn_value *inverse,
+                      sample s, tn_value **bias) {
     const tn_node *node = tn_source(value);
     bool negative = false;
     *bias = NULL;
@@ -183,7 +185,7 @@ static bool is_offset(const tn_value *value, const tn_value *inverse, sample s, 
         negative = true;
     }
     const tn_value *mean = other_factor(value, inverse);
-    if (!mean || !lines_up(mean, s))
+    if (!mean || !lines_up(r, mean, s))
         return false;
     return same_sample(mean_of(negative ? mean : tn_argument_of(mean, TN_OP_NEG)), s);
 }
@@ -196,9 +198,9 @@ static bool raise_sum(tn_rewriter *r, tn_node *node) {
             continue;
         const tn_value *inverse = product->inputs[choice % 2];
         tn_value *scale, *bias;
-        const spread s = read_inverse_deviation(inverse, &scale);
+        const spread s = read_inverse_deviation(r, inverse, &scale);
         if (!s.centered || s.of.x != product->inputs[1 - choice % 2] ||
-            !is_offset(node->inputs[1 - choice / 2], inverse, s.of, &bias))
+            !is_offset(r, node->inputs[1 - choice / 2], inverse, s.of, &bias))
             continue;
         tn_value *y = emit_norm(r, &s, scale);
         if (y && (bias || tn_activation_of(node) != TN_ACTIVATION_NONE))
@@ -217,7 +219,7 @@ static tn_value *emit_parameter(tn_rewriter *r, const tn_node *norm, tn_value *c
             : tn_axis_resolve(((const tn_norm_attrs *)norm->attrs)->axis, shape->rank);
     tn_shape own = {0};
     if (shape->rank < 1 || !tn_is_constant(constant) ||
-        !tn_broadcasts_into(constant, norm->outputs[0]))
+        !tn_broadcasts_into(r, constant, norm->outputs[0]))
         return NULL;
     for (int32_t i = 0; i < constant->shape.rank; i++)
         if (own.rank > 0 || constant->shape.dims[i] != 1 || i == constant->shape.rank - 1)
@@ -263,8 +265,8 @@ static bool raise_regrouping(tn_rewriter *r, tn_node *node) {
     const tn_value *grouped = norm ? tn_untransposed(norm->inputs[0], &before) : NULL;
     tn_value *x = tn_argument_of(grouped, TN_OP_RESHAPE);
     if (!x || x->shape.rank < 3 || !tn_permutation_equal(&after, &swap) ||
-        !tn_permutation_equal(&before, &swap) || !tn_same_dimension(x, 0, grouped, 0) ||
-        !(tn_same_shape(x, node->outputs[0]) || tn_reshapes_to(node, x)))
+        !tn_permutation_equal(&before, &swap) || !tn_same_dimension(r, x, 0, grouped, 0) ||
+        !(tn_same_shape(r, x, node->outputs[0]) || tn_reshapes_to(r, node, x)))
         return false;
     tn_group_norm_attrs attrs = *(const tn_group_norm_attrs *)norm->attrs;
     const int64_t groups = grouped->shape.dims[1];
@@ -311,11 +313,11 @@ bool tn_raise_softmax(tn_rewriter *r, tn_node *node) {
         TN_REDUCE_SUM);
     const tn_node *shift = tn_plain_source(tn_argument_of(sum.x, TN_OP_EXP), TN_OP_SUB);
     if (!shift || sum.x != node->inputs[0] || __builtin_popcount(sum.axes) != 1 ||
-        !lines_up(divisor, sum))
+        !lines_up(r, divisor, sum))
         return false;
     const sample largest = {shift->inputs[0], sum.axes};
     const tn_softmax_attrs attrs = {__builtin_ctz(sum.axes), 1};
     return same_sample(reduction_of(shift->inputs[1], TN_REDUCE_MAX), largest) &&
-           lines_up(shift->inputs[1], largest) &&
+           lines_up(r, shift->inputs[1], largest) &&
            tn_replace(r, node, TN_EMIT(&r->e, SOFTMAX, &attrs, largest.x));
 }

@@ -68,7 +68,7 @@ static bool skip_flattening(tn_rewriter *r, tn_node *node) {
         x->shape.dims[last] != product->inputs[0]->shape.dims[1])
         return false;
     for (int32_t axis = 0; axis < last; axis++)
-        if (!tn_term_is_dimension(&terms[axis], x, axis) &&
+        if (!tn_term_is_dimension(r, &terms[axis], x, axis) &&
             !(terms[axis].known && terms[axis].number == -1))
             return false;
     tn_stamp(r, product);

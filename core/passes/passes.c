@@ -27,6 +27,7 @@ static const pass passes[] = {
     {"softmax", tn_raise_softmax, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"attention", tn_raise_attention, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_LAYOUT},
+    {"lookups", tn_raise_lookups, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"windows", tn_fuse_windows, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"affine", tn_fuse_affine, TN_STAGE_FUSE, TN_STAGE_FINISH},
     {"clamps", tn_fuse_activation, TN_STAGE_FUSE, TN_STAGE_FINISH},
@@ -100,6 +101,12 @@ static tn_status run_stage(schedule *s, tn_graph *graph, tn_stage stage, tn_erro
     return TN_OK;
 }
 
+static tn_value *emit_copy(tn_emitter *e, tn_value *value) {
+    const tn_type type = tn_value_type(value);
+    return tn_emit(e, value->kind == TN_KIND_TENSOR ? TN_OP_IDENTITY : TN_OP_FORWARD, NULL, &type,
+                   &value, 1);
+}
+
 /* An output that has become an input, or another output, needs an Identity to carry its name. */
 static tn_status restore_output_names(tn_graph *graph, const char *const *names, tn_error *err) {
     const uint32_t count = graph->output_count;
@@ -110,7 +117,7 @@ static tn_status restore_output_names(tn_graph *graph, const char *const *names,
     for (uint32_t i = 0; i < count; i++) {
         tn_value *output = graph->outputs[i];
         if (output->link && strcmp(output->name, names[i]) != 0)
-            output = TN_EMIT(&e, IDENTITY, NULL, output);
+            output = emit_copy(&e, output);
         TN_TRY(e.status);
         output->name = names[i];
         graph->outputs[i] = output->link = output;

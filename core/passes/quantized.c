@@ -129,27 +129,20 @@ static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value 
 /* How many of the operator's first inputs an integer kernel takes quantized; 0 if there is none. */
 static uint32_t quantized_operands(const tn_node *node) {
     switch (node->op) {
-    case TN_OP_ADD:
-    case TN_OP_SUB:
-    case TN_OP_MUL:
     case TN_OP_CONCAT:
         return node->input_count;
     case TN_OP_REDUCE:
         return ((const tn_reduce_attrs *)node->attrs)->kind == TN_REDUCE_MEAN;
     case TN_OP_POOL:
         return ((const tn_pool_attrs *)node->attrs)->kind == TN_POOL_AVERAGE;
-    case TN_OP_RELU:
-    case TN_OP_CLIP:
-    case TN_OP_LEAKY_RELU:
-    case TN_OP_SIGMOID:
-    case TN_OP_TANH:
-    case TN_OP_HARD_SIGMOID:
-    case TN_OP_HARD_SWISH:
-    case TN_OP_SILU:
-    case TN_OP_GELU:
+    case TN_OP_SOFTMAX:
         return 1;
-    default:
+    case TN_OP_CAST:
+    case TN_OP_SELECT:
+    case TN_OP_ADD_N:
         return 0;
+    default:
+        return tn_has_trait(node, TN_TRAIT_ELEMENTWISE) ? node->input_count : 0;
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ops/infer.h"
+#include "passes/dimensions.h"
 #include "passes/match.h"
 
 enum {
@@ -165,6 +166,7 @@ static tn_status offer_all(tn_rewriter *r, tn_rule *const *rules, size_t rule_co
             follow_links(node->inputs, node->input_count);
             TN_TRY(tn_node_infer(r->e.model, node, r->in_subgraph, err));
         }
+        TN_TRY(tn_track_dimensions(r, node, err));
         TN_TRY(offer(r, node, rules, rule_count, err));
     }
     return TN_OK;
@@ -189,7 +191,10 @@ tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rule *const *rules, size_
     r->pending_count = 0;
     const tn_status status = offer_all(r, rules, rule_count, err);
     tn_free(graph->model->heap, r->seen);
+    tn_free(graph->model->heap, r->symbols);
     r->seen = NULL;
+    r->symbols = NULL;
+    r->symbol_count = 0;
     if (status == TN_OK && (r->changed || graph->value_count != value_count))
         close_ranks(graph);
     return status;

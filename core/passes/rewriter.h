@@ -33,7 +33,9 @@ typedef struct tn_rewriter {
     int64_t growth;    /* the bytes by which folding has made constants larger */
     tn_node **pending; /* a stack of the nodes still to be offered */
     size_t pending_count;
-    tn_node **seen; /* the hash table of `common`, if it has needed one in this sweep */
+    tn_node **seen;    /* the hash table of `common`, if it has needed one in this sweep */
+    uint32_t *symbols; /* of unknown dimensions, by value id and axis; see dimensions.h */
+    size_t symbol_count;
     tn_error refusal;
 } tn_rewriter;
 

@@ -27,7 +27,7 @@ static bool measure_earlier(tn_rewriter *r, tn_node *node) {
         return tn_replace(r, node, tn_emit_new_constant(&r->e, &type));
     }
     for (uint32_t i = 0; tn_has_trait(source, TN_TRAIT_ELEMENTWISE) && i < source->input_count; i++)
-        if (r->stage == TN_STAGE_FUSE && tn_same_shape(source->inputs[i], x))
+        if (r->stage == TN_STAGE_FUSE && tn_same_shape(r, source->inputs[i], x))
             return tn_replace(r, node, tn_emit_again(r, node, NULL, source->inputs[i]));
     return false;
 }
@@ -49,16 +49,17 @@ static bool remainder_is_copy(const tn_value *x, const int64_t *target, size_t c
 
 /* Spells a Reshape's target as a constant, with 0 for a dimension of x and -1 for what is left.
  * A new -1 never stands beside a 0, which could copy an empty dimension and leave it undecided. */
-static bool spell_target(const tn_node *node, const tn_term *terms, size_t count, int64_t *target) {
+static bool spell_target(const tn_rewriter *r, const tn_node *node, const tn_term *terms,
+                         size_t count, int64_t *target) {
     const bool copy_zeros = ((const tn_reshape_attrs *)node->attrs)->copy_zeros;
     const tn_value *x = node->inputs[0];
     size_t copies = 0, remainders = 0, remainder = 0;
     for (size_t i = 0; i < count; i++) {
         if (terms[i].known && (terms[i].number < -1 || (terms[i].number == 0 && !copy_zeros)))
             return false;
-        target[i] = terms[i].known                                   ? terms[i].number
-                    : tn_term_is_dimension(&terms[i], x, (int32_t)i) ? 0
-                                                                     : -1;
+        target[i] = terms[i].known                                      ? terms[i].number
+                    : tn_term_is_dimension(r, &terms[i], x, (int32_t)i) ? 0
+                                                                        : -1;
         copies += target[i] == 0;
         if (target[i] == -1) {
             remainders++;
@@ -78,7 +79,7 @@ static bool fix_reshape_target(tn_rewriter *r, tn_node *node) {
     int64_t target[TN_MAX_RANK];
     size_t count;
     if (!tn_trace_terms(node->inputs[1], terms, &count) ||
-        !spell_target(node, terms, count, target))
+        !spell_target(r, node, terms, count, target))
         return false;
     bool is_news = !tn_is_constant(node->inputs[1]);
     for (size_t i = 0; i < count; i++)

@@ -1,0 +1,133 @@
+/* The passes that turn spelled-out forms into one operator. */
+#include "script.h"
+
+#define WIDE "x = input f32[?,16]; x = Tan(x); x = Mul(x, 4);"
+#define CUBIC                                                                                      \
+    "c = Pow(x, 3); c = Mul(c, 0.044715); c = Add(x, c); c = Mul(c, 0.7978846); g = Tanh(c);"
+
+static const script_row activations[] = {
+    {WIDE "g = Div(x, 1.4142135); g = Erf(g); g = Add(g, 1); y = Mul(x, g); y = Mul(y, 0.5);",
+     "Tan Mul Gelu"},
+    {WIDE "g = Mul(x, 0.70710678); g = Erf(g); g = Add(1, g); h = Mul(0.5, x); y = Mul(h, g);",
+     "Tan Mul Gelu"},
+    {WIDE "g = Neg(x); g = Mul(g, 0.70710678); g = Erf(g); g = Sub(1, g); g = Mul(g, 0.5); y = "
+          "Mul(g, x);",
+     "Tan Mul Gelu"},
+    {WIDE CUBIC "g = Add(g, 1); h = Mul(x, 0.5); y = Mul(h, g);", "Tan Mul Gelu"},
+    {WIDE "g = Sigmoid(x); y = Mul(g, x);", "Tan Mul Silu"},
+    {WIDE "g = Add(x, 3) activation=relu6; y = Mul(x, g); y = Mul(y, 0.16666667);",
+     "Tan Mul HardSwish"},
+    {WIDE "g = Add(x, 3); g = Clip(g) min=0 max=6; g = Div(g, 6); y = Mul(x, g);",
+     "Tan Mul HardSwish"},
+    {WIDE "g = HardSigmoid(x) alpha=0.16666667; y = Mul(x, g);", "Tan Mul HardSwish"},
+    {WIDE "g = Add(x, 3) activation=relu6; y = Div(g, 6);", "Tan Mul HardSigmoid"},
+    {WIDE "g = Mul(x, 0.1); y = Max(g, x);", "Tan Mul LeakyRelu"},
+    {WIDE "g = Mul(x, 1.5); y = Max(g, x);"},
+    {WIDE "g = Mul(x, 0.7); g = Erf(g); g = Add(g, 1); y = Mul(x, g); y = Mul(y, 0.5);"},
+    {WIDE CUBIC "g = Add(g, 1); y = Mul(x, g);"},
+    {WIDE "g = Mul(x, 1.702); g = Sigmoid(g); y = Mul(g, x);"},
+    {WIDE "z = input f32[16]; g = Sigmoid(z); y = Mul(g, x);"},
+    {WIDE "g = HardSigmoid(x); y = Mul(x, g);"},
+};
+
+#define TOKENS "x = input f32[?,?,8]; g = const f32[8] random; b = const f32[8] random;"
+#define MEAN(of, axes) "Reduce(" of ", " axes ") kind=mean keep_dims=1;"
+#define TORCH(first, second)                                                                       \
+    "m = " MEAN("x", first) "d = Sub(x, m); v = Pow(d, 2); v = " MEAN(                             \
+        "v", second) "v = Add(v, 1e-5); v = Sqrt(v); y = Div(d, v);"
+#define KERAS(axes)                                                                                \
+    "m = " MEAN("x", axes) "v = SquaredDifference(x, m); v = " MEAN(                               \
+        "v", axes) "v = Add(v, 1e-3); i = Rsqrt(v); i = Mul(i, g); p = Mul(x, i);"
+
+static const script_row norms[] = {
+    {TOKENS TORCH("[-1]", "[2]") "y = Mul(y, g); y = Add(y, b);", "LayerNorm"},
+    {TOKENS TORCH("[1,2]", "[1,2]"), "LayerNorm"},
+    {TOKENS KERAS("[2]") "o = Mul(m, i); o = Sub(b, o); y = Add(p, o);", "LayerNorm"},
+    {TOKENS KERAS("[2]") "o = Neg(m); o = Mul(o, i); o = Add(o, b); y = Add(p, o) activation=relu;",
+     "LayerNorm Relu"},
+    {TOKENS KERAS("[1]") "o = Mul(m, i); o = Sub(b, o); y = Add(p, o);", "GroupNorm", 1e-4},
+    {TOKENS
+     "m = Reduce(x, [2]); m = Div(m, 8); s = Mul(x, x); s = Reduce(s, [2]); s = Mul(s, 0.125);"
+     "q = Mul(m, m); v = Sub(s, q); v = Max(0, v); m = Unsqueeze(m, [2]); v = Unsqueeze(v, [2]);"
+     "d = Sub(x, m); v = Add(v, 1e-6); i = Rsqrt(v); i = Mul(i, g); y = Mul(d, i); y = Add(y, b);",
+     "LayerNorm"},
+    {TOKENS "v = Pow(x, 2); v = " MEAN("v", "[-1]") "v = Add(v, 1e-6); v = Sqrt(v); v = Div(1, v);"
+                                                    "y = Mul(x, v); y = Mul(g, y);",
+     "RmsNorm"},
+    {"x = input f32[2,3,3,2,4];" TORCH("[1,2,4]", "[1,2,4]"), "Reshape GroupNorm Reshape"},
+    {"z = input f32[2,3,5,4]; x = Transpose(z, [0,3,1,2]);" TORCH(
+         "[1]", "[1]") "y = Transpose(y, [0,2,3,1]);",
+     "LayerNorm"},
+    {"z = input f32[?,?,?,4]; x = Transpose(z, [0,3,1,2]); y = Reshape(x, [0,2,-1]) copy_zeros=1;"
+     "y = Transpose(y, [0,2,1]); y = GroupNorm(y); y = Transpose(y, [0,2,1]); s = Shape(x);"
+     "y = Reshape(y, s); g = const f32[4,1,1] random; y = Mul(y, g); y = Transpose(y, [0,2,3,1]);",
+     "GroupNorm"},
+    {TOKENS TORCH("[0,2]", "[0,2]")},
+    {TOKENS KERAS("[2]") "o = Mul(m, i); o = Add(b, o); y = Add(p, o);"},
+    {"x = input f32[4,4]; v = Square(x); v = Reduce(v, [1]) kind=mean; v = Add(v, 1e-6); v = "
+     "Rsqrt(v); y = Mul(x, v);"},
+    {TOKENS "v = Square(x); v = Reduce(v, [2]) keep_dims=1; v = Div(v, 7); v = Add(v, 1e-6); v = "
+            "Rsqrt(v); y = Mul(x, v);"},
+};
+
+#define EXPONENTIALS                                                                               \
+    "x = input f32[?,4,4]; m = Reduce(x, [1]) kind=max keep_dims=1; d = Sub(x, m); e = Exp(d);"
+
+static const script_row softmax[] = {
+    {EXPONENTIALS "s = Reduce(e, [1]); s = Reshape(s, [-1,1,4]); y = Div(e, s);", "Softmax"},
+    {EXPONENTIALS "s = Reduce(e, [2]) keep_dims=1; y = Div(e, s);"},
+};
+
+#define HEADS                                                                                      \
+    "q = input f32[?,?,2,4]; k = input f32[?,?,2,4]; v = input f32[?,?,2,5];"                      \
+    "q = Transpose(q, [0,2,1,3]); k = Transpose(k, [0,2,3,1]); v = Transpose(v, [0,2,1,3]);"
+#define WEIGH "p = Softmax(s); y = MatMul(p, v); y = Transpose(y, [0,2,1,3]);"
+
+static const script_row attention[] = {
+    {HEADS "m = input f32[?,1,1,3]; s = MatMul(q, k); s = Div(s, 3); s = Add(s, m);" WEIGH,
+     "Attention"},
+    {HEADS "q = Mul(q, 0.7); k = Mul(k, 0.7); s = MatMul(q, k);" WEIGH, "Attention"},
+    {HEADS "m = input f32[3]; s = MatMul(q, k); s = Add(m, s); s = Mul(s, 0.3);" WEIGH,
+     "Mul Attention"},
+    {HEADS
+     "c = const bool[3,3] 1 0 0 1 1 0 1 1 1; s = MatMul(q, k); s = Select(c, s, -3e38);" WEIGH,
+     "Attention"},
+    {"q = input f32[2,3,4]; k = input f32[1,5,4]; v = input f32[1,5,2]; s = MatMul(q, k) "
+     "transpose_b=1;"
+     "p = Softmax(s); y = MatMul(p, v);",
+     "Attention"},
+    {HEADS "s = MatMul(q, k); p = Softmax(s) axis=2; y = MatMul(p, v);"},
+    {HEADS "s = MatMul(q, k);" WEIGH "return y p;"},
+    {HEADS "c = const bool[3] 1 0 1; s = MatMul(q, k); s = Select(c, s, -2);" WEIGH},
+    {"q = input f32[1,3,4]; k = input f32[1,4,5]; v = input f32[1,5,2]; m = input f32[2,1,5];"
+     "s = MatMul(q, k); s = Add(s, m); p = Softmax(s); y = MatMul(p, v);"},
+};
+
+#define CODES "i = input i32[?,40,1]; i = Rem(i, r);"
+#define TABLE "r = const i32[] 6; w = const f32[4,3] random; b = const f32[3] random;"
+#define MATCH(numbers) "n = const i32[4] " numbers "; h = Equal(i, n); h = Cast(h) to=f32;"
+
+static const script_row lookups[] = {
+    {TABLE CODES MATCH("0 1 2 3") "y = MatMul(h, w); y = Add(y, b); y = Tanh(y);",
+     "Rem Min Max Squeeze Gather"},
+    {TABLE CODES "h = OneHot(i, #4, 1, 0); y = MatMul(h, w, b) activation=relu;",
+     "Rem Min Max Gather"},
+    {TABLE CODES MATCH("0 1 3 2") "y = MatMul(h, w);"},
+    {TABLE CODES "h = OneHot(i, #4, 1, 0.5); y = MatMul(h, w);"},
+    {TABLE CODES MATCH("0 1 2 3") "w = const f32[4,1] 1 inf 2 3; y = MatMul(h, w);"},
+    {TABLE "i = input i32[2]; r = const i32[] 4; i = Rem(i, r); y = Gather(w, i); y = Tanh(y);"},
+};
+
+SCRIPT_TEST(lookups)
+SCRIPT_TEST(activations)
+SCRIPT_TEST(norms)
+SCRIPT_TEST(softmax)
+SCRIPT_TEST(attention)
+
+TEST_SUITE(raise) {
+    SCRIPT_ADD(activations);
+    SCRIPT_ADD(norms);
+    SCRIPT_ADD(softmax);
+    SCRIPT_ADD(attention);
+    SCRIPT_ADD(lookups);
+}

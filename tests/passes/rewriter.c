@@ -1,0 +1,100 @@
+/* What holds for all passes. */
+#include "script.h"
+
+START_TEST(an_unknown_pass_is_refused_with_the_names) {
+    const tn_compile_options options = {.size = sizeof options, .disabled_passes = "layout,lay"};
+    tn_executable *executable = NULL;
+    ASSERT_FAILS(tn_compile(script_model("x = input f32[2]; y = Exp(x);"), &options, &executable,
+                            &test_error),
+                 TN_ERROR_NOT_FOUND, "\"lay\"; there are: all, dead_code, constants");
+}
+END_TEST
+
+START_TEST(outputs_keep_their_names) {
+    static const char *const names[] = {"a", "b", "c", "d"};
+    const tn_model *model = script_model("x = input f32[2]; a = Mul(x, 1); b = Exp(x); c = Exp(x);"
+                                         "d = Neg(2); return a b c d;");
+    tn_executable *executable = script_compile(model, NULL);
+    for (size_t i = 0; i < TN_LENGTH(names); i++)
+        ck_assert_str_eq(tn_tensor_name(tn_executable_output(executable, i)), names[i]);
+    test_assert_agree(script_compile(model, "all"), executable, 0);
+}
+END_TEST
+
+START_TEST(a_node_that_cannot_fold_fails_when_it_runs) {
+    tn_executable *executable = script_compile(script_model("y = Gather([1,2], #7);"), NULL);
+    ck_assert_str_eq(script_operators(executable), "Gather");
+    ck_assert_int_ne(tn_executable_run(executable, &test_error), TN_OK);
+}
+END_TEST
+
+START_TEST(a_small_constant_does_not_become_gigabytes) {
+    const tn_model *model = script_model(
+        "x = input f32[?]; w = Expand(0.5, [40000,40000]); m = Reduce(w); y = Add(x, m);");
+    ck_assert_str_eq(script_operators(test_compile(model, "interpreter", NULL)),
+                     "Expand Reduce Add");
+}
+END_TEST
+
+START_TEST(a_branch_that_cannot_run_is_left_alone) {
+    const tn_model *model = script_model(
+        "x = input f32[6]; c = input bool[];"
+        "good = graph; a = input f32[?]; r = Neg(a); return r; end;"
+        "bad = graph; a = input f32[?]; r = Reshape(a, [4]); r = Reshape(r, [2,2]); return r; end;"
+        "y = If(c, x) then_branch=good else_branch=bad;");
+    tn_executable *executable = script_compile(model, NULL);
+    test_set_input(executable, 0, "f32[6] 2");
+    test_set_input(executable, 1, "bool[] 1");
+    test_assert_tensor(test_run(executable), "f32[6] -2");
+    test_set_input(executable, 1, "bool[] 0");
+    ck_assert_int_ne(tn_executable_run(executable, &test_error), TN_OK);
+}
+END_TEST
+
+/* Both the sinking of the transpose and the death of the unread half go the whole length. */
+START_TEST(long_chains_need_no_deep_stack) {
+    enum {
+        LENGTH = 50000
+    };
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f32[2,3]");
+    const tn_value *read = TEST_NODE(builder, TRANSPOSE, NULL, x), *unread = x;
+    for (int i = 0; i < LENGTH; i++) {
+        read = TEST_NODE(builder, NEG, NULL, read);
+        unread = TEST_NODE(builder, EXP, NULL, unread);
+    }
+    tn_executable *executable =
+        script_compile(test_finish(builder, TEST_NODE(builder, TRANSPOSE, NULL, read)), NULL);
+    test_set_input(executable, 0, "f32[2,3] 1 2 3 4 5 6");
+    test_assert_tensor(test_run(executable), "f32[2,3] 1 2 3 4 5 6");
+}
+END_TEST
+
+START_TEST(any_allocation_may_fail) {
+    const tn_model *model =
+        script_model("x = input f32[1,4,6,6]; w = const f16[8,3,3,4] random; w = Cast(w) to=f32;"
+                     "k = const f32[8,1,1] random; t = Transpose(x, [0,2,3,1]); y = Conv(t, w);"
+                     "y = Transpose(y, [0,3,1,2]); y = Mul(y, k); g = Sigmoid(y); y = Mul(y, g);");
+    ck_assert_str_eq(script_operators(test_compile(model, "cpu", NULL)),
+                     "Transpose Conv Silu Transpose");
+    tn_status status = TN_ERROR_MEMORY;
+    for (size_t index = 0; status != TN_OK; index++) {
+        tn_executable *executable = NULL;
+        test_fail_allocation(index);
+        status = tn_compile(model, NULL, &executable, &test_error);
+        test_fail_allocation(SIZE_MAX);
+        ck_assert_msg(status == TN_OK || status == TN_ERROR_MEMORY, "%s", test_error.message);
+        tn_executable_release(executable);
+    }
+}
+END_TEST
+
+TEST_SUITE(rewriter) {
+    tcase_add_test(tests, an_unknown_pass_is_refused_with_the_names);
+    tcase_add_test(tests, outputs_keep_their_names);
+    tcase_add_test(tests, a_node_that_cannot_fold_fails_when_it_runs);
+    tcase_add_test(tests, a_small_constant_does_not_become_gigabytes);
+    tcase_add_test(tests, a_branch_that_cannot_run_is_left_alone);
+    tcase_add_test(tests, long_chains_need_no_deep_stack);
+    tcase_add_test(tests, any_allocation_may_fail);
+}
