@@ -46,6 +46,7 @@ typedef struct tn_cpu_step {
     const tn_value *watched;
     /* The operation's nodes that it covers; all of them if the count is 0. */
     uint32_t first_node, node_count;
+    void *arguments; /* optional: already made, with tn_cpu_plan_allocate */
 } tn_cpu_step;
 
 /* Adds a step, and returns its arguments: `size` bytes of zeros for the caller to fill. NULL, with

@@ -144,6 +144,25 @@ START_TEST(winograd_agrees) {
 }
 END_TEST
 
+START_TEST(chains_agree) {
+    test_seed((uint64_t)_i);
+    const int64_t wide = PICK(8, 20, 48), kernel = PICK(3, 3, 5), stride = PICK(1, 1, 2);
+    layer expand = {TN_OP_CONV, 2, PICK(1, 1, 2), 1, PICK(3, 8), wide};
+    layer depthwise = {TN_OP_CONV, 2, expand.batch, wide, 1, 1};
+    const layer project = {TN_OP_CONV, 2, 0, 1, wide, PICK(1, 12), {0}, {1, 1}, {1, 1}, {1, 1}};
+    for (int axis = 0; axis < 2; axis++) {
+        choose_axis(&expand, axis, _i % 3 ? 1 : 3, 1, 1, 30);
+        choose_axis(&depthwise, axis, kernel, stride, PICK(1, 1, 1, 2), 0);
+        expand.lengths[axis] += 12;
+    }
+    tn_builder *builder = test_builder();
+    const tn_value *value = add_layer(builder, add_input(builder, &expand), &expand);
+    value = add_layer(builder, maybe_add_residual(builder, value), &depthwise);
+    value = add_layer(builder, maybe_add_residual(builder, value), &project);
+    test_cpu_agrees(test_finish(builder, maybe_add_residual(builder, value)), 1e-4);
+}
+END_TEST
+
 static const struct {
     layer layer;
     const char *kernel;
@@ -195,6 +214,7 @@ TEST_SUITE(convolution) {
     tcase_add_loop_test(tests, transposed_convolution_agrees, 0, 60);
     tcase_add_loop_test(tests, depthwise_agrees, 0, 120);
     tcase_add_loop_test(tests, winograd_agrees, 0, 40);
+    tcase_add_loop_test(tests, chains_agree, 0, 60);
     tcase_add_loop_test(tests, each_method_is_chosen_and_agrees, 0, TN_LENGTH(choices));
     tcase_add_loop_test(tests, infinity_and_nan_reach_only_their_own_windows, 0,
                         TN_LENGTH(choices));

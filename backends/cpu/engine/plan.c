@@ -49,7 +49,7 @@ static void divide_step(tn_cpu_planned_step *step, const tn_cpu_step *wanted, si
 void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
     tn_cpu_instance *instance = (tn_cpu_instance *)plan;
     const tn_cpu_operation *operation = &instance->program->entries[instance->entry].operation;
-    void *arguments = tn_cpu_plan_allocate(plan, 1, size);
+    void *arguments = step->arguments ? step->arguments : tn_cpu_plan_allocate(plan, 1, size);
     if (!arguments)
         return NULL;
     tn_cpu_planned_step *planned =

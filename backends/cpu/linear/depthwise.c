@@ -11,7 +11,7 @@ typedef struct depthwise {
     size_t pieces;
 } depthwise;
 
-static void find_rows(const tn_cpu_layer *layer, size_t plane, size_t y,
+static void find_rows(const tn_cpu_layer *layer, tn_cpu_ring from, size_t plane, size_t y,
                       tn_cpu_depthwise_line *line) {
     const tn_cpu_form *f = &layer->form;
     const size_t image = plane / f->z.output;
@@ -25,15 +25,17 @@ static void find_rows(const tn_cpu_layer *layer, size_t plane, size_t y,
             if (input_y >= f->y.input)
                 continue;
             const size_t index = (image * f->z.input + input_z) * f->y.input + input_y;
-            line->inputs[line->row_count] = layer->input + index * f->x.input * line->channels;
+            const size_t size = f->x.input * line->channels;
+            line->inputs[line->row_count] =
+                from.data ? from.data + index % from.lines * size : layer->input + index * size;
             line->weights[line->row_count++] =
                 layer->weights + (i * f->y.kernel + j) * f->x.kernel * TN_LANES;
         }
     }
 }
 
-static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const depthwise *d = arguments;
+static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_range items,
+                       void *scratch) {
     const tn_cpu_layer *layer = &d->layer;
     const tn_cpu_form *f = &layer->form;
     const tn_cpu_split split = tn_cpu_split_epilogue(&layer->epilogue, false);
@@ -46,20 +48,30 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
         .vector_weights = f->taps * TN_LANES,
         .bias = layer->epilogue.bias,
         .split = &split,
-        .output_stride = layer->output_stride,
+        .output_stride = to ? f->groups : layer->output_stride,
     };
-    for (size_t item = begin; item < end; item++) {
+    for (size_t item = items.begin; item < items.end; item++) {
         const size_t index = item / d->pieces, piece = item % d->pieces;
         const size_t x = piece * piece_pixels;
         const size_t x_end = piece + 1 == d->pieces ? width : x + piece_pixels;
-        find_rows(layer, index / f->y.output, index % f->y.output, &line);
-        line.output = layer->output + index * width * line.output_stride;
+        find_rows(layer, from, index / f->y.output, index % f->y.output, &line);
+        line.output = to ? to + (index - items.begin) * width * line.output_stride
+                         : layer->output + index * width * line.output_stride;
         d->kernel(&line, x, x_end);
         if (split.has_rest)
             tn_cpu_finish(&split.rest,
                           &(tn_cpu_patch){line.output + x * line.output_stride, line.output_stride,
                                           index * width + x, 0, x_end - x, line.channels});
     }
+}
+
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    run_pieces(arguments, (tn_cpu_ring){NULL}, NULL, (tn_cpu_range){begin, end}, scratch);
+}
+
+void tn_cpu_depthwise_lines(const tn_cpu_layer *layer, tn_cpu_ring from, float *to,
+                            tn_cpu_range lines, void *scratch) {
+    run_pieces((const depthwise *)layer, from, to, lines, scratch);
 }
 
 /* ---- A multiplier: each input channel is first repeated, once for each of its outputs ---- */
@@ -77,17 +89,17 @@ static void repeat(const void *arguments, size_t begin, size_t end, void *scratc
         vf32_store_upto(r->output + i * r->times, vf32_splat(r->input[i]), r->times);
 }
 
-static tn_status plan_repetition(tn_cpu_plan *plan, tn_cpu_operands *operands) {
-    const size_t count = tn_value_count(operands->input), times = operands->form.outputs;
+static tn_status plan_repetition(tn_cpu_plan *plan, tn_cpu_stage *stage, size_t times) {
+    const size_t count = tn_value_count(stage->input);
     const tn_value *repeated = tn_cpu_temporary(plan, tn_cpu_product(count, times * sizeof(float)));
     const tn_cpu_step step = {"repeat", repeat, count, count * 3};
     repetition *r = repeated ? tn_cpu_add_step(plan, &step, sizeof *r) : NULL;
     if (!r)
         return TN_ERROR_MEMORY;
     r->times = times;
-    tn_cpu_bind(plan, &r->input, operands->input);
+    tn_cpu_bind(plan, &r->input, stage->input);
     tn_cpu_bind(plan, &r->output, repeated);
-    operands->input = repeated;
+    stage->input = repeated;
     return TN_OK;
 }
 
@@ -116,28 +128,30 @@ static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
     }
 }
 
-static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *given) {
-    tn_cpu_operands operands = *given;
-    const tn_cpu_form *f = &operands.form;
+static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
     if (f->outputs > 1)
-        TN_TRY(plan_repetition(plan, &operands));
+        TN_TRY(plan_repetition(plan, stage, f->outputs));
     const size_t channels = f->groups * f->outputs, lines = tn_cpu_line_count(f);
     const bool cuts = f->y.output == 1 || f->x.output > UINT16_MAX;
     const size_t pieces = cuts ? tn_cpu_max(f->x.output / PIECE_PIXELS, 1) : 1;
     const size_t vectors = lines * f->x.output * tn_cpu_divide_up(channels, TN_LANES);
-    const tn_cpu_step step = {
+    stage->step = (tn_cpu_step){
         .kernel = "depthwise",
         .task = run,
         .count = lines * pieces,
         .cycles = tn_cpu_product(vectors, f->taps / 2 + 3),
         .scratch = tn_cpu_product(f->z.kernel * f->y.kernel, 2 * sizeof(const float *)),
     };
-    depthwise *d = tn_cpu_add_layer_step(plan, &operands, &step, sizeof *d);
+    depthwise *d = tn_cpu_plan_allocate(plan, 1, sizeof *d);
     if (!d)
         return TN_ERROR_MEMORY;
     d->kernel = tn_cpu_depthwise_kernel(&f->x, channels);
     d->pieces = pieces;
+    stage->layer = &d->layer;
+    stage->depthwise = true;
+    stage->by_lines = f->outputs == 1 && pieces == 1 && tn_cpu_axis_is_unit(&f->z) &&
+                      f->x.input > 0 && f->y.input > 0;
     return TN_OK;
 }
 
-const tn_cpu_method tn_cpu_depthwise_method = {suits, packed_count, pack, plan_layer, false};
+const tn_cpu_method tn_cpu_depthwise_method = {suits, packed_count, pack, plan_layer};

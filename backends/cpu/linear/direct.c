@@ -14,7 +14,8 @@ typedef struct direct {
     tn_cpu_layer layer;
     multiply_fn *multiply;
     size_t group_weights; /* floats */
-    /* A block is whole lines of one plane, or a piece of one line. A unit is the least of them. */
+    /* A block is whole lines of one plane, or a piece of one line. A unit is the least of them,
+     * or a pixel if the layer is pointwise and needs no windows. */
     size_t block_lines, piece_pixels, pieces;
     size_t unit_count;
     bool by_columns; /* threads share out the panels of the weights, instead of the units */
@@ -23,9 +24,18 @@ typedef struct direct {
     tn_cpu_gemm_windows windows;
 } direct;
 
-/* Computes `rows` pixels from `pixel` on, in a range of each group's output channels. */
+/* Where results go. */
+typedef struct target {
+    float *data;
+    size_t stride;
+    size_t first;         /* the pixel at `data` */
+    tn_cpu_range columns; /* within each group */
+} target;
+
+/* Computes `rows` pixels from `pixel` on. */
 static void multiply_groups(const direct *d, const float *a, size_t pixel, size_t rows,
-                            tn_cpu_range columns) {
+                            const target *to) {
+    const tn_cpu_range columns = to->columns;
     const tn_cpu_layer *layer = &d->layer;
     const tn_cpu_form *f = &layer->form;
     const size_t depth = f->taps * f->inputs;
@@ -37,8 +47,8 @@ static void multiply_groups(const direct *d, const float *a, size_t pixel, size_
             .a_step = f->input_step,
             .windows = d->windows.rows ? &d->windows : NULL,
             .packed = layer->weights + group * d->group_weights + columns.begin * depth,
-            .c = layer->output + pixel * layer->output_stride + column,
-            .c_stride = layer->output_stride,
+            .c = to->data + (pixel - to->first) * to->stride + column,
+            .c_stride = to->stride,
             .rows = rows,
             .columns = columns.end - columns.begin,
             .depth = depth,
@@ -47,17 +57,6 @@ static void multiply_groups(const direct *d, const float *a, size_t pixel, size_
             .column = column,
         });
     }
-}
-
-/* Here a unit is a pixel. */
-static void run_pointwise(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const direct *d = arguments;
-    const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns =
-        tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
-    const size_t stride = f->input_step == 1 ? f->groups * f->inputs : 1;
-    (void)scratch;
-    multiply_groups(d, d->layer.input + begin * stride, begin, end - begin, columns);
 }
 
 typedef struct block {
@@ -90,11 +89,9 @@ static void pad_block(const direct *d, const block *b, float *padded) {
     }
 }
 
-static void run_windows(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const direct *d = arguments;
+static void run_windows(const direct *d, size_t begin, size_t end, const target *to,
+                        void *scratch) {
     const tn_cpu_form *f = &d->layer.form;
-    const tn_cpu_range columns =
-        tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end);
     const size_t channels = f->groups * f->inputs;
     const size_t image_size = f->z.input * f->y.input * f->x.input * channels;
     while (begin < end) {
@@ -114,9 +111,36 @@ static void run_windows(const void *arguments, size_t begin, size_t end, void *s
         else
             a = b.image + (size_t)b.z * d->plane_pitch + (size_t)b.y * d->line_pitch +
                 (size_t)b.x * channels;
-        multiply_groups(d, a, line * f->x.output + x, b.lines * b.pixels, columns);
+        multiply_groups(d, a, line * f->x.output + x, b.lines * b.pixels, to);
         begin += b.lines;
     }
+}
+
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const direct *d = arguments;
+    const tn_cpu_form *f = &d->layer.form;
+    const target to = {
+        d->layer.output, d->layer.output_stride, 0,
+        tn_cpu_share_columns(d->by_columns, f->outputs, d->unit_count, &begin, &end)};
+    const size_t stride = f->input_step == 1 ? f->groups * f->inputs : 1;
+    if (d->windows.rows)
+        run_windows(d, begin, end, &to, scratch);
+    else
+        multiply_groups(d, d->layer.input + begin * stride, begin, end - begin, &to);
+}
+
+void tn_cpu_direct_lines(const tn_cpu_layer *layer, const float *from, float *to,
+                         tn_cpu_range lines, void *scratch) {
+    const direct *d = (const direct *)layer;
+    const tn_cpu_form *f = &layer->form;
+    const size_t first = lines.begin * f->x.output, count = (lines.end - lines.begin) * f->x.output;
+    const target place = to ? (target){to, f->groups * f->outputs, first, {0, f->outputs}}
+                            : (target){layer->output, layer->output_stride, 0, {0, f->outputs}};
+    if (d->windows.rows)
+        run_windows(d, lines.begin * d->pieces, lines.end * d->pieces, &place, scratch);
+    else
+        multiply_groups(d, from ? from : layer->input + first * f->groups * f->inputs, first, count,
+                        &place);
 }
 
 /* ---- Planning ---- */
@@ -175,8 +199,8 @@ static tn_status make_windows(tn_cpu_plan *plan, direct *d, const tn_cpu_form *f
 
 /* Threads that share out rows each read all the weights; those that share out columns, all the
  * input, which another core may have to hand over. */
-static bool shares_columns(const tn_cpu_plan *plan, const direct *d, size_t pixels) {
-    const tn_cpu_form *f = &d->layer.form;
+static bool shares_columns(const tn_cpu_plan *plan, const direct *d, const tn_cpu_form *f,
+                           size_t pixels) {
     const size_t panels = tn_cpu_gemm_panel_count(f->outputs);
     if (plan->threads == 1 || d->multiply != tn_cpu_gemm_run)
         return false;
@@ -185,35 +209,36 @@ static bool shares_columns(const tn_cpu_plan *plan, const direct *d, size_t pixe
     return panels >= 4 * plan->threads && f->outputs * f->taps > 2 * pixels;
 }
 
-static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_operands *operands,
+static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage,
                            multiply_fn *multiply) {
-    const tn_cpu_form *f = &operands->form;
     const bool narrow = multiply != tn_cpu_gemm_run;
-    const bool pointwise = is_pointwise(&f->z) && is_pointwise(&f->y) && is_pointwise(&f->x);
     const size_t pixels = tn_cpu_line_count(f) * f->x.output, depth = f->taps * f->inputs;
-    direct d = {.layer.form = *f, .multiply = multiply, .unit_count = pixels};
-    d.group_weights = narrow ? f->outputs * depth : tn_cpu_gemm_packed_count(depth, f->outputs);
-    if (!pointwise) {
-        choose_blocks(&d, f);
-        TN_TRY(make_windows(plan, &d, f));
-    }
-    d.by_columns = shares_columns(plan, &d, pixels);
-    const size_t work = narrow ? f->outputs * depth / TN_LANES : depth;
-    const tn_cpu_step step = {
-        .kernel = narrow      ? "narrow"
-                  : pointwise ? "gemm"
-                              : "direct",
-        .task = pointwise ? run_pointwise : run_windows,
-        .count = d.by_columns ? tn_cpu_gemm_panel_count(f->outputs) : d.unit_count,
-        .cycles = tn_cpu_product(tn_cpu_gemm_cycles(pixels, f->outputs, work), f->groups),
-        .scratch = d.pads ? tn_cpu_product(d.plane_pitch, f->z.kernel * sizeof(float)) : 0,
-        .costly_start = d.by_columns || f->outputs * depth > 16 * pixels,
-    };
-    direct *arguments = tn_cpu_add_layer_step(plan, operands, &step, sizeof *arguments);
-    if (!arguments)
+    direct *d = tn_cpu_plan_allocate(plan, 1, sizeof *d);
+    if (!d)
         return TN_ERROR_MEMORY;
-    d.layer = arguments->layer;
-    *arguments = d;
+    d->multiply = multiply;
+    d->unit_count = pixels;
+    d->group_weights = narrow ? f->outputs * depth : tn_cpu_gemm_packed_count(depth, f->outputs);
+    stage->pointwise = is_pointwise(&f->z) && is_pointwise(&f->y) && is_pointwise(&f->x);
+    if (!stage->pointwise) {
+        choose_blocks(d, f);
+        TN_TRY(make_windows(plan, d, f));
+    }
+    d->by_columns = shares_columns(plan, d, f, pixels);
+    const size_t work = narrow ? f->outputs * depth / TN_LANES : depth;
+    stage->layer = &d->layer;
+    stage->adds_in_place = true;
+    stage->by_lines = !d->by_columns;
+    stage->step = (tn_cpu_step){
+        .kernel = narrow             ? "narrow"
+                  : stage->pointwise ? "gemm"
+                                     : "direct",
+        .task = run,
+        .count = d->by_columns ? tn_cpu_gemm_panel_count(f->outputs) : d->unit_count,
+        .cycles = tn_cpu_product(tn_cpu_gemm_cycles(pixels, f->outputs, work), f->groups),
+        .scratch = d->pads ? tn_cpu_product(d->plane_pitch, f->z.kernel * sizeof(float)) : 0,
+        .costly_start = d->by_columns || f->outputs * depth > 16 * pixels,
+    };
     return TN_OK;
 }
 
@@ -244,11 +269,11 @@ static void pack_direct(const tn_cpu_form *f, const void *filter, float *packed)
     }
 }
 
-static tn_status plan_direct(tn_cpu_plan *plan, const tn_cpu_operands *operands) {
-    return plan_with(plan, operands, tn_cpu_gemm_run);
+static tn_status plan_direct(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
+    return plan_with(plan, f, stage, tn_cpu_gemm_run);
 }
 
-const tn_cpu_method tn_cpu_direct_method = {always, direct_count, pack_direct, plan_direct, true};
+const tn_cpu_method tn_cpu_direct_method = {always, direct_count, pack_direct, plan_direct};
 
 /* ---- With few output channels ---- */
 
@@ -272,9 +297,8 @@ static void pack_narrow(const tn_cpu_form *f, const void *filter, float *packed)
     }
 }
 
-static tn_status plan_narrow(tn_cpu_plan *plan, const tn_cpu_operands *operands) {
-    return plan_with(plan, operands, tn_cpu_gemm_run_narrow);
+static tn_status plan_narrow(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
+    return plan_with(plan, f, stage, tn_cpu_gemm_run_narrow);
 }
 
-const tn_cpu_method tn_cpu_narrow_method = {is_narrow, narrow_count, pack_narrow, plan_narrow,
-                                            true};
+const tn_cpu_method tn_cpu_narrow_method = {is_narrow, narrow_count, pack_narrow, plan_narrow};

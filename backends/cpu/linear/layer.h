@@ -5,7 +5,11 @@
 
 #include "cpu/linear/gemm.h"
 
-#define tn_cpu_add_layer_step TN_ISA(tn_cpu_add_layer_step)
+#define tn_cpu_form_of TN_ISA(tn_cpu_form_of)
+#define tn_cpu_direct_lines TN_ISA(tn_cpu_direct_lines)
+#define tn_cpu_depthwise_lines TN_ISA(tn_cpu_depthwise_lines)
+#define tn_cpu_find_chain TN_ISA(tn_cpu_find_chain)
+#define tn_cpu_plan_chain TN_ISA(tn_cpu_plan_chain)
 #define tn_cpu_direct_method TN_ISA(tn_cpu_direct_method)
 #define tn_cpu_narrow_method TN_ISA(tn_cpu_narrow_method)
 #define tn_cpu_depthwise_method TN_ISA(tn_cpu_depthwise_method)
@@ -13,6 +17,10 @@
 #define tn_cpu_winograd_method TN_ISA(tn_cpu_winograd_method)
 #define tn_cpu_layer_operator TN_ISA(tn_cpu_layer_operator)
 #define tn_cpu_batched_operator TN_ISA(tn_cpu_batched_operator)
+
+typedef struct tn_cpu_range {
+    size_t begin, end;
+} tn_cpu_range;
 
 /* As tn_window_axis. */
 typedef struct tn_cpu_axis {
@@ -34,7 +42,11 @@ typedef struct tn_cpu_form {
     unsigned variant;  /* what the method's `choose` answered */
 } tn_cpu_form;
 
-/* What every method's step starts its arguments with. */
+/* From the graph's values, if the filter's shape is full, or from their twins. */
+tn_cpu_form tn_cpu_form_of(const tn_node *node, const tn_value *input, const tn_value *filter,
+                           const tn_value *output);
+
+/* What every method's arguments start with. */
 typedef struct tn_cpu_layer {
     tn_cpu_form form;
     const float *input, *weights;
@@ -43,30 +55,53 @@ typedef struct tn_cpu_layer {
     tn_cpu_epilogue epilogue;
 } tn_cpu_layer;
 
-/* A layer's operands, for `plan`. */
-typedef struct tn_cpu_operands {
-    tn_cpu_form form;
-    const tn_value *input, *bias, *output;
-    const float *weights;
-    const tn_value *packed; /* holds the weights instead, if they are packed in each run */
-    const tn_cpu_fusion *fusion;
-} tn_cpu_operands;
+/* A layer on its way to becoming a step, or part of one. */
+typedef struct tn_cpu_stage {
+    const tn_value *input; /* a method may put a step in front, and read its result instead */
+    /* The rest is the method's to fill. */
+    tn_cpu_layer *layer; /* the start of its arguments, with nothing of that filled in */
+    tn_cpu_step step;
+    bool adds_in_place; /* it reads each element of a residual once, before writing that result */
+    bool by_lines;      /* it can be part of a chain */
+    bool depthwise, pointwise;
+} tn_cpu_stage;
 
 typedef struct tn_cpu_method {
     unsigned (*choose)(const tn_cpu_form *form);     /* 0 if it does not suit */
     size_t (*packed_count)(const tn_cpu_form *form); /* of floats */
     void (*pack)(const tn_cpu_form *form, const void *filter, float *packed);
-    tn_status (*plan)(tn_cpu_plan *plan, const tn_cpu_operands *operands);
-    bool adds_in_place; /* it reads each element of a residual once, before writing that result */
+    tn_status (*plan)(tn_cpu_plan *plan, const tn_cpu_form *form, tn_cpu_stage *stage);
 } tn_cpu_method;
 
 extern const tn_cpu_method tn_cpu_direct_method, tn_cpu_narrow_method, tn_cpu_depthwise_method,
     tn_cpu_transposed_method, tn_cpu_winograd_method;
 extern const tn_cpu_operator tn_cpu_layer_operator, tn_cpu_batched_operator;
 
-/* Adds a step whose `size` bytes of arguments start with a tn_cpu_layer, and fills that in. */
-void *tn_cpu_add_layer_step(tn_cpu_plan *plan, const tn_cpu_operands *operands,
-                            const tn_cpu_step *step, size_t size);
+/* ---- Chains: a depthwise layer and its neighbours as one step (chain.c) ---- */
+
+/* The stages that gain by it; an empty range at the end if there are none. */
+tn_cpu_range tn_cpu_find_chain(const tn_cpu_stage *stages, size_t count, size_t threads);
+tn_status tn_cpu_plan_chain(tn_cpu_plan *plan, const tn_cpu_stage *stages, size_t count,
+                            tn_cpu_step *step);
+
+/* Holds input line i at i % lines. */
+typedef struct tn_cpu_ring {
+    const float *data;
+    size_t lines;
+} tn_cpu_ring;
+
+/* These compute some lines of a layer. `from` and `to` hold just those lines, and stand in for the
+ * layer's own input and output unless they are NULL. Only a pointwise layer can take a `from`. */
+void tn_cpu_direct_lines(const tn_cpu_layer *layer, const float *from, float *to,
+                         tn_cpu_range lines, void *scratch);
+void tn_cpu_depthwise_lines(const tn_cpu_layer *layer, tn_cpu_ring from, float *to,
+                            tn_cpu_range lines, void *scratch);
+
+/* ---- Geometry ---- */
+
+static inline bool tn_cpu_axis_is_unit(const tn_cpu_axis *axis) {
+    return axis->input == 1 && axis->output == 1 && axis->kernel == 1 && axis->before == 0;
+}
 
 static inline size_t tn_cpu_axis_span(const tn_cpu_axis *axis, size_t outputs) {
     return tn_cpu_product(outputs - 1, axis->stride) +
@@ -82,10 +117,6 @@ static inline ptrdiff_t tn_cpu_axis_start(const tn_cpu_axis *axis, size_t output
 static inline ptrdiff_t tn_cpu_axis_overhang(const tn_cpu_axis *axis) {
     return (ptrdiff_t)tn_cpu_axis_span(axis, axis->output) - axis->before - (ptrdiff_t)axis->input;
 }
-
-typedef struct tn_cpu_range {
-    size_t begin, end;
-} tn_cpu_range;
 
 /* The i below `count` for which start + i * step lies within `length`. */
 static inline tn_cpu_range tn_cpu_clip(ptrdiff_t start, size_t step, size_t count, size_t length) {

@@ -1,8 +1,10 @@
 cpu_kernel_sources += files(
   'batched.c',
+  'chain.c',
   'depthwise.c',
   'depthwise_kernels.c',
   'direct.c',
+  'form.c',
   'gemm.c',
   'layer.c',
   'narrow.c',

@@ -190,8 +190,7 @@ static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
     }
 }
 
-static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) {
-    const tn_cpu_form *f = &operands->form;
+static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
     const size_t wanted = tn_cpu_max(tn_cpu_min(f->x.input, f->x.output) / PIECE_INPUTS, 1);
     const size_t piece_pixels = tn_cpu_divide_up(f->x.output, wanted);
     const size_t pieces = tn_cpu_divide_up(f->x.output, piece_pixels);
@@ -199,19 +198,20 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) 
         tn_cpu_min((piece_pixels + tn_cpu_axis_span(&f->x, 1)) / f->x.stride + 1, f->x.input);
     const size_t pitch = tn_cpu_round_up(f->x.kernel * f->outputs, TN_LANES);
     const size_t pixels = f->batch * f->z.input * f->y.input * f->x.input;
-    const tn_cpu_step step = {
+    stage->step = (tn_cpu_step){
         .kernel = "transposed",
         .task = run,
         .count = tn_cpu_line_count(f) * pieces,
         .cycles = tn_cpu_gemm_cycles(pixels, f->taps * f->groups * f->outputs, f->inputs + 4),
         .scratch = tn_cpu_product(piece_inputs, pitch * sizeof(float)),
     };
-    transposed *t = tn_cpu_add_layer_step(plan, operands, &step, sizeof *t);
+    transposed *t = tn_cpu_plan_allocate(plan, 1, sizeof *t);
     if (!t)
         return TN_ERROR_MEMORY;
+    stage->layer = &t->layer;
     t->pieces = pieces;
     t->piece_pixels = piece_pixels;
     return TN_OK;
 }
 
-const tn_cpu_method tn_cpu_transposed_method = {suits, packed_count, pack, plan_layer, false};
+const tn_cpu_method tn_cpu_transposed_method = {suits, packed_count, pack, plan_layer};

@@ -232,8 +232,7 @@ static size_t variant_cycles(const tn_cpu_form *f, const tn_cpu_winograd_variant
 }
 
 static unsigned choose(const tn_cpu_form *f) {
-    const bool flat = f->z.kernel == 1 && f->z.input == 1 && f->z.output == 1 && f->z.before == 0;
-    if (f->groups != 1 || f->inputs < TN_LANES || !flat)
+    if (f->groups != 1 || f->inputs < TN_LANES || !tn_cpu_axis_is_unit(&f->z))
         return 0;
     size_t least = product_cycles(f, expected_tiles(f, 1, 1), f->taps) / 8 * 7;
     unsigned best = 0;
@@ -302,8 +301,7 @@ static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
 
 /* ---- Planning ---- */
 
-static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) {
-    const tn_cpu_form *f = &operands->form;
+static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
     winograd w = {.variant = variant_of(f), .points = point_count(variant_of(f))};
     w.tiles_y = tn_cpu_divide_up(f->y.output, w.variant->y.outputs);
     w.tiles_x = tn_cpu_divide_up(f->x.output, w.variant->x.outputs);
@@ -321,7 +319,7 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) 
     w.by_columns =
         plan->threads > 1 && panels >= 3 * plan->threads && w.tile_count < 24 * plan->threads;
     w.zeros = tn_cpu_plan_allocate(plan, f->inputs, sizeof(float));
-    const tn_cpu_step step = {
+    stage->step = (tn_cpu_step){
         .kernel = w.variant->name,
         .task = run,
         .count = w.by_columns ? panels : w.tile_count,
@@ -329,12 +327,12 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_operands *operands) 
         .scratch = w.block_tiles * tile_bytes,
         .costly_start = true,
     };
-    winograd *arguments = w.zeros ? tn_cpu_add_layer_step(plan, operands, &step, sizeof w) : NULL;
+    winograd *arguments = w.zeros ? tn_cpu_plan_allocate(plan, 1, sizeof w) : NULL;
     if (!arguments)
         return TN_ERROR_MEMORY;
-    w.layer = arguments->layer;
+    stage->layer = &arguments->layer;
     *arguments = w;
     return TN_OK;
 }
 
-const tn_cpu_method tn_cpu_winograd_method = {choose, packed_count, pack, plan_layer, false};
+const tn_cpu_method tn_cpu_winograd_method = {choose, packed_count, pack, plan_layer};
