@@ -166,13 +166,13 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
 
 /* Adds one step for one stage, or for a chain of them. */
 static tn_status add_stages(tn_cpu_plan *plan, const tn_cpu_stage *stages, const operands *o,
-                            size_t count) {
+                            size_t count, bool ends_operation) {
     const compiled_layer *last = o[count - 1].compiled;
     const tn_value *residual = last->fusion.residual;
     tn_cpu_step step = stages[0].step;
     if (count > 1)
         TN_TRY(tn_cpu_plan_chain(plan, stages, count, &step));
-    else if (stages->adds_in_place && residual && !last->fusion.before.function &&
+    else if (ends_operation && stages->adds_in_place && residual && !last->fusion.before.function &&
              residual->id != stages->input->id && residual != o->bias)
         tn_cpu_in_place(plan, o->output, residual);
     step.first_node = o->compiled->first_node;
@@ -209,7 +209,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
                                    : (tn_cpu_range){count};
     for (size_t i = 0, length; i < count; i += length) {
         length = i == chain.begin ? chain.end - chain.begin : 1;
-        TN_TRY(add_stages(plan, stages + i, o + i, length));
+        TN_TRY(add_stages(plan, stages + i, o + i, length, i + length == count));
     }
     return TN_OK;
 }
