@@ -145,7 +145,7 @@ tn_ints tn_onnx_ints(const tn_onnx_node *n, const char *name) {
     return (tn_ints){items, count};
 }
 
-tn_value *tn_onnx_floats(const tn_onnx_node *n, const char *name) {
+tn_value *tn_onnx_float_vector(const tn_onnx_node *n, const char *name) {
     tn_proto_numbers numbers = {tn_onnx_attribute(n, name), ATTRIBUTE_FLOATS, TN_WIRE_32_BITS};
     if (!numbers.rest.data)
         return NULL;
@@ -174,8 +174,10 @@ int32_t tn_onnx_choice(const tn_onnx_node *n, const char *name, const char *choi
 }
 
 tn_value *tn_onnx_list(const tn_onnx_node *n, size_t index, const char *name) {
-    if (n->in[index])
-        return as_vector(n->e, n->in[index]);
+    return n->in[index] ? as_vector(n->e, n->in[index]) : tn_onnx_int_vector(n, name);
+}
+
+tn_value *tn_onnx_int_vector(const tn_onnx_node *n, const char *name) {
     if (!tn_onnx_has(n, name))
         return NULL;
     const tn_ints list = tn_onnx_ints(n, name);

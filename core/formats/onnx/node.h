@@ -79,8 +79,9 @@ int64_t tn_onnx_size(const tn_onnx_node *n, const char *name);
 /* Empty if absent. */
 tn_ints tn_onnx_ints(const tn_onnx_node *n, const char *name);
 
-/* A list of floats as an f32 vector; NULL if absent. */
-tn_value *tn_onnx_floats(const tn_onnx_node *n, const char *name);
+/* A list as an i64 or an f32 vector; NULL if absent. */
+tn_value *tn_onnx_int_vector(const tn_onnx_node *n, const char *name);
+tn_value *tn_onnx_float_vector(const tn_onnx_node *n, const char *name);
 
 /* The place of a string among `choices`, which are separated by commas. The first is the default.
  */

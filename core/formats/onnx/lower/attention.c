@@ -117,10 +117,16 @@ static void lower_attention(tn_onnx_node *n) {
 }
 
 tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
-                         int64_t width, bool interleaved) {
+                         tn_value *width, bool interleaved) {
+    tn_value *parts[2] = {x};
+    if (width) {
+        tn_value *sizes = CONCAT(e, 0, as_vector(e, width), TN_EMIT_INTS(e, -1));
+        tn_emit_node(e, TN_OP_SPLIT, &(tn_axis_attrs){3}, TN_LIST(tn_value *, x, sizes), parts, 2,
+                     NULL);
+    }
     const int64_t pair_axis = interleaved ? 4 : 3;
     tn_value *pairs =
-        regroup(e, width ? tn_onnx_slice(e, x, 3, 0, width) : x,
+        regroup(e, parts[0],
                 interleaved ? TN_EMIT_INTS(e, 0, 0, 0, -1, 2) : TN_EMIT_INTS(e, 0, 0, 0, 2, -1));
     tn_value *a = tn_onnx_slice(e, pairs, pair_axis, 0, 1);
     tn_value *b = tn_onnx_slice(e, pairs, pair_axis, 1, 2);
@@ -130,19 +136,19 @@ tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value
     tn_value *real = BINARY(e, SUB, BINARY(e, MUL, a, cosines), BINARY(e, MUL, b, sines));
     tn_value *imaginary = BINARY(e, ADD, BINARY(e, MUL, a, sines), BINARY(e, MUL, b, cosines));
     tn_value *y = regroup(e, CONCAT(e, pair_axis, real, imaginary), TN_EMIT_INTS(e, 0, 0, 0, -1));
-    return width ? CONCAT(e, 3, y, tn_onnx_slice(e, x, 3, width, INT64_MAX)) : y;
+    return width ? CONCAT(e, 3, y, parts[1]) : y;
 }
 
 static void lower_rotary_embedding(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
     tn_value *positions = n->in[3];
+    const int64_t width = tn_onnx_int(n, "rotary_embedding_dim", 0);
     const bool heads_joined = tn_onnx_rank(n, x) == 3;
     x = heads_joined ? tn_onnx_split_heads(e, x, tn_onnx_size(n, "num_heads")) : x;
     x = tn_onnx_rotate(e, x, positions ? gather(e, n->in[1], positions, 0) : n->in[1],
                        positions ? gather(e, n->in[2], positions, 0) : n->in[2],
-                       tn_onnx_int(n, "rotary_embedding_dim", 0),
-                       tn_onnx_flag(n, "interleaved", false));
+                       width ? integer(e, width) : NULL, tn_onnx_flag(n, "interleaved", false));
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, x) : x;
 }
 

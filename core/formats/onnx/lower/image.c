@@ -11,7 +11,7 @@ static tn_value *unless_empty(tn_value *x) {
 static void lower_upsample(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     const bool nearest = tn_onnx_choice(n, "mode", "nearest,linear,bilinear") == 0;
-    tn_value *scales = n->in[1] ? n->in[1] : tn_onnx_floats(n, "scales");
+    tn_value *scales = n->in[1] ? n->in[1] : tn_onnx_float_vector(n, "scales");
     tn_resize_attrs attrs = {.mode = nearest ? TN_RESIZE_NEAREST : TN_RESIZE_LINEAR,
                              .coordinates = TN_COORDINATES_ASYMMETRIC,
                              .nearest = TN_NEAREST_FLOOR};

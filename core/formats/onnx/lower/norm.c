@@ -1,6 +1,6 @@
 /* Softmax and the normalizations. */
 #include "formats/onnx/formula.h"
-#include "formats/onnx/node.h"
+#include "formats/onnx/lower/shared.h"
 
 #include <float.h>
 
@@ -10,19 +10,18 @@ static tn_value *hardmax(tn_emitter *e, tn_value *x, int64_t axis) {
                    number_like(e, x, 1), number_like(e, x, 0));
 }
 
-/* Before opset 13, these work over the axis and all later ones together. */
+tn_value *tn_onnx_softmax(tn_emitter *e, tn_op op, tn_value *x, int64_t axis, int64_t opset) {
+    const bool flattened = opset < 13 && axis != -1 && axis != x->shape.rank - 1;
+    const tn_softmax_attrs attrs = {flattened ? -1 : axis, .beta = 1};
+    tn_value *rows = flattened ? tn_onnx_to_matrix(e, x, axis) : x;
+    tn_value *y =
+        op == TN_OP_ONE_HOT ? hardmax(e, rows, attrs.axis) : tn_emit(e, op, &attrs, NULL, &rows, 1);
+    return flattened ? reshape(e, y, shape_of(e, x)) : y;
+}
+
 static void lower_softmax(tn_onnx_node *n) {
-    tn_emitter *e = n->e;
-    tn_value *x = n->in[0];
-    tn_softmax_attrs attrs = {tn_onnx_axis(n, "axis", n->opset < 13 ? 1 : -1), .beta = 1};
-    const bool flattened = n->opset < 13 && attrs.axis != -1 && attrs.axis != x->shape.rank - 1;
-    if (flattened) {
-        x = tn_onnx_to_matrix(e, x, attrs.axis);
-        attrs.axis = -1;
-    }
-    tn_value *y = n->variant == TN_OP_ONE_HOT ? hardmax(e, x, attrs.axis)
-                                              : tn_emit(e, (tn_op)n->variant, &attrs, NULL, &x, 1);
-    n->out[0] = flattened ? reshape(e, y, shape_of(e, n->in[0])) : y;
+    const int64_t axis = tn_onnx_axis(n, "axis", n->opset < 13 ? 1 : -1);
+    n->out[0] = tn_onnx_softmax(n->e, (tn_op)n->variant, n->in[0], axis, n->opset);
 }
 
 static float epsilon(const tn_onnx_node *n) {
@@ -135,7 +134,7 @@ static void lower_lp_norm(tn_onnx_node *n) {
 static void lower_mean_variance_norm(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = widen(e, n->in[0]);
-    tn_value *axes = tn_onnx_list(n, 1, "axes");
+    tn_value *axes = tn_onnx_int_vector(n, "axes");
     const moments found = measure(e, x, axes ? axes : TN_EMIT_INTS(e, 0, 2, 3));
     tn_value *deviation = BY_NUMBER(e, ADD, UNARY(e, SQRT, found.variance), 1e-9);
     n->out[0] = cast(e, BINARY(e, DIV, BINARY(e, SUB, x, found.mean), deviation), n->in[0]->dtype);

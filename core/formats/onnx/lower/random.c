@@ -29,7 +29,7 @@ enum {
 static void lower_random(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *like = n->in[0];
-    tn_value *y = draw(n, like ? shape_of(e, like) : tn_onnx_list(n, 0, "shape"),
+    tn_value *y = draw(n, like ? shape_of(e, like) : tn_onnx_int_vector(n, "shape"),
                        tn_onnx_dtype_attribute(n, "dtype", like ? like->dtype : TN_F32),
                        n->variant == NORMAL);
     const double start = tn_onnx_float(n, n->variant == NORMAL ? "mean" : "low", 0);

@@ -50,7 +50,7 @@ static bool has_default_coefficients(const tn_onnx_node *n) {
     static const char *const names[] = {"activation_alpha", "activation_beta"};
     static const float defaults[] = {0.2F, 0.5F};
     for (size_t i = 0; i < TN_LENGTH(names); i++) {
-        const tn_value *list = tn_onnx_floats(n, names[i]);
+        const tn_value *list = tn_onnx_float_vector(n, names[i]);
         for (size_t k = 0; tn_is_constant(list) && k < tn_value_count(list); k++)
             if (((const float *)list->data)[k] != defaults[i])
                 return false;

@@ -19,11 +19,11 @@ static tn_value *constant_of_attribute(const tn_onnx_node *n) {
     if (tn_onnx_has(n, "value_float"))
         return tn_emit_scalar(e, TN_F32, tn_onnx_float(n, "value_float", 0));
     if (tn_onnx_has(n, "value_floats"))
-        return tn_onnx_floats(n, "value_floats");
+        return tn_onnx_float_vector(n, "value_floats");
     if (tn_onnx_has(n, "value_int"))
         return as_scalar(e, TN_EMIT_INTS(e, tn_onnx_int(n, "value_int", 0)));
     if (tn_onnx_has(n, "value_ints"))
-        return tn_onnx_list(n, 0, "value_ints");
+        return tn_onnx_int_vector(n, "value_ints");
     if (tn_onnx_has(n, "value_string") || tn_onnx_has(n, "value_strings"))
         return tn_onnx_unsupported(n, "element type string is not supported");
     return tn_onnx_invalid(n, "it has no value");
@@ -97,7 +97,7 @@ static void lower_unsqueeze(tn_onnx_node *n) {
 }
 
 static void lower_transpose(tn_onnx_node *n) {
-    n->out[0] = BINARY(n->e, TRANSPOSE, n->in[0], tn_onnx_list(n, 1, "perm"));
+    n->out[0] = BINARY(n->e, TRANSPOSE, n->in[0], tn_onnx_int_vector(n, "perm"));
 }
 
 static void lower_concat(tn_onnx_node *n) {
@@ -171,7 +171,7 @@ static void lower_center_crop_pad(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
     tn_value *axes =
-        tn_onnx_has(n, "axes") ? tn_onnx_list(n, 2, "axes") : tn_onnx_axes_from(e, x, 0);
+        tn_onnx_has(n, "axes") ? tn_onnx_int_vector(n, "axes") : tn_onnx_axes_from(e, x, 0);
     tn_value *growth =
         BINARY(e, SUB, cast(e, n->in[1], TN_I64), gather(e, shape_of(e, x), axes, 0));
     tn_value *before = BY_NUMBER(e, DIV, growth, 2);

@@ -20,16 +20,22 @@ tn_value *tn_onnx_average_pool(const tn_onnx_node *n, tn_value *x);
 tn_value *tn_onnx_gemm(const tn_onnx_node *n, tn_value *a, tn_value *b, tn_value *c);
 void tn_onnx_lower_einsum(tn_onnx_node *n);
 
+/* ---- norm.c ---- */
+
+/* Softmax, LogSoftmax, or with OneHot the hardmax. Before opset 13 they work over the axis and all
+ * later ones together. */
+tn_value *tn_onnx_softmax(tn_emitter *e, tn_op op, tn_value *x, int64_t axis, int64_t opset);
+
 /* ---- attention.c, linear_attention.c ---- */
 
 /* Between [B, S, H * D] and [B, H, S, D]. */
 tn_value *tn_onnx_split_heads(tn_emitter *e, tn_value *x, int64_t heads);
 tn_value *tn_onnx_join_heads(tn_emitter *e, tn_value *x);
 
-/* Rotates the first `width` features of x [B, H, S, D], or all if it is 0, by the angles whose
+/* Rotates the first `width` features of x [B, H, S, D], or all if that is NULL, by the angles whose
  * cosines and sines are [B, S, width / 2]. */
 tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
-                         int64_t width, bool interleaved);
+                         tn_value *width, bool interleaved);
 
 /* A bool mask as one to be added to scores of this type. */
 tn_value *tn_onnx_additive_mask(tn_emitter *e, tn_value *allowed, tn_dtype dtype);
