@@ -173,7 +173,7 @@ static const test_case refusals[] = {
     {TN_OP_MAT_MUL, NULL, {"i32[1,1] 1", "i8[1,1] {1} 1"}, .error = "float type"},
     {TN_OP_MAT_MUL,
      NULL,
-     {"i8[1,2] {1} 1", "i8[2,2] {axis=0 1 2} 1"},
+     {"i8[1,2] {1} 1", "const i8[2,2] {axis=0 1 2} 1"},
      {"i8[1,2] {1} 0"},
      .error = "one for each output channel"},
     {TN_OP_MAT_MUL_INTEGER, NULL, {"i16[1,1] 1", "i8[1,1] 1"}, .error = "a must be plain i8 or u8"},

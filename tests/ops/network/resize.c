@@ -115,7 +115,7 @@ static const test_case interpolations[] = {
     {TN_OP_RESIZE,
      RESIZE(.mode = TN_RESIZE_LINEAR, .coordinates = TN_COORDINATES_CROP, .outside = 10),
      {"f32[2,3] 1 5 2 4 0 8", "const i64[2] 2 3", "", "const f32[4] 0.25 0.5 0.75 1.25"},
-     {"f32[2,3] 1 5 2 4 0 8"},
+     {"f32[2,3] 3.75 3.5625 10 1.25 5.1875 10"},
      .rounding = TN_ROUNDING_HALF_EVEN},
     {TN_OP_RESIZE,
      RESIZE(.mode = TN_RESIZE_LINEAR, .antialias = true),
@@ -160,7 +160,7 @@ START_TEST(check_interpolations) {
 END_TEST
 
 static const test_case refusals[] = {
-    {TN_OP_RESIZE, NULL, {"f32[2,2] 1", ""}, .error = "needs sizes or scales"},
+    {TN_OP_RESIZE, NULL, {"f32[2,2] 1"}, .error = "needs sizes or scales"},
     {TN_OP_RESIZE, NULL, {"f32[2,2] 1", "i64[1] 2"}, .error = "sizes has 1 elements, but needs 2"},
     {TN_OP_RESIZE, NULL, {"f32[2,2] 1", "i64[2] 2 -1"}, .error = "to length -1"},
     {TN_OP_RESIZE, NULL, {"f32[0]", "i64[1] 2"}, .error = "that is empty"},
