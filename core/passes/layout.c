@@ -260,15 +260,6 @@ static bool measure_source(const sinking *s) {
 
 /* ---- Reshaping ---- */
 
-/* The order in which each output axis comes from the place that its key has among the keys. */
-static tn_permutation order_of_keys(const int32_t *keys, int32_t rank) {
-    tn_permutation order = {rank, {0}};
-    for (int32_t i = 0; i < rank; i++)
-        for (int32_t other = 0; other < rank; other++)
-            order.axes[i] += keys[other] < keys[i] || (keys[other] == keys[i] && other < i);
-    return order;
-}
-
 static bool sink_unsqueeze(const sinking *s) {
     const int32_t rank = s->node->outputs[0]->shape.rank;
     int32_t keys[TN_MAX_RANK];
@@ -277,78 +268,43 @@ static bool sink_unsqueeze(const sinking *s) {
         return false;
     for (int32_t i = 0, from = 0; i < rank; i++)
         keys[i] = !(added >> i & 1) ? s->order.axes[from++] : i > 0 ? keys[i - 1] : -1;
-    const tn_permutation order = order_of_keys(keys, rank);
+    const tn_permutation order = tn_permutation_of_keys(keys, rank);
     tn_value *axes = tn_emit_axes(s->r, tn_permutation_source_axes(&order, added));
     return tn_replace(
         s->r, s->node,
         tn_emit_transpose(s->r, TN_EMIT(&s->r->e, UNSQUEEZE, NULL, s->x, axes), &order));
 }
 
-/* Lets a prime stand for the one unknown dimension of `from`, and works out that of `to`. */
-static bool fill_in_unknown(tn_shape *from, tn_shape *to) {
-    enum {
-        STAND_IN = 1000003
-    };
-    int64_t *unknown[2] = {NULL, NULL};
-    for (size_t side = 0; side < 2; side++) {
-        tn_shape *shape = side ? to : from;
-        for (int32_t i = 0; i < shape->rank; i++) {
-            if (shape->dims[i] >= 0)
-                continue;
-            if (unknown[side])
-                return false;
-            unknown[side] = &shape->dims[i];
-            shape->dims[i] = side ? 1 : STAND_IN;
-        }
-    }
-    const int64_t count = tn_shape_count(from), known = tn_shape_count(to);
-    if (count <= 0 || known <= 0 || count % known != 0 || !unknown[0] != !unknown[1])
-        return false;
-    if (unknown[1])
-        *unknown[1] = count / known;
-    return true;
-}
-
-/* Gives each output axis the source axis at which its elements start. False if the Reshape merges
- * axes that are not neighbours in the source. */
-static bool find_reshape_keys(const sinking *s, const tn_shape *from, const tn_shape *to,
-                              int32_t *keys) {
-    int64_t read = 1, written = 1;
-    int32_t next = 0, key = -1, previous = -1;
-    for (int32_t i = 0; i < to->rank; i++) {
-        const bool starts_group = read == written;
-        written *= to->dims[i];
-        for (bool first = starts_group; read < written; next++) {
-            if (from->dims[next] == 1)
-                continue;
-            const int32_t axis = s->order.axes[next];
-            int32_t neighbour = previous + 1;
-            while (neighbour < axis && s->x->shape.dims[neighbour] == 1)
-                neighbour++;
-            if (!first && neighbour != axis)
-                return false;
-            key = first ? axis : key;
-            previous = axis;
-            first = false;
-            read *= from->dims[next];
-        }
-        keys[i] = key;
-    }
-    return true;
+static bool is_fixed_reshaping(const tn_node *node) {
+    return tn_is_reshaping(node) && tn_has_constant_parameters(node);
 }
 
 static bool sink_reshape(const sinking *s) {
-    const tn_value *result = s->node->outputs[0];
-    tn_shape from = s->node->inputs[0]->shape, to = result->shape;
-    int32_t keys[TN_MAX_RANK];
-    if (!tn_is_reshaping(s->node) || !tn_has_constant_parameters(s->node) ||
-        !fill_in_unknown(&from, &to) || !find_reshape_keys(s, &from, &to, keys))
+    const tn_shape *result = &s->node->outputs[0]->shape;
+    tn_permutation order;
+    if (!is_fixed_reshaping(s->node) ||
+        !tn_permutation_past_reshape(&s->x->shape, &s->order, result, &order))
         return false;
-    const tn_permutation order = order_of_keys(keys, to.rank);
     const tn_permutation back = tn_permutation_inverse(&order);
-    const tn_shape shape = tn_permute_shape(&result->shape, &back);
+    const tn_shape shape = tn_permute_shape(result, &back);
     return tn_replace(s->r, s->node,
                       tn_emit_transpose(s->r, tn_emit_reshape(s->r, s->x, &shape), &order));
+}
+
+/* Joins a transpose that could not sink. Read backwards, this is the same problem as sinking. */
+static bool lift_over_reshape(const sinking *s) {
+    const tn_node *view = tn_source(s->x);
+    const tn_shape *result = &s->node->outputs[0]->shape;
+    const tn_permutation back = tn_permutation_inverse(&s->order);
+    tn_permutation order;
+    if (!is_fixed_reshaping(view) || s->x->use_count > 1 || view->inputs[0]->use_count > 1 ||
+        !tn_untransposed(view->inputs[0], &order) ||
+        !tn_permutation_past_reshape(result, &back, &view->inputs[0]->shape, &order))
+        return false;
+    order = tn_permutation_inverse(&order);
+    return tn_replace(
+        s->r, s->node,
+        tn_emit_reshape(s->r, tn_emit_transpose(s->r, view->inputs[0], &order), result));
 }
 
 static bool sink_through_first_operand(const sinking *s) {
@@ -392,7 +348,7 @@ static bool sink_through_first_operand(const sinking *s) {
 bool tn_move_transposes(tn_rewriter *r, tn_node *node) {
     sinking s = {r, node, tn_node_input(node, 0)};
     if (tn_read_permutation(node, &s.order))
-        return lift(&s);
+        return lift(&s) || lift_over_reshape(&s);
     if (keeps_any_layout(node))
         return sink_through_all_operands(r, node);
     s.x = tn_untransposed(s.x, &s.order);

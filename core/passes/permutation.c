@@ -65,6 +65,77 @@ bool tn_moves_only_ones(const tn_shape *shape, const tn_permutation *order) {
     return true;
 }
 
+tn_permutation tn_permutation_of_keys(const int32_t *keys, int32_t rank) {
+    tn_permutation order = {rank, {0}};
+    for (int32_t i = 0; i < rank; i++)
+        for (int32_t other = 0; other < rank; other++)
+            order.axes[i] += keys[other] < keys[i] || (keys[other] == keys[i] && other < i);
+    return order;
+}
+
+/* Lets a prime stand for the one unknown dimension of `from`, and works out that of `to`. */
+static bool fill_in_unknown(tn_shape *from, tn_shape *to) {
+    enum {
+        STAND_IN = 1000003
+    };
+    int64_t *unknown[2] = {NULL, NULL};
+    for (size_t side = 0; side < 2; side++) {
+        tn_shape *shape = side ? to : from;
+        for (int32_t i = 0; i < shape->rank; i++) {
+            if (shape->dims[i] >= 0)
+                continue;
+            if (unknown[side])
+                return false;
+            unknown[side] = &shape->dims[i];
+            shape->dims[i] = side ? 1 : STAND_IN;
+        }
+    }
+    const int64_t count = tn_shape_count(from), known = tn_shape_count(to);
+    if (count <= 0 || known <= 0 || count % known != 0 || !unknown[0] != !unknown[1])
+        return false;
+    if (unknown[1])
+        *unknown[1] = count / known;
+    return true;
+}
+
+/* Gives each output axis the source axis at which its elements start. False if the Reshape merges
+ * axes that are not neighbours in the source. */
+static bool find_reshape_keys(const tn_shape *source, const tn_permutation *order,
+                              const tn_shape *from, const tn_shape *to, int32_t *keys) {
+    int64_t read = 1, written = 1;
+    int32_t next = 0, key = -1, previous = -1;
+    for (int32_t i = 0; i < to->rank; i++) {
+        const bool starts_group = read == written;
+        written *= to->dims[i];
+        for (bool first = starts_group; read < written; next++) {
+            if (from->dims[next] == 1)
+                continue;
+            const int32_t axis = order->axes[next];
+            int32_t neighbour = previous + 1;
+            while (neighbour < axis && source->dims[neighbour] == 1)
+                neighbour++;
+            if (!first && neighbour != axis)
+                return false;
+            key = first ? axis : key;
+            previous = axis;
+            first = false;
+            read *= from->dims[next];
+        }
+        keys[i] = key;
+    }
+    return true;
+}
+
+bool tn_permutation_past_reshape(const tn_shape *source, const tn_permutation *order,
+                                 const tn_shape *reshaped, tn_permutation *after) {
+    tn_shape from = tn_permute_shape(source, order), to = *reshaped;
+    int32_t keys[TN_MAX_RANK];
+    if (!fill_in_unknown(&from, &to) || !find_reshape_keys(source, order, &from, &to, keys))
+        return false;
+    *after = tn_permutation_of_keys(keys, to.rank);
+    return true;
+}
+
 bool tn_read_permutation(const tn_node *node, tn_permutation *order) {
     if (!node || node->op != TN_OP_TRANSPOSE || !tn_has_constant_parameters(node))
         return false;

@@ -28,6 +28,13 @@ tn_shape tn_permute_shape(const tn_shape *shape, const tn_permutation *order);
 /* Whether it leaves the elements of a tensor of this shape where they are. */
 bool tn_moves_only_ones(const tn_shape *shape, const tn_permutation *order);
 
+/* The order in which each output axis comes from the place that its key has among the keys. */
+tn_permutation tn_permutation_of_keys(const int32_t *keys, int32_t rank);
+
+/* Finds the order that makes Reshape(Transpose(source, order)) a Transpose of a Reshape. */
+bool tn_permutation_past_reshape(const tn_shape *source, const tn_permutation *order,
+                                 const tn_shape *reshaped, tn_permutation *after);
+
 /* False unless the node is a Transpose with a known order that keeps its input's quantization. */
 bool tn_read_permutation(const tn_node *node, tn_permutation *order);
 
