@@ -1,1 +1,1 @@
-interpreter_sources += files('table.c')
+interpreter_sources += files('boxes.c', 'hash.c', 'lstm.c', 'random.c', 'svdf.c', 'table.c')

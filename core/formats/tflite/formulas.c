@@ -67,6 +67,11 @@ tn_value *tn_tfl_count_to(tn_emitter *e, tn_value *limit) {
     return TN_EMIT(e, RANGE, NULL, zero, limit, tn_emit_scalar(e, TN_I64, 1));
 }
 
+tn_value *tn_tfl_diagonal(tn_emitter *e, tn_value *rows, tn_value *columns) {
+    tn_value *row_indices = tn_tfl_unsqueeze(e, tn_tfl_count_to(e, rows), 1);
+    return TN_EMIT(e, EQUAL, NULL, row_indices, tn_tfl_count_to(e, columns));
+}
+
 tn_value *tn_tfl_fill(tn_emitter *e, tn_dtype dtype, double number, tn_value *shape) {
     return TN_EMIT(e, EXPAND, NULL, tn_emit_scalar(e, dtype, number), shape);
 }

@@ -79,7 +79,10 @@ tn_value **tn_tfl_inputs(const tfl_operator *op);
 /* NULL if the input is absent, or is a constant with no elements. */
 tn_value *tn_tfl_optional(const tfl_operator *op, size_t index);
 
-/* An input as the weights to multiply `x` by. */
+/* An input as the weights of float arithmetic. */
+tn_value *tn_tfl_hybrid_weights(const tfl_operator *op, tn_value *weights);
+
+/* An input, which may be NULL, as the weights to multiply `x` by. */
 tn_value *tn_tfl_weights(const tfl_operator *op, tn_value *weights, const tn_value *x);
 
 /* An input's inferred shape, with the file's word for what is not known. For the few things that
@@ -135,6 +138,9 @@ tn_value *tn_tfl_append_axes(tn_emitter *e, tn_value *x, int32_t count);
 
 /* 0, 1, 2 and so on below a scalar, as i64. */
 tn_value *tn_tfl_count_to(tn_emitter *e, tn_value *limit);
+
+/* A bool matrix that is true on its diagonal. The lengths are scalars. */
+tn_value *tn_tfl_diagonal(tn_emitter *e, tn_value *rows, tn_value *columns);
 
 /* A tensor of one number. */
 tn_value *tn_tfl_fill(tn_emitter *e, tn_dtype dtype, double number, tn_value *shape);

@@ -68,17 +68,20 @@ tn_value *tn_tfl_optional(const tfl_operator *op, size_t index) {
     return tn_is_constant(input) && tn_shape_count(&input->shape) == 0 ? NULL : input;
 }
 
-tn_value *tn_tfl_weights(const tfl_operator *op, tn_value *weights, const tn_value *x) {
-    if (!weights || !tn_dtype_is_float(x->dtype))
-        return weights;
-    if (tn_dtype_is_float(weights->dtype))
-        return tn_tfl_cast(op->e, weights, x->dtype);
+/* The first hybrid models kept signed weights in unsigned tensors. */
+tn_value *tn_tfl_hybrid_weights(const tfl_operator *op, tn_value *weights) {
     if (weights->dtype != TN_U8 || !weights->quant || weights->quant->zero_points ||
         op->scope->reader->circle)
         return weights;
-    /* The first hybrid models kept signed weights in unsigned tensors. */
     const tn_type type = {TN_I8, .quant = weights->quant};
     return TN_EMIT_AS(op->e, BITCAST, &(tn_cast_attrs){TN_I8}, &type, weights);
+}
+
+tn_value *tn_tfl_weights(const tfl_operator *op, tn_value *weights, const tn_value *x) {
+    if (!weights || !tn_dtype_is_float(x->dtype))
+        return weights;
+    return tn_dtype_is_float(weights->dtype) ? tn_tfl_cast(op->e, weights, x->dtype)
+                                             : tn_tfl_hybrid_weights(op, weights);
 }
 
 tn_shape tn_tfl_input_shape(const tfl_operator *op, size_t index) {
@@ -157,8 +160,12 @@ void tn_tfl_update_input(const tfl_operator *op, size_t index, tn_value *value) 
     if (op->e->status != TN_OK)
         return;
     tfl_slot *slot = tn_tfl_slot(op->scope, tn_tfl_input_tensor(op, index));
-    if (!slot->variable)
+    if (!slot->variable || !slot->variable->value)
         return;
+    const tn_shape *shape = &slot->variable->value->shape;
+    if (shape->rank >= 0 && shape->rank != value->shape.rank)
+        value = TN_EMIT(op->e, RESHAPE, NULL, value,
+                        tn_tfl_ints(op->e, shape->dims, (size_t)shape->rank));
     slot->value = value;
     tn_tfl_write_variable(op->e, slot->variable, value);
 }

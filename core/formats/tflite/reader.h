@@ -12,7 +12,7 @@
 /* A resource, or a tensor that is marked as a variable. Its first use gives it a type. */
 typedef struct tfl_variable {
     const char *name, *container;
-    const tn_value *value; /* among the model's variables; NULL before the first use */
+    tn_value *value; /* among the model's variables; NULL before the first use */
     int64_t index;
     struct tfl_variable *namesake; /* a resource of the same name in another container */
 } tfl_variable;
@@ -107,6 +107,11 @@ const void *tn_tfl_split_ggml(tfl_reader *reader, tfl_type *declared, tn_bytes s
 /* Never NULL: a bad index is damage, and gives another slot. */
 tfl_slot *tn_tfl_slot(tfl_scope *scope, int64_t index);
 
+bool tn_tfl_is_resource(const tfl_scope *scope, int64_t index);
+
+/* An empty shape is a scalar's, unless the writer marks the tensors whose rank it knows. */
+bool tn_tfl_lacks_rank(const tfl_scope *scope, int64_t index);
+
 /* A tensor's present value. Constants and variables are read when they are first wanted. */
 tn_value *tn_tfl_value(tfl_scope *scope, int64_t index);
 
@@ -130,7 +135,7 @@ tfl_variable *tn_tfl_resource(tfl_reader *reader, const char *container, const c
 /* Makes a tensor a variable, unless it is one already. NULL on failure. */
 tfl_variable *tn_tfl_tensor_variable(tfl_scope *scope, int64_t index);
 
-/* Gives a variable its type and first value, unless it has been used before. */
+/* Gives a variable its type and first value. A later use only loosens its shape. */
 void tn_tfl_define_variable(tfl_reader *reader, tfl_variable *variable, const tn_type *type,
                             const void *initial);
 tn_value *tn_tfl_read_variable(tn_emitter *e, const tfl_variable *variable);

@@ -8,7 +8,7 @@ tfl_slot *tn_tfl_slot(tfl_scope *scope, int64_t index) {
     return &scope->slots[scope->tensors.count];
 }
 
-static bool is_resource(const tfl_scope *scope, int64_t index) {
+bool tn_tfl_is_resource(const tfl_scope *scope, int64_t index) {
     return tn_flat_integer(tn_flat_child_at(scope->tensors, index), TENSOR_TYPE, TN_I8, 0) ==
            TYPE_RESOURCE;
 }
@@ -21,7 +21,7 @@ tn_value *tn_tfl_value(tfl_scope *scope, int64_t index) {
     const tn_flat_table tensor = tn_flat_child_at(scope->tensors, index);
     if (tn_flat_integer(tensor, TENSOR_IS_VARIABLE, TN_BOOL, 0))
         tn_tfl_tensor_variable(scope, index);
-    slot->value = slot->variable && !is_resource(scope, index)
+    slot->value = slot->variable && !tn_tfl_is_resource(scope, index)
                       ? tn_tfl_read_variable(e, slot->variable)
                       : tn_tfl_constant(scope, index, NULL);
     if (slot->value)
@@ -107,8 +107,7 @@ static void add_input(tfl_scope *scope, int64_t index, const tn_type *type) {
     tn_tfl_slot(scope, index)->value = tn_emit_input(&scope->reader->e, name, type);
 }
 
-/* An empty shape is a scalar's, unless the writer marks the tensors whose rank it knows. */
-static bool lacks_rank(const tfl_scope *scope, int64_t index) {
+bool tn_tfl_lacks_rank(const tfl_scope *scope, int64_t index) {
     const tn_flat_table tensor = tn_flat_child_at(scope->tensors, index);
     if (tn_flat_list(tensor, TENSOR_SHAPE, TN_I32).count ||
         tn_flat_integer(tensor, TENSOR_HAS_RANK, TN_BOOL, 0))
@@ -151,7 +150,7 @@ tn_graph *tn_tfl_read_entry(tfl_reader *reader, int64_t index) {
         if (tn_tfl_slot(&scope, tensor)->variable)
             continue;
         tn_type type = tn_tfl_lasting_type(&scope, tensor, true);
-        if (lacks_rank(&scope, tensor))
+        if (tn_tfl_lacks_rank(&scope, tensor))
             type.shape.rank = TN_UNKNOWN;
         add_input(&scope, tensor, &type);
     }
@@ -190,7 +189,7 @@ static void fill_body(tfl_scope *scope, const tfl_slot *arguments, size_t count)
     read_operators(scope, false);
     for (uint32_t i = 0; i < scope->outputs.count && tn_tfl_ok(scope->reader); i++) {
         const int64_t tensor = tn_flat_integer_at(scope->outputs, i);
-        tn_value *value = is_resource(scope, tensor) ? NULL : tn_tfl_value(scope, tensor);
+        tn_value *value = tn_tfl_is_resource(scope, tensor) ? NULL : tn_tfl_value(scope, tensor);
         if (value && tn_tfl_ok(scope->reader))
             tn_emit_check(e, tn_graph_add_output(e->graph, value, e->err));
     }
@@ -244,8 +243,8 @@ void tn_tfl_read_inline(tfl_reader *reader, int64_t index, const tfl_slot *argum
     read_operators(&scope, true);
     for (uint32_t i = 0; i < result_count && tn_tfl_ok(reader); i++) {
         const int64_t tensor = tn_flat_integer_at(scope.outputs, i);
-        results[i] = is_resource(&scope, tensor) ? *tn_tfl_slot(&scope, tensor)
-                                                 : (tfl_slot){tn_tfl_value(&scope, tensor)};
+        results[i] = tn_tfl_is_resource(&scope, tensor) ? *tn_tfl_slot(&scope, tensor)
+                                                        : (tfl_slot){tn_tfl_value(&scope, tensor)};
     }
     close_scope(&scope);
 }

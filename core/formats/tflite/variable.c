@@ -30,10 +30,12 @@ tfl_variable *tn_tfl_resource(tfl_reader *reader, const char *container, const c
 void tn_tfl_define_variable(tfl_reader *reader, tfl_variable *variable, const tn_type *type,
                             const void *initial) {
     tn_emitter *e = &reader->e;
-    if (!tn_tfl_ok(reader) || variable->value)
+    if (!tn_tfl_ok(reader))
         return;
-    if (tn_emit_check(e, tn_model_add_variable(e->model, variable->name, type, initial,
-                                               &variable->index, e->err)))
+    if (variable->value)
+        variable->value->shape = tn_shape_common(&variable->value->shape, &type->shape);
+    else if (tn_emit_check(e, tn_model_add_variable(e->model, variable->name, type, initial,
+                                                    &variable->index, e->err)))
         variable->value = e->model->variables[variable->index];
 }
 

@@ -1,3 +1,159 @@
+/* Control flow and resource variables. Handles are resolved on import, and so are no values. */
 #include "formats/tflite/lowering.h"
 
-const tfl_builtin tn_tfl_control[] = {{0}};
+/* The variable that an input is a handle to; NULL if it is a value. */
+static tfl_variable *handle(const tfl_operator *op, size_t index) {
+    const int64_t tensor = tn_tfl_input_tensor(op, index);
+    return tensor != -1 && tn_tfl_is_resource(op->scope, tensor)
+               ? tn_tfl_slot(op->scope, tensor)->variable
+               : NULL;
+}
+
+/* The inputs from `first` on, for a subgraph; NULL on failure. */
+static tfl_slot *arguments_from(const tfl_operator *op, uint32_t first) {
+    tfl_slot *arguments = tn_tfl_scratch(op, op->inputs.count, sizeof *arguments);
+    for (uint32_t i = first; arguments && i < op->inputs.count; i++) {
+        tfl_variable *variable = handle(op, i);
+        arguments[i - first] = (tfl_slot){variable ? NULL : tn_tfl_input(op, i), variable};
+    }
+    return op->e->status == TN_OK ? arguments : NULL;
+}
+
+static tfl_slot *output_slot(const tfl_operator *op, uint32_t index) {
+    return tn_tfl_slot(op->scope, tn_flat_integer_at(op->outputs, index));
+}
+
+static bool gives_handle(const tfl_operator *op, uint32_t index) {
+    return tn_tfl_is_resource(op->scope, tn_flat_integer_at(op->outputs, index));
+}
+
+/* Adds a node over those of the operator's operands that are values. */
+static void emit_over_values(const tfl_operator *op, tn_op code, const void *attrs) {
+    tn_value **inputs = tn_tfl_scratch(op, op->inputs.count, sizeof *inputs);
+    tn_value **outputs = tn_tfl_scratch(op, op->outputs.count, sizeof *outputs);
+    if (!outputs)
+        return;
+    size_t input_count = 0, output_count = 0;
+    for (uint32_t i = 0; i < op->inputs.count; i++)
+        if (!handle(op, i))
+            inputs[input_count++] = tn_tfl_input(op, i);
+    for (uint32_t i = 0; i < op->outputs.count; i++)
+        output_count += !gives_handle(op, i);
+    tn_emit_node(op->e, code, attrs, inputs, input_count, outputs, output_count, NULL);
+    for (uint32_t i = 0; i < op->outputs.count; i++)
+        if (!gives_handle(op, i))
+            tn_tfl_set_output(op, i, *outputs++);
+}
+
+static tn_value *lower_if(const tfl_operator *op) {
+    tfl_reader *reader = op->scope->reader;
+    tn_tfl_input(op, 0);
+    const tfl_slot *arguments = arguments_from(op, 1);
+    if (!arguments)
+        return NULL;
+    const size_t count = op->inputs.count - 1;
+    tn_if_attrs attrs;
+    attrs.then_branch = tn_tfl_read_body(reader, tn_tfl_int(op, 0, 0), arguments, count);
+    attrs.else_branch = tn_tfl_read_body(reader, tn_tfl_int(op, 1, 0), arguments, count);
+    emit_over_values(op, TN_OP_IF, &attrs);
+    return NULL;
+}
+
+static tn_value *lower_while(const tfl_operator *op) {
+    tfl_reader *reader = op->scope->reader;
+    const uint32_t count = op->inputs.count;
+    if (op->outputs.count != count)
+        return tn_tfl_fail(op, TN_ERROR_MODEL, "it has %u inputs but %u outputs", (unsigned)count,
+                           (unsigned)op->outputs.count);
+    const tfl_slot *arguments = arguments_from(op, 0);
+    if (!arguments)
+        return NULL;
+    tn_while_attrs attrs = {tn_tfl_read_body(reader, tn_tfl_int(op, 0, 0), arguments, count)};
+    attrs.body = tn_tfl_read_body(reader, tn_tfl_int(op, 1, 0), arguments, count);
+    emit_over_values(op, TN_OP_WHILE, &attrs);
+    for (uint32_t i = 0; i < count; i++)
+        if (!arguments[i].value)
+            *output_slot(op, i) = arguments[i];
+    return NULL;
+}
+
+/* Signatures that call the same subgraph share the record of its having run. */
+static tn_value *lower_call_once(const tfl_operator *op) {
+    tfl_reader *reader = op->scope->reader;
+    const int64_t index = tn_tfl_int(op, 0, 0);
+    const tn_graph *body = tn_tfl_read_body(reader, index, NULL, 0);
+    if (!body)
+        return NULL;
+    tfl_variable *has_run = &reader->states[index].has_run;
+    has_run->name = body->name;
+    tn_tfl_define_variable(reader, has_run, &(tn_type){TN_BOOL}, NULL);
+    tn_emit_node(op->e, TN_OP_CALL_ONCE, &(tn_call_once_attrs){body, has_run->index}, NULL, 0, NULL,
+                 0, NULL);
+    return NULL;
+}
+
+/* The variant is the slot of the subgraph's index. */
+static tn_value *lower_call(const tfl_operator *op) {
+    const tfl_slot *arguments = arguments_from(op, 0);
+    tfl_slot *results = tn_tfl_scratch(op, op->outputs.count, sizeof *results);
+    if (!arguments || !results)
+        return NULL;
+    tn_tfl_read_inline(op->scope->reader, tn_tfl_int(op, (uint32_t)op->variant, 0), arguments,
+                       op->inputs.count, results, op->outputs.count);
+    for (uint32_t i = 0; i < op->outputs.count; i++)
+        if (results[i].value)
+            tn_tfl_set_output(op, i, results[i].value);
+        else
+            *output_slot(op, i) = results[i];
+    return NULL;
+}
+
+static tn_value *lower_var_handle(const tfl_operator *op) {
+    enum {
+        CONTAINER,
+        NAME
+    };
+    if (op->outputs.count != 1 || !gives_handle(op, 0))
+        return tn_tfl_fail(op, TN_ERROR_MODEL, "it must have one output, which is a resource");
+    output_slot(op, 0)->variable =
+        tn_tfl_resource(op->scope->reader, tn_flat_string(op->options, CONTAINER),
+                        tn_flat_string(op->options, NAME));
+    return NULL;
+}
+
+/* The variable of input 0, which holds values like `tensor`; NULL on failure. */
+static tfl_variable *use_variable(const tfl_operator *op, int64_t tensor) {
+    tfl_variable *variable = handle(op, 0);
+    if (!variable) {
+        tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "input 0 must be a handle from VAR_HANDLE");
+        return NULL;
+    }
+    tn_type type = tn_tfl_lasting_type(op->scope, tensor, true);
+    if (tn_tfl_lacks_rank(op->scope, tensor))
+        type.shape.rank = TN_UNKNOWN;
+    tn_tfl_define_variable(op->scope->reader, variable, &type, NULL);
+    return variable;
+}
+
+static tn_value *lower_read_variable(const tfl_operator *op) {
+    return tn_tfl_read_variable(op->e, use_variable(op, tn_flat_integer_at(op->outputs, 0)));
+}
+
+static tn_value *lower_assign_variable(const tfl_operator *op) {
+    tn_value *value = tn_tfl_input(op, 1);
+    if (op->e->status == TN_OK)
+        tn_tfl_write_variable(op->e, use_variable(op, tn_tfl_input_tensor(op, 1)), value);
+    return NULL;
+}
+
+const tfl_builtin tn_tfl_control[] = {
+    TFL_BUILTIN(118, IF, lower_if, 0),
+    TFL_BUILTIN(119, WHILE, lower_while, 0),
+    TFL_BUILTIN(129, CALL_ONCE, lower_call_once, 0),
+    TFL_BUILTIN(31, CALL, lower_call, 0),
+    TFL_BUILTIN(206, STABLEHLO_COMPOSITE, lower_call, 1),
+    TFL_BUILTIN(142, VAR_HANDLE, lower_var_handle, 0),
+    TFL_BUILTIN(143, READ_VARIABLE, lower_read_variable, 0),
+    TFL_BUILTIN(144, ASSIGN_VARIABLE, lower_assign_variable, 0),
+    {0},
+};
