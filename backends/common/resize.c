@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* As in ONNX Runtime, a place this close to halfway is a tie that the division rounded. */
+#define TIE_SLACK 1e-6
+
 static float float_at(const tn_value *value, size_t index) {
     if (value->dtype == TN_F64) {
         double wide;
@@ -101,8 +104,9 @@ int64_t tn_resize_nearest(const tn_resize_axis *axis, int64_t index) {
         return index;
     if (!locate(axis, index, &position))
         return -1;
-    const double whole = rule == TN_NEAREST_HALF_DOWN ? ceil(position - 0.5)
-                         : rule == TN_NEAREST_HALF_UP ? floor(position + 0.5)
+    const double tie = axis->multiplies ? 0.5 : 0.5 + TIE_SLACK;
+    const double whole = rule == TN_NEAREST_HALF_DOWN ? ceil(position - tie)
+                         : rule == TN_NEAREST_HALF_UP ? floor(position + tie)
                          : rule == TN_NEAREST_FLOOR   ? floor(position)
                                                       : ceil(position);
     return clamp_index(axis, (int64_t)whole);

@@ -66,6 +66,13 @@ static const test_case nearest[] = {
      {"f32[14] 0 1 2 3 4 5 6 7 8 9 10 11 12 13", "const i64[1] 2"},
      {"f32[2] 0 6"},
      .rounding = TN_ROUNDING_HALF_EVEN},
+    /* Output 4 is a tie, though f32 makes its place 3.4999998. */
+    {TN_OP_RESIZE,
+     RESIZE(.mode = TN_RESIZE_NEAREST, .coordinates = TN_COORDINATES_ASYMMETRIC,
+            .nearest = TN_NEAREST_HALF_UP),
+     {"f32[7] 0 1 2 3 4 5 6", "const i64[1] 8"},
+     {"f32[8] 0 1 2 3 4 4 5 6"},
+     .rounding = TN_ROUNDING_HALF_EVEN},
 };
 
 START_TEST(check_nearest) {
