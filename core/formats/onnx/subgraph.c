@@ -90,32 +90,19 @@ tn_value *tn_onnx_capture(tn_onnx_reader *reader, tn_value *value) {
     return tn_onnx_view_constant(&reader->e, value, &type, 0);
 }
 
-/* ONNX lets a present value stand for an optional one. */
-static tn_value *optional_like(tn_emitter *e, tn_value *value, const tn_value *other) {
-    if (!(other->kind & TN_KIND_OPTIONAL) || value->kind & TN_KIND_OPTIONAL)
-        return value;
-    return UNARY(e, OPTIONAL_MAKE, value);
-}
-
 void tn_onnx_emit_if(tn_onnx_node *n, tn_value *condition, tn_proto then_branch,
                      tn_proto else_branch) {
     const size_t count = n->output_count;
-    tn_value **results = tn_onnx_scratch(n->reader, 2 * count, sizeof *results);
+
     tn_onnx_frame frame;
     if (!open_frame(n->reader, &frame, "then", "else"))
         return;
     add_operand(n->e, &frame, condition);
     for (size_t side = 0; side < 2; side++) {
         turn_to(n->reader, &frame, side);
-        tn_onnx_inline_graph(n, side ? else_branch : then_branch, NULL, 0, results + side * count,
-                             count);
-    }
-    for (size_t side = 0; side < 2; side++) {
-        turn_to(n->reader, &frame, side);
+        tn_onnx_inline_graph(n, side ? else_branch : then_branch, NULL, 0, n->out, count);
         for (size_t i = 0; i < count; i++)
-            tn_emit_output(
-                n->e, NULL,
-                optional_like(n->e, results[side * count + i], results[!side * count + i]));
+            tn_emit_output(n->e, NULL, n->out[i]);
     }
     const tn_if_attrs attrs = {frame.graphs[0], frame.graphs[1]};
     close_frame(n->reader, &frame, TN_OP_IF, &attrs, n->out, count);
@@ -157,14 +144,12 @@ bool tn_onnx_begin_loop(tn_onnx_reader *reader, tn_onnx_loop *loop, tn_value *tr
 void tn_onnx_end_loop(tn_onnx_reader *reader, tn_onnx_loop *loop, tn_value *condition,
                       tn_value **results, size_t count) {
     tn_emitter *e = &reader->e;
-    tn_value *const *carried = loop->inputs + TN_LOOP_CARRIED;
+
     tn_emit_output(e, NULL, BY_NUMBER(e, ADD, loop->inputs[TN_LOOP_TRIP], 1));
     tn_emit_output(e, NULL,
                    loop->has_condition ? as_scalar(e, condition) : loop->inputs[TN_LOOP_CONDITION]);
     for (size_t i = 0; i < count; i++)
-        tn_emit_output(e, NULL,
-                       i < loop->carried_count ? optional_like(e, results[i], carried[i])
-                                               : results[i]);
+        tn_emit_output(e, NULL, results[i]);
     tn_onnx_frame *frame = &loop->frame;
     const size_t fixed = frame->operand_count - TN_LOOP_CARRIED - loop->carried_count;
     const tn_while_attrs attrs = {frame->graphs[0], frame->graphs[1], (int64_t)fixed};
@@ -172,7 +157,8 @@ void tn_onnx_end_loop(tn_onnx_reader *reader, tn_onnx_loop *loop, tn_value *cond
     close_frame(reader, frame, TN_OP_WHILE, &attrs, outputs, outputs ? TN_LOOP_CARRIED + count : 0);
     for (size_t i = 0; outputs && i < count; i++) {
         tn_value *output = outputs[TN_LOOP_CARRIED + i];
-        const bool wrapped = output->kind & ~results[i]->kind & TN_KIND_OPTIONAL;
-        results[i] = wrapped ? UNARY(e, OPTIONAL_GET, output) : output;
+        /* Only the first value was optional, and the loop's result has the type of the body's. */
+        const bool present = output->kind & ~results[i]->kind & TN_KIND_OPTIONAL;
+        results[i] = present ? UNARY(e, OPTIONAL_GET, output) : output;
     }
 }
