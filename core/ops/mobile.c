@@ -250,7 +250,7 @@ static tn_status configure_position(const tn_configure *c, lengths *known) {
     return set_output(c, 1, TN_I64, "", known);
 }
 
-static tn_status configure_random(const tn_configure *c) {
+static tn_status configure_philox(const tn_configure *c) {
     const tn_value *dims = tn_in(c, 0);
     tn_shape shape;
     TN_TRY(tn_check_list(c, "shape", dims, TN_UNKNOWN));
@@ -280,7 +280,7 @@ const tn_configure_row tn_mobile_rows[] = {
     TN_CONFIGURE(SELECT_BOXES, configure_select_boxes),
     TN_CONFIGURE(DETECT, configure_detect),
     TN_CONFIGURE(HASH_SIGNS, configure_hash_signs),
-    TN_CONFIGURE(RANDOM, configure_random),
+    TN_CONFIGURE(PHILOX, configure_philox),
     TN_CONFIGURE(MULTINOMIAL, configure_multinomial),
     {0},
 };

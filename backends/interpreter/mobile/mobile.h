@@ -17,7 +17,7 @@ size_t tn_detect_scratch(const tn_kernel_call *k);
 tn_status tn_run_hash_signs(const tn_kernel_call *k);
 size_t tn_hash_signs_scratch(const tn_kernel_call *k);
 
-tn_status tn_run_random(const tn_kernel_call *k);
+tn_status tn_run_philox(const tn_kernel_call *k);
 tn_status tn_run_multinomial(const tn_kernel_call *k);
 size_t tn_multinomial_scratch(const tn_kernel_call *k);
 

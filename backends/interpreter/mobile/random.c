@@ -51,8 +51,8 @@ static stream open_stream(const tn_kernel_call *k, int64_t seed, int64_t number)
     return (stream){(uint64_t)seed, (uint64_t)number, (uint64_t)tn_value_integer(position, 0)};
 }
 
-tn_status tn_run_random(const tn_kernel_call *k) {
-    const tn_random_attrs *attrs = k->attrs;
+tn_status tn_run_philox(const tn_kernel_call *k) {
+    const tn_philox_attrs *attrs = k->attrs;
     stream s = open_stream(k, attrs->seed, attrs->stream);
     float *y = k->outputs[0]->data;
     float radius = 0, angle = 0;

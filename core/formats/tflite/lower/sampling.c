@@ -74,7 +74,7 @@ static tn_value *lower_random(const tfl_operator *op) {
                      outputs, 2, NULL);
     } else {
         inputs[1] = tn_tfl_read_variable(e, &position);
-        tn_emit_node(e, TN_OP_RANDOM, &(tn_random_attrs){seed, stream, op->variant == NORMAL},
+        tn_emit_node(e, TN_OP_PHILOX, &(tn_philox_attrs){seed, stream, op->variant == NORMAL},
                      inputs, 2, outputs, 2, NULL);
     }
     tn_tfl_write_variable(e, &position, outputs[1]);
