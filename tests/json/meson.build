@@ -1,0 +1,1 @@
+sources = files('errors.c', 'form.c', 'npy.c', 'numbers.c', 'safetensors.c')

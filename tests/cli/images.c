@@ -1,0 +1,95 @@
+/* Pictures as inputs. data/make_pictures.py wrote the files. */
+#include "cli/tool.h"
+
+static const char *picture(const char *name) {
+    return source_path(test_format("tests/cli/data/%s", name));
+}
+
+static const char *const same_picture[] = {
+    "grey.png",     "palette.png",  "alpha.png",    "deep.png",     "progressive.jpg",
+    "inks.jpg",     "turned_2.jpg", "turned_3.jpg", "turned_4.png", "turned_5.jpg",
+    "turned_6.jpg", "turned_7.jpg", "turned_8.jpg",
+};
+
+START_TEST(every_way_of_saving_gives_the_same_pixels) {
+    test_assert_same(
+        received("'type': 'f32', 'shape': [1, 2, 3, 1]", picture(same_picture[_i]), NULL),
+        test_tensor("f32[1,2,3,1] 0 0.2 0.4 0.6 0.8 1"), 1.0 / 255);
+}
+
+static const struct {
+    const char *file, *type, *option, *expected;
+} layouts[] = {
+    {"colour.png", "'type': 'f32', 'shape': [1, 1, 2, 3]", NULL, "f32[1,1,2,3] 1 0 0 0 0.2 1"},
+    {"colour.png", "'type': 'f32', 'shape': [1, 3, 1, 2]", NULL, "f32[1,3,1,2] 1 0 0 0.2 0 1"},
+    {"colour.png", "'type': 'f32', 'shape': [null, 3, null, null]", NULL,
+     "f32[1,3,1,2] 1 0 0 0.2 0 1"},
+    {"colour.png", "'type': 'f32', 'shape': [1, 2, 1]", NULL, "f32[1,2,1] 0.299 0.2314"},
+    {"colour.png", "'type': 'u8', 'shape': [1, 2, 3]", NULL, "u8[1,2,3] 255 0 0 0 51 255"},
+    {"colour.png", "'type': 'f32', 'shape': [1, 2, 3]", "--range=-1,1",
+     "f32[1,2,3] 1 -1 -1 -1 -0.6 1"},
+    {"colour.png", "'type': 'f32', 'shape': [1, 2, 3]", "--mean=1,0,0.5",
+     "f32[1,2,3] 0 0 -0.5 -1 0.2 0.5"},
+    {"colour.png", "'type': 'f32', 'shape': [1, 2, 3]", "--std=0.5", "f32[1,2,3] 2 0 0 0 0.4 2"},
+    {"colour.png",
+     "'type': 'i8', 'shape': [1, 2, 3], 'quantization': {'scale': 0.01, 'zero_point': -50}", NULL,
+     "i8[1,2,3] 50 -50 -50 -50 -30 50"},
+    /* Enlarging interpolates, and shrinking averages over the area: here 1.5 blocks. */
+    {"colour.png", "'type': 'f32', 'shape': [1, 4, 3]", NULL,
+     "f32[1,4,3] 1 0 0 0.75 0.05 0.25 0.25 0.15 0.75 0 0.2 1"},
+    {"grey.png", "'type': 'f32', 'shape': [2, 2]", NULL,
+     "f32[2,2] 0.0666667 0.333333 0.666667 0.933333"},
+    {"alpha.png", "'type': 'f32', 'shape': [2, 2, 4]", "--range=0,255",
+     "f32[2,2,4] 17 17 17 128 85 85 85 128 170 170 170 128 238 238 238 128"},
+};
+
+START_TEST(the_inputs_shape_decides_the_layout) {
+    test_assert_tensor(received(layouts[_i].type, picture(layouts[_i].file), layouts[_i].option),
+                       layouts[_i].expected);
+}
+
+START_TEST(bad_pictures_are_refused) {
+    const char *model = write_identity("'type': 'f32', 'shape': [1, 8, 8, 3]");
+    assert_refuses(
+        TOOL("run", model, "-i", write_bytes("cut.png", read_text(picture("grey.png")), 60)), 1,
+        "truncated");
+    assert_refuses(TOOL("run", model, "-i",
+                        write_bytes("cut.jpg", read_text(picture("progressive.jpg")), 300)),
+                   1, "truncated");
+    assert_refuses(TOOL("run", model, "-i", write_bytes("page.jpg", "<html></html>", 13)), 1,
+                   "Not a JPEG");
+    assert_refuses(TOOL("run", model, "-i", picture("grey.png"), "--mean=1,2"), 1,
+                   "each of 3 channels");
+    model = write_identity("'type': 'f32', 'shape': [1, 640]");
+    assert_refuses(TOOL("run", model, "-i", picture("grey.png")), 1,
+                   "f32[1,640], which is not one image");
+}
+
+START_TEST(the_demo_reads_its_digit) {
+    assert_contains(assert_succeeds(TOOL("run", source_path("tools/demo/digits.json"), "-i",
+                                         source_path("tools/demo/three.png"), "--labels",
+                                         source_path("tools/demo/labels.txt"), "--top", "1")),
+                    "class 3 (three): 0.9");
+}
+
+START_TEST(a_person_is_told_from_a_chair) {
+    const char *model = test_data_path(_i ? "models/vision/vww_int8/model.tflite"
+                                          : "models/vision/vww_f32/model.tflite");
+    if (!model)
+        return;
+    assert_contains(assert_succeeds(TOOL("run", model, "-i", test_data_path("images/portrait.jpg"),
+                                         "--top", "1")),
+                    "class 1:");
+    assert_contains(
+        assert_succeeds(TOOL("run", model, "-i", test_data_path("images/chair.jpg"), "--top", "1")),
+        "class 0:");
+}
+
+TEST_SUITE(images) {
+    tcase_add_loop_test(tests, every_way_of_saving_gives_the_same_pixels, 0,
+                        TN_LENGTH(same_picture));
+    tcase_add_loop_test(tests, the_inputs_shape_decides_the_layout, 0, TN_LENGTH(layouts));
+    tcase_add_test(tests, bad_pictures_are_refused);
+    tcase_add_test(tests, the_demo_reads_its_digit);
+    tcase_add_loop_test(tests, a_person_is_told_from_a_chair, 0, 2);
+}
