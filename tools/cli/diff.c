@@ -47,7 +47,7 @@ static tn_status take_value(comparison *state, const cli_array *array, tn_error 
 
 static tn_status take_node(void *context, const tn_observation *seen, tn_error *err) {
     comparison *state = context;
-    for (size_t i = 0; seen->node->op != TN_OP_TRANSFER && i < seen->node->output_count; i++) {
+    for (size_t i = 0; i < seen->node->output_count; i++) {
         if (!seen->outputs[i] || seen->outputs[i]->kind != TN_KIND_TENSOR)
             continue;
         const cli_array array = cli_value_array(seen->outputs[i]);

@@ -41,6 +41,5 @@ tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn
 tn_status tn_tensor_save(const tn_tensor *tensor, const char *path, tn_error *err) {
     if (!tensor || !path)
         return tn_fail(err, TN_ERROR_ARGUMENT, "tn_tensor_save: an argument is NULL");
-    tn_heap heap = {tn_default_allocator(), SIZE_MAX};
-    return tn_npy_write(&heap, tensor, path, err);
+    return tn_npy_write(&tn_tensor_runtime(tensor)->heap, tensor, path, err);
 }
