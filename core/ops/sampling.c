@@ -99,21 +99,6 @@ static tn_status configure_suppression(const tn_configure *c) {
     return tn_set_output(c, 0, TN_I64, &(tn_shape){2, {TN_UNKNOWN, 3}});
 }
 
-static tn_status configure_random(const tn_configure *c) {
-    const tn_random_attrs *attrs = c->node->attrs;
-    const tn_value *dims = tn_in(c, 0);
-    if (!tn_dtype_is_float((tn_dtype)attrs->to))
-        return tn_invalid(c, "%s is not a float type", tn_dtype_name((tn_dtype)attrs->to));
-    TN_TRY(tn_check_list(c, "the shape", dims, TN_UNKNOWN));
-    TN_TRY(tn_check_sizes(c, "the shape", dims));
-    TN_TRY(tn_check_list(c, "the draw", tn_in(c, 1), 1));
-    tn_shape shape;
-    TN_TRY(tn_shape_of_rank(c, tn_list_length(dims), &shape));
-    for (int32_t axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = tn_list_item(dims, (size_t)axis);
-    return tn_set_output(c, 0, (tn_dtype)attrs->to, &shape);
-}
-
 const tn_configure_row tn_sampling_rows[] = {
     TN_CONFIGURE(DFT, configure_dft),
     TN_CONFIGURE(DETERMINANT, configure_determinant),
@@ -121,6 +106,6 @@ const tn_configure_row tn_sampling_rows[] = {
     TN_CONFIGURE(ROI_ALIGN, configure_roi),
     TN_CONFIGURE(ROI_POOL, configure_roi),
     TN_CONFIGURE(NON_MAX_SUPPRESSION, configure_suppression),
-    TN_CONFIGURE(RANDOM, configure_random),
+
     {0},
 };

@@ -30,7 +30,7 @@ size_t tn_dft_scratch(const tn_kernel_call *k) {
 
 /* Exact on the axes, so that what should cancel does. */
 static complex_number root_of_unity(int64_t index, int64_t length, bool inverse) {
-    const double angle = TN_PI / 2 * (double)(4 * index % length) / (double)length;
+    const double angle = acos(0) * (double)(4 * index % length) / (double)length;
     complex_number root = {cos(angle), sin(angle)};
     for (int64_t quarter = 4 * index / length; quarter > 0; quarter--)
         root = (complex_number){-root.imaginary, root.real};

@@ -2,7 +2,6 @@ interpreter_sources += files(
   'determinant.c',
   'dft.c',
   'grid_sample.c',
-  'random.c',
   'regions.c',
   'suppression.c',
   'table.c',

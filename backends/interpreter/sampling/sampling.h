@@ -4,8 +4,6 @@
 
 #include "interpreter/network/network.h"
 
-#define TN_PI 3.14159265358979323846
-
 tn_status tn_run_dft(const tn_kernel_call *k);
 size_t tn_dft_scratch(const tn_kernel_call *k);
 
@@ -19,7 +17,5 @@ tn_status tn_run_regions(const tn_kernel_call *k);
 
 tn_status tn_run_suppression(const tn_kernel_call *k);
 size_t tn_suppression_scratch(const tn_kernel_call *k);
-
-tn_status tn_run_random(const tn_kernel_call *k);
 
 #endif

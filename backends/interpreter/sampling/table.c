@@ -8,6 +8,6 @@ const tn_kernel tn_sampling_kernels[] = {
     TN_KERNEL(ROI_POOL, TN_KERNEL_WIDENS, NULL, tn_run_regions, NULL),
     TN_KERNEL(NON_MAX_SUPPRESSION, TN_KERNEL_WIDENS, NULL, tn_run_suppression,
               tn_suppression_scratch),
-    TN_KERNEL(RANDOM, TN_KERNEL_WIDENS, NULL, tn_run_random, NULL),
+
     {0},
 };

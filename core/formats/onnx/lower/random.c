@@ -4,21 +4,20 @@
 #include "formats/onnx/node.h"
 #include "tenon/half.h"
 
-/* Each node counts its draws in a variable of its own. */
-static tn_value *draw(const tn_onnx_node *n, tn_value *shape, tn_dtype dtype, bool normal) {
+/* Gives f32. Each node keeps its place in its stream in a variable of its own. */
+static tn_value *draw(const tn_onnx_node *n, tn_value *shape, bool normal) {
     tn_emitter *e = n->e;
-    tn_variable_attrs counter = {0};
+    tn_variable_attrs position = {0};
     if (tn_onnx_ok(n->reader))
-        tn_emit_check(e, tn_model_add_variable(e->model, "random draws", &(tn_type){TN_I64}, NULL,
-                                               &counter.variable, e->err));
-    tn_value *count = tn_emit(e, TN_OP_READ_VARIABLE, &counter, NULL, NULL, 0);
-    tn_value *next = BY_NUMBER(e, ADD, count, 1);
-    tn_emit_node(e, TN_OP_WRITE_VARIABLE, &counter, &next, 1, NULL, 0, NULL);
-    const int64_t seed = tn_onnx_has(n, "seed") ? tn_onnx_int(n, "seed", 0) ^
-                                                      tn_f32_to_bits(tn_onnx_float(n, "seed", 0))
-                                                : -1 - counter.variable;
-    const tn_random_attrs attrs = {seed, dtype, normal};
-    return TN_EMIT(e, RANDOM, &attrs, shape, count);
+        tn_emit_check(e, tn_model_add_variable(e->model, "random position", &(tn_type){TN_I64},
+                                               NULL, &position.variable, e->err));
+    const tn_random_attrs attrs = {tn_f32_to_bits(tn_onnx_float(n, "seed", 0)),
+                                   tn_onnx_has(n, "seed") ? 0 : 1 + position.variable, normal};
+    tn_value *inputs[] = {shape, tn_emit(e, TN_OP_READ_VARIABLE, &position, NULL, NULL, 0)};
+    tn_value *outputs[2];
+    tn_emit_node(e, TN_OP_RANDOM, &attrs, inputs, 2, outputs, 2, NULL);
+    tn_emit_node(e, TN_OP_WRITE_VARIABLE, &position, &outputs[1], 1, NULL, 0, NULL);
+    return outputs[0];
 }
 
 enum {
@@ -30,30 +29,31 @@ static void lower_random(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *like = n->in[0];
     tn_value *y = draw(n, like ? shape_of(e, like) : tn_onnx_int_vector(n, "shape"),
-                       tn_onnx_dtype_attribute(n, "dtype", like ? like->dtype : TN_F32),
+
                        n->variant == NORMAL);
     const double start = tn_onnx_float(n, n->variant == NORMAL ? "mean" : "low", 0);
     const double spread =
         n->variant == NORMAL ? tn_onnx_float(n, "scale", 1) : tn_onnx_float(n, "high", 1) - start;
     y = BY_NUMBER(e, MUL, y, spread);
-    n->out[0] = start == 0 ? y : BY_NUMBER(e, ADD, y, start);
+    y = start == 0 ? y : BY_NUMBER(e, ADD, y, start);
+    n->out[0] = cast(e, y, tn_onnx_dtype_attribute(n, "dtype", like ? like->dtype : TN_F32));
 }
 
 static void lower_bernoulli(tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    tn_value *chances = widen(e, n->in[0]);
-    tn_value *hits = BINARY(e, LESS, draw(n, shape_of(e, chances), chances->dtype, false), chances);
+    tn_value *chances = cast(e, n->in[0], TN_F32);
+    tn_value *hits = BINARY(e, LESS, draw(n, shape_of(e, chances), false), chances);
     n->out[0] = cast(e, hits, tn_onnx_dtype_attribute(n, "dtype", n->in[0]->dtype));
 }
 
 /* The largest of the logits plus Gumbel noise is a sample of their distribution. */
 static void lower_multinomial(tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    tn_value *logits = unsqueeze(e, widen(e, n->in[0]), 1);
+    tn_value *logits = unsqueeze(e, cast(e, n->in[0], TN_F32), 1);
     tn_value *shape =
         CONCAT(e, 0, dims_of(e, logits, 0, 1), TN_EMIT_INTS(e, tn_onnx_int(n, "sample_size", 1)),
                dims_of(e, logits, 2, 3));
-    tn_value *uniform = draw(n, shape, logits->dtype, false);
+    tn_value *uniform = draw(n, shape, false);
     tn_value *noisy = BINARY(e, SUB, logits, UNARY(e, LOG, UNARY(e, NEG, UNARY(e, LOG, uniform))));
     const tn_arg_reduce_attrs attrs = {tn_onnx_dtype_attribute(n, "dtype", TN_I32)};
     n->out[0] = TN_EMIT(e, ARG_REDUCE, &attrs, noisy, integer(e, 2));
@@ -73,7 +73,7 @@ static void lower_dropout(tn_onnx_node *n) {
     }
     tn_value *ratio = n->in[1] ? cast(e, n->in[1], TN_F32) : tn_emit_scalar(e, TN_F32, 0.5);
     ratio = BINARY(e, MUL, ratio, cast(e, training, TN_F32));
-    n->out[1] = BINARY(e, GREATER_EQUAL, draw(n, shape_of(e, x), TN_F32, false), ratio);
+    n->out[1] = BINARY(e, GREATER_EQUAL, draw(n, shape_of(e, x), false), ratio);
     tn_value *kept_share = cast(e, BINARY(e, SUB, number_like(e, ratio, 1), ratio), x->dtype);
     n->out[0] = choose(e, n->out[1], BINARY(e, DIV, x, kept_share), number_like(e, x, 0));
 }
