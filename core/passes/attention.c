@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    MOST_STEPS = 6
+    MOST_STEPS = 8
 };
 
 static bool is_bare_product(const tn_node *node) {
@@ -20,6 +20,7 @@ typedef struct scoring {
     const tn_node *steps[MOST_STEPS];
     size_t sides[MOST_STEPS]; /* the input that carries the scores */
     size_t count;
+ bool regrouped; /* whether any step reshapes */
 } scoring;
 
 /* Selecting a number this low is the same as adding it. */
@@ -28,8 +29,20 @@ static bool is_abyss(const tn_value *value) {
     return tn_read_scalar(value, &number) && number <= -1e30;
 }
 
+/* Whether it changes only the leading axes, as between [B * H, S, T] and [B, H, S, T]. */
+static bool regroups(const tn_node *node) {
+    if (!tn_is_reshaping(node))
+        return false;
+    const tn_shape *from = &node->inputs[0]->shape, *to = &node->outputs[0]->shape;
+    return tn_shape_count(from) > 0 && tn_shape_count(to) > 0 && from->rank >= 2 && to->rank >= 2 &&
+           from->dims[from->rank - 1] == to->dims[to->rank - 1] &&
+           from->dims[from->rank - 2] == to->dims[to->rank - 2];
+}
+
 static bool carries_scores(const tn_node *node, size_t side) {
     double factor;
+    if (regroups(node))
+        return side == 0;
     if (node->op == TN_OP_SELECT)
         return side > 0 && is_abyss(node->inputs[3 - side]);
     return node->op == TN_OP_ADD || tn_scaled_operand(node, &factor) == node->inputs[side];
@@ -42,12 +55,14 @@ static bool find_scoring(const tn_value *value, scoring *s, size_t depth) {
     s->product = node;
     s->count = depth;
     if (is_bare_product(node))
-        return true;
+ return true;
     for (size_t side = 0; depth < MOST_STEPS && side < node->input_count && side < 3; side++) {
         s->steps[depth] = node;
         s->sides[depth] = side;
-        if (carries_scores(node, side) && find_scoring(node->inputs[side], s, depth + 1))
+        if (carries_scores(node, side) && find_scoring(node->inputs[side], s, depth + 1)) {
+            s->regrouped |= regroups(node);
             return true;
+        }
     }
     return false;
 }
@@ -61,13 +76,29 @@ static bool fits_scores(const tn_value *mask, const tn_value *scores) {
     return offset >= 0;
 }
 
+/* Gives a mask for `regrouped` scores the leading axes of the `scores` that they came from. */
+static tn_value *emit_regrouped(tn_rewriter *r, tn_value *mask, const tn_shape *regrouped, const tn_shape *scores) {
+    tn_shape spread = *regrouped, result = *scores;
+    if (mask->shape.rank <= 2 || tn_shape_equal(regrouped, scores))
+        return mask;
+    if (tn_shape_count(&mask->shape) < 0 || tn_shape_count(regrouped) < 0)
+        return NULL;
+    tn_shape plane = {2, {0}};
+    for (int32_t i = 1; i <= 2; i++)
+        plane.dims[2 - i] = spread.dims[spread.rank - i] = result.dims[result.rank - i] = mask->shape.dims[mask->shape.rank - i];
+    if (tn_shape_count(&plane) == tn_shape_count(&mask->shape))
+        return tn_emit_reshape(r, mask, &plane);
+    mask = TN_EMIT(&r->e, EXPAND, NULL, mask, tn_emit_ints(&r->e, spread.dims, (size_t)spread.rank));
+    return tn_emit_reshape(r, mask, &result);
+}
+
 /* Sums the steps' masks, and multiplies `scale` by their factors. */
 static bool emit_mask(tn_rewriter *r, const scoring *s, double *scale, tn_value **mask) {
     tn_emitter *e = &r->e;
     for (size_t i = 0; i < s->count; i++) {
         const tn_node *node = s->steps[i];
-        double factor;
-        if (tn_scaled_operand(node, &factor)) {
+        double factor = 1;
+        if (regroups(node) || tn_scaled_operand(node, &factor)) {
             *scale *= factor;
             continue;
         }
@@ -77,7 +108,12 @@ static bool emit_mask(tn_rewriter *r, const scoring *s, double *scale, tn_value 
             inputs[s->sides[i]] = tn_emit_scalar(e, TN_F32, 0);
             term = tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
         }
-        if (!fits_scores(term, s->product->outputs[0]) || !(*scale > 0))
+        const tn_value *scores = node->inputs[s->sides[i]];
+        if (!fits_scores(term, scores) || !(*scale > 0))
+            return false;
+        if (s->regrouped)
+            term = emit_regrouped(r, term, &scores->shape, &s->product->outputs[0]->shape);
+        if (!term)
             return false;
         if (*scale != 1)
             term = TN_EMIT(e, MUL, NULL, term, tn_emit_scalar(e, TN_F32, *scale));
@@ -107,15 +143,21 @@ static bool batches_agree(const tn_value *q, const tn_value *k, const tn_value *
 
 static bool raise_products(tn_rewriter *r, tn_node *node) {
     const tn_mat_mul_attrs *outer = node->attrs;
-    const tn_node *softmax = tn_plain_source(node->inputs[0], TN_OP_SOFTMAX);
-    scoring s;
+    const tn_value *weights = node->inputs[0];
+    const bool regrouped = weights->use_count == 1 && regroups(tn_source(weights));
+    if (regrouped)
+        weights = weights->producer->inputs[0];
+    const tn_node *softmax = tn_plain_source(weights, TN_OP_SOFTMAX);
+    scoring s = {0};
     if (!softmax || !is_bare_product(node) || outer->transpose_a ||
-        node->inputs[0]->use_count > 1 || !find_scoring(softmax->inputs[0], &s, 0))
+        weights->use_count > 1 || !find_scoring(softmax->inputs[0], &s, 0))
+        return false;
+    if ((regrouped || s.regrouped) && !tn_shape_equal(&node->inputs[0]->shape, &s.product->outputs[0]->shape))
         return false;
     const tn_softmax_attrs *along = softmax->attrs;
     const tn_mat_mul_attrs *inner = s.product->attrs;
-    const int32_t rank = node->inputs[0]->shape.rank;
-    tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
+    const int32_t rank = weights->shape.rank;
+ tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
              *mask = NULL;
     double scale = along->beta;
     if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
@@ -134,10 +176,18 @@ static bool absorb_scale(tn_rewriter *r, tn_node *node) {
                           tn_node_input(node, 3)};
     for (size_t i = 0; i < 2; i++) {
         double factor;
-        tn_value *unscaled = tn_scaled_operand(tn_source(inputs[i]), &factor);
-        if (!unscaled || !isnormal((float)(attrs.scale * factor)))
+        const tn_node *moves[MOST_STEPS];
+        size_t count = 0;
+        tn_value *x = inputs[i];
+        for (; count < MOST_STEPS && x->use_count == 1 && (tn_is_reshaping(tn_source(x)) || tn_source_if(x, TN_OP_TRANSPOSE)); x = x->producer->inputs[0])
+            moves[count++] = x->producer;
+        inputs[i] = tn_scaled_operand(tn_source(x), &factor);
+        if (!inputs[i] || !isnormal((float)(attrs.scale * factor))) {
+            inputs[i] = node->inputs[i];
             continue;
-        inputs[i] = unscaled;
+        }
+        while (count > 0)
+            inputs[i] = tn_emit_again(r, moves[--count], NULL, inputs[i]);
         attrs.scale = (float)(attrs.scale * factor);
         return tn_replace(r, node, tn_emit_like(r, node, &attrs, inputs, node->input_count));
     }

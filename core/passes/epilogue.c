@@ -118,27 +118,6 @@ static tn_value *read_affine(const tn_rewriter *r, const tn_node *node, affine *
     return x;
 }
 
-/* Weight i belongs to output channel i / stride % count, plus `count` for each group before it. */
-typedef struct channel_map {
-    int64_t stride, count, group_stride;
-} channel_map;
-
-static channel_map map_channels(const tn_node *node, int64_t channels) {
-    const tn_shape *shape = &node->inputs[1]->shape;
-    channel_map map = {1, channels, tn_shape_count(shape)};
-    if (node->op == TN_OP_MAT_MUL) {
-        if (((const tn_mat_mul_attrs *)node->attrs)->transpose_b)
-            map.stride = shape->dims[shape->rank - 1];
-        return map;
-    }
-    const tn_filter filter = tn_filter_resolve(node->attrs, shape);
-    map.stride = filter.output_stride;
-    map.count = shape->dims[filter.output_axis];
-    if (map.count != channels)
-        map.group_stride = filter.group_stride;
-    return map;
-}
-
 /* NULL if a weight would overflow. */
 static tn_value *emit_scaled_weights(tn_rewriter *r, const tn_node *node, const affine *a,
                                      int64_t channels) {
@@ -151,7 +130,7 @@ static tn_value *emit_scaled_weights(tn_rewriter *r, const tn_node *node, const 
         return NULL;
     for (int64_t channel = 0; channel < channels; channel++)
         scales[channel] = (float)scale_at(a, channel);
-    const channel_map map = map_channels(node, channels);
+    const tn_channel_map map = tn_map_channels(node, &weights->shape);
     const int64_t count = (int64_t)tn_value_count(weights);
     float *at = memcpy(scaled->data, weights->data, tn_value_bytes(weights));
     bool finite = true;
@@ -236,8 +215,26 @@ static bool merge_with_affine(tn_rewriter *r, tn_node *node, const tn_value *x, 
     return tn_replace(r, node, TN_EMIT(e, ADD, node->attrs, scaled, offset));
 }
 
+/* (layer + z) + bias: the bias goes to the layer. */
+static bool add_bias_first(tn_rewriter *r, tn_node *node, const tn_value *x, const affine *a) {
+    const tn_node *sum = x->use_count == 1 ? tn_plain_source(x, TN_OP_ADD) : NULL;
+    for (size_t side = 0; sum && a->op == TN_OP_ADD && side < 2; side++) {
+        const layer l = layer_behind(sum->inputs[side]);
+        if (!l.node || channels_of(&l, sum->inputs[side], a) <= 0 || tn_activation_of(l.node) != TN_ACTIVATION_NONE ||
+            tn_node_input(l.node, 2) || tn_is_constant(sum->inputs[1 - side]))
+            continue;
+        tn_value *biased = TN_EMIT(&r->e, ADD, NULL, sum->inputs[side], node->inputs[!a->constant_first]);
+        return tn_replace(r, node, TN_EMIT(&r->e, ADD, node->attrs, biased, sum->inputs[1 - side]));
+    }
+    return false;
+}
+
 bool tn_fuse_affine(tn_rewriter *r, tn_node *node) {
     affine a;
+    if (node->op == TN_OP_NEG && tn_is_f32(node->inputs[0]) && layer_behind(node->inputs[0]).node) {
+        a = (affine){TN_OP_MUL, tn_emit_scalar(&r->e, TN_F32, -1)};
+        return r->e.status == TN_OK && fold_into_layer(r, node, node->inputs[0], &a);
+    }
     const tn_value *x = read_affine(r, node, &a);
-    return x && (fold_into_layer(r, node, x, &a) || merge_with_affine(r, node, x, &a));
+    return x && (fold_into_layer(r, node, x, &a) || merge_with_affine(r, node, x, &a) || add_bias_first(r, node, x, &a));
 }

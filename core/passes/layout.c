@@ -1,8 +1,8 @@
 /* Moves transposes towards each other, so that they cancel.
  *
- * op(Transpose(x)) becomes Transpose(op'(x)) wherever that needs no further transposes. Where an
- * operator also has an operand in the other layout, a Transpose that follows it moves up instead.
- */
+ * First they sink: op(Transpose(x)) becomes Transpose(op'(x)), in the hope of meeting another. Then,
+ * in a later stage so that the two cannot undo each other for ever, those that are left move up
+ * wherever that leaves fewer. */
 #include "passes/rules.h"
 
 /* A node whose first input is `x`, transposed by `order`. */
@@ -88,11 +88,14 @@ static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
             continue;
         const tn_permutation back = tn_permutation_inverse(&order);
         /* A transpose that costs nothing must not become one that does. */
-        bool gains = !tn_moves_only_ones(&node->inputs[i]->shape, &back) ||
-                     tn_moves_only_ones(&result->shape, &back) || node->op == TN_OP_CONCAT;
-        for (uint32_t other = 0; gains && other < node->input_count; other++)
-            gains = transposes_freely(node->inputs[other], &back, result);
-        if (gains)
+        if (tn_moves_only_ones(&node->inputs[i]->shape, &back) &&
+            !tn_moves_only_ones(&result->shape, &back) && node->op != TN_OP_CONCAT)
+            continue;
+        /* One new transpose is worth it: it puts the rest of a residual path in the same layout. */
+        uint32_t added = 0;
+        for (uint32_t other = 0; other < node->input_count; other++)
+            added += !transposes_freely(node->inputs[other], &back, result);
+        if (added <= !tn_moves_only_ones(&node->inputs[i]->shape, &back))
             return tn_replace(r, node,
                               tn_emit_transpose(r, emit_on_transposed(r, node, &back), &order));
     }
@@ -347,8 +350,8 @@ static bool sink_through_first_operand(const sinking *s) {
 
 bool tn_move_transposes(tn_rewriter *r, tn_node *node) {
     sinking s = {r, node, tn_node_input(node, 0)};
-    if (tn_read_permutation(node, &s.order))
-        return lift(&s) || lift_over_reshape(&s);
+    if (r->stage > TN_STAGE_LAYOUT)
+        return tn_read_permutation(node, &s.order) && (lift(&s) || lift_over_reshape(&s));
     if (keeps_any_layout(node))
         return sink_through_all_operands(r, node);
     s.x = tn_untransposed(s.x, &s.order);

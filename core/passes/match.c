@@ -107,6 +107,15 @@ tn_slice tn_slice_of(const tn_node *node) {
                             tn_node_input(node, 3), tn_node_input(node, 4));
 }
 
+tn_channel_map tn_map_channels(const tn_node *layer, const tn_shape *weights) {
+    const int64_t all = tn_shape_count(weights), *end = weights->dims + weights->rank;
+    if (layer->op == TN_OP_MAT_MUL)
+        return ((const tn_mat_mul_attrs *)layer->attrs)->transpose_b ? (tn_channel_map){end[-1], end[-2], all} : (tn_channel_map){1, end[-1], all};
+    const tn_filter filter = tn_filter_resolve(layer->attrs, weights);
+    const int64_t count = weights->dims[filter.output_axis];
+    return (tn_channel_map){filter.output_stride, count, count == filter.groups * filter.outputs ? all : filter.group_stride};
+}
+
 bool tn_same_elements(const tn_value *a, const tn_value *b) {
     return a->dtype == b->dtype && a->kind == b->kind && tn_quantization_equal(a->quant, b->quant);
 }
@@ -122,6 +131,13 @@ bool tn_shapes_may_agree(const tn_shape *a, const tn_shape *b) {
 
 bool tn_is_f32(const tn_value *value) {
     return value && value->dtype == TN_F32;
+}
+
+unsigned tn_unit_axes(const tn_shape *shape) {
+    unsigned axes = 0;
+    for (int32_t axis = 0; axis < shape->rank; axis++)
+        axes |= (unsigned)(shape->dims[axis] == 1) << axis;
+    return axes;
 }
 
 int64_t tn_least_count(const tn_shape *shape) {

@@ -40,12 +40,24 @@ bool tn_has_constant_parameters(const tn_node *node);
 /* Of a Slice with constant parameters and a known rank. */
 tn_slice tn_slice_of(const tn_node *node);
 
+/* Weight i of a Conv, ConvTranspose or MatMul belongs to output channel
+ * i / group_stride * count + i / stride % count. */
+typedef struct tn_channel_map {
+    int64_t stride, count, group_stride;
+} tn_channel_map;
+
+/* The weights' shape must be full, not empty, and of rank 2 or more. */
+tn_channel_map tn_map_channels(const tn_node *layer, const tn_shape *weights);
+
 /* ---- Values ---- */
 
 /* Whether element type, kind and quantization are equal. */
 bool tn_same_elements(const tn_value *a, const tn_value *b);
 bool tn_shapes_may_agree(const tn_shape *a, const tn_shape *b);
 bool tn_is_f32(const tn_value *value);
+
+/* The set of axes whose length is 1. */
+unsigned tn_unit_axes(const tn_shape *shape);
 
 /* The number of elements if each unknown dimension is 1. */
 int64_t tn_least_count(const tn_shape *shape);

@@ -48,6 +48,15 @@ static bool simplify_bitcast(tn_rewriter *r, tn_node *node) {
            tn_replace(r, node, tn_emit_again(r, node, NULL, source->inputs[0]));
 }
 
+static bool transpose_as_view(tn_rewriter *r, tn_node *node) {
+    tn_value *x = node->inputs[0], *view = emit_view_like(r, x, node->outputs[0]);
+    if (!view) {
+        x = TN_EMIT(&r->e, SQUEEZE, NULL, x, tn_emit_axes(r, tn_unit_axes(&x->shape)));
+        view = TN_EMIT(&r->e, UNSQUEEZE, NULL, x, tn_emit_axes(r, tn_unit_axes(&node->outputs[0]->shape)));
+    }
+    return tn_replace(r, node, view);
+}
+
 static bool simplify_transpose(tn_rewriter *r, tn_node *node) {
     tn_permutation order, earlier;
     tn_value *x = node->inputs[0];
@@ -62,8 +71,7 @@ static bool simplify_transpose(tn_rewriter *r, tn_node *node) {
     }
     /* Until the layout is settled, it may yet cancel another. */
     return (r->stage >= TN_STAGE_FUSE || tn_is_constant(x)) &&
-           tn_moves_only_ones(&x->shape, &order) &&
-           tn_replace(r, node, emit_view_like(r, x, node->outputs[0]));
+           tn_moves_only_ones(&x->shape, &order) && transpose_as_view(r, node);
 }
 
 /* Exporters write "to the end" as some large number. No tensor has 2^44 elements. */
@@ -80,11 +88,11 @@ static bool slice_takes_all(const tn_node *node) {
     for (size_t i = 0; i < tn_value_count(node->inputs[1]); i++) {
         const int64_t axis = axes ? tn_value_integer(axes, i) : (int64_t)i;
         const int64_t length = shape->dims[tn_axis_resolve(axis, shape->rank)];
-        const int64_t to_the_end =
-            node->inputs[2]->dtype == TN_I32 ? INT32_MAX : longest_axis(shape);
+        const int64_t end = tn_value_integer(node->inputs[2], i);
+const bool to_the_end = length >= 0 ? end >= length : end >= longest_axis(shape) || (end == INT32_MAX && node->inputs[2]->dtype == TN_I32);
         if (tn_value_integer(node->inputs[1], i) != 0 ||
             (steps && tn_value_integer(steps, i) != 1) ||
-            tn_value_integer(node->inputs[2], i) < (length < 0 ? to_the_end : length))
+            !to_the_end)
             return false;
     }
     return true;
@@ -100,24 +108,45 @@ static bool is_filled_with(const tn_value *value, int64_t number) {
     return count == 0;
 }
 
+static int32_t axis_of(const tn_node *concat) {
+    return tn_axis_resolve(((const tn_axis_attrs *)concat->attrs)->axis, concat->outputs[0]->shape.rank);
+}
+
+/* What an input of a Concat stands for: nothing if it is empty, and the inputs of a Concat along the
+ * same axis that nobody else reads. Lists stay short, so that a long chain takes linear time. */
+static uint32_t parts_of(const tn_node *node, uint32_t index, tn_value *const **parts) {
+    enum { MOST_PARTS = 32 };
+    const tn_value *input = node->inputs[index];
+    const tn_node *inner = tn_source_if(input, TN_OP_CONCAT);
+    *parts = &node->inputs[index];
+    if (input->shape.rank < 0)
+        return 1;
+    if (input->shape.dims[axis_of(node)] == 0)
+        return 0;
+    if (!inner || input->use_count > 1 || axis_of(inner) != axis_of(node) ||
+        inner->input_count + node->input_count > MOST_PARTS || !tn_same_elements(input, node->outputs[0]) ||
+        (input->quant && inner->rounding != node->rounding))
+        return 1;
+    *parts = inner->inputs;
+    return inner->input_count;
+}
+
 static bool simplify_concat(tn_rewriter *r, tn_node *node) {
-    const int32_t rank = node->outputs[0]->shape.rank;
+    tn_value *const *parts;
+    size_t count = 0;
+    bool differs = false;
     if (node->input_count == 1)
         return pass_through(r, node);
-    if (rank <= 0)
-        return false;
-    const int32_t axis = tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank);
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < node->input_count; i++)
-        kept += node->inputs[i]->shape.rank < 0 || node->inputs[i]->shape.dims[axis] != 0;
-    tn_value **inputs = kept > 0 && kept < node->input_count ? tn_copy_inputs(r, node) : NULL;
-    if (!inputs)
-        return false;
-    kept = 0;
-    for (uint32_t i = 0; i < node->input_count; i++)
-        if (inputs[i]->shape.rank < 0 || inputs[i]->shape.dims[axis] != 0)
-            inputs[kept++] = inputs[i];
-    return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, kept));
+    for (uint32_t i = 0; i < node->input_count && node->outputs[0]->shape.rank > 0; i++) {
+        const uint32_t part_count = parts_of(node, i, &parts);
+        differs |= part_count != 1;
+        count += part_count;
+    }
+    tn_value **inputs = differs && count > 0 ? tn_emit_alloc(&r->e, count, sizeof *inputs) : NULL;
+    for (uint32_t i = 0, at = 0; inputs && i < node->input_count; i++)
+        for (uint32_t left = parts_of(node, i, &parts); left > 0; left--)
+            inputs[at++] = *parts++;
+    return inputs && tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, count));
 }
 
 static bool expands_to_own_shape(const tn_rewriter *r, const tn_node *node) {

@@ -131,17 +131,23 @@ static tn_value *emit_group_norm(tn_rewriter *r, tn_value *x, float epsilon) {
                     : NULL;
 }
 
+/* Whether the sample's axes are these, but for axes of length 1. */
+static bool spans(sample s, unsigned axes) {
+    return ((s.axes ^ axes) & ~tn_unit_axes(&s.x->shape)) == 0;
+}
+
 /* NULL if no operator normalizes over these axes. */
 static tn_value *emit_norm(tn_rewriter *r, const spread *s, tn_value *scale) {
     tn_value *x = s->of.x, *y = NULL;
     const unsigned all = (1U << x->shape.rank) - 1, last = 1U << (x->shape.rank - 1);
-    const tn_norm_attrs trailing = {__builtin_ctz(s->of.axes), (float)s->epsilon};
+    const int first = __builtin_ctz((s->of.axes & ~tn_unit_axes(&x->shape)) | last);
+    const tn_norm_attrs trailing = {first, (float)s->epsilon};
     const tn_group_norm_attrs instance = {0, trailing.epsilon};
-    if (s->of.axes == all >> trailing.axis << trailing.axis)
+    if (spans(s->of, all >> first << first))
         y = tn_emit(&r->e, s->centered ? TN_OP_LAYER_NORM : TN_OP_RMS_NORM, &trailing, NULL, &x, 1);
-    else if (s->centered && s->of.axes == (all & ~last & ~1U))
+    else if (s->centered && x->shape.rank >= 3 && spans(s->of, all & ~last & ~1U))
         y = TN_EMIT(&r->e, GROUP_NORM, &instance, x);
-    else if (s->centered && x->shape.rank >= 4 && s->of.axes == (all & ~(last >> 1) & ~1U))
+    else if (s->centered && x->shape.rank >= 4 && spans(s->of, all & ~(last >> 1) & ~1U))
         y = emit_group_norm(r, x, trailing.epsilon);
     return y && scale ? TN_EMIT(&r->e, MUL, NULL, y, scale) : y;
 }
@@ -162,18 +168,22 @@ static bool raise_quotient(tn_rewriter *r, tn_node *node) {
     return false;
 }
 
+
 static const tn_value *other_factor(const tn_value *value, const tn_value *factor) {
     const tn_node *product = tn_plain_source(value, TN_OP_MUL);
-    if (!product || (product->inputs[0] != factor && product->inputs[1] != factor))
-        return NULL;
-    return product->inputs[product->inputs[0] == factor];
+    for (size_t side = 0; product && side < 2; side++)
+        if (product->inputs[side] == factor)
+            return product->inputs[1 - side];
+    return NULL;
 }
 
 /* Whether it is bias - mean * inverse, with or without the bias. */
-static bool is_offset(const tn_rewriter *r, const tn_value *value, const tn_value *inverse,
-                      sample s, tn_value **bias) {
+static bool is_offset(const tn_rewriter *r, const tn_value *offset, const tn_value *inverse, sample s, tn_value **bias) {
+    const tn_value *value = skip_views(offset);
     const tn_node *node = tn_source(value);
+    const bool reshaped = value != offset;
     bool negative = false;
+    double number;
     *bias = NULL;
     if (tn_is_plain(node) && (node->op == TN_OP_SUB || node->op == TN_OP_ADD)) {
         const bool bias_first = node->op == TN_OP_SUB || tn_is_constant(node->inputs[0]);
@@ -184,8 +194,13 @@ static bool is_offset(const tn_rewriter *r, const tn_value *value, const tn_valu
         value = node->inputs[0];
         negative = true;
     }
-    const tn_value *mean = other_factor(value, inverse);
-    if (!mean || !lines_up(r, mean, s))
+    if (tn_read_scalar(*bias, &number) && number == 0)
+        *bias = NULL;
+    /* The whole offset may have been worked out in another shape, if it has nothing per channel. */
+    const tn_value *factor = reshaped ? skip_views(inverse) : inverse;
+    const tn_value *mean = other_factor(value, factor);
+    if (!mean || !lines_up(r, reshaped ? offset : mean, s) ||
+        (reshaped && (*bias || !tn_shape_equal(&mean->shape, &factor->shape))))
         return false;
     return same_sample(mean_of(negative ? mean : tn_argument_of(mean, TN_OP_NEG)), s);
 }

@@ -26,7 +26,7 @@ static const pass passes[] = {
     {"norms", tn_raise_norms, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"softmax", tn_raise_softmax, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"attention", tn_raise_attention, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
-    {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_LAYOUT},
+    {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_FUSE},
     {"lookups", tn_raise_lookups, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"windows", tn_fuse_windows, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"affine", tn_fuse_affine, TN_STAGE_FUSE, TN_STAGE_FINISH},

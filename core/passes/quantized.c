@@ -4,6 +4,7 @@
 #include "passes/rules.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MOST_MOVES = 6
@@ -73,10 +74,26 @@ static tn_value *emit_quantized_form(tn_rewriter *r, tn_value *value, int moves)
     return NULL;
 }
 
+/* The most that the products of one output channel can add to its bias. */
+static double reach_of(const tn_node *node, const tn_value *weights, int64_t channel) {
+    const int64_t count = tn_shape_count(&weights->shape);
+    if (!tn_is_constant(weights) || weights->shape.rank < 2 || count == 0)
+        return INT32_MAX;
+    const tn_channel_map map = tn_map_channels(node, &weights->shape);
+    const int32_t zero = tn_zero_point(weights->quant, (size_t)channel % weights->quant->count);
+    const int64_t group = channel / map.count * map.group_stride;
+    int64_t sum = 0;
+    for (int64_t at = group + channel % map.count * map.stride; at < group + map.group_stride; at += map.stride * map.count)
+        for (int64_t i = 0; i < map.stride; i++)
+            sum += llabs(tn_value_integer(weights, (size_t)(at + i)) - zero);
+    return (double)sum * UINT8_MAX;
+}
+
 /* The bias as i32, at the product of the scales; NULL if it is not constant or does not fit. */
-static tn_value *emit_integer_bias(tn_rewriter *r, const tn_value *bias, const tn_value *x,
+static tn_value *emit_integer_bias(tn_rewriter *r, const tn_node *node, const tn_value *x,
                                    const tn_value *weights) {
-    const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
+    const tn_value *bias = node->inputs[2];
+const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
     if (!tn_is_constant(stored) || stored->shape.rank != 1 ||
         (stored->quant && stored->quant->block_size != 0))
         return NULL;
@@ -92,7 +109,9 @@ static tn_value *emit_integer_bias(tn_rewriter *r, const tn_value *bias, const t
             real = (real - tn_zero_point(stored->quant, at)) * stored->quant->scales[at];
         }
         const float unit = x->quant->scales[0] * weights->quant->scales[i % weights->quant->count];
-        if (!(fabs(real / unit) < 1 << 30))
+        /* A channel that training has switched off has tiny weights, and so a huge bias. */
+        const double size = fabs(real / unit);
+        if (!(size < 1 << 30 || size + reach_of(node, weights, (int64_t)i) < INT32_MAX))
             return NULL;
         tn_store_integer(TN_I32, result->data, i, llround(real / unit));
     }
@@ -122,7 +141,7 @@ static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value 
         return false;
     if (!tn_node_input(node, 2))
         return true;
-    inputs[2] = emit_integer_bias(r, inputs[2], inputs[0], inputs[1]);
+    inputs[2] = emit_integer_bias(r, node, inputs[0], inputs[1]);
     return inputs[2] != NULL;
 }
 

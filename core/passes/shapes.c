@@ -47,31 +47,27 @@ static bool remainder_is_copy(const tn_value *x, const int64_t *target, size_t c
     return ours == theirs;
 }
 
-/* Spells a Reshape's target as a constant, with 0 for a dimension of x and -1 for what is left.
- * A new -1 never stands beside a 0, which could copy an empty dimension and leave it undecided. */
+/* Spells a Reshape's target as a constant, with 0 for a dimension of x and -1 for what is left. */
 static bool spell_target(const tn_rewriter *r, const tn_node *node, const tn_term *terms,
                          size_t count, int64_t *target) {
     const bool copy_zeros = ((const tn_reshape_attrs *)node->attrs)->copy_zeros;
     const tn_value *x = node->inputs[0];
-    size_t copies = 0, remainders = 0, remainder = 0;
+    size_t remainders = 0, remainder = 0;
     for (size_t i = 0; i < count; i++) {
         if (terms[i].known && (terms[i].number < -1 || (terms[i].number == 0 && !copy_zeros)))
             return false;
         target[i] = terms[i].known                                      ? terms[i].number
                     : tn_term_is_dimension(r, &terms[i], x, (int32_t)i) ? 0
                                                                         : -1;
-        copies += target[i] == 0;
+        
         if (target[i] == -1) {
             remainders++;
             remainder = i;
         }
     }
-    if (remainders != 1)
-        return remainders == 0;
-    if (!remainder_is_copy(x, target, count, remainder))
-        return copies == 0 || terms[remainder].known;
-    target[remainder] = 0;
-    return true;
+    if (remainders == 1 && remainder_is_copy(x, target, count, remainder))
+        target[remainder] = 0;
+    return remainders <= 1;
 }
 
 static bool fix_reshape_target(tn_rewriter *r, tn_node *node) {

@@ -53,24 +53,62 @@ static bool read_own_pads(const tn_node *node, tn_window_axis *axes, size_t spat
     return true;
 }
 
-static bool absorb_pad(tn_rewriter *r, tn_node *node) {
-    const tn_node *pad = tn_source_if(node->inputs[0], TN_OP_PAD);
-    const int32_t rank = node->inputs[0]->shape.rank;
-    int64_t given[MOST_PADS + 4], *pads = given + 2;
-    tn_window_axis axes[TN_MAX_SPATIAL];
+/* The Pad that made x, and its pads along x's axes. One node that reorders axes, or adds or removes
+ * axes of length 1, may lie between. */
+static const tn_node *find_pad(const tn_value *x, int64_t pads[2 * TN_MAX_RANK]) {
+    tn_permutation order = tn_permutation_identity(x->shape.rank);
+    const tn_node *view = tn_is_reshaping(tn_source(x)) && tn_has_constant_parameters(x->producer) ? x->producer : NULL;
+    const tn_value *padded = view ? view->inputs[0] : tn_untransposed(x, &order);
+    const tn_node *pad = tn_source_if(padded ? padded : x, TN_OP_PAD);
+    int64_t given[2 * TN_MAX_RANK];
     size_t count;
-    if (!pad || rank < 3 || !pads_with_zero(pad) ||
+    if (!pad || (padded && padded->use_count > 1) || !pads_with_zero(pad) ||
         !tn_read_ints(pad->inputs[1], given, TN_LENGTH(given), &count) ||
-        (given[0] | given[1] | given[count - 2] | given[count - 1]) != 0 ||
-        (node->op == TN_OP_POOL && !pool_takes_zeros(node, pad->inputs[0])) ||
+        (int32_t)count != 2 * pad->outputs[0]->shape.rank)
+        return NULL;
+    memset(pads, 0, 2 * (size_t)x->shape.rank * sizeof *pads);
+    for (int32_t axis = 0; !view && axis < x->shape.rank; axis++)
+        memcpy(pads + 2 * axis, given + 2 * order.axes[axis], 2 * sizeof *pads);
+    for (int32_t from = 0, axis = 0; view && from < padded->shape.rank; from++) {
+        if (padded->shape.dims[from] == 1 && given[2 * from] == 0 && given[2 * from + 1] == 0)
+            continue;
+        while (axis < x->shape.rank && x->shape.dims[axis] == 1)
+            axis++;
+        if (axis == x->shape.rank || x->shape.dims[axis] != padded->shape.dims[from] ||
+            (x->shape.dims[axis] < 0 && (given[2 * from] | given[2 * from + 1]) != 0 && view->op == TN_OP_RESHAPE))
+            return NULL;
+        memcpy(pads + 2 * axis++, given + 2 * from, 2 * sizeof *pads);
+    }
+    return pad;
+}
+
+static tn_value *emit_unpadded(tn_rewriter *r, const tn_value *x, const tn_node *pad, const int64_t *pads) {
+    if (x->producer == pad)
+        return pad->inputs[0];
+    if (x->producer->op != TN_OP_RESHAPE)
+        return tn_emit_again(r, x->producer, NULL, pad->inputs[0]);
+    tn_shape shape = x->shape;
+    for (int32_t axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] -= pads[2 * axis] + pads[2 * axis + 1];
+    return tn_emit_reshape(r, pad->inputs[0], &shape);
+}
+
+static bool absorb_pad(tn_rewriter *r, tn_node *node) {
+    const int32_t rank = node->inputs[0]->shape.rank;
+    int64_t given[2 * TN_MAX_RANK], pads[MOST_PADS];
+    const tn_node *pad = rank >= 3 ? find_pad(node->inputs[0], given) : NULL;
+    const size_t count = 2 * (size_t)rank;
+    tn_window_axis axes[TN_MAX_SPATIAL];
+    if (!pad || (given[0] | given[1] | given[count - 2] | given[count - 1]) != 0 ||
+        (node->op == TN_OP_POOL && (pad != node->inputs[0]->producer || !pool_takes_zeros(node, pad->inputs[0]))) ||
         !read_own_pads(node, axes, (size_t)rank - 2))
         return false;
     for (size_t i = 0; i < count - 4; i++) {
         const int64_t own = i % 2 ? axes[i / 2].after : axes[i / 2].before;
         /* No window may lie wholly in the padding. */
-        if (pads[i] < 0 || pads[i] >= tn_window_span(&axes[i / 2]) - own)
+        if (given[2 + i] < 0 || given[2 + i] >= tn_window_span(&axes[i / 2]) - own)
             return false;
-        pads[i] += own;
+        pads[i] = given[2 + i] + own;
     }
     void *attrs = tn_copy_attrs(r, node);
     if (attrs && node->op == TN_OP_CONV) {
@@ -80,7 +118,8 @@ static bool absorb_pad(tn_rewriter *r, tn_node *node) {
         ((tn_pool_attrs *)attrs)->padding = TN_PADDING_EXPLICIT;
         ((tn_pool_attrs *)attrs)->pads = (tn_ints){pads, count - 4};
     }
-    return tn_replace(r, node, tn_emit_again(r, node, attrs, pad->inputs[0]));
+    tn_value *x = emit_unpadded(r, node->inputs[0], pad, given);
+return x && tn_replace(r, node, tn_emit_again(r, node, attrs, x));
 }
 
 /* The block and the pads or crops of a SpaceToBatch or BatchToSpace over all spatial axes. */
