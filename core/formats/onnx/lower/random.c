@@ -11,11 +11,11 @@ static tn_value *draw(const tn_onnx_node *n, tn_value *shape, bool normal) {
     if (tn_onnx_ok(n->reader))
         tn_emit_check(e, tn_model_add_variable(e->model, "random position", &(tn_type){TN_I64},
                                                NULL, &position.variable, e->err));
-    const tn_random_attrs attrs = {tn_f32_to_bits(tn_onnx_float(n, "seed", 0)),
+    const tn_philox_attrs attrs = {tn_f32_to_bits(tn_onnx_float(n, "seed", 0)),
                                    tn_onnx_has(n, "seed") ? 0 : 1 + position.variable, normal};
     tn_value *inputs[] = {shape, tn_emit(e, TN_OP_READ_VARIABLE, &position, NULL, NULL, 0)};
     tn_value *outputs[2];
-    tn_emit_node(e, TN_OP_RANDOM, &attrs, inputs, 2, outputs, 2, NULL);
+    tn_emit_node(e, TN_OP_PHILOX, &attrs, inputs, 2, outputs, 2, NULL);
     tn_emit_node(e, TN_OP_WRITE_VARIABLE, &position, &outputs[1], 1, NULL, 0, NULL);
     return outputs[0];
 }
