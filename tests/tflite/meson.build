@@ -1,0 +1,1 @@
+sources = files('cases.c', 'generated_test.c')

@@ -1,0 +1,26 @@
+/* Every operator and type, against what TensorFlow's reference kernels or NumPy gave. */
+#include "tflite/cases.h"
+
+static void check_case(size_t index, const char *backend) {
+    const stored_case stored = stored_case_at(index);
+    tcase_fn_start(test_format("%s on %s", stored.name, backend), __FILE__, __LINE__);
+    if (stored.error[0] == '\0') {
+        stored_case_check(&stored, test_compile(stored_case_load(&stored), backend, NULL));
+        return;
+    }
+    tn_model *model;
+    ck_assert_int_ne(tn_model_load_memory(test_runtime, stored.model.data, stored.model.size,
+                                          TN_BORROW, &model, &test_error),
+                     TN_OK);
+    ck_assert_msg(strstr(test_error.message, stored.error), "%s", test_error.message);
+}
+
+START_TEST(cases_pass) {
+    check_case((size_t)_i, "interpreter");
+    check_case((size_t)_i, "cpu");
+}
+END_TEST
+
+TEST_SUITE(generated) {
+    tcase_add_loop_test(tests, cases_pass, 0, (int)stored_case_count());
+}

@@ -1,0 +1,226 @@
+"""Describes small models, and writes them as TFLite or Circle files."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+flatbuffers = importlib.import_module("flatbuffers")
+schema = importlib.import_module("tensorflow.lite.python.schema_py_generated")
+
+Array = NDArray[Any]
+
+FILE_TYPES = {
+    "float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7,
+    "complex64": 8, "int8": 9, "float64": 10, "complex128": 11, "uint32": 15, "uint16": 16,
+}  # fmt: skip
+STRING, RESOURCE, INT4, INT2 = 5, 13, 17, 19
+CUSTOM, LARGE_CODE = 32, 127
+
+
+@dataclass
+class Table:
+    """A table that TensorFlow 2.18's schema lacks: a FlatBuffers type and a number for each slot."""
+
+    fields: Sequence[tuple[str, float]]
+
+    def Pack(self, builder: Any) -> Any:  # noqa: N802 (the generated code calls it)
+        builder.StartObject(len(self.fields))
+        for slot, (kind, number) in enumerate(self.fields):
+            getattr(builder, f"Prepend{kind}Slot")(slot, number, 0)
+        return builder.EndObject()
+
+
+@dataclass(eq=False)
+class Tensor:
+    """A graph input if it has data and is neither constant nor variable."""
+
+    data: Array
+    role: str = "input"  # or "constant", "variable", "computed"
+    scales: Sequence[float] = ()
+    zero_points: Sequence[int] = ()
+    axis: int = 0
+    name: str | None = None
+    signature: Sequence[int] | None = None
+    file_type: int | None = None
+    stored: bytes | None = None  # the buffer, where it is not just the data
+    sparsity: Any = None
+    blocks: "tuple[Tensor, int] | None" = None  # the scales and the size
+    real: Array | None = None  # float weights that stand in for these in TensorFlow
+
+    def constant(self) -> "Tensor":
+        return replace(self, role="constant")
+
+    def variable(self) -> "Tensor":
+        return replace(self, role="variable")
+
+    def like(self) -> "Tensor":
+        """An operator's output of this type."""
+        return replace(self, role="computed", stored=None, sparsity=None, real=None)
+
+
+@dataclass
+class Operator:
+    kind: str | int  # a builtin's name or code
+    inputs: Sequence[Tensor | None]
+    outputs: Sequence[Tensor]
+    options: Any = None
+    intermediates: Sequence[Tensor] = ()
+    custom: str | None = None
+    custom_options: bytes = b""
+    version: int = 1
+
+
+@dataclass
+class Graph:
+    inputs: Sequence[Tensor]
+    operators: Sequence[Operator]
+    outputs: Sequence[Tensor]
+
+
+@dataclass
+class Signature:
+    key: str
+    graph: int
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+
+
+@dataclass
+class Model:
+    graphs: Sequence[Graph]
+    signatures: Sequence[Signature] = ()
+    metadata: dict[str, bytes] = field(default_factory=dict)
+    circle: bool = False
+    buffers_at: int = 0  # if not 0, buffers are stored by offset from here, and left out
+
+
+def options(name: str, /, **fields: Any) -> Any:
+    table = getattr(schema, name + "OptionsT")()
+    for key, value in fields.items():
+        getattr(table, key)  # a misspelt field would be dropped silently
+        setattr(table, key, value)
+    return table
+
+
+class Writer:
+    """With `plain`, weights that have a float stand-in are replaced by it."""
+
+    def __init__(self, model: Model, plain: bool) -> None:
+        self.model = model
+        self.plain = plain
+        self.file = schema.ModelT()
+        self.file.version = 3
+        self.file.operatorCodes = []
+        self.file.buffers = [schema.BufferT()]
+        self.buffer_indices: dict[bytes, int] = {}
+        self.tensors: list[Tensor] = []
+
+    def buffer(self, contents: bytes) -> int:
+        if contents not in self.buffer_indices:
+            entry = schema.BufferT()
+            if self.model.buffers_at:
+                entry.offset = self.model.buffers_at + sum(map(len, self.buffer_indices))
+                entry.size = len(contents)
+            else:
+                entry.data = np.frombuffer(contents, np.uint8)
+            self.buffer_indices[contents] = len(self.file.buffers)
+            self.file.buffers.append(entry)
+        return self.buffer_indices[contents]
+
+    def index(self, tensor: Tensor | None) -> int:
+        if tensor is None:
+            return -1
+        if tensor not in self.tensors:
+            self.tensors.append(tensor)
+        return self.tensors.index(tensor)
+
+    def quantization(self, tensor: Tensor) -> Any:
+        table = schema.QuantizationParametersT()
+        if tensor.blocks:
+            scales, size = tensor.blocks
+            table.detailsType = 2
+            table.details = Table([("Int32", self.index(scales)), ("Int32", -1), ("Int32", size)])
+        elif len(tensor.scales):
+            table.scale = list(tensor.scales)
+            table.zeroPoint = list(tensor.zero_points) or [0] * len(tensor.scales)
+            table.quantizedDimension = tensor.axis
+        else:
+            return None
+        return table
+
+    def tensor(self, tensor: Tensor) -> Any:
+        if self.plain and tensor.real is not None:
+            tensor = Tensor(tensor.real.astype(np.float32), "constant")
+        table = schema.TensorT()
+        table.name = tensor.name
+        table.shape = list(tensor.data.shape) or None
+        table.shapeSignature = tensor.signature
+        table.type = tensor.file_type or FILE_TYPES[tensor.data.dtype.name]
+        table.isVariable = tensor.role == "variable"
+        table.sparsity = tensor.sparsity
+        table.quantization = self.quantization(tensor)
+        if tensor.role == "constant":
+            table.buffer = self.buffer(tensor.stored or tensor.data.tobytes())
+        return table
+
+    def operator(self, operator: Operator) -> Any:
+        kind = operator.kind
+        code = schema.OperatorCodeT()
+        code.builtinCode = getattr(schema.BuiltinOperator, kind) if isinstance(kind, str) else kind
+        code.deprecatedBuiltinCode = min(code.builtinCode, LARGE_CODE)
+        code.customCode = operator.custom
+        code.version = operator.version
+        table = schema.OperatorT()
+        table.opcodeIndex = len(self.file.operatorCodes)
+        self.file.operatorCodes.append(code)
+        table.inputs = [self.index(tensor) for tensor in operator.inputs]
+        table.outputs = [self.index(tensor) for tensor in operator.outputs]
+        table.intermediates = [self.index(tensor) for tensor in operator.intermediates] or None
+        table.customOptions = list(operator.custom_options) or None
+        name = type(operator.options).__name__.removesuffix("T")
+        if hasattr(schema.BuiltinOptions2, name):
+            table.builtinOptions2Type = getattr(schema.BuiltinOptions2, name)
+            table.builtinOptions2 = operator.options
+        elif operator.options:
+            table.builtinOptionsType = getattr(schema.BuiltinOptions, name, 255)
+            table.builtinOptions = operator.options
+        return table
+
+    def graph(self, number: int) -> Any:
+        graph = self.model.graphs[number]
+        self.tensors = []
+        table = schema.SubGraphT()
+        table.inputs = [self.index(tensor) for tensor in graph.inputs]
+        table.operators = [self.operator(operator) for operator in graph.operators]
+        table.outputs = [self.index(tensor) for tensor in graph.outputs]
+        table.tensors = [self.tensor(tensor) for tensor in self.tensors]
+        for signature in self.model.signatures:
+            if signature.graph == number:
+                self.signature(signature)
+        return table
+
+    def ports(self, named: dict[str, Tensor]) -> list[Any]:
+        ports = [schema.TensorMapT() for _ in named]
+        for port, (name, tensor) in zip(ports, named.items(), strict=True):
+            port.name, port.tensorIndex = name, self.index(tensor)
+        return ports
+
+    def signature(self, signature: Signature) -> None:
+        table = schema.SignatureDefT()
+        table.signatureKey, table.subgraphIndex = signature.key, signature.graph
+        table.inputs, table.outputs = self.ports(signature.inputs), self.ports(signature.outputs)
+        self.file.signatureDefs = [*(self.file.signatureDefs or []), table]
+
+    def write(self) -> bytes:
+        self.file.subgraphs = [self.graph(number) for number in range(len(self.model.graphs))]
+        for name, contents in self.model.metadata.items():
+            entry = schema.MetadataT()
+            entry.name, entry.buffer = name, self.buffer(contents)
+            self.file.metadata = [*(self.file.metadata or []), entry]
+        builder = flatbuffers.Builder(1024)
+        builder.Finish(self.file.Pack(builder), b"CIR0" if self.model.circle else b"TFL3")
+        return bytes(builder.Output())
