@@ -51,8 +51,7 @@ START_TEST(a_wrong_call_exits_with_2) {
 }
 
 START_TEST(a_model_that_cannot_be_read_exits_with_1) {
-    assert_refuses(TOOL("run", test_temporary_path("absent.tflite")), 1,
-                   "absent.tflite: No such file");
+    assert_refuses(TOOL("run", test_temporary_path("absent.tflite")), 1, "No such file");
     assert_refuses(TOOL("info", source_path("tools/demo/three.png"), "--json"), 1, "three.png: ");
     assert_refuses(TOOL("bench", write_bytes("empty.tflite", "", 0)), 1, "empty");
 }

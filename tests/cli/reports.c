@@ -106,12 +106,12 @@ START_TEST(info_lists_all_that_is_unsupported) {
 }
 
 START_TEST(diff_finds_the_first_node_that_differs) {
-    /* With no tolerance, a vector kernel's approximation shows beside the C library's result. */
+    /* With no tolerance, the rounding of sums that are taken in another way shows. */
     const char *model = write_json(
         "model.json",
-        "{'tenon': 1, 'inputs': [{'name': 'x', 'type': 'f32', 'shape': [4096]}], 'nodes': ["
+        "{'tenon': 1, 'inputs': [{'name': 'x', 'type': 'f32', 'shape': [64, 64]}], 'nodes': ["
         "{'op': 'Neg', 'inputs': ['x'], 'outputs': ['a']},"
-        "{'op': 'Softmax', 'inputs': ['a'], 'outputs': ['b']},"
+        "{'op': 'MatMul', 'inputs': ['a', 'x'], 'outputs': ['b']},"
         "{'op': 'Neg', 'inputs': ['b'], 'outputs': ['c']}], 'outputs': ['c']}");
     assert_contains(assert_succeeds(TOOL("diff", model, "-b", "interpreter", "-b", "cpu")),
                     "agree on all 4 values");

@@ -148,9 +148,20 @@ static tn_status compile(cli_model *model, tn_error *err) {
     return shapes_are_full(model) ? tn_executable_prepare(model->executable, err) : TN_OK;
 }
 
+/* Memory depends on shapes, so it is planned with 1 for each unknown dimension, if that works. */
+static bool plan_smallest(const cli_model *model) {
+    for (size_t i = 0; i < model->input_count; i++) {
+        const tn_shape shape = cli_smallest_shape(&model->inputs[i].type.shape);
+        if (tn_tensor_resize(tn_executable_input(model->executable, i), &shape, NULL) != TN_OK)
+            return false;
+    }
+    return tn_executable_prepare(model->executable, NULL) == TN_OK;
+}
+
 static void describe_executable(const cli_model *model, cJSON *report) {
     cJSON *memory = cJSON_GetObjectItemCaseSensitive(report, "memory");
-    for (size_t i = 0; shapes_are_full(model) && i < LENGTH(memory_uses); i++)
+    const bool planned = plan_smallest(model);
+    for (size_t i = 0; planned && i < LENGTH(memory_uses); i++)
         cli_add_number(memory, memory_uses[i].key,
                        (double)tn_executable_memory(model->executable, memory_uses[i].use));
     cJSON_AddArrayToObject(report, "backends");
@@ -177,7 +188,9 @@ static void print_memory(const cli_model *model, const cJSON *memory) {
             printf("  %-24s %10s\n", memory_uses[i].title,
                    cli_bytes_text(cli_number(memory, memory_uses[i].key)).text);
     if (!shapes_are_full(model))
-        puts("  The rest depends on the inputs' shapes, which --shape sets.");
+        puts(cJSON_GetArraySize(memory) > 1
+                 ? "  That is with 1 for each unknown dimension; --shape sets others."
+                 : "  The rest depends on the inputs' shapes, which --shape sets.");
 }
 
 static void print_report(const cli_model *model, const cJSON *report) {

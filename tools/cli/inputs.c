@@ -265,9 +265,7 @@ tn_status cli_generate_inputs(cli_model *model, tn_error *err) {
         if (type.shape.rank == TN_UNKNOWN)
             return cli_fail(err, "input '%s' has no declared shape; give it -i or --shape",
                             input->name);
-        for (int32_t axis = 0; axis < type.shape.rank; axis++)
-            if (type.shape.dims[axis] == TN_UNKNOWN)
-                type.shape.dims[axis] = 1;
+        type.shape = cli_smallest_shape(&type.shape);
         if (!tn_shape_equal(&type.shape, &input->type.shape))
             cli_complain("input '%s' is %s, so using %s; --shape sets another", input->name,
                          cli_shape_text(&input->type.shape).text, cli_shape_text(&type.shape).text);

@@ -112,7 +112,7 @@ cli_text cli_shape_text(const tn_shape *shape) {
 
 cli_text cli_type_text(const tn_type *type) {
     cli_text result;
-    snprintf(result.text, sizeof result.text, "%s%s%s%.170s",
+    snprintf(result.text, sizeof result.text, "%s%s%.4s%.170s",
              type->kind & TN_KIND_OPTIONAL ? "optional " : "",
              type->kind & TN_KIND_SEQUENCE ? "sequence of " : "", tn_dtype_name(type->dtype),
              cli_shape_text(&type->shape).text);
@@ -136,6 +136,14 @@ bool cli_shape_fits(const tn_shape *shape, const tn_shape *partial) {
         if (partial->dims[i] != TN_UNKNOWN && partial->dims[i] != shape->dims[i])
             return false;
     return true;
+}
+
+tn_shape cli_smallest_shape(const tn_shape *partial) {
+    tn_shape shape = *partial;
+    for (int32_t i = 0; i < shape.rank; i++)
+        if (shape.dims[i] == TN_UNKNOWN)
+            shape.dims[i] = 1;
+    return shape;
 }
 
 double cli_clock(void) {
