@@ -1,0 +1,1 @@
+sources = files('memory.c', 'numbers.c', 'pool.c', 'text.c')

@@ -1,0 +1,14 @@
+subdir('plugins')
+
+sources = files(
+  'backends.c',
+  'builder.c',
+  'control.c',
+  'custom.c',
+  'executable.c',
+  'memory.c',
+  'placement.c',
+  'sequences.c',
+  'state.c',
+  'tensors.c',
+)

@@ -35,6 +35,22 @@ const tn_value *test_add_node(tn_builder *builder, tn_op op, const void *attrs, 
     return tn_builder_node(builder, &spec);
 }
 
+tn_value *const *test_add_node_with(tn_builder *builder, tn_op op, const void *attrs,
+                                    size_t output_count, const tn_value *const *inputs,
+                                    size_t input_count) {
+    tn_node_spec spec = node_spec(op, attrs, inputs, input_count);
+    spec.output_count = output_count;
+    const tn_node *node = tn_builder_node(builder, &spec)->producer;
+    ASSERT_OK(tn_builder_status(builder, &test_error));
+    return node ? node->outputs : NULL;
+}
+
+const char *const test_backends[] = {"interpreter", "cpu"};
+
+void test_add_for_each_backend(TCase *tests, const TTest *test) {
+    tcase_add_loop_test(tests, test, 0, TN_LENGTH(test_backends));
+}
+
 tn_model *test_finish(tn_builder *builder, const tn_value *output) {
     tn_model *model;
     if (output)
@@ -162,8 +178,7 @@ static void check_case_on(const test_case *row, const char *backend, hiding hide
 }
 
 void test_check_case(const test_case *row) {
-    for (hiding hide = HIDE_NOTHING; hide <= HIDE_RANKS; hide++) {
-        check_case_on(row, "interpreter", hide);
-        check_case_on(row, "cpu", hide);
-    }
+    for (hiding hide = HIDE_NOTHING; hide <= HIDE_RANKS; hide++)
+        for (size_t i = 0; i < TN_LENGTH(test_backends); i++)
+            check_case_on(row, test_backends[i], hide);
 }

@@ -50,6 +50,19 @@ tn_model *test_finish(tn_builder *builder, const tn_value *output);
 
 tn_backend *test_backend(const char *spec);
 
+/* Adds a test that runs once for each of test_backends[_i]. */
+extern const char *const test_backends[2];
+void test_add_for_each_backend(TCase *tests, const TTest *test);
+
+/* Adds a node with any number of outputs, and returns them. */
+tn_value *const *test_add_node_with(tn_builder *builder, tn_op op, const void *attrs,
+                                    size_t output_count, const tn_value *const *inputs,
+                                    size_t input_count);
+#define TEST_NODE_WITH(builder, OP, attrs, output_count, ...)                                      \
+    test_add_node_with(builder, TN_OP_##OP, attrs, output_count,                                   \
+                       (const tn_value *[]){__VA_ARGS__},                                          \
+                       TN_LENGTH(((const tn_value *[]){__VA_ARGS__})))
+
 /* Compiles for one backend, such as "cpu:threads=2". `options` may be NULL, and needs no size. */
 tn_executable *test_compile(const tn_model *model, const char *backend,
                             const tn_compile_options *options);
