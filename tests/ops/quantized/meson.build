@@ -1,0 +1,1 @@
+sources += files('elementwise.c', 'layers.c', 'rules.c')
