@@ -1,1 +1,2 @@
 sources += files('agree.c', 'convolution.c', 'product.c')
+sources += files('int8_layers.c', 'int8_tensors.c')

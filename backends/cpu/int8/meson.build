@@ -1,1 +1,20 @@
-cpu_kernel_sources += files('table.c')
+cpu_kernel_sources += files(
+  'band.c',
+  'bilinear.c',
+  'binary.c',
+  'conv.c',
+  'convert.c',
+  'depthwise.c',
+  'direct.c',
+  'finish.c',
+  'gemm.c',
+  'layer.c',
+  'lookup.c',
+  'mat_mul.c',
+  'pack.c',
+  'pool.c',
+  'softmax.c',
+  'table.c',
+  'transposed.c',
+  'winograd.c',
+)

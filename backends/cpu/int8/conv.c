@@ -1,0 +1,55 @@
+/* An integer Conv: the choice between the direct kernel and Winograd's. */
+#include "cpu/int8/direct.h"
+#include "cpu/int8/winograd.h"
+
+typedef struct conv {
+    tn_cpu_int8_layer layer;
+    size_t run_taps;
+    bool allows_winograd;
+} conv;
+
+static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
+    const tn_node *node = operation->nodes[0];
+    const tn_shape *shape = &node->inputs[1]->shape;
+    const tn_filter filter = tn_filter_resolve(node->attrs, shape);
+    const tn_window_axis x = tn_window_axis_declared(node, shape, (size_t)shape->rank - 3);
+    conv *c = operation->data;
+    tn_cpu_weight_source source = tn_cpu_int8_layer_source(node, filter);
+    /* With few channels, as in a first layer, a pair may then straddle two pixels. */
+    c->run_taps = source.run_taps = filter.groups == 1 && x.dilation == 1 ? (size_t)x.kernel : 1;
+    TN_TRY(tn_cpu_int8_layer_compile(compiler, node, &source, &c->layer));
+    c->allows_winograd = tn_cpu_int8_winograd_is_exact(node, &c->layer);
+    return TN_OK;
+}
+
+static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
+    const conv *c = operation->data;
+    const tn_node *node = operation->nodes[0];
+    const tn_value *input = tn_cpu_input(plan, node, 0);
+    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_window window =
+        tn_window_resolve(node, &input->shape, &node->inputs[1]->shape, &output->shape);
+    const tn_cpu_direct_shape shape = {
+        .images = (size_t)input->shape.dims[0],
+        .channels = (size_t)input->shape.dims[input->shape.rank - 1],
+        .y = window.axes[1],
+        .x = window.axes[2],
+        .run_taps = c->run_taps,
+    };
+    if (c->allows_winograd && tn_cpu_int8_winograd_pays(&c->layer, &shape))
+        return tn_cpu_int8_winograd_add_step(plan, &c->layer, &shape, input, output);
+    tn_cpu_direct *d = tn_cpu_direct_add_step(plan, "int8_conv", &c->layer, input, shape);
+    if (!d)
+        return TN_ERROR_MEMORY;
+    tn_cpu_bind(plan, &d->input, input);
+    tn_cpu_bind_rows(plan, &d->output, &d->output_stride, output);
+    return TN_OK;
+}
+
+const tn_cpu_operator TN_ISA(tn_cpu_int8_conv_operator) = {
+    .op = TN_OP_CONV,
+    .accepts = tn_cpu_int8_window_accepts,
+    .compile = compile,
+    .reshape = reshape,
+    .data_size = sizeof(conv),
+};

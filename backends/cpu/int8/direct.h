@@ -1,0 +1,42 @@
+/* Slides a window over bands of an image, and multiplies what it covers by packed weights. A
+ * product of matrices is the case of an image one pixel wide and a window of one tap. */
+#ifndef TENON_CPU_INT8_DIRECT_H
+#define TENON_CPU_INT8_DIRECT_H
+
+#include "common/weights.h"
+#include "cpu/int8/layer.h"
+
+#define tn_cpu_direct_add_step TN_ISA(tn_cpu_direct_add_step)
+
+typedef struct tn_cpu_direct_shape {
+    size_t images, channels;
+    tn_window_axis y, x;
+    size_t run_taps; /* as the weights were packed */
+} tn_cpu_direct_shape;
+
+static inline tn_window_axis tn_cpu_unit_axis(int64_t length) {
+    return (tn_window_axis){length, length, 1, 1, 1, 0, 0};
+}
+
+typedef struct tn_cpu_direct {
+    /* The caller binds the first three, and may adjust the rest of these. */
+    const void *input;
+    void *output;
+    size_t output_stride;
+    tn_cpu_int8_layer layer;
+    tn_cpu_band band;
+    const uint8_t *input_zero_point; /* if it comes at run time */
+    const tn_product *batches;       /* if images have weights of their own, one after another */
+
+    tn_cpu_split split;
+    tn_window_axis y; /* in rows of the band */
+    size_t width, group_inputs;
+    const uint32_t *rows, *offsets;
+} tn_cpu_direct;
+
+/* Returns the step's arguments; NULL, with the error filled, if there is no memory. */
+tn_cpu_direct *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
+                                      const tn_cpu_int8_layer *layer, const tn_value *input,
+                                      tn_cpu_direct_shape shape);
+
+#endif

@@ -1,0 +1,175 @@
+/* The integer part of the vector layer. Only the two headers that this one picks from know an
+ * instruction set; lanes_baseline.h describes their functions.
+ *
+ * Kernels treat i8 and u8 alike: flipping the top bit of an i8 gives a u8 that is 128 larger. */
+#ifndef TENON_CPU_INT8_LANES_H
+#define TENON_CPU_INT8_LANES_H
+
+#include "common/quant/affine.h"
+#include "cpu/operator.h"
+#include "cpu/vector/vector.h"
+
+/* The channels that kernels work on together: a vector of 16-bit numbers, or two of sums. */
+#define TN_PANEL (2 * TN_LANES)
+
+typedef int8_t vi8 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef uint8_t vu8 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef int16_t vi16 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(TN_VECTOR_BYTES)));
+
+TN_INLINE vu32 vu32_load(const void *from) {
+    return (vu32)vf32_load(from);
+}
+
+TN_INLINE vi16 vi16_load(const void *from) {
+    return (vi16)vf32_load(from);
+}
+
+TN_INLINE void vu32_store(uint32_t *to, vu32 v) {
+    typedef uint32_t loose __attribute__((vector_size(TN_VECTOR_BYTES), aligned(1)));
+    *(loose *)to = v;
+}
+
+TN_INLINE void vi16_store(int16_t *to, vi16 v) {
+    typedef int16_t loose __attribute__((vector_size(TN_VECTOR_BYTES), aligned(1)));
+    *(loose *)to = v;
+}
+
+TN_INLINE vi32 vi32_splat(int32_t x) {
+    return (vi32){0} + x;
+}
+
+TN_INLINE vi16 vi16_splat(int32_t x) {
+    return (vi16){0} + (int16_t)x;
+}
+
+TN_INLINE vi8 vi8_splat(int32_t x) {
+    return (vi8){0} + (int8_t)x;
+}
+
+/* Two neighbouring numbers, over and over. */
+TN_INLINE vi16 vi16_splat_pair(const int16_t *from) {
+    int32_t pair;
+    memcpy(&pair, from, sizeof pair);
+    return (vi16)vi32_splat(pair);
+}
+
+#ifdef TN_CPU_AVX2
+#include "cpu/int8/lanes_avx2.h"
+#else
+#include "cpu/int8/lanes_baseline.h"
+#endif
+
+/* Copies fewer than TN_VECTOR_BYTES, with no call. */
+TN_INLINE void tn_cpu_copy_few(void *to, const void *from, size_t count) {
+    size_t done = 0;
+    TN_UNROLL
+    for (size_t piece = TN_VECTOR_BYTES / 2; piece > 0; piece /= 2) {
+        if (count & piece) {
+            memcpy((char *)to + done, (const char *)from + done, piece);
+            done += piece;
+        }
+    }
+}
+
+/* For the end of a run: `count` bytes are left, which may be more than a vector holds. */
+TN_INLINE vi8 vi8_load_upto(const void *from, size_t count) {
+    if (count >= TN_VECTOR_BYTES)
+        return (vi8)vu32_load(from);
+    vi8 v = {0};
+    tn_cpu_copy_few(&v, from, count);
+    return v;
+}
+
+TN_INLINE void vi8_store_upto(void *to, vi8 v, size_t count) {
+    if (count >= TN_VECTOR_BYTES) {
+        memcpy(to, &v, sizeof v);
+    } else {
+        const vi8 copy = v;
+        tn_cpu_copy_few(to, &copy, count);
+    }
+}
+
+/* How to read stored bytes as steps: (byte ^ flip) - zero_point. */
+typedef struct tn_cpu_widening {
+    int32_t flip, zero_point;
+} tn_cpu_widening;
+
+static inline tn_cpu_widening tn_cpu_widening_of(tn_dtype dtype, int32_t zero_point) {
+    const int32_t flip = dtype == TN_I8 ? 128 : 0;
+    return (tn_cpu_widening){flip, zero_point + flip};
+}
+
+/* A vector of bytes, of which only `count` may be there, as four vectors of steps. */
+TN_INLINE void vi32_load_steps(const uint8_t *from, size_t count, tn_cpu_widening widening,
+                               vi32 steps[4]) {
+    vi8 few;
+    if (count < TN_VECTOR_BYTES) {
+        few = vi8_load_upto(from, count);
+        from = (const uint8_t *)&few;
+    }
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        steps[i] = (vi32_load_u8(from + i * TN_LANES) ^ widening.flip) - widening.zero_point;
+}
+
+/* How to store steps as bytes. The zero point and the bounds are those of the i8 form. */
+typedef struct tn_cpu_narrowing {
+    vi16 zero_point;
+    vi8 min, max, flip;
+} tn_cpu_narrowing;
+
+TN_INLINE tn_cpu_narrowing tn_cpu_narrowing_of(tn_dtype dtype, const tn_affine *affine) {
+    const int32_t flip = dtype == TN_U8 ? 128 : 0;
+    return (tn_cpu_narrowing){vi16_splat(affine->zero_point - flip), vi8_splat(affine->min - flip),
+                              vi8_splat(affine->max - flip), vi8_splat(-flip)};
+}
+
+/* tn_affine_offset of four vectors. */
+TN_INLINE vi8 vi8_from_steps(const vi32 steps[4], const tn_cpu_narrowing *narrowing) {
+    const vi8 bytes = vi8_narrow(steps, narrowing->zero_point);
+    return vi8_min(vi8_max(bytes, narrowing->min), narrowing->max) ^ narrowing->flip;
+}
+
+/* tn_rescale, for multipliers that are not negative. */
+TN_INLINE vi32 vi32_rescale(vi32 x, vu32 value, vi32 shift) {
+    const vi32 left = shift & (shift > 0), right = left - shift;
+    const vu32 raised = ((vu32)x << (vu32)left) ^ 0x80000000U;
+    const vi32 high = (vi32)vu32_multiply_high(raised, value << 1, -value);
+    const vi32 mask = (vi32)(((vu32)vi32_splat(1) << (vu32)right) - 1);
+    return (high >> right) - ((high & mask) > (mask >> 1) - (high >> 31));
+}
+
+/* A quicker tn_rescale of `raised` - 2^31, with both roundings in one addition. The shift must not
+ * be positive, and adding half of what it drops must not overflow. Unless `is_signed`, a result
+ * that is negative may be one too large. */
+TN_INLINE vi32 vi32_rescale_folded(vu32 raised, vu32 value, vi32 shift, bool is_signed) {
+    const vu32 half = (vu32)vi32_splat(1) << (vu32)-shift >> 1;
+    vi32 high = (vi32)vu32_multiply_high(raised, value << 1, half - value);
+    if (is_signed) /* halves of negative numbers go down, if there is a shift */
+        high += high < ((vi32)half | ((shift == 0) & INT32_MIN));
+    return high >> -shift;
+}
+
+/* tn_affine_round without the zero point; see vi32_nearest for the limits. */
+TN_INLINE vi32 vi32_round(vf32 x, tn_rounding rounding) {
+    const vi32 even = vi32_nearest(x);
+    if (rounding == TN_ROUNDING_HALF_EVEN)
+        return even;
+    const vf32 rest = x - vf32_from_i32(even);
+    return even - ((rest == 0.5F) & (x > 0)) + ((rest == -0.5F) & (x < 0));
+}
+
+TN_INLINE vi32 vi32_rescale_by(vi32 x, tn_multiplier m) {
+    return vi32_rescale(x, (vu32)vi32_splat(m.value), vi32_splat(m.shift));
+}
+
+static inline bool tn_cpu_is_8_bits(const tn_value *value) {
+    return value->dtype == TN_I8 || value->dtype == TN_U8;
+}
+
+static inline bool tn_cpu_is_quantized_8_bits(const tn_value *value) {
+    return tn_cpu_is_8_bits(value) && tn_is_per_tensor(value);
+}
+
+#endif

@@ -1,0 +1,112 @@
+/* The integer vector layer on AVX2. lanes_baseline.h describes it; include lanes.h instead. */
+#ifndef TENON_CPU_INT8_LANES_AVX2_H
+#define TENON_CPU_INT8_LANES_AVX2_H
+
+TN_INLINE vi16 vi16_load_i8(const void *from) {
+    return (vi16)_mm256_cvtepi8_epi16(_mm_loadu_si128(from));
+}
+
+TN_INLINE vi16 vi16_load_u8(const void *from) {
+    return (vi16)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+}
+
+TN_INLINE vi32 vi32_load_u8(const void *from) {
+    return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64(from));
+}
+
+TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
+    sums += (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    /* Keeps the compiler from regrouping the sums, which costs registers. */
+    __asm__("" : "+x"(sums));
+    return sums;
+}
+
+TN_INLINE vi16 vi16_times(vi16 v, int16_t constant) {
+    vi16 factor = vi16_splat(constant);
+    __asm__("" : "+x"(factor)); /* or the compiler spells it as several shifts and additions */
+    return v * factor;
+}
+
+/* Unpacking works within each half of a vector, so the halves get alternate fours. */
+TN_INLINE vi16 vi16_load_for_zip(const void *from) {
+    const vi16 order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15};
+    const __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128(from));
+    return (vi16)_mm256_shuffle_epi8(bytes, (__m256i)(order | INT16_MIN));
+}
+
+TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
+    pairs[0] = (vi16)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+    pairs[1] = (vi16)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE __m256i odd_lanes(vu32 v) {
+    return _mm256_shuffle_epi32((__m256i)v, 0xf5);
+}
+
+TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b, vu32 addend) {
+    const __m256i half = _mm256_set1_epi64x(0x80000000);
+    const __m256i even_addend = _mm256_slli_epi64((__m256i)addend, 32) | half;
+    const __m256i odd_addend = _mm256_blend_epi32(half, (__m256i)addend, 0xaa);
+    const __m256i even = _mm256_add_epi64(_mm256_mul_epu32((__m256i)a, (__m256i)b), even_addend);
+    const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(odd_lanes(a), odd_lanes(b)), odd_addend);
+    return (vu32)_mm256_blend_epi32(odd_lanes((vu32)even), odd, 0xaa);
+}
+
+TN_INLINE vi32 vi32_nearest(vf32 x) {
+    return (vi32)_mm256_cvtps_epi32(vf32_at_most(x, vf32_splat(0x1p20F)));
+}
+
+TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
+    const __m256i low = _mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]);
+    const __m256i high = _mm256_packs_epi32((__m256i)v[2], (__m256i)v[3]);
+    const __m256i bytes = _mm256_packs_epi16(_mm256_adds_epi16(low, (__m256i)addend),
+                                             _mm256_adds_epi16(high, (__m256i)addend));
+    return (vi8)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
+    return (vi8)_mm256_min_epi8((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE vi8 vi8_max(vi8 a, vi8 b) {
+    return (vi8)_mm256_max_epi8((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE void vi8_store_half(void *to, vi8 v, size_t half) {
+    _mm_storeu_si128(to, half ? _mm256_extracti128_si256((__m256i)v, 1)
+                              : _mm256_castsi256_si128((__m256i)v));
+}
+
+TN_INLINE void vi8_store_quarter(void *to, vi8 v, size_t quarter) {
+    const __m128 half =
+        quarter / 2 ? _mm256_extractf128_ps((__m256)v, 1) : _mm256_castps256_ps128((__m256)v);
+    if (quarter % 2)
+        _mm_storeh_pi(to, half);
+    else
+        _mm_storel_pi(to, half);
+}
+
+/* A shuffle looks up 16 entries, and gives 0 for a negative index. Stepping the index down by 16
+ * lets it through for the rows up to its own, so each row holds its XOR with the one before. */
+TN_INLINE void tn_cpu_prepare_lookup(uint8_t table[256]) {
+    for (size_t i = 256; i-- > 0;)
+        if (i % 128 >= 16)
+            table[i] ^= table[i - 16];
+}
+
+TN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 index) {
+    __m256i halves[2] = {0};
+    vu8 rest = (vu8)index & 127;
+    TN_UNROLL
+    for (size_t row = 0; row < 8; row++, rest -= 16) {
+        TN_UNROLL
+        for (size_t half = 0; half < 2; half++) {
+            const __m128i entries = _mm_loadu_si128((const void *)(table + 128 * half + 16 * row));
+            halves[half] ^=
+                _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), (__m256i)rest);
+        }
+    }
+    return (vi8)_mm256_blendv_epi8(halves[0], halves[1], (__m256i)index);
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* The integer vector layer in portable C. Include lanes.h instead. */
+#ifndef TENON_CPU_INT8_LANES_BASELINE_H
+#define TENON_CPU_INT8_LANES_BASELINE_H
+
+/* These three read a byte for each lane. */
+TN_INLINE vi16 vi16_load_i8(const void *from) {
+    int8_t bytes __attribute__((vector_size(TN_PANEL)));
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, vi16);
+}
+
+TN_INLINE vi16 vi16_load_u8(const void *from) {
+    uint8_t bytes __attribute__((vector_size(TN_PANEL)));
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, vi16);
+}
+
+TN_INLINE vi32 vi32_load_u8(const void *from) {
+    const uint8_t *bytes = from;
+    return (vi32){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+/* Lane i gains a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. Sums are unsigned so that they may wrap. */
+TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
+#ifdef __SSE2__
+    return sums + (vu32)__builtin_ia32_pmaddwd128(a, b);
+#else
+    const vi32 first = ((vi32)((vu32)a << 16) >> 16) * ((vi32)((vu32)b << 16) >> 16);
+    return sums + (vu32)first + (vu32)(((vi32)a >> 16) * ((vi32)b >> 16));
+#endif
+}
+
+TN_INLINE vi16 vi16_times(vi16 v, int16_t constant) {
+    return v * constant;
+}
+
+/* As vi16_load_u8, but with the lanes in whatever order vi16_zip wants. */
+TN_INLINE vi16 vi16_load_for_zip(const void *from) {
+    return vi16_load_u8(from);
+}
+
+/* The first number of a, the first of b, the second of a, and so on. */
+TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
+    pairs[0] = (vi16){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]};
+    pairs[1] = (vi16){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
+}
+
+/* a * b / 2^32 with halves rounded up, plus the addend. */
+TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b, vu32 addend) {
+    TN_UNROLL
+    for (size_t i = 0; i < TN_LANES; i++)
+        addend[i] += (uint32_t)(((uint64_t)a[i] * b[i] + 0x80000000U) >> 32);
+    return addend;
+}
+
+/* Ties go to even. Beyond 2^20 either way only the sign is kept, and NaN counts as negative. */
+TN_INLINE vi32 vi32_nearest(vf32 x) {
+    const vf32 limit = vf32_splat(0x1p20F), rounder = vf32_splat(0x1.8p23F);
+    const vf32 bounded = vf32_select(x > -limit, vf32_at_most(x, limit), -limit);
+    return (vi32)(bounded + rounder) - (vi32)rounder;
+}
+
+/* The lanes of four vectors in order, each plus the addend (all alike), saturated. */
+TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
+    const int32_t low = INT8_MIN - addend[0], high = INT8_MAX - addend[0];
+    vi8 bytes = {0};
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        const vi32 below = v[i]<low, above = v[i]> high;
+        const vi32 bounded =
+            ((below & low) | (above & high) | (~(below | above) & v[i])) + addend[0];
+        TN_UNROLL
+        for (size_t lane = 0; lane < TN_LANES; lane++)
+            bytes[i * TN_LANES + lane] = (int8_t)bounded[lane];
+    }
+    return bytes;
+}
+
+TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
+    return a ^ ((a ^ b) & (b < a));
+}
+
+TN_INLINE vi8 vi8_max(vi8 a, vi8 b) {
+    return a ^ ((a ^ b) & (b > a));
+}
+
+/* These two store the part of v with that constant number. */
+TN_INLINE void vi8_store_half(void *to, vi8 v, size_t half) {
+    memcpy(to, (const char *)&v + half * TN_PANEL, TN_PANEL);
+}
+
+TN_INLINE void vi8_store_quarter(void *to, vi8 v, size_t quarter) {
+    memcpy(to, (const char *)&v + quarter * TN_LANES, TN_LANES);
+}
+
+/* Recodes a table, in place, as vi8_lookup wants it. */
+TN_INLINE void tn_cpu_prepare_lookup(uint8_t table[256]) {
+    (void)table;
+}
+
+/* The indices count as unsigned. */
+TN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 index) {
+    TN_UNROLL
+    for (size_t i = 0; i < TN_VECTOR_BYTES; i++)
+        index[i] = (int8_t)table[(uint8_t)index[i]];
+    return index;
+}
+
+#endif
