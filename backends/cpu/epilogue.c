@@ -67,31 +67,48 @@ tn_cpu_activation tn_cpu_own_activation(const tn_node *node) {
     return (tn_cpu_activation){activation ? TN_CPU_CLAMP : TN_CPU_IDENTITY, bounds.min, bounds.max};
 }
 
-/* What an Add adds to `value`, if their shapes are sure to be the same. */
-static const tn_value *residual_of(const tn_node *node, const tn_value *value) {
+/* Whether two shapes are the same or, `hopefully`, look as if they will be. */
+static bool shapes_match(const tn_shape *a, const tn_shape *b, bool hopefully) {
+    if (!tn_shape_equal(a, b))
+        return false;
+    return tn_shape_count(a) >= 0 || (hopefully && a->rank > 0 && a->dims[a->rank - 1] >= 0);
+}
+
+/* What an Add adds to `value`, if their shapes match. */
+static const tn_value *residual_of(const tn_node *node, const tn_value *value, bool hopefully) {
     if (node->op != TN_OP_ADD)
         return NULL;
     const tn_value *other = node->inputs[node->inputs[0] == value];
-    const bool same =
-        tn_shape_count(&value->shape) >= 0 && tn_shape_equal(&value->shape, &other->shape);
-    return same && tn_cpu_is_f32(other) && tn_cpu_is_f32(node->outputs[0]) ? other : NULL;
+    const bool plain = tn_cpu_is_f32(other) && tn_cpu_is_f32(node->outputs[0]);
+    return plain && shapes_match(&value->shape, &other->shape, hopefully) ? other : NULL;
 }
 
-void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
-                          tn_cpu_fusion *fusion) {
+static void fuse(tn_cpu_compiler *compiler, tn_cpu_operation *operation, tn_cpu_fusion *fusion,
+                 bool hopefully) {
     *fusion = (tn_cpu_fusion){
         .after = tn_cpu_own_activation(operation->nodes[operation->node_count - 1])};
     for (const tn_node *next; (next = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation)));) {
-        const tn_value *residual = residual_of(next, tn_cpu_result(operation));
+        const tn_value *residual = residual_of(next, tn_cpu_result(operation), hopefully);
         tn_cpu_activation activation;
         if (residual && !fusion->residual)
-            *fusion = (tn_cpu_fusion){fusion->after, tn_cpu_own_activation(next), residual};
+            *fusion = (tn_cpu_fusion){fusion->after, tn_cpu_own_activation(next), residual,
+                                      tn_cpu_result(operation)};
         else if (!fusion->after.function && tn_cpu_activation_of(next, &activation))
             fusion->after = activation;
         else
             break;
         tn_cpu_absorb(compiler, operation, next);
     }
+}
+
+void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                          tn_cpu_fusion *fusion) {
+    fuse(compiler, operation, fusion, false);
+}
+
+void tn_cpu_fuse_hopefully(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                           tn_cpu_fusion *fusion) {
+    fuse(compiler, operation, fusion, true);
 }
 
 void tn_cpu_bind_epilogue(tn_cpu_plan *plan, tn_cpu_epilogue *epilogue, const tn_cpu_fusion *fusion,
@@ -210,4 +227,61 @@ void tn_cpu_finish(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
         add_residual(epilogue, patch);
     if (epilogue->after.function)
         activate_patch(&epilogue->after, patch, patch->data);
+}
+
+/* ---- A residual that turned out to broadcast. The last axis never does. ---- */
+
+typedef struct late_residual {
+    tn_cpu_epilogue epilogue;
+    const float *addend;
+    float *result;
+    const tn_shape *addend_shape, *residual_shape, *shape;
+} late_residual;
+
+/* The row of an operand that a row of the result comes from. */
+static size_t source_row(const tn_shape *operand, const tn_shape *result, size_t row) {
+    size_t source = 0, stride = 1;
+    for (int32_t axis = result->rank - 2; axis >= 0; axis--) {
+        source += row % (size_t)operand->dims[axis] * stride;
+        stride *= (size_t)operand->dims[axis];
+        row /= (size_t)result->dims[axis];
+    }
+    return source;
+}
+
+static void add_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const late_residual *late = arguments;
+    const size_t columns = (size_t)late->shape->dims[late->shape->rank - 1];
+    (void)scratch;
+    for (size_t row = begin; row < end; row++) {
+        const tn_cpu_patch patch = {late->result + row * columns,
+                                    columns,
+                                    source_row(late->residual_shape, late->shape, row),
+                                    0,
+                                    1,
+                                    columns};
+        const size_t source = source_row(late->addend_shape, late->shape, row);
+        memcpy(patch.data, late->addend + source * columns, columns * sizeof(float));
+        tn_cpu_finish(&late->epilogue, &patch);
+    }
+}
+
+tn_status tn_cpu_add_late_residual(tn_cpu_plan *plan, const tn_cpu_fusion *fusion,
+                                   const tn_value *result) {
+    const tn_shape *shape = &tn_cpu_twin(plan, result)->shape;
+    const size_t count = (size_t)tn_shape_count(shape);
+    const size_t rows = count ? count / (size_t)shape->dims[shape->rank - 1] : 0;
+    const tn_cpu_step step = {"residual", add_rows, rows, count / 2};
+    late_residual *late = tn_cpu_add_step(plan, &step, sizeof *late);
+    if (!late)
+        return TN_ERROR_MEMORY;
+    late->addend_shape = &tn_cpu_twin(plan, fusion->addend)->shape;
+    late->residual_shape = &tn_cpu_twin(plan, fusion->residual)->shape;
+    late->shape = shape;
+    tn_cpu_bind(plan, &late->addend, fusion->addend);
+    tn_cpu_bind(plan, &late->result, result);
+    tn_cpu_bind_epilogue(plan, &late->epilogue,
+                         &(tn_cpu_fusion){.after = fusion->after, .residual = fusion->residual},
+                         NULL);
+    return TN_OK;
 }

@@ -16,6 +16,8 @@
 #define tn_cpu_own_activation TN_ISA(tn_cpu_own_activation)
 #define tn_cpu_activate TN_ISA(tn_cpu_activate)
 #define tn_cpu_fuse_epilogue TN_ISA(tn_cpu_fuse_epilogue)
+#define tn_cpu_fuse_hopefully TN_ISA(tn_cpu_fuse_hopefully)
+#define tn_cpu_add_late_residual TN_ISA(tn_cpu_add_late_residual)
 #define tn_cpu_bind_epilogue TN_ISA(tn_cpu_bind_epilogue)
 #define tn_cpu_finish TN_ISA(tn_cpu_finish)
 
@@ -67,12 +69,27 @@ typedef struct tn_cpu_epilogue {
 typedef struct tn_cpu_fusion {
     tn_cpu_activation before, after;
     const tn_value *residual;
+    const tn_value *addend; /* what that is added to */
 } tn_cpu_fusion;
 
 /* Starts from the `activation` of the operation's last node, and absorbs what follows that node for
  * as long as it fits. The kernel must then write tn_cpu_result. */
 void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                           tn_cpu_fusion *fusion);
+
+/* As that, but also takes an Add whose shapes are partial, and may turn out to broadcast. If they
+ * do, the kernel must write `addend` with `before` alone, and leave the rest to a late residual. */
+void tn_cpu_fuse_hopefully(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                           tn_cpu_fusion *fusion);
+
+static inline bool tn_cpu_residual_is_late(const tn_cpu_plan *plan, const tn_cpu_fusion *fusion) {
+    return fusion->residual && !tn_shape_equal(&tn_cpu_twin(plan, fusion->residual)->shape,
+                                               &tn_cpu_twin(plan, fusion->addend)->shape);
+}
+
+/* Adds the step that makes `result` from the addend and the residual. */
+tn_status tn_cpu_add_late_residual(tn_cpu_plan *plan, const tn_cpu_fusion *fusion,
+                                   const tn_value *result);
 
 /* Fills an epilogue within the latest step's arguments. `bias` may be NULL. */
 void tn_cpu_bind_epilogue(tn_cpu_plan *plan, tn_cpu_epilogue *epilogue, const tn_cpu_fusion *fusion,

@@ -81,7 +81,30 @@ START_TEST(a_residual_that_is_also_the_input_survives) {
 }
 END_TEST
 
+START_TEST(a_fused_residual_may_turn_out_to_broadcast) {
+    static const char *const shapes[][2] = {{"f32[2,3,4]", "f32[2,3,9]"},
+                                            {"f32[1,3,4]", "f32[2,1,9]"},
+                                            {"f32[2,3,4]", "f32[1,1,9]"},
+                                            {"f32[1,3,4]", "f32[0,3,9]"},
+                                            {"f32[5,3,4]", "f32[5,3,9]"}};
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f32[?,?,4]");
+    const tn_value *residual = test_input(builder, "f32[?,?,9]");
+    x = TEST_NODE(builder, MAT_MUL, NULL, x, test_constant(builder, "f32[4,9] random"));
+    x = TEST_NODE(builder, ADD, NULL, TEST_NODE(builder, RELU, NULL, x), residual);
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, TANH, NULL, x));
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    tn_executable *tuned = test_cpu_compile(model, "baseline", 1);
+    for (size_t row = 0; row < TN_LENGTH(shapes); row++) {
+        for (size_t i = 0; i < 2; i++)
+            test_set_input(reference, i, test_format("%s 0", shapes[row][i]));
+        test_assert_agree(reference, tuned, 1e-5);
+    }
+}
+END_TEST
+
 TEST_SUITE(product) {
+    tcase_add_test(tests, a_fused_residual_may_turn_out_to_broadcast);
     tcase_add_loop_test(tests, matrices_agree, 0, 150);
     tcase_add_loop_test(tests, vectors_and_empty_matrices_agree, 0, 2 * TN_LENGTH(odd_shapes));
     tcase_add_loop_test(tests, activations_and_a_residual_are_fused, 0, TN_LENGTH(activations));

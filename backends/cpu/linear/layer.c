@@ -53,7 +53,7 @@ static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *oper
     layer->first_node = operation->node_count - 1;
     const tn_node *node = operation->nodes[layer->first_node];
     const tn_value *filter = node->inputs[1];
-    tn_cpu_fuse_epilogue(compiler, operation, &layer->fusion);
+    tn_cpu_fuse_hopefully(compiler, operation, &layer->fusion);
     layer->node_count = operation->node_count - layer->first_node;
     if (!tn_cpu_is_constant(filter))
         return TN_OK;
@@ -118,7 +118,9 @@ static void pack_weights(const void *arguments, size_t begin, size_t end, void *
 /* What a stage is bound to, beside its input. */
 typedef struct operands {
     const compiled_layer *compiled;
-    const tn_value *bias, *output;
+    const tn_value *bias, *result;
+    const tn_value *output; /* the result, unless the residual is late */
+    tn_cpu_fusion fusion;
     const float *weights;
     const tn_value *packed; /* holds the weights instead, if they are packed in each run */
 } operands;
@@ -150,8 +152,13 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
     const tn_node *const *nodes = operation->nodes + layer->first_node;
     const tn_value *filter = tn_cpu_input(plan, nodes[0], 1);
     *stage = (tn_cpu_stage){tn_cpu_input(plan, nodes[0], 0)};
-    *o = (operands){layer, tn_node_input(nodes[0], 2), nodes[layer->node_count - 1]->outputs[0],
+    const tn_value *result = nodes[layer->node_count - 1]->outputs[0];
+    *o = (operands){layer,         tn_node_input(nodes[0], 2), result, result, layer->fusion,
                     layer->weights};
+    if (tn_cpu_residual_is_late(plan, &layer->fusion)) {
+        o->output = layer->fusion.addend;
+        o->fusion = (tn_cpu_fusion){.after = layer->fusion.before};
+    }
     tn_cpu_form form =
         tn_cpu_form_of(nodes[0], stage->input, filter, tn_cpu_twin(plan, nodes[0]->outputs[0]));
     form.variant = layer->variant;
@@ -164,15 +171,19 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
     return TN_OK;
 }
 
+static bool is_late(const operands *o) {
+    return o->output != o->result;
+}
+
 /* Adds one step for one stage, or for a chain of them. */
 static tn_status add_stages(tn_cpu_plan *plan, const tn_cpu_stage *stages, const operands *o,
                             size_t count, bool ends_operation) {
     const compiled_layer *last = o[count - 1].compiled;
-    const tn_value *residual = last->fusion.residual;
+    const tn_value *residual = o[count - 1].fusion.residual;
     tn_cpu_step step = stages[0].step;
     if (count > 1)
         TN_TRY(tn_cpu_plan_chain(plan, stages, count, &step));
-    else if (ends_operation && stages->adds_in_place && residual && !last->fusion.before.function &&
+    else if (ends_operation && stages->adds_in_place && residual && !o->fusion.before.function &&
              residual->id != stages->input->id && residual != o->bias)
         tn_cpu_in_place(plan, o->output, residual);
     step.first_node = o->compiled->first_node;
@@ -186,9 +197,10 @@ static tn_status add_stages(tn_cpu_plan *plan, const tn_cpu_stage *stages, const
         tn_cpu_layer *layer = stages[i].layer;
         layer->weights = o[i].weights;
         tn_cpu_bind(plan, &layer->weights, o[i].packed);
-        tn_cpu_bind_epilogue(plan, &layer->epilogue, &o[i].compiled->fusion, o[i].bias);
+        tn_cpu_bind_epilogue(plan, &layer->epilogue, &o[i].fusion, o[i].bias);
     }
-    return TN_OK;
+    const operands *final = &o[count - 1];
+    return is_late(final) ? tn_cpu_add_late_residual(plan, &last->fusion, final->result) : TN_OK;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -196,17 +208,19 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     tn_cpu_stage stages[MOST_LAYERS];
     operands o[MOST_LAYERS];
     size_t count = 0;
+    bool separate = false;
     for (const compiled_layer *layer = layers->items; layer < layers->items + layers->count;
          layer++) {
         const tn_value *result = operation->nodes[layer->first_node]->outputs[0];
-        if (tn_value_count(tn_cpu_twin(plan, result)) == 0)
+        if (tn_value_count(tn_cpu_twin(plan, result)) == 0) {
+            separate = true;
             continue;
+        }
         TN_TRY(plan_stage(plan, operation, layer, &stages[count], &o[count]));
-        count++;
+        separate |= is_late(&o[count++]);
     }
-    const tn_cpu_range chain = count == layers->count
-                                   ? tn_cpu_find_chain(stages, count, plan->threads)
-                                   : (tn_cpu_range){count};
+    const tn_cpu_range chain =
+        separate ? (tn_cpu_range){count, count} : tn_cpu_find_chain(stages, count, plan->threads);
     for (size_t i = 0, length; i < count; i += length) {
         length = i == chain.begin ? chain.end - chain.begin : 1;
         TN_TRY(add_stages(plan, stages + i, o + i, length, i + length == count));
