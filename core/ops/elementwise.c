@@ -35,8 +35,6 @@ static tn_status selection(const tn_configure *c) {
 
 static tn_status cast(const tn_configure *c) {
     const tn_cast_attrs *attrs = c->node->attrs;
-    if (tn_dtype_describe(attrs->to)->bits == 0)
-        return tn_invalid(c, "there is no type to cast to");
     return set_broadcast_output(c, attrs->to);
 }
 

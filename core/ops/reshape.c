@@ -20,7 +20,7 @@ static tn_status bitcast(const tn_configure *c) {
     const tn_value *x = tn_in(c, 0);
     const int from_bits = tn_dtype_describe(x->dtype)->bits, to_bits = tn_dtype_describe(to)->bits;
     tn_shape shape = x->shape;
-    if (to_bits == 0 || (to == TN_BOOL && x->dtype != TN_BOOL))
+    if (to == TN_BOOL && x->dtype != TN_BOOL)
         return tn_invalid(c, "bytes cannot be read as %s", tn_dtype_name(to));
     if (tn_has_rank(x) && to_bits < from_bits) {
         TN_TRY(tn_check_rank(c, "input", x, 0, TN_MAX_RANK - 1));

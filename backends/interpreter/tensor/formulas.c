@@ -38,11 +38,6 @@ static double clamp_to_unit(double x) {
     return x < 0 ? 0 : x > 1 ? 1 : x;
 }
 
-/* x * gate, but 0 rather than NaN where x is -infinity and the gate is shut. */
-static double gated(double x, double gate) {
-    return gate == 0 ? 0 : x * gate;
-}
-
 /* (1 + tanh(u)) / 2 is sigmoid(2u), which loses no digits for negative x. */
 static double gelu_gate(double x, bool approximate) {
     const double twice_root_of_2_over_pi = 1.5957691216057308, root_of_half = 0.7071067811865476;
@@ -63,9 +58,9 @@ SCALAR(zero, u, 0)
 SCALAR(negate_real, f, -a.f)
 SCALAR(sign_real, f, a.f > 0 ? 1 : a.f < 0 ? -1 : a.f)
 SCALAR(square_real, f, (a.f * a.f))
-SCALAR(silu, f, gated(a.f, sigmoid(a.f)))
-SCALAR(hard_swish, f, gated(a.f, clamp_to_unit((a.f + 3) / 6)))
-SCALAR(gelu, f, gated(a.f, gelu_gate(a.f, ATTRS(gelu)->approximate)))
+SCALAR(silu, f, (a.f * sigmoid(a.f)))
+SCALAR(hard_swish, f, (a.f * clamp_to_unit((a.f + 3) / 6)))
+SCALAR(gelu, f, (a.f * gelu_gate(a.f, ATTRS(gelu)->approximate)))
 SCALAR(leaky_relu, f, a.f < 0 ? ATTRS(leaky_relu)->alpha * a.f : a.f)
 SCALAR(elu, f, a.f < 0 ? ATTRS(elu)->alpha * expm1(a.f) : a.f)
 SCALAR(hard_sigmoid, f, clamp_to_unit(a.f *ATTRS(hard_sigmoid)->alpha + ATTRS(hard_sigmoid)->beta))

@@ -169,7 +169,7 @@ static const test_case cases[] = {
     {TN_OP_EXPAND, NULL, {"f32[2,1] 1 2", "i64[3] 2 1 3"}, {"f32[2,2,3] 1 1 1 2 2 2 1 1 1 2 2 2"}},
     {TN_OP_EXPAND, NULL, {"bool[] 1", "i64[1] 3"}, {"bool[3] 1 1 1"}},
     {TN_OP_TILE, NULL, {"f32[2,3] 1 2 3 4 5 6", "i64[2] 1 -1"}, .error = "negative"},
-    {TN_OP_EXPAND, NULL, {"f32[2,3] 1 2 3 4 5 6", "i64[1] 2"}, .error = "broadcast"},
+    {TN_OP_EXPAND, NULL, {"f32[2,3] 1 2 3 4 5 6", "const i64[1] 2"}, .error = "broadcast"},
 
     /* Blocks. */
     {TN_OP_DEPTH_TO_SPACE,

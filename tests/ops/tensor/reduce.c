@@ -55,7 +55,7 @@ static const test_case cases[] = {
     {TN_OP_REDUCE, &(tn_reduce_attrs){TN_REDUCE_MIN}, {"bool[0]"}, {"bool[] 1"}},
     {TN_OP_REDUCE, &(tn_reduce_attrs){TN_REDUCE_MEAN}, {"i32[0]"}, {"i32[] 0"}},
     {TN_OP_REDUCE, NULL, {"f32[2,3,2] 3 -1 4 1 -5 9 2 6 5 3 5 8", "i64[1] 3"}, .error = "axis 3"},
-    {TN_OP_REDUCE, NULL, {"bool[1] 1"}, .error = "no Reduce kernel for bool"},
+    {TN_OP_REDUCE, NULL, {"bool[2] 1"}, .error = "no Reduce kernel for bool"},
 
     /* Where the extremes are. */
     {TN_OP_ARG_REDUCE,
