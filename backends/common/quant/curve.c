@@ -20,26 +20,31 @@ static double real_of(const tn_curve *curve, double scale, int32_t steps) {
     return keep(curve, scale * steps);
 }
 
-/* The function's value in steps of the output, not yet rounded. */
+/* The function's value in steps of the output. It is not rounded, even to f32. */
 static double steps_at(const tn_curve *curve, double x) {
     const double low = real_of(curve, curve->output_scale, INT16_MIN - curve->output_zero_point);
     const double high = real_of(curve, curve->output_scale, INT16_MAX - curve->output_zero_point);
-    const double inverse_scale = keep(curve, 65536 / keep(curve, high - low));
-    return keep(curve, curve->function(curve->context, x) * inverse_scale);
+    return curve->function(curve->context, x) * keep(curve, 65536 / keep(curve, high - low));
 }
 
-/* A knot is moved off the function by half the error in the middle of the piece that it starts. */
+static double whole_steps_at(const tn_curve *curve, double x) {
+    return round(keep(curve, steps_at(curve, x)));
+}
+
+/* A knot is moved off the function by half the error in the middle of the piece that it starts.
+ * A product and a sum round once, as in TensorFlow Lite on a CPU that fuses them. Its builds that
+ * round twice put an occasional knot one step away. */
 static int32_t knot(const tn_curve *curve, int32_t index) {
     const double low = real_of(curve, curve->input_scale, INT16_MIN - curve->input_zero_point);
     const double high = real_of(curve, curve->input_scale, INT16_MAX - curve->input_zero_point);
     if (index == PIECES)
-        return saturate(round(steps_at(curve, high)));
+        return saturate(whole_steps_at(curve, high));
     const double width = keep(curve, high - low) / PIECES;
-    const double start = keep(curve, low + real_of(curve, width, index));
-    const double end = keep(curve, low + real_of(curve, width, index + 1));
-    const double at_start = round(steps_at(curve, start));
+    const double start = keep(curve, low + width * index);
+    const double end = keep(curve, low + width * (index + 1));
+    const double at_start = whole_steps_at(curve, start);
     const double on_chord = round(keep(curve, steps_at(curve, end) + at_start) / 2);
-    const double on_function = round(steps_at(curve, keep(curve, start + width / 2)));
+    const double on_function = whole_steps_at(curve, keep(curve, start + width / 2));
     return saturate(keep(curve, at_start - round(keep(curve, on_chord - on_function) / 2)));
 }
 
