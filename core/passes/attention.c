@@ -20,7 +20,7 @@ typedef struct scoring {
     const tn_node *steps[MOST_STEPS];
     size_t sides[MOST_STEPS]; /* the input that carries the scores */
     size_t count;
- bool regrouped; /* whether any step reshapes */
+    bool regrouped; /* whether any step reshapes */
 } scoring;
 
 /* Selecting a number this low is the same as adding it. */
@@ -55,7 +55,7 @@ static bool find_scoring(const tn_value *value, scoring *s, size_t depth) {
     s->product = node;
     s->count = depth;
     if (is_bare_product(node))
- return true;
+        return true;
     for (size_t side = 0; depth < MOST_STEPS && side < node->input_count && side < 3; side++) {
         s->steps[depth] = node;
         s->sides[depth] = side;
@@ -77,7 +77,8 @@ static bool fits_scores(const tn_value *mask, const tn_value *scores) {
 }
 
 /* Gives a mask for `regrouped` scores the leading axes of the `scores` that they came from. */
-static tn_value *emit_regrouped(tn_rewriter *r, tn_value *mask, const tn_shape *regrouped, const tn_shape *scores) {
+static tn_value *emit_regrouped(tn_rewriter *r, tn_value *mask, const tn_shape *regrouped,
+                                const tn_shape *scores) {
     tn_shape spread = *regrouped, result = *scores;
     if (mask->shape.rank <= 2 || tn_shape_equal(regrouped, scores))
         return mask;
@@ -85,10 +86,12 @@ static tn_value *emit_regrouped(tn_rewriter *r, tn_value *mask, const tn_shape *
         return NULL;
     tn_shape plane = {2, {0}};
     for (int32_t i = 1; i <= 2; i++)
-        plane.dims[2 - i] = spread.dims[spread.rank - i] = result.dims[result.rank - i] = mask->shape.dims[mask->shape.rank - i];
+        plane.dims[2 - i] = spread.dims[spread.rank - i] = result.dims[result.rank - i] =
+            mask->shape.dims[mask->shape.rank - i];
     if (tn_shape_count(&plane) == tn_shape_count(&mask->shape))
         return tn_emit_reshape(r, mask, &plane);
-    mask = TN_EMIT(&r->e, EXPAND, NULL, mask, tn_emit_ints(&r->e, spread.dims, (size_t)spread.rank));
+    mask =
+        TN_EMIT(&r->e, EXPAND, NULL, mask, tn_emit_ints(&r->e, spread.dims, (size_t)spread.rank));
     return tn_emit_reshape(r, mask, &result);
 }
 
@@ -149,15 +152,16 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
         weights = weights->producer->inputs[0];
     const tn_node *softmax = tn_plain_source(weights, TN_OP_SOFTMAX);
     scoring s = {0};
-    if (!softmax || !is_bare_product(node) || outer->transpose_a ||
-        weights->use_count > 1 || !find_scoring(softmax->inputs[0], &s, 0))
+    if (!softmax || !is_bare_product(node) || outer->transpose_a || weights->use_count > 1 ||
+        !find_scoring(softmax->inputs[0], &s, 0))
         return false;
-    if ((regrouped || s.regrouped) && !tn_shape_equal(&node->inputs[0]->shape, &s.product->outputs[0]->shape))
+    if ((regrouped || s.regrouped) &&
+        !tn_shape_equal(&node->inputs[0]->shape, &s.product->outputs[0]->shape))
         return false;
     const tn_softmax_attrs *along = softmax->attrs;
     const tn_mat_mul_attrs *inner = s.product->attrs;
     const int32_t rank = weights->shape.rank;
- tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
+    tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
              *mask = NULL;
     double scale = along->beta;
     if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
@@ -179,7 +183,9 @@ static bool absorb_scale(tn_rewriter *r, tn_node *node) {
         const tn_node *moves[MOST_STEPS];
         size_t count = 0;
         tn_value *x = inputs[i];
-        for (; count < MOST_STEPS && x->use_count == 1 && (tn_is_reshaping(tn_source(x)) || tn_source_if(x, TN_OP_TRANSPOSE)); x = x->producer->inputs[0])
+        for (; count < MOST_STEPS && x->use_count == 1 &&
+               (tn_is_reshaping(tn_source(x)) || tn_source_if(x, TN_OP_TRANSPOSE));
+             x = x->producer->inputs[0])
             moves[count++] = x->producer;
         inputs[i] = tn_scaled_operand(tn_source(x), &factor);
         if (!inputs[i] || !isnormal((float)(attrs.scale * factor))) {

@@ -40,7 +40,7 @@ static bool inline_branch(tn_rewriter *r, tn_node *node) {
     const tn_graph *branch = tn_node_subgraph(node, condition != 0 ? 0 : 1);
     if (!tn_replace_all(r, node, emit_branch(r, branch, node->inputs + 1)))
         return false;
-    r->fuel += 8 * (size_t)branch->node_count;
+    r->fuel += TN_REWRITES_PER_OPERAND * (size_t)branch->node_count;
     for (size_t i = 0; i < 2; i++) {
         tn_graph *emptied = tn_node_subgraph(node, i);
         emptied->node_count = emptied->output_count = 0;

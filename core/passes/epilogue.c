@@ -220,10 +220,12 @@ static bool add_bias_first(tn_rewriter *r, tn_node *node, const tn_value *x, con
     const tn_node *sum = x->use_count == 1 ? tn_plain_source(x, TN_OP_ADD) : NULL;
     for (size_t side = 0; sum && a->op == TN_OP_ADD && side < 2; side++) {
         const layer l = layer_behind(sum->inputs[side]);
-        if (!l.node || channels_of(&l, sum->inputs[side], a) <= 0 || tn_activation_of(l.node) != TN_ACTIVATION_NONE ||
-            tn_node_input(l.node, 2) || tn_is_constant(sum->inputs[1 - side]))
+        if (!l.node || channels_of(&l, sum->inputs[side], a) <= 0 ||
+            tn_activation_of(l.node) != TN_ACTIVATION_NONE || tn_node_input(l.node, 2) ||
+            tn_is_constant(sum->inputs[1 - side]))
             continue;
-        tn_value *biased = TN_EMIT(&r->e, ADD, NULL, sum->inputs[side], node->inputs[!a->constant_first]);
+        tn_value *biased =
+            TN_EMIT(&r->e, ADD, NULL, sum->inputs[side], node->inputs[!a->constant_first]);
         return tn_replace(r, node, TN_EMIT(&r->e, ADD, node->attrs, biased, sum->inputs[1 - side]));
     }
     return false;
@@ -236,5 +238,6 @@ bool tn_fuse_affine(tn_rewriter *r, tn_node *node) {
         return r->e.status == TN_OK && fold_into_layer(r, node, node->inputs[0], &a);
     }
     const tn_value *x = read_affine(r, node, &a);
-    return x && (fold_into_layer(r, node, x, &a) || merge_with_affine(r, node, x, &a) || add_bias_first(r, node, x, &a));
+    return x && (fold_into_layer(r, node, x, &a) || merge_with_affine(r, node, x, &a) ||
+                 add_bias_first(r, node, x, &a));
 }

@@ -1,8 +1,8 @@
 /* Moves transposes towards each other, so that they cancel.
  *
- * First they sink: op(Transpose(x)) becomes Transpose(op'(x)), in the hope of meeting another. Then,
- * in a later stage so that the two cannot undo each other for ever, those that are left move up
- * wherever that leaves fewer. */
+ * First they sink: op(Transpose(x)) becomes Transpose(op'(x)), in the hope of meeting another.
+ * Then, in a later stage so that the two cannot undo each other for ever, those that are left move
+ * up wherever that leaves fewer. */
 #include "passes/rules.h"
 
 /* A node whose first input is `x`, transposed by `order`. */
@@ -77,6 +77,39 @@ static tn_value *emit_on_transposed(tn_rewriter *r, const tn_node *node,
     return tn_emit_like(r, node, &attrs, inputs, node->input_count);
 }
 
+/* Whether it has lately come out of an operator that needs its channels last. */
+static bool is_channels_last(const tn_value *value) {
+    enum {
+        MOST_STEPS = 8
+    };
+    const tn_node *node = tn_source(value);
+    for (int step = 0; step < MOST_STEPS && node && node->input_count > 0; step++) {
+        if (node->op == TN_OP_CONV || node->op == TN_OP_CONV_TRANSPOSE || node->op == TN_OP_POOL ||
+            node->op == TN_OP_GROUP_NORM)
+            return true;
+        if (!keeps_any_layout(node) && node->op != TN_OP_SLICE && node->op != TN_OP_SPLIT &&
+            node->op != TN_OP_RESIZE)
+            return false;
+        node = tn_source(node->inputs[0]);
+    }
+    return false;
+}
+
+/* Towards channels last, one new transpose is worth it: the rest of a residual path follows. */
+static bool sinking_pays(const tn_node *node, const tn_value *source, const tn_permutation *back) {
+    bool may_add = is_channels_last(source);
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        tn_permutation order;
+        const tn_value *operand = node->inputs[i], *its_source = tn_untransposed(operand, &order);
+        if (transposes_freely(operand, back, node->outputs[0]))
+            continue;
+        if (!may_add || is_channels_last(its_source ? its_source : operand))
+            return false;
+        may_add = false;
+    }
+    return true;
+}
+
 static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
     enum {
         MOST_CANDIDATES = 4
@@ -91,11 +124,7 @@ static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
         if (tn_moves_only_ones(&node->inputs[i]->shape, &back) &&
             !tn_moves_only_ones(&result->shape, &back) && node->op != TN_OP_CONCAT)
             continue;
-        /* One new transpose is worth it: it puts the rest of a residual path in the same layout. */
-        uint32_t added = 0;
-        for (uint32_t other = 0; other < node->input_count; other++)
-            added += !transposes_freely(node->inputs[other], &back, result);
-        if (added <= !tn_moves_only_ones(&node->inputs[i]->shape, &back))
+        if (sinking_pays(node, node->inputs[i]->producer->inputs[0], &back))
             return tn_replace(r, node,
                               tn_emit_transpose(r, emit_on_transposed(r, node, &back), &order));
     }

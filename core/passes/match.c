@@ -110,10 +110,13 @@ tn_slice tn_slice_of(const tn_node *node) {
 tn_channel_map tn_map_channels(const tn_node *layer, const tn_shape *weights) {
     const int64_t all = tn_shape_count(weights), *end = weights->dims + weights->rank;
     if (layer->op == TN_OP_MAT_MUL)
-        return ((const tn_mat_mul_attrs *)layer->attrs)->transpose_b ? (tn_channel_map){end[-1], end[-2], all} : (tn_channel_map){1, end[-1], all};
+        return ((const tn_mat_mul_attrs *)layer->attrs)->transpose_b
+                   ? (tn_channel_map){end[-1], end[-2], all}
+                   : (tn_channel_map){1, end[-1], all};
     const tn_filter filter = tn_filter_resolve(layer->attrs, weights);
     const int64_t count = weights->dims[filter.output_axis];
-    return (tn_channel_map){filter.output_stride, count, count == filter.groups * filter.outputs ? all : filter.group_stride};
+    return (tn_channel_map){filter.output_stride, count,
+                            count == filter.groups * filter.outputs ? all : filter.group_stride};
 }
 
 bool tn_same_elements(const tn_value *a, const tn_value *b) {

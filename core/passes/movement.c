@@ -52,7 +52,8 @@ static bool transpose_as_view(tn_rewriter *r, tn_node *node) {
     tn_value *x = node->inputs[0], *view = emit_view_like(r, x, node->outputs[0]);
     if (!view) {
         x = TN_EMIT(&r->e, SQUEEZE, NULL, x, tn_emit_axes(r, tn_unit_axes(&x->shape)));
-        view = TN_EMIT(&r->e, UNSQUEEZE, NULL, x, tn_emit_axes(r, tn_unit_axes(&node->outputs[0]->shape)));
+        view = TN_EMIT(&r->e, UNSQUEEZE, NULL, x,
+                       tn_emit_axes(r, tn_unit_axes(&node->outputs[0]->shape)));
     }
     return tn_replace(r, node, view);
 }
@@ -89,10 +90,12 @@ static bool slice_takes_all(const tn_node *node) {
         const int64_t axis = axes ? tn_value_integer(axes, i) : (int64_t)i;
         const int64_t length = shape->dims[tn_axis_resolve(axis, shape->rank)];
         const int64_t end = tn_value_integer(node->inputs[2], i);
-const bool to_the_end = length >= 0 ? end >= length : end >= longest_axis(shape) || (end == INT32_MAX && node->inputs[2]->dtype == TN_I32);
+        const bool to_the_end = length >= 0
+                                    ? end >= length
+                                    : end >= longest_axis(shape) ||
+                                          (end == INT32_MAX && node->inputs[2]->dtype == TN_I32);
         if (tn_value_integer(node->inputs[1], i) != 0 ||
-            (steps && tn_value_integer(steps, i) != 1) ||
-            !to_the_end)
+            (steps && tn_value_integer(steps, i) != 1) || !to_the_end)
             return false;
     }
     return true;
@@ -109,13 +112,17 @@ static bool is_filled_with(const tn_value *value, int64_t number) {
 }
 
 static int32_t axis_of(const tn_node *concat) {
-    return tn_axis_resolve(((const tn_axis_attrs *)concat->attrs)->axis, concat->outputs[0]->shape.rank);
+    return tn_axis_resolve(((const tn_axis_attrs *)concat->attrs)->axis,
+                           concat->outputs[0]->shape.rank);
 }
 
-/* What an input of a Concat stands for: nothing if it is empty, and the inputs of a Concat along the
- * same axis that nobody else reads. Lists stay short, so that a long chain takes linear time. */
+/* What an input of a Concat stands for: nothing if it is empty, and the inputs of a Concat along
+ * the same axis that nobody else reads. Lists stay short, so that a long chain takes linear time.
+ */
 static uint32_t parts_of(const tn_node *node, uint32_t index, tn_value *const **parts) {
-    enum { MOST_PARTS = 32 };
+    enum {
+        MOST_PARTS = 32
+    };
     const tn_value *input = node->inputs[index];
     const tn_node *inner = tn_source_if(input, TN_OP_CONCAT);
     *parts = &node->inputs[index];
@@ -124,7 +131,8 @@ static uint32_t parts_of(const tn_node *node, uint32_t index, tn_value *const **
     if (input->shape.dims[axis_of(node)] == 0)
         return 0;
     if (!inner || input->use_count > 1 || axis_of(inner) != axis_of(node) ||
-        inner->input_count + node->input_count > MOST_PARTS || !tn_same_elements(input, node->outputs[0]) ||
+        inner->input_count + node->input_count > MOST_PARTS ||
+        !tn_same_elements(input, node->outputs[0]) ||
         (input->quant && inner->rounding != node->rounding))
         return 1;
     *parts = inner->inputs;

@@ -168,7 +168,6 @@ static bool raise_quotient(tn_rewriter *r, tn_node *node) {
     return false;
 }
 
-
 static const tn_value *other_factor(const tn_value *value, const tn_value *factor) {
     const tn_node *product = tn_plain_source(value, TN_OP_MUL);
     for (size_t side = 0; product && side < 2; side++)
@@ -178,7 +177,8 @@ static const tn_value *other_factor(const tn_value *value, const tn_value *facto
 }
 
 /* Whether it is bias - mean * inverse, with or without the bias. */
-static bool is_offset(const tn_rewriter *r, const tn_value *offset, const tn_value *inverse, sample s, tn_value **bias) {
+static bool is_offset(const tn_rewriter *r, const tn_value *offset, const tn_value *inverse,
+                      sample s, tn_value **bias) {
     const tn_value *value = skip_views(offset);
     const tn_node *node = tn_source(value);
     const bool reshaped = value != offset;

@@ -30,7 +30,7 @@ static const pass passes[] = {
     {"lookups", tn_raise_lookups, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"windows", tn_fuse_windows, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"affine", tn_fuse_affine, TN_STAGE_FUSE, TN_STAGE_FINISH},
-    {"clamps", tn_fuse_activation, TN_STAGE_FUSE, TN_STAGE_FINISH},
+    {"epilogues", tn_fuse_activation, TN_STAGE_FUSE, TN_STAGE_FINISH},
     {"quantized", tn_fuse_quantized, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"common", tn_merge_common, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
     {"state", NULL, TN_STAGE_FINISH, TN_STAGE_FINISH},

@@ -83,7 +83,8 @@ static double reach_of(const tn_node *node, const tn_value *weights, int64_t cha
     const int32_t zero = tn_zero_point(weights->quant, (size_t)channel % weights->quant->count);
     const int64_t group = channel / map.count * map.group_stride;
     int64_t sum = 0;
-    for (int64_t at = group + channel % map.count * map.stride; at < group + map.group_stride; at += map.stride * map.count)
+    for (int64_t at = group + channel % map.count * map.stride; at < group + map.group_stride;
+         at += map.stride * map.count)
         for (int64_t i = 0; i < map.stride; i++)
             sum += llabs(tn_value_integer(weights, (size_t)(at + i)) - zero);
     return (double)sum * UINT8_MAX;
@@ -91,9 +92,9 @@ static double reach_of(const tn_node *node, const tn_value *weights, int64_t cha
 
 /* The bias as i32, at the product of the scales; NULL if it is not constant or does not fit. */
 static tn_value *emit_integer_bias(tn_rewriter *r, const tn_node *node, const tn_value *x,
-                                   const tn_value *weights) {
+                                   const tn_value *weights, float output_scale) {
     const tn_value *bias = node->inputs[2];
-const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
+    const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
     if (!tn_is_constant(stored) || stored->shape.rank != 1 ||
         (stored->quant && stored->quant->block_size != 0))
         return NULL;
@@ -109,11 +110,16 @@ const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
             real = (real - tn_zero_point(stored->quant, at)) * stored->quant->scales[at];
         }
         const float unit = x->quant->scales[0] * weights->quant->scales[i % weights->quant->count];
-        /* A channel that training has switched off has tiny weights, and so a huge bias. */
-        const double size = fabs(real / unit);
-        if (!(size < 1 << 30 || size + reach_of(node, weights, (int64_t)i) < INT32_MAX))
-            return NULL;
-        tn_store_integer(TN_I32, result->data, i, llround(real / unit));
+        double steps = real / unit;
+        if (!(fabs(steps) < 1 << 30)) {
+            /* A channel that training has switched off has tiny weights, and so a huge bias. It
+             * must leave room for the products, and may give way by a tenth of an output step. */
+            const double room = INT32_MAX - 1 - reach_of(node, weights, (int64_t)i);
+            if (!(room > 0 && (fabs(steps) - room) * fabsf(unit) < 0.1 * output_scale))
+                return NULL;
+            steps = fmax(-room, fmin(steps, room));
+        }
+        tn_store_integer(TN_I32, result->data, i, llround(steps));
     }
     return result;
 }
@@ -133,7 +139,8 @@ static bool scales_follow_outputs(const tn_node *node, const tn_value *weights) 
            (int64_t)weights->quant->count == filter.groups * filter.outputs;
 }
 
-static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value **inputs) {
+static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value **inputs,
+                                  float output_scale) {
     inputs[0] = emit_quantized_form(r, inputs[0], MOST_MOVES);
     inputs[1] = emit_quantized_form(r, inputs[1], MOST_MOVES);
     if (!is_activation(inputs[0]) || !is_8_bit(inputs[1]) ||
@@ -141,7 +148,7 @@ static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value 
         return false;
     if (!tn_node_input(node, 2))
         return true;
-    inputs[2] = emit_integer_bias(r, node, inputs[0], inputs[1]);
+    inputs[2] = emit_integer_bias(r, node, inputs[0], inputs[1], output_scale);
     return inputs[2] != NULL;
 }
 
@@ -173,7 +180,8 @@ static bool fuse_operator(tn_rewriter *r, tn_node *quantize, const tn_node *node
     const tn_type type = tn_value_type(quantize->outputs[0]);
     const uint32_t operands = quantized_operands(node);
     tn_value **inputs = operands > 0 || is_layer(node) ? tn_copy_inputs(r, node) : NULL;
-    if (!inputs || (is_layer(node) && !quantize_layer_inputs(r, node, inputs)))
+    if (!inputs ||
+        (is_layer(node) && !quantize_layer_inputs(r, node, inputs, type.quant->scales[0])))
         return false;
     for (uint32_t i = 0; i < operands; i++) {
         inputs[i] = emit_quantized_form(r, inputs[i], MOST_MOVES);

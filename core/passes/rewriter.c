@@ -5,10 +5,6 @@
 #include "passes/dimensions.h"
 #include "passes/match.h"
 
-enum {
-    REWRITES_PER_NODE = 64
-};
-
 /* A node that has gone stays in the list, without an operator, until the sweep ends. */
 static bool is_gone(const tn_node *node) {
     return node->op == TN_OP_NONE;
@@ -148,7 +144,9 @@ static tn_status offer(tn_rewriter *r, tn_node *node, tn_rule *const *rules, siz
         if (replaced) {
             drop(node);
             r->changed = true;
-            r->fuel--;
+            if (--r->fuel == 0)
+                tn_log(graph->model->runtime, TN_LOG_DEBUG, "rewriting node %d does not settle",
+                       (int)node->source_index);
             return make_pending(r, first, err);
         }
     }
@@ -158,8 +156,13 @@ static tn_status offer(tn_rewriter *r, tn_node *node, tn_rule *const *rules, siz
 static tn_status offer_all(tn_rewriter *r, tn_rule *const *rules, size_t rule_count,
                            tn_error *err) {
     TN_TRY(make_pending(r, 0, err));
-    while (r->pending_count > 0) {
+    for (size_t originals = r->pending_count; r->pending_count > 0;) {
         tn_node *node = r->pending[--r->pending_count];
+        if (r->pending_count < originals) {
+            originals = r->pending_count;
+            r->fuel =
+                TN_REWRITES_PER_OPERAND * ((size_t)node->input_count + node->output_count + 1);
+        }
         if (is_gone(node))
             continue;
         if (r->changed) {
@@ -187,7 +190,7 @@ tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rule *const *rules, size_
     const uint32_t value_count = graph->value_count;
     tn_emitter_init(&r->e, graph->model, graph, &r->refusal);
     r->changed = false;
-    r->fuel = ((size_t)graph->node_count + 1) * REWRITES_PER_NODE;
+
     r->pending_count = 0;
     const tn_status status = offer_all(r, rules, rule_count, err);
     tn_free(graph->model->heap, r->seen);

@@ -23,14 +23,18 @@ typedef enum tn_stage {
     TN_STAGE_FINISH,   /* what was left standing for other rules to see is cleared away */
 } tn_stage;
 
+enum {
+    TN_REWRITES_PER_OPERAND = 16
+};
+
 typedef struct tn_rewriter {
     tn_emitter e; /* adds to the graph that is being swept */
     const tn_pass_options *options;
     tn_stage stage;
     bool in_subgraph;
-    bool changed;      /* in this sweep */
-    size_t fuel;       /* the rewrites left to this sweep, which bounds its time */
-    int64_t growth;    /* the bytes by which folding has made constants larger */
+    bool changed;   /* in this sweep */
+    size_t fuel;    /* the rewrites left to one node and what comes of it, which bounds a sweep */
+    int64_t growth; /* the bytes by which folding has made constants larger */
     tn_node **pending; /* a stack of the nodes still to be offered */
     size_t pending_count;
     tn_node **seen;    /* the hash table of `common`, if it has needed one in this sweep */

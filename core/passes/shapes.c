@@ -59,7 +59,7 @@ static bool spell_target(const tn_rewriter *r, const tn_node *node, const tn_ter
         target[i] = terms[i].known                                      ? terms[i].number
                     : tn_term_is_dimension(r, &terms[i], x, (int32_t)i) ? 0
                                                                         : -1;
-        
+
         if (target[i] == -1) {
             remainders++;
             remainder = i;

@@ -57,7 +57,9 @@ static bool read_own_pads(const tn_node *node, tn_window_axis *axes, size_t spat
  * axes of length 1, may lie between. */
 static const tn_node *find_pad(const tn_value *x, int64_t pads[2 * TN_MAX_RANK]) {
     tn_permutation order = tn_permutation_identity(x->shape.rank);
-    const tn_node *view = tn_is_reshaping(tn_source(x)) && tn_has_constant_parameters(x->producer) ? x->producer : NULL;
+    const tn_node *view = tn_is_reshaping(tn_source(x)) && tn_has_constant_parameters(x->producer)
+                              ? x->producer
+                              : NULL;
     const tn_value *padded = view ? view->inputs[0] : tn_untransposed(x, &order);
     const tn_node *pad = tn_source_if(padded ? padded : x, TN_OP_PAD);
     int64_t given[2 * TN_MAX_RANK];
@@ -75,14 +77,16 @@ static const tn_node *find_pad(const tn_value *x, int64_t pads[2 * TN_MAX_RANK])
         while (axis < x->shape.rank && x->shape.dims[axis] == 1)
             axis++;
         if (axis == x->shape.rank || x->shape.dims[axis] != padded->shape.dims[from] ||
-            (x->shape.dims[axis] < 0 && (given[2 * from] | given[2 * from + 1]) != 0 && view->op == TN_OP_RESHAPE))
+            (x->shape.dims[axis] < 0 && (given[2 * from] | given[2 * from + 1]) != 0 &&
+             view->op == TN_OP_RESHAPE))
             return NULL;
         memcpy(pads + 2 * axis++, given + 2 * from, 2 * sizeof *pads);
     }
     return pad;
 }
 
-static tn_value *emit_unpadded(tn_rewriter *r, const tn_value *x, const tn_node *pad, const int64_t *pads) {
+static tn_value *emit_unpadded(tn_rewriter *r, const tn_value *x, const tn_node *pad,
+                               const int64_t *pads) {
     if (x->producer == pad)
         return pad->inputs[0];
     if (x->producer->op != TN_OP_RESHAPE)
@@ -100,7 +104,8 @@ static bool absorb_pad(tn_rewriter *r, tn_node *node) {
     const size_t count = 2 * (size_t)rank;
     tn_window_axis axes[TN_MAX_SPATIAL];
     if (!pad || (given[0] | given[1] | given[count - 2] | given[count - 1]) != 0 ||
-        (node->op == TN_OP_POOL && (pad != node->inputs[0]->producer || !pool_takes_zeros(node, pad->inputs[0]))) ||
+        (node->op == TN_OP_POOL &&
+         (pad != node->inputs[0]->producer || !pool_takes_zeros(node, pad->inputs[0]))) ||
         !read_own_pads(node, axes, (size_t)rank - 2))
         return false;
     for (size_t i = 0; i < count - 4; i++) {
@@ -119,7 +124,7 @@ static bool absorb_pad(tn_rewriter *r, tn_node *node) {
         ((tn_pool_attrs *)attrs)->pads = (tn_ints){pads, count - 4};
     }
     tn_value *x = emit_unpadded(r, node->inputs[0], pad, given);
-return x && tn_replace(r, node, tn_emit_again(r, node, attrs, x));
+    return x && tn_replace(r, node, tn_emit_again(r, node, attrs, x));
 }
 
 /* The block and the pads or crops of a SpaceToBatch or BatchToSpace over all spatial axes. */

@@ -19,6 +19,9 @@ static const script_row affine[] = {
     {DENSE "y = MatMul(x, w); y = Reshape(y, [3,1,6]); y = Add(y, k);", "MatMul Reshape"},
     {CHANNELS "x = input f32[3,6]; y = Mul(x, k); y = Add(y, b); y = Mul(y, b); y = Add(y, k);",
      "Mul Add"},
+    {IMAGE "y = Conv(x, w); y = Neg(y);", "Conv"},
+    {DENSE "z = input f32[3,6]; y = MatMul(x, w); y = Add(z, y); y = Add(y, k) activation=relu;",
+     "MatMul Add"},
     {DENSE "y = MatMul(x, w) activation=relu; y = Add(y, k);"},
     {DENSE "p = MatMul(x, w); y = Add(p, k); return p y;"},
     {DENSE "r = const f32[3,1] random; y = MatMul(x, w); y = Mul(y, r);"},
@@ -27,7 +30,7 @@ static const script_row affine[] = {
     {DENSE "i = const f32[] inf; y = MatMul(x, w); y = Mul(y, i);"},
 };
 
-static const script_row clamps[] = {
+static const script_row epilogues[] = {
     {IMAGE "y = Conv(x, w); y = Relu(y);", "Conv"},
     {IMAGE "y = Conv(x, w); y = Max(y, 0); y = Min(y, 6);", "Conv"},
     {DENSE "y = MatMul(x, w); y = Reshape(y, [18]); y = Clip(y) min=-1 max=1;", "MatMul Reshape"},
@@ -52,6 +55,14 @@ static const script_row windows[] = {
     {IMAGE PADS "y = Relu(x); y = Pad(y, p); y = Pool(y) kernel=[3,3] strides=[2,2];", "Relu Pool"},
     {IMAGE SPREAD "y = Conv(y, w); y = BatchToSpace(y, [2,2], c);", "Conv"},
     {BYTES SPREAD "y = Conv(y, w) => i8[] {0.1@0}; y = BatchToSpace(y, [2,2], c);", "Conv"},
+    {"x = input f32[?,4,?,5]; w = const f32[6,3,3,4] random; p = const i32[4,2] 0 0 0 0 1 0 2 1;"
+     "y = Pad(x, p); y = Transpose(y, [0,2,3,1]); y = Conv(y, w);",
+     "Transpose Conv"},
+    {"x = input f32[?,1,9]; w = const f32[2,1,4,1] random; p = const i32[3,2] 0 0 0 0 3 2;"
+     "y = Pad(x, p); y = Reshape(y, [-1,1,14,1]); y = Conv(y, w);",
+     "Reshape Conv"},
+    {"x = input f32[1,10]; w = const f32[2,2,3,1] random; p = const i32[2,2] 0 0 1 1;"
+     "y = Pad(x, p); y = Reshape(y, [1,3,4,1]); y = Conv(y, w);"},
     {IMAGE PADS "y = Pad(x, p, 1); y = Conv(y, w);"},
     {IMAGE PADS "y = Pad(x, p) mode=reflect; y = Conv(y, w);"},
     {IMAGE PADS "y = Pad(x, p); y = Pool(y) kernel=[3,3];"},
@@ -90,6 +101,12 @@ static const script_row quantized[] = {
     {REAL "y = Concat(x, x) axis=3;" AGAIN, "Concat Dequantize", ONE_STEP},
     {REAL "y = Pool(x) kernel=[2,2] kind=average;" AGAIN, "Pool Dequantize", ONE_STEP},
     {REAL "y = Reduce(x, [1,2]) kind=mean;" AGAIN, "Reduce Dequantize", ONE_STEP},
+    {REAL "w = const i8[2,1,1,4] {axis=0 0.01 1e-7} 5 6 7 8 1 0 -1 1; w = Dequantize(w);"
+          "b = const f32[2] 0.5 4; y = Conv(x, w, b);" AGAIN,
+     "Conv Dequantize", ONE_STEP},
+    {REAL "w = const i8[1,1,1,4] {1e-7@0} 1; w = Dequantize(w); b = const f32[1] 5; y = Conv(x, w, "
+          "b);" AGAIN},
+    {REAL "y = Softmax(x);" AGAIN, "Softmax Dequantize", ONE_STEP},
     {REAL "y = Tanh(x);" AGAIN, "Tanh Dequantize", ONE_STEP},
     {REAL "y = Pool(x) kernel=[2,2]; y = Reshape(y, [-1]); y = Quantize(y) -> u8[] {0.02@120};",
      "Pool Reshape"},
@@ -101,14 +118,14 @@ static const script_row quantized[] = {
 };
 
 SCRIPT_TEST(affine)
-SCRIPT_TEST(clamps)
+SCRIPT_TEST(epilogues)
 SCRIPT_TEST(windows)
 SCRIPT_TEST(hybrid)
 SCRIPT_TEST(quantized)
 
 TEST_SUITE(fuse) {
     SCRIPT_ADD(affine);
-    SCRIPT_ADD(clamps);
+    SCRIPT_ADD(epilogues);
     SCRIPT_ADD(windows);
     SCRIPT_ADD(hybrid);
     SCRIPT_ADD(quantized);

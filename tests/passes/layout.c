@@ -35,6 +35,10 @@ static const script_row layout[] = {
      "y = Reshape(t, [2,2,2,3,5]); y = Transpose(y, [0,2,1,3,4]); y = Reshape(y, [2,4,3,5]);" BACK,
      "Reshape Transpose Reshape"},
     {FIRST "z = input f32[2,4,3,5]; y = Add(t, z); y = Tanh(y);" BACK, "Transpose Add Tanh"},
+    {"x = input f32[1,2,4,4]; w = const f32[2,1,1,2] random;"
+     "c = Transpose(x, [0,2,3,1]); c = Conv(c, w); c = Transpose(c, [0,3,1,2]); x = Add(x, c);"
+     "c = Transpose(x, [0,2,3,1]); c = Conv(c, w); c = Transpose(c, [0,3,1,2]); x = Add(x, c);",
+     "Transpose Conv Add Conv Add Transpose"},
     {DYNAMIC "y = Shape(t);", "Shape Gather"},
     {FIRST "y = Reshape(t, [2,60]);"},
     {FIRST "y = Softmax(t);"},

@@ -62,6 +62,11 @@ static const script_row norms[] = {
      "y = Transpose(y, [0,2,1]); y = GroupNorm(y); y = Transpose(y, [0,2,1]); s = Shape(x);"
      "y = Reshape(y, s); g = const f32[4,1,1] random; y = Mul(y, g); y = Transpose(y, [0,2,3,1]);",
      "GroupNorm"},
+    {"x = input f32[1,5,8]; m = Reduce(x, [0,2]) kind=mean; n = Reshape(m, [1,5,1]); v = "
+     "SquaredDifference(x, n);"
+     "v = Reduce(v, [0,2]) kind=mean; v = Add(v, 1e-5); i = Rsqrt(v); o = Mul(i, m); o = Sub(0, o);"
+     "i = Reshape(i, [1,5,1]); o = Reshape(o, [1,5,1]); p = Mul(x, i); y = Add(p, o);",
+     "LayerNorm"},
     {TOKENS TORCH("[0,2]", "[0,2]")},
     {TOKENS KERAS("[2]") "o = Mul(m, i); o = Add(b, o); y = Add(p, o);"},
     {"x = input f32[4,4]; v = Square(x); v = Reduce(v, [1]) kind=mean; v = Add(v, 1e-6); v = "
@@ -96,6 +101,13 @@ static const script_row attention[] = {
      "transpose_b=1;"
      "p = Softmax(s); y = MatMul(p, v);",
      "Attention"},
+    {"q = input f32[3,6,4]; k = input f32[5,6,4]; v = input f32[5,6,2]; m = input f32[2,1,1,5];"
+     "q = Mul(q, 0.5); q = Transpose(q, [1,0,2]); k = Transpose(k, [1,2,0]); v = Transpose(v, "
+     "[1,0,2]);"
+     "s = MatMul(q, k); s = Reshape(s, [2,3,3,5]); s = Add(s, m); p = Softmax(s); p = Reshape(p, "
+     "[6,3,5]);"
+     "y = MatMul(p, v); y = Transpose(y, [1,0,2]);",
+     "Expand Reshape Attention"},
     {HEADS "s = MatMul(q, k); p = Softmax(s) axis=2; y = MatMul(p, v);"},
     {HEADS "s = MatMul(q, k);" WEIGH "return y p;"},
     {HEADS "c = const bool[3] 1 0 1; s = MatMul(q, k); s = Select(c, s, -2);" WEIGH},

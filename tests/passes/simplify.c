@@ -31,6 +31,9 @@ static const script_row shapes[] = {
     {DYNAMIC "m = Mul(b, n); t = Concat(m, [6]); y = Reshape(x, t);", "Reshape"},
     {"x = input f32[?,6]; s = Shape(x); k = Gather(s, #-1); k = Cast(k) to=f32; y = Pow(x, k);",
      "Pow"},
+    {"x = input f32[0,?,6]; s = Shape(x); n = Gather(s, [1]); t = Concat([0,2], n, [3]); y = "
+     "Reshape(x, t) copy_zeros=1;",
+     "Reshape"},
     {DYNAMIC "t = Concat(n, b, [6]); y = Reshape(x, t);"},
 };
 
@@ -62,6 +65,12 @@ static const script_row movement[] = {
     {X "e = const f32[2,0,4]; a = Concat(e, x) axis=1; y = Exp(a);", "Exp"},
     {"x = input f32[3,1,4]; y = Reduce(x, [1]) kind=mean;", "Squeeze"},
     {"x = input f32[1,4]; y = Gather(x, #0);", "Reshape"},
+    {X "a = Concat(x, x) axis=2; y = Concat(x, a, x) axis=-1;", "Concat"},
+    {DYNAMIC "m = Reduce(x, [2]); m = Unsqueeze(m, [2]); t = Concat(b, n, [1]); y = Expand(m, t);",
+     "Reduce Unsqueeze"},
+    {"x = input f32[?,1,?]; y = Transpose(x, [0,2,1]);", "Squeeze Unsqueeze"},
+    {DYNAMIC "m = Reduce(x, [0]) keep_dims=1; y = Expand(m, s);"},
+    {X "a = Concat(x, x) axis=2; b = Concat(x, x) axis=2; y = Concat(a, b) axis=1;"},
     {X "y = Slice(x, [-1], [-9], [1], [-1]);"},
     {"x = input f32[?,4]; y = Slice(x, [0], [1]);"},
     {"x = input f32[?,4]; y = Expand(x, [3,1,1]);"},
