@@ -88,7 +88,17 @@ START_TEST(labels_name_the_top_classes) {
     ck_assert_str_eq(result.err, "");
 }
 
+START_TEST(useless_labels_are_refused) {
+    const char *model = write_identity("'type': 'f32'"), *input = write_tensor("x.npy", "f32[1] 1");
+    assert_refuses(TOOL("run", model, "-i", input, "--labels", write_bytes("blank.txt", "\n", 1)),
+                   1, "no labels");
+    assert_refuses(
+        TOOL("run", model, "-i", input, "--labels", write_bytes("wide.txt", "\xff\xfez\0", 4)), 1,
+        "not UTF-8");
+}
+
 TEST_SUITE(inputs) {
+    tcase_add_test(tests, useless_labels_are_refused);
     tcase_add_loop_test(tests, arrays_are_converted_or_refused, 0, TN_LENGTH(arrays));
     tcase_add_test(tests, a_shape_can_replace_the_models);
     tcase_add_test(tests, raw_bytes_must_fill_the_input);

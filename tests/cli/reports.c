@@ -82,8 +82,9 @@ START_TEST(generated_indices_are_valid) {
 
 START_TEST(info_says_where_nodes_run_and_why) {
     const char *model = write_model(), *picky = "interpreter:unsupported=MatMul";
-    const cJSON *report = parse_json(assert_succeeds(
-        TOOL("info", model, "-b", picky, "-b", "interpreter", "--shape=5x3", "--json")));
+    const cJSON *report =
+        parse_json(assert_succeeds(TOOL("info", model, "-b", picky, "-b", "interpreter",
+                                        "--shape=5x3", "--disable-passes=all", "--json")));
     ck_assert_str_eq(json_at(report, "outputs/0/text")->valuestring, "f32[5,2]");
     ck_assert_int_eq(json_at(report, "memory/constant_bytes")->valueint, 24);
     ck_assert_str_eq(json_at(report, "nodes/0/inputs")->valuestring, "f32[5,3] f32[3,2]");

@@ -12,6 +12,10 @@ static const struct {
     const char *text, *error;
 } rows[] = {
     {"{'tenon': 1,\r\n 'inputs': [é}", "line 2, column 13"},
+    {"{'tenon': 1,\n}\n", "line 1, column 12: JSON allows no comma"},
+    {"{'tenon': 1, 'nodes': [{}, ]}", "line 1, column 26: JSON allows no comma"},
+    {"// mine\n{'tenon': 1}", "line 1, column 1: JSON has no comments"},
+    {"{\n// mine\n'tenon': 1}", "line 2, column 1: JSON has no comments"},
     {"{'tenon': 1} x", "line 1, column 14"},
     {"{'tenon': 1, 'nodes': [\n", "ends too early"},
     {"\xff\xfe{", "UTF-16"},

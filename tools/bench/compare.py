@@ -125,7 +125,7 @@ def check_outputs(workload: Workload, outputs: dict[str, list[Array]], row: Row)
     }
     for name, error in errors.items():
         if error > 0.05:
-            row.notes.append(f"{TITLES[name]}'s output is off by {error:.0%} of its range")
+            row.notes.append(f"{TITLES[name]}'s output is off by {error:.0%} of its largest value")
     if workload.expected:
         return meets_case(ours, workload)
     if not errors:

@@ -122,7 +122,7 @@ class OpenVino:
         for index, array in inputs.items():
             request.get_input_tensor(index).data[...] = array
         outputs = self.in_order(compiled.outputs, workload.output_names)
-        native = super(self.module.InferRequest, request)  # with no dispatch on the inputs' types
+        native: Any = super(self.module.InferRequest, request)  # skips the Python wrapper
         return Session(
             functools.partial(native.infer, {}, True, False),
             lambda: [np.array(request.get_output_tensor(index).data) for index in outputs],

@@ -79,7 +79,9 @@ def print_figures(title: str, rows: list[Row], measure: str, unit: float = 1) ->
     ratios = {}
     for row in rows:
         figures: dict[str, float] = getattr(row, measure)
-        cells = [f"{figures[name] / unit:#.4g}" if name in figures else "" for name in TITLES]
+        cells = [
+            f"{figures[name] / unit:#.4g}".rstrip(".") if name in figures else "" for name in TITLES
+        ]
         if gain := ratio(figures):
             ratios[row.model] = gain
         has_share = measure == "ms" and row.ceiling_ms and "tenon" in figures

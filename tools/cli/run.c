@@ -78,8 +78,10 @@ static tn_status require_inputs(const cli_model *model, tn_error *err) {
 static tn_status print_outputs(const cli_model *model, tn_error *err) {
     const cli_args *args = model->session->args;
     cli_strings labels = {0};
-    if (args->labels)
-        TRY(cli_read_labels(args->labels, &labels, err));
+    if (args->labels && cli_read_labels(args->labels, &labels, err) != TN_OK) {
+        cli_strings_clear(&labels);
+        return err->code;
+    }
     cJSON *report = cJSON_CreateObject(), *outputs = cJSON_AddArrayToObject(report, "outputs");
     for (size_t i = 0; i < model->graph->output_count; i++)
         cli_summarize(outputs, cli_output_name(model, i),

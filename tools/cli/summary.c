@@ -31,8 +31,9 @@ tn_status cli_read_labels(const char *path, cli_strings *labels, tn_error *err) 
     while (labels->count > 0 && !*labels->items[labels->count - 1])
         free(labels->items[--labels->count]);
     free(text);
-    return is_text ? TN_OK
-                   : cli_fail(err, "%s: this is not UTF-8 text; save the labels as that", path);
+    if (!is_text)
+        return cli_fail(err, "%s: this is not UTF-8 text; save the labels as that", path);
+    return labels->count > 0 ? TN_OK : cli_fail(err, "%s: the file holds no labels", path);
 }
 
 /* JSON has no numbers for NaN and infinity, and its readers round integers beyond 2^53. */

@@ -505,7 +505,8 @@ static tn_status read_model(importer *in, const tn_json *root) {
     return read_each(in, &graphs, check_graph);
 }
 
-/* An object, after any byte-order mark. UTF-16 is recognized so that it can be refused by name. */
+/* An object, after any byte-order mark. UTF-16 and a comment are recognized so that they can be
+ * refused by name. */
 bool tn_json_recognize(tn_mapping bytes) {
     const bool wide = bytes.size > 0 && bytes.data[0] >= 0xfe;
     size_t start = 0;
@@ -513,7 +514,8 @@ bool tn_json_recognize(tn_mapping bytes) {
         start++;
     while (start < bytes.size && memchr(" \t\r\n", bytes.data[start], wide ? 5 : 4))
         start++;
-    return start < bytes.size && bytes.data[start] == '{';
+    const bool commented = start + 1 < bytes.size && memcmp(bytes.data + start, "//", 2) == 0;
+    return commented || (start < bytes.size && bytes.data[start] == '{');
 }
 
 tn_status tn_json_import(tn_model *model, tn_error *err) {

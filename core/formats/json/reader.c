@@ -6,7 +6,27 @@
 
 #include <math.h>
 
+/* cJSON stops at the bracket after such a comma, or one byte later. NULL if there is none. */
+static const uint8_t *find_trailing_comma(tn_mapping text, size_t offset) {
+    for (size_t back = 0; back < 2 && back <= offset; back++) {
+        const uint8_t *byte = text.data + offset - back;
+        if (*byte != '}' && *byte != ']')
+            continue;
+        while (byte > text.data && byte[-1] <= ' ')
+            byte--;
+        if (byte > text.data && byte[-1] == ',')
+            return byte - 1;
+    }
+    return NULL;
+}
+
+/* `offset` lies within the text. */
 static tn_status syntax_error(tn_mapping text, size_t offset, tn_error *err) {
+    const uint8_t *comma = find_trailing_comma(text, offset);
+    if (comma)
+        offset = (size_t)(comma - text.data);
+    else if (offset > 0 && text.data[offset - 1] == '/')
+        offset--;
     size_t line = 1, column = 1;
     for (size_t i = 0; i < offset; i++) {
         line += text.data[i] == '\n';
@@ -16,12 +36,16 @@ static tn_status syntax_error(tn_mapping text, size_t offset, tn_error *err) {
     while (offset + shown < text.size && shown < 16 && text.data[offset + shown] >= ' ' &&
            text.data[offset + shown] < 0x7f)
         shown++;
-    if (offset + 1 >= text.size && shown == 0)
-        return tn_fail(err, TN_ERROR_FORMAT, "line %zu, column %zu: the JSON ends too early", line,
-                       column);
-    return tn_fail(err, TN_ERROR_FORMAT,
-                   "line %zu, column %zu: invalid or truncated JSON near '%.*s'", line, column,
-                   (int)shown, (const char *)text.data + offset);
+    if (comma)
+        tn_fail(err, TN_ERROR_FORMAT, "JSON allows no comma after the last item");
+    else if (offset + 1 == text.size && shown == 0)
+        tn_fail(err, TN_ERROR_FORMAT, "the JSON ends too early");
+    else if (text.data[offset] == '/')
+        tn_fail(err, TN_ERROR_FORMAT, "JSON has no comments; use a \"comment\" key");
+    else
+        tn_fail(err, TN_ERROR_FORMAT, "invalid or truncated JSON near '%.*s'", (int)shown,
+                (const char *)text.data + offset);
+    return tn_context(err, TN_ERROR_FORMAT, "line %zu, column %zu", line, column);
 }
 
 tn_status tn_json_parse(tn_mapping text, cJSON **tree, tn_error *err) {
@@ -41,7 +65,7 @@ tn_status tn_json_parse(tn_mapping text, cJSON **tree, tn_error *err) {
         return TN_OK;
     cJSON_Delete(*tree);
     *tree = NULL;
-    return syntax_error(text, offset, err);
+    return syntax_error(text, offset < text.size ? offset : text.size - 1, err);
 }
 
 tn_json tn_json_member(const tn_json *object, const char *key) {
