@@ -24,5 +24,6 @@
 #include "tenon/ops.h"
 #include "tenon/runtime.h"
 #include "tenon/tensor.h"
+#include "tenon/train.h"
 
 #endif
