@@ -1,1 +1,1 @@
-sources = files('fuse.c', 'layout.c', 'raise.c', 'rewriter.c', 'script.c', 'simplify.c')
+sources = files('fuse.c', 'layout.c', 'raise.c', 'random.c', 'rewriter.c', 'script.c', 'simplify.c')
