@@ -144,13 +144,37 @@ static bool batches_agree(const tn_value *q, const tn_value *k, const tn_value *
     return true;
 }
 
+/* PyTorch zeroes the weights of a query that may see no key: Select(p != p, 0, p). Gives p. */
+static const tn_value *unguarded(const tn_value *weights) {
+    const tn_node *guard = tn_plain_source(weights, TN_OP_SELECT);
+    const tn_node *test = guard ? tn_plain_source(guard->inputs[0], TN_OP_NOT_EQUAL) : NULL;
+    double number;
+    if (!test || weights->use_count > 1 || guard->inputs[0]->use_count > 1 ||
+        !tn_read_scalar(guard->inputs[1], &number) || number != 0 ||
+        guard->inputs[1]->shape.rank > guard->inputs[2]->shape.rank)
+        return NULL;
+    const tn_value *p = guard->inputs[2];
+    return test->inputs[0] == p && test->inputs[1] == p && p->use_count == 3 ? p : NULL;
+}
+
+/* The same guard on the result, which is smaller. Weights of 0 give 0, or NaN if v is not finite.
+ */
+static tn_value *emit_guard(tn_rewriter *r, tn_value *y, tn_value *v) {
+    tn_emitter *e = &r->e;
+    const tn_reduce_attrs sum = {TN_REDUCE_SUM, true};
+    tn_value *nothing = TN_EMIT(e, MUL, NULL, v, tn_emit_scalar(e, TN_F32, 0));
+    nothing = TN_EMIT(e, REDUCE, &sum, nothing, TN_EMIT_INTS(e, -2));
+    return TN_EMIT(e, SELECT, NULL, TN_EMIT(e, NOT_EQUAL, NULL, y, y), nothing, y);
+}
+
 static bool raise_products(tn_rewriter *r, tn_node *node) {
     const tn_mat_mul_attrs *outer = node->attrs;
     const tn_value *weights = node->inputs[0];
     const bool regrouped = weights->use_count == 1 && regroups(tn_source(weights));
     if (regrouped)
         weights = weights->producer->inputs[0];
-    const tn_node *softmax = tn_plain_source(weights, TN_OP_SOFTMAX);
+    const tn_value *guarded = unguarded(weights);
+    const tn_node *softmax = tn_plain_source(guarded ? guarded : weights, TN_OP_SOFTMAX);
     scoring s = {0};
     if (!softmax || !is_bare_product(node) || outer->transpose_a || weights->use_count > 1 ||
         !find_scoring(softmax->inputs[0], &s, 0))
@@ -171,7 +195,8 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
     k = emit_flipped(r, k, !inner->transpose_b);
     v = emit_flipped(r, v, outer->transpose_b);
     const tn_attention_attrs attrs = {.scale = (float)scale};
-    return tn_replace(r, node, TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask));
+    tn_value *y = TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask);
+    return tn_replace(r, node, guarded ? emit_guard(r, y, v) : y);
 }
 
 static bool absorb_scale(tn_rewriter *r, tn_node *node) {
@@ -198,6 +223,37 @@ static bool absorb_scale(tn_rewriter *r, tn_node *node) {
         return tn_replace(r, node, tn_emit_like(r, node, &attrs, inputs, node->input_count));
     }
     return false;
+}
+
+/* The [..., G, 1, T, D] whose heads were each repeated to make this [..., H, T, D]. */
+static tn_value *unrepeated(const tn_rewriter *r, const tn_value *value) {
+    const tn_value *repeated = tn_argument_of(value, TN_OP_RESHAPE);
+    tn_value *x = tn_argument_of(repeated, TN_OP_EXPAND);
+    const int32_t heads = value->shape.rank - 3;
+    if (!x || heads < 0 || x->shape.rank != heads + 4 || repeated->shape.rank != heads + 4 ||
+        x->shape.dims[heads + 1] != 1)
+        return NULL;
+    for (int32_t axis = 0; axis < x->shape.rank; axis++)
+        if (axis != heads + 1 && !tn_same_dimension(r, x, axis, repeated, axis))
+            return NULL;
+    for (int32_t axis = 0; axis < heads; axis++)
+        if (!tn_same_dimension(r, x, axis, value, axis))
+            return NULL;
+    const int64_t *from = repeated->shape.dims + heads, *to = value->shape.dims + heads;
+    return from[0] > 0 && from[1] > 0 && to[0] > 0 && to[0] % from[0] == 0 &&
+                   to[0] / from[0] == from[1] && from[3] > 0 && to[2] == from[3]
+               ? x
+               : NULL;
+}
+
+static bool share_heads(tn_rewriter *r, tn_node *node) {
+    tn_value *inputs[] = {node->inputs[0], unrepeated(r, node->inputs[1]),
+                          unrepeated(r, node->inputs[2]), tn_node_input(node, 3)};
+    if (((const tn_attention_attrs *)node->attrs)->heads_inside || !inputs[1] || !inputs[2])
+        return false;
+    for (size_t i = 1; i <= 2; i++)
+        inputs[i] = TN_EMIT(&r->e, SQUEEZE, NULL, inputs[i], TN_EMIT_INTS(&r->e, -3));
+    return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, node->input_count));
 }
 
 static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
@@ -229,6 +285,6 @@ static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
 
 bool tn_raise_attention(tn_rewriter *r, tn_node *node) {
     if (node->op == TN_OP_ATTENTION)
-        return absorb_scale(r, node) || absorb_head_transposes(r, node);
+        return absorb_scale(r, node) || share_heads(r, node) || absorb_head_transposes(r, node);
     return node->op == TN_OP_MAT_MUL && raise_products(r, node);
 }

@@ -159,6 +159,9 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
         return copy_through_mat_mul(r, node, rank - axis);
     case TN_OP_RESHAPE:
         return copy_through_reshape(r, node, axis);
+    case TN_OP_EXPAND:
+        return tn_has_constant_parameters(node) ? copy_through_broadcast(r, node, 1, rank - axis)
+                                                : 0;
     case TN_OP_GATHER:
         return copy_through_gather(r, node, axis);
     default:
@@ -242,12 +245,25 @@ static const tn_value *element_source(const tn_node *node, int64_t *index) {
 
 static bool trace(const tn_value *value, int64_t index, int *steps, tn_term *term);
 
+static bool trace_operand(const tn_value *operand, int64_t index, int *steps, tn_term *term) {
+    return trace(operand, tn_shape_count(&operand->shape) == 1 ? 0 : index, steps, term);
+}
+
+/* PyTorch's expand replaces each -1 of a shape by Select(Equal(shape, -1), 1, shape). */
+static bool trace_choice(const tn_node *node, int64_t index, int *steps, tn_term *term) {
+    const tn_node *test = tn_source_if(node->inputs[0], TN_OP_EQUAL);
+    tn_term a, b;
+    if (!test || !trace_operand(test->inputs[0], index, steps, &a) ||
+        !trace_operand(test->inputs[1], index, steps, &b) || !b.known ||
+        !(a.known || (a.of && b.number < 0)))
+        return false;
+    return trace_operand(node->inputs[a.known && a.number == b.number ? 1 : 2], index, steps, term);
+}
+
 static bool trace_arithmetic(const tn_node *node, int64_t index, int *steps, tn_term *term) {
-    for (size_t i = 0; i < 2; i++) {
-        const tn_value *input = node->inputs[i];
-        if (!trace(input, tn_shape_count(&input->shape) == 1 ? 0 : index, steps, term))
-            return false;
-    }
+    if (!trace_operand(node->inputs[0], index, steps, term) ||
+        !trace_operand(node->inputs[1], index, steps, term))
+        return false;
     *term = (tn_term){0};
     return true;
 }
@@ -262,6 +278,8 @@ static bool trace(const tn_value *value, int64_t index, int *steps, tn_term *ter
         if (node && (node->op == TN_OP_MUL || node->op == TN_OP_DIV || node->op == TN_OP_ADD ||
                      node->op == TN_OP_FLOOR_DIV))
             return trace_arithmetic(node, index, steps, term);
+        if (node && node->op == TN_OP_SELECT)
+            return !narrowed && trace_choice(node, index, steps, term);
         if (node && node->op != TN_OP_SHAPE)
             continue;
         if (node ? node->inputs[0]->shape.rank <= index : !tn_is_constant(value))

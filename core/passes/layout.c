@@ -323,20 +323,18 @@ static bool sink_reshape(const sinking *s) {
                       tn_emit_transpose(s->r, tn_emit_reshape(s->r, s->x, &shape), &order));
 }
 
-/* Joins a transpose that could not sink. Read backwards, this is the same problem as sinking. */
-static bool lift_over_reshape(const sinking *s) {
+static bool join_across_reshape(const sinking *s) {
     const tn_node *view = tn_source(s->x);
-    const tn_shape *result = &s->node->outputs[0]->shape;
-    const tn_permutation back = tn_permutation_inverse(&s->order);
-    tn_permutation order;
-    if (!is_fixed_reshaping(view) || s->x->use_count > 1 || view->inputs[0]->use_count > 1 ||
-        !tn_untransposed(view->inputs[0], &order) ||
-        !tn_permutation_past_reshape(result, &back, &view->inputs[0]->shape, &order))
+    tn_permutation first, both;
+    tn_shape split;
+    if (!is_fixed_reshaping(view) || s->x->use_count > 1 || view->inputs[0]->use_count > 1)
         return false;
-    order = tn_permutation_inverse(&order);
-    return tn_replace(
-        s->r, s->node,
-        tn_emit_reshape(s->r, tn_emit_transpose(s->r, view->inputs[0], &order), result));
+    tn_value *x = tn_untransposed(view->inputs[0], &first);
+    if (!x ||
+        !tn_permutation_across_reshape(&x->shape, &first, &s->x->shape, &s->order, &split, &both))
+        return false;
+    x = tn_emit_transpose(s->r, tn_emit_reshape(s->r, x, &split), &both);
+    return tn_replace(s->r, s->node, tn_emit_reshape(s->r, x, &s->node->outputs[0]->shape));
 }
 
 static bool sink_through_first_operand(const sinking *s) {
@@ -380,7 +378,7 @@ static bool sink_through_first_operand(const sinking *s) {
 bool tn_move_transposes(tn_rewriter *r, tn_node *node) {
     sinking s = {r, node, tn_node_input(node, 0)};
     if (r->stage > TN_STAGE_LAYOUT)
-        return tn_read_permutation(node, &s.order) && (lift(&s) || lift_over_reshape(&s));
+        return tn_read_permutation(node, &s.order) && (lift(&s) || join_across_reshape(&s));
     if (keeps_any_layout(node))
         return sink_through_all_operands(r, node);
     s.x = tn_untransposed(s.x, &s.order);

@@ -158,16 +158,7 @@ static bool simplify_concat(tn_rewriter *r, tn_node *node) {
 }
 
 static bool expands_to_own_shape(const tn_rewriter *r, const tn_node *node) {
-    const tn_value *x = node->inputs[0];
-    tn_term terms[TN_MAX_RANK];
-    size_t count;
-    if (!tn_trace_terms(node->inputs[1], terms, &count) || (int32_t)count > x->shape.rank)
-        return false;
-    for (int32_t i = 0, axis = x->shape.rank - (int32_t)count; i < (int32_t)count; i++, axis++)
-        if (!(terms[i].known && terms[i].number == 1) &&
-            !tn_term_is_dimension(r, &terms[i], x, axis))
-            return false;
-    return true;
+    return tn_is_constant(node->inputs[1]) && tn_same_shape(r, node->inputs[0], node->outputs[0]);
 }
 
 /* Expand and Tile that repeat nothing, and a Gather of the only entry along its axis. */

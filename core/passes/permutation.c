@@ -73,18 +73,19 @@ tn_permutation tn_permutation_of_keys(const int32_t *keys, int32_t rank) {
     return order;
 }
 
+enum {
+    STAND_IN = 1000003
+};
+
 /* Lets a prime stand for the one unknown dimension of `from`, and works out that of `to`. */
 static bool fill_in_unknown(tn_shape *from, tn_shape *to) {
-    enum {
-        STAND_IN = 1000003
-    };
     int64_t *unknown[2] = {NULL, NULL};
     for (size_t side = 0; side < 2; side++) {
         tn_shape *shape = side ? to : from;
         for (int32_t i = 0; i < shape->rank; i++) {
-            if (shape->dims[i] >= 0)
+            if (shape->dims[i] >= 0 && shape->dims[i] % STAND_IN != 0)
                 continue;
-            if (unknown[side])
+            if (unknown[side] || shape->dims[i] >= 0)
                 return false;
             unknown[side] = &shape->dims[i];
             shape->dims[i] = side ? 1 : STAND_IN;
@@ -133,6 +134,38 @@ bool tn_permutation_past_reshape(const tn_shape *source, const tn_permutation *o
     if (!fill_in_unknown(&from, &to) || !find_reshape_keys(source, order, &from, &to, keys))
         return false;
     *after = tn_permutation_of_keys(keys, to.rank);
+    return true;
+}
+
+bool tn_permutation_across_reshape(const tn_shape *source, const tn_permutation *first,
+                                   const tn_shape *reshaped, const tn_permutation *second,
+                                   tn_shape *split, tn_permutation *both) {
+    tn_shape from = tn_permute_shape(source, first), to = *reshaped, pieces = {0};
+    const tn_permutation places = tn_permutation_inverse(second);
+    int32_t source_keys[TN_MAX_RANK] = {0}, result_keys[TN_MAX_RANK] = {0};
+    if (!fill_in_unknown(&from, &to))
+        return false;
+    for (int32_t i = 0, j = 0; i < from.rank && j < to.rank;) {
+        const int64_t piece = from.dims[i] < to.dims[j] ? from.dims[i] : to.dims[j];
+        if (piece == 1) {
+            j += to.dims[j] == 1;
+            i += from.dims[i] == 1;
+            continue;
+        }
+        if (from.dims[i] % piece != 0 || to.dims[j] % piece != 0 || pieces.rank == TN_MAX_RANK)
+            return false;
+        from.dims[i] /= piece;
+        to.dims[j] /= piece;
+        source_keys[pieces.rank] = first->axes[i];
+        result_keys[pieces.rank] = places.axes[j];
+        pieces.dims[pieces.rank++] = piece % STAND_IN == 0 ? TN_UNKNOWN : piece;
+    }
+    const tn_permutation from_source = tn_permutation_of_keys(source_keys, pieces.rank);
+    const tn_permutation from_result = tn_permutation_of_keys(result_keys, pieces.rank);
+    const tn_permutation to_source = tn_permutation_inverse(&from_source);
+    const tn_permutation to_result = tn_permutation_inverse(&from_result);
+    *split = tn_permute_shape(&pieces, &to_source);
+    *both = tn_permutation_then(&from_source, &to_result);
     return true;
 }
 

@@ -35,6 +35,12 @@ tn_permutation tn_permutation_of_keys(const int32_t *keys, int32_t rank);
 bool tn_permutation_past_reshape(const tn_shape *source, const tn_permutation *order,
                                  const tn_shape *reshaped, tn_permutation *after);
 
+/* Finds the one transpose that does the work of two with a reshape between them, by splitting the
+ * source's axes into pieces that the reshape leaves whole. */
+bool tn_permutation_across_reshape(const tn_shape *source, const tn_permutation *first,
+                                   const tn_shape *reshaped, const tn_permutation *second,
+                                   tn_shape *split, tn_permutation *both);
+
 /* False unless the node is a Transpose with a known order that keeps its input's quantization. */
 bool tn_read_permutation(const tn_node *node, tn_permutation *order);
 

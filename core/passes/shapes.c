@@ -87,10 +87,31 @@ static bool fix_reshape_target(tn_rewriter *r, tn_node *node) {
                                                       tn_emit_ints(&r->e, target, count))));
 }
 
+/* A dimension that x has anyway may as well be 1. */
+static bool fix_expand_target(tn_rewriter *r, tn_node *node) {
+    tn_value *x = node->inputs[0];
+    tn_term terms[TN_MAX_RANK];
+    int64_t target[TN_MAX_RANK];
+    size_t count;
+    if (tn_is_constant(node->inputs[1]) || x->shape.rank < 0 ||
+        !tn_trace_terms(node->inputs[1], terms, &count))
+        return false;
+    for (int32_t i = 0, axis = x->shape.rank - (int32_t)count; i < (int32_t)count; i++, axis++) {
+        if (!terms[i].known && (axis < 0 || !tn_term_is_dimension(r, &terms[i], x, axis)))
+            return false;
+        target[i] = terms[i].known ? terms[i].number : 1;
+    }
+    return tn_replace(
+        r, node,
+        tn_emit_like(r, node, NULL, TN_LIST(tn_value *, x, tn_emit_ints(&r->e, target, count))));
+}
+
 bool tn_fold_shapes(tn_rewriter *r, tn_node *node) {
     if (fold_known_terms(r, node))
         return true;
     if (node->op == TN_OP_SHAPE)
         return measure_earlier(r, node);
+    if (node->op == TN_OP_EXPAND)
+        return fix_expand_target(r, node);
     return node->op == TN_OP_RESHAPE && fix_reshape_target(r, node);
 }

@@ -39,6 +39,10 @@ static const script_row layout[] = {
      "c = Transpose(x, [0,2,3,1]); c = Conv(c, w); c = Transpose(c, [0,3,1,2]); x = Add(x, c);"
      "c = Transpose(x, [0,2,3,1]); c = Conv(c, w); c = Transpose(c, [0,3,1,2]); x = Add(x, c);",
      "Transpose Conv Add Conv Add Transpose"},
+    {"x = input f32[?,4,4,3]; y = Transpose(x, [0,3,1,2]); y = Reshape(y, [-1,2,2,2]); y = "
+     "Transpose(y, [0,2,1,3]);"
+     "y = Reshape(y, [-1,3,4,4]); y = Transpose(y, [0,3,2,1]);",
+     "Reshape Transpose Reshape"},
     {DYNAMIC "y = Shape(t);", "Shape Gather"},
     {FIRST "y = Reshape(t, [2,60]);"},
     {FIRST "y = Softmax(t);"},

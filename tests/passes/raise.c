@@ -108,6 +108,15 @@ static const script_row attention[] = {
      "[6,3,5]);"
      "y = MatMul(p, v); y = Transpose(y, [1,0,2]);",
      "Expand Reshape Attention"},
+    {HEADS "m = const f32[3,1] 0 -inf 0; s = MatMul(q, k); s = Add(s, m); p = Softmax(s); n = "
+           "NotEqual(p, p);"
+           "p = Select(n, 0, p); v = Log(v); y = MatMul(p, v); y = Transpose(y, [0,2,1,3]);",
+     "Log Attention Mul Reduce NotEqual Select"},
+    {"q = input f32[?,6,3,4]; k = input f32[?,2,1,?,4]; v = input f32[?,2,1,?,5];"
+     "k = Expand(k, [3,1,1]); k = Reshape(k, [0,6,-1,4]) copy_zeros=1; v = Expand(v, [3,1,1]);"
+     "v = Reshape(v, [0,6,-1,5]) copy_zeros=1; s = MatMul(q, k) transpose_b=1; p = Softmax(s); y = "
+     "MatMul(p, v);",
+     "Squeeze Squeeze Attention"},
     {HEADS "s = MatMul(q, k); p = Softmax(s) axis=2; y = MatMul(p, v);"},
     {HEADS "s = MatMul(q, k);" WEIGH "return y p;"},
     {HEADS "c = const bool[3] 1 0 1; s = MatMul(q, k); s = Select(c, s, -2);" WEIGH},

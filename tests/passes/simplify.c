@@ -34,6 +34,9 @@ static const script_row shapes[] = {
     {"x = input f32[0,?,6]; s = Shape(x); n = Gather(s, [1]); t = Concat([0,2], n, [3]); y = "
      "Reshape(x, t) copy_zeros=1;",
      "Reshape"},
+    {DYNAMIC "u = Unsqueeze(x, [1]); t = Concat(b, [2], n, [-1]); e = Equal(t, #-1); t = Select(e, "
+             "#1, t); y = Expand(u, t);",
+     "Unsqueeze Expand"},
     {DYNAMIC "t = Concat(n, b, [6]); y = Reshape(x, t);"},
 };
 
