@@ -213,17 +213,15 @@ START_TEST(matrix_products_agree) {
 }
 END_TEST
 
-/* Few large weights, as in many trained layers, allow a quicker product of one row. */
-START_TEST(products_with_small_weights_agree) {
+START_TEST(single_rows_agree) {
     test_seed((uint64_t)_i + 1);
-    const int depth = ONE_OF(4, 30, 64, 131), columns = ONE_OF(5, 16, 40, 70),
-              reach = ONE_OF(20, 64, 66, 70);
+    const int depth = ONE_OF(1, 4, 30, 64, 131), columns = ONE_OF(5, 16, 40, 70, 1050);
     const operand_types types = draw_types(depth, true);
     tn_builder *builder = test_builder();
     const char *b = weight_type(&types, test_format("%d,%d", depth, columns), 1, columns, true);
-    check_product(
-        builder, TN_OP_MAT_MUL, NULL, &types, test_format("%d,%d", ONE_OF(1, 1, 2, 13), depth),
-        test_constant(builder, test_format("%s random %d %d", b, -reach, reach)), columns, NULL);
+    check_product(builder, TN_OP_MAT_MUL, NULL, &types, test_format("1,%d", depth),
+                  test_constant(builder, test_format("%s %s", b, _i % 5 ? "random" : "-128")),
+                  columns, "int8_row");
 }
 END_TEST
 
@@ -260,6 +258,6 @@ TEST_SUITE(int8_layers) {
     tcase_add_loop_test(tests, winograd_agrees, 0, 24);
     tcase_add_loop_test(tests, winograd_gives_way_before_it_overflows, 0, 2);
     tcase_add_loop_test(tests, matrix_products_agree, 0, 120);
-    tcase_add_loop_test(tests, products_with_small_weights_agree, 0, 30);
+    tcase_add_loop_test(tests, single_rows_agree, 0, 30);
     tcase_add_loop_test(tests, dynamic_quantization_agrees, 0, 16);
 }

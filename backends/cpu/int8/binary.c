@@ -1,7 +1,7 @@
 /* Quantized operators of two operands. Those that networks are full of have vector forms. */
 #include "common/quant/binary.h"
 #include "common/loops.h"
-#include "cpu/int8/lanes.h"
+#include "cpu/int8/sum.h"
 #include "cpu/plan.h"
 
 enum {
@@ -22,32 +22,22 @@ typedef struct binary_arguments {
     uint8_t *output;
     tn_binary binary;
     formula formula;
+    tn_cpu_fixed_sum sum;
     tn_loops loops; /* over the output, then the inputs */
     size_t row_blocks;
 } binary_arguments;
 
-/* A fixed-point sum takes the operand with the larger scale first: its multiplier is 1/2. */
 typedef struct operand {
     const uint8_t *data;
     size_t stride;
     tn_cpu_widening widening;
-    int32_t factor; /* from steps to the left-shifted term, with its sign */
-    float scale;    /* with its sign */
-    tn_multiplier multiplier;
+    float scale;  /* with its sign */
     vi8 repeated; /* if the stride is 0 */
 } operand;
 
 TN_INLINE vi32 combine(formula f, const tn_binary *binary, const operand *a, const operand *b,
                        vi32 x, vi32 y) {
     const tn_multiplier m = binary->output_multiplier;
-    if (f == FORMULA_FIXED_SUM) {
-        const vi32 second = vi32_rescale_folded(((vu32)y << 20) ^ 0x80000000U,
-                                                (vu32)vi32_splat(b->multiplier.value),
-                                                vi32_splat(b->multiplier.shift), true);
-        const vi32 sum = x * a->factor + second * b->factor;
-        return vi32_rescale_folded((vu32)sum ^ 0x80000000U, (vu32)vi32_splat(m.value),
-                                   vi32_splat(m.shift), true);
-    }
     if (f == FORMULA_FIXED_PRODUCT)
         return vi32_rescale_by(x * y, m);
     if (f == FORMULA_FIXED_PRELU)
@@ -77,27 +67,28 @@ TN_INLINE void combine_row(formula f, const tn_binary *shared, const operand ope
 
 static void combine_vectors(const binary_arguments *a, const ptrdiff_t at[3], size_t count) {
     const tn_binary *binary = &a->binary;
-    const size_t first = a->formula == FORMULA_FIXED_SUM && binary->b.scale > binary->a.scale;
     operand operands[2];
     for (size_t i = 0; i < 2; i++) {
         const tn_affine *affine = i ? &binary->b : &binary->a;
         const int32_t sign = i && binary->node->op == TN_OP_SUB ? -1 : 1;
-        operand *o = &operands[i ^ first];
+        operand *o = &operands[i];
         *o = (operand){
             .data = a->inputs[i] + at[1 + i],
             .stride = (size_t)tn_loops_row(&a->loops)->strides[1 + i],
             .widening = tn_cpu_widening_of(binary->node->inputs[i]->dtype, affine->zero_point),
-            .factor = i == first ? sign * (1 << 19) : sign,
             .scale = (float)sign * affine->scale,
-            .multiplier = i ? binary->b_multiplier : binary->a_multiplier,
         };
         if (o->stride == 0) {
             o->repeated = vi8_splat(*o->data);
             o->data = (const uint8_t *)&o->repeated;
         }
     }
+    if (a->formula == FORMULA_FIXED_SUM)
+        tn_cpu_fixed_sum_run(&a->sum, (const uint8_t *[]){operands[0].data, operands[1].data},
+                             (size_t[]){operands[0].stride, operands[1].stride}, a->output + at[0],
+                             count);
     TN_UNROLL
-    for (int f = FORMULA_FIXED_SUM; f <= FORMULA_REAL_PRODUCT; f++)
+    for (int f = FORMULA_FIXED_PRODUCT; f <= FORMULA_REAL_PRODUCT; f++)
         if (a->formula == (formula)f)
             combine_row(f, binary, operands, a->output + at[0], count);
 }
@@ -133,7 +124,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
-static formula formula_of(const tn_binary *binary) {
+static formula formula_of(const tn_binary *binary, tn_cpu_fixed_sum *sum) {
     const tn_node *node = binary->node;
     const bool is_real = node->rounding == TN_ROUNDING_HALF_EVEN;
     if (!tn_cpu_is_8_bits(node->inputs[0]) || !tn_cpu_is_8_bits(node->inputs[1]) ||
@@ -144,7 +135,7 @@ static formula formula_of(const tn_binary *binary) {
     case TN_OP_SUB:
         if (is_real)
             return FORMULA_REAL_SUM;
-        return binary->output_multiplier.shift <= 0 ? FORMULA_FIXED_SUM : FORMULA_ANY;
+        return tn_cpu_fixed_sum_init(sum, binary) ? FORMULA_FIXED_SUM : FORMULA_ANY;
     case TN_OP_MUL:
         return is_real ? FORMULA_REAL_PRODUCT : FORMULA_FIXED_PRODUCT;
     case TN_OP_PRELU:
@@ -160,7 +151,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
     const size_t count = tn_value_count(output);
     binary_arguments a = {.binary = tn_binary_of(node)};
-    a.formula = formula_of(&a.binary);
+    a.formula = formula_of(&a.binary, &a.sum);
     tn_loops_broadcast(&a.loops, &output->shape,
                        (const tn_shape *[]){&output->shape, &x->shape, &y->shape}, 3);
     a.row_blocks = tn_cpu_divide_up((size_t)tn_loops_row(&a.loops)->count, BLOCK);

@@ -38,7 +38,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     };
     if (c->allows_winograd && tn_cpu_int8_winograd_pays(&c->layer, &shape))
         return tn_cpu_int8_winograd_add_step(plan, &c->layer, &shape, input, output);
-    tn_cpu_direct *d = tn_cpu_direct_add_step(plan, "int8_conv", &c->layer, input, shape);
+    tn_cpu_int8_operands *d = tn_cpu_direct_add_step(plan, "int8_conv", &c->layer, input, shape);
     if (!d)
         return TN_ERROR_MEMORY;
     tn_cpu_bind(plan, &d->input, input);

@@ -5,16 +5,25 @@ enum {
     PRODUCTS_PER_CYCLE = 3 * TN_LANES,
 };
 
+typedef struct direct {
+    tn_cpu_int8_operands operands;
+    tn_cpu_band band;
+    const tn_product *batches; /* NULL if all images have the same weights */
+    tn_cpu_split split;
+    tn_window_axis y; /* in rows of the band */
+    size_t width, group_inputs;
+    const uint32_t *rows, *offsets;
+} direct;
+
 static void multiply_band(const void *arguments, size_t image, tn_cpu_span rows, tn_cpu_span panels,
                           void *scratch) {
-    const tn_cpu_direct *d = arguments;
+    const direct *d = arguments;
     const size_t count = rows.end - rows.begin;
     int16_t *steps = (int16_t *)((char *)scratch + TN_CPU_SUM_BYTES);
     tn_cpu_band band = d->band;
-    tn_cpu_int8_weights weights = d->layer.weights;
+    tn_cpu_int8_weights weights = d->operands.layer.weights;
     size_t first = image * band.height * band.width * band.channels;
-    if (d->input_zero_point)
-        band.widening.zero_point = *d->input_zero_point ^ band.widening.flip;
+    band.widening.zero_point = tn_cpu_int8_input_zero_point(&d->operands, band.widening);
     if (d->batches && band.channels > 0) {
         const size_t matrix = (size_t)tn_product_b_offset(d->batches, (int64_t)image) /
                               (band.channels * weights.columns);
@@ -22,25 +31,27 @@ static void multiply_band(const void *arguments, size_t image, tn_cpu_span rows,
         first = (size_t)tn_product_a_offset(d->batches, (int64_t)image);
     }
     const ptrdiff_t top = (ptrdiff_t)(rows.begin * band.row_step) * d->y.stride - d->y.before;
-    tn_cpu_band_fill(&band, d->input, first, top, tn_cpu_window_reach(&d->y, count), steps);
+    tn_cpu_band_fill(&band, d->operands.input, first, top, tn_cpu_window_reach(&d->y, count),
+                     steps);
     const size_t first_pixel = (image * d->split.rows + rows.begin) * d->width;
     const tn_cpu_panels work = {
         .weights = &weights,
-        .finisher = &d->layer.finisher,
+        .finisher = &d->operands.layer.finisher,
         .input = steps,
         .group_inputs = d->group_inputs,
         .rows = d->rows,
         .offsets = d->offsets,
         .pairs = {0, weights.pairs},
         .panels = panels,
-        .results = {d->output, first_pixel * d->output_stride, d->output_stride, count * d->width},
+        .results = {d->operands.output, first_pixel * d->operands.output_stride,
+                    d->operands.output_stride, count * d->width},
         .scratch = scratch,
     };
     tn_cpu_multiply_panels(&work);
 }
 
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const tn_cpu_direct *d = arguments;
+    const direct *d = arguments;
     tn_cpu_split_run(&d->split, (tn_cpu_span){begin, end}, multiply_band, d, scratch);
 }
 
@@ -89,9 +100,9 @@ static tn_cpu_split split_of(const tn_cpu_direct_shape *shape, const tn_cpu_band
     };
 }
 
-static tn_status plan_offsets(tn_cpu_plan *plan, tn_cpu_direct *d, const tn_cpu_direct_shape *shape,
+static tn_status plan_offsets(tn_cpu_plan *plan, direct *d, const tn_cpu_direct_shape *shape,
                               size_t band_bytes) {
-    const tn_cpu_int8_weights *weights = &d->layer.weights;
+    const tn_cpu_int8_weights *weights = &d->operands.layer.weights;
     const size_t pitch = tn_cpu_band_pitch(&d->band), pixels = d->split.band_rows * d->width;
     uint32_t *rows = tn_cpu_plan_offsets(plan, pixels + weights->pairs, band_bytes);
     if (!rows)
@@ -112,16 +123,18 @@ static tn_status plan_offsets(tn_cpu_plan *plan, tn_cpu_direct *d, const tn_cpu_
     return TN_OK;
 }
 
-tn_cpu_direct *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
-                                      const tn_cpu_int8_layer *layer, const tn_value *input,
-                                      tn_cpu_direct_shape shape) {
+tn_cpu_int8_operands *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
+                                             const tn_cpu_int8_layer *layer, const tn_value *input,
+                                             tn_cpu_direct_shape shape) {
     simplify(&shape);
-    tn_cpu_direct d = {
-        .layer = *layer,
+    direct d = {
+        .operands = {.layer = *layer},
+        .batches = shape.product && shape.product->batches > 1 ? shape.product : NULL,
         .band = tn_cpu_band_of(input, shape.y.input, shape.x.input, (int64_t)shape.channels),
         .width = (size_t)shape.x.output,
         .group_inputs = shape.channels / layer->weights.groups,
     };
+    d.band.transposed = shape.product && shape.product->a_depth_stride != 1;
     d.band.row_step = skip_unread(&shape.y);
     d.band.column_step = skip_unread(&shape.x);
     d.band.left = (ptrdiff_t)shape.x.before;
@@ -143,8 +156,9 @@ tn_cpu_direct *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
                   PRODUCTS_PER_CYCLE,
         .scratch = TN_CPU_SUM_BYTES + band_bytes,
     };
-    tn_cpu_direct *arguments = tn_cpu_add_step(plan, &step, sizeof d);
-    if (arguments)
-        *arguments = d;
-    return arguments;
+    direct *arguments = tn_cpu_add_step(plan, &step, sizeof d);
+    if (!arguments)
+        return NULL;
+    *arguments = d;
+    return &arguments->operands;
 }

@@ -12,31 +12,17 @@ typedef struct tn_cpu_direct_shape {
     size_t images, channels;
     tn_window_axis y, x;
     size_t run_taps; /* as the weights were packed */
+    /* Of a product of matrices. If it has batches, their weights are packed one after another. */
+    const tn_product *product;
 } tn_cpu_direct_shape;
 
 static inline tn_window_axis tn_cpu_unit_axis(int64_t length) {
     return (tn_window_axis){length, length, 1, 1, 1, 0, 0};
 }
 
-typedef struct tn_cpu_direct {
-    /* The caller binds the first three, and may adjust the rest of these. */
-    const void *input;
-    void *output;
-    size_t output_stride;
-    tn_cpu_int8_layer layer;
-    tn_cpu_band band;
-    const uint8_t *input_zero_point; /* if it comes at run time */
-    const tn_product *batches;       /* if images have weights of their own, one after another */
-
-    tn_cpu_split split;
-    tn_window_axis y; /* in rows of the band */
-    size_t width, group_inputs;
-    const uint32_t *rows, *offsets;
-} tn_cpu_direct;
-
-/* Returns the step's arguments; NULL, with the error filled, if there is no memory. */
-tn_cpu_direct *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
-                                      const tn_cpu_int8_layer *layer, const tn_value *input,
-                                      tn_cpu_direct_shape shape);
+/* Returns what the caller must bind; NULL, with the error filled, if there is no memory. */
+tn_cpu_int8_operands *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
+                                             const tn_cpu_int8_layer *layer, const tn_value *input,
+                                             tn_cpu_direct_shape shape);
 
 #endif

@@ -4,14 +4,14 @@
 #define TENON_CPU_INT8_FINISH_H
 
 #include "common/quant/requantizer.h"
-#include "cpu/int8/lanes.h"
+#include "cpu/int8/fold.h"
 
 #define tn_cpu_finisher_init TN_ISA(tn_cpu_finisher_init)
 #define tn_cpu_finish_sums TN_ISA(tn_cpu_finish_sums)
+#define tn_cpu_finish_row TN_ISA(tn_cpu_finish_row)
 #define tn_cpu_finish_wide_sums TN_ISA(tn_cpu_finish_wide_sums)
 
 typedef enum tn_cpu_finish_method {
-    /* Both roundings of tn_rescale in one addition, where the sums are proved to leave room. */
     TN_CPU_FINISH_FOLDED,
     TN_CPU_FINISH_RECTIFIED, /* the same, but what is negative is clamped, so may round wrongly */
     TN_CPU_FINISH_RESCALE,
@@ -22,12 +22,14 @@ typedef enum tn_cpu_finish_method {
 } tn_cpu_finish_method;
 
 typedef struct tn_cpu_panel_scales {
-    uint32_t start[TN_PANEL]; /* what each sum must start from: the bias, recoded */
+    uint32_t start[TN_PANEL]; /* what each sum must start from: the bias, and a fold's `raise` */
     union {
-        int32_t multiplier[TN_PANEL];
-        float scale[TN_PANEL];
+        tn_cpu_folds folds[2];
+        struct {
+            int32_t multiplier[TN_PANEL], shift[TN_PANEL];
+            float scale[TN_PANEL];
+        };
     };
-    int32_t shift[TN_PANEL];
 } tn_cpu_panel_scales;
 
 typedef struct tn_cpu_finisher {
@@ -65,10 +67,14 @@ typedef struct tn_cpu_results {
 } tn_cpu_results;
 
 /* May read, and ignore, this many rows of sums beyond the last. */
-#define TN_CPU_SPARE_ROWS 3
+#define TN_CPU_SPARE_ROWS 4
 
 void tn_cpu_finish_sums(const tn_cpu_finisher *finisher, size_t panel, const uint32_t *sums,
                         const tn_cpu_results *results);
+
+/* For a single row, whose sums go on from `panel` into the next panels. */
+void tn_cpu_finish_row(const tn_cpu_finisher *finisher, size_t panel, const uint32_t *sums,
+                       const tn_cpu_results *results);
 
 /* These sums do not include the bias. */
 void tn_cpu_finish_wide_sums(const tn_cpu_finisher *finisher, size_t panel, const int64_t *sums,

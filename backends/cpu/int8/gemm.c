@@ -90,7 +90,7 @@ void tn_cpu_multiply_panels(const tn_cpu_panels *work) {
         .pairs = work->pairs.end - work->pairs.begin,
         .sums = work->scratch,
     };
-    int64_t *totals = (int64_t *)(tiles.sums + (TN_CPU_SUM_ROWS + 4) * TN_PANEL);
+    int64_t *totals = (int64_t *)(tiles.sums + (TN_CPU_SUM_ROWS + TN_CPU_SPARE_ROWS) * TN_PANEL);
     tn_cpu_results results = work->results;
     for (size_t panel = work->panels.begin; panel < work->panels.end; panel++) {
         const size_t group = weights->groups > 1 ? panel / weights->group_panels : 0;

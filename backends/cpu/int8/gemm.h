@@ -15,7 +15,7 @@ enum {
 };
 
 /* Room for 32-bit sums, and for the 64-bit ones that they may be added into. */
-#define TN_CPU_SUM_BYTES ((TN_CPU_SUM_ROWS + 4) * TN_PANEL * 12)
+#define TN_CPU_SUM_BYTES ((TN_CPU_SUM_ROWS + TN_CPU_SPARE_ROWS) * TN_PANEL * 12)
 
 /* The sums of up to TN_CPU_TILE_ROWS rows with one panel, which stay in registers. */
 typedef struct tn_cpu_tile {

@@ -117,38 +117,34 @@ TN_INLINE void vi32_load_steps(const uint8_t *from, size_t count, tn_cpu_widenin
 typedef struct tn_cpu_narrowing {
     vi16 zero_point;
     vi8 min, max, flip;
+    bool only_saturates;
 } tn_cpu_narrowing;
 
 TN_INLINE tn_cpu_narrowing tn_cpu_narrowing_of(tn_dtype dtype, const tn_affine *affine) {
     const int32_t flip = dtype == TN_U8 ? 128 : 0;
     return (tn_cpu_narrowing){vi16_splat(affine->zero_point - flip), vi8_splat(affine->min - flip),
-                              vi8_splat(affine->max - flip), vi8_splat(-flip)};
+                              vi8_splat(affine->max - flip), vi8_splat(-flip),
+                              affine->min == INT8_MIN && affine->max == INT8_MAX};
+}
+
+/* Takes bytes from vi8_narrow. */
+TN_INLINE vi8 vi8_bound(vi8 bytes, const tn_cpu_narrowing *narrowing) {
+    if (narrowing->only_saturates)
+        return bytes;
+    return vi8_min(vi8_max(bytes, narrowing->min), narrowing->max) ^ narrowing->flip;
 }
 
 /* tn_affine_offset of four vectors. */
 TN_INLINE vi8 vi8_from_steps(const vi32 steps[4], const tn_cpu_narrowing *narrowing) {
-    const vi8 bytes = vi8_narrow(steps, narrowing->zero_point);
-    return vi8_min(vi8_max(bytes, narrowing->min), narrowing->max) ^ narrowing->flip;
+    return vi8_bound(vi8_narrow(steps, narrowing->zero_point), narrowing);
 }
 
 /* tn_rescale, for multipliers that are not negative. */
-TN_INLINE vi32 vi32_rescale(vi32 x, vu32 value, vi32 shift) {
+TN_INLINE vi32 vi32_rescale(vi32 x, vi32 value, vi32 shift) {
     const vi32 left = shift & (shift > 0), right = left - shift;
-    const vu32 raised = ((vu32)x << (vu32)left) ^ 0x80000000U;
-    const vi32 high = (vi32)vu32_multiply_high(raised, value << 1, -value);
+    const vi32 high = vi32_multiply_high((vi32)((vu32)x << (vu32)left), value);
     const vi32 mask = (vi32)(((vu32)vi32_splat(1) << (vu32)right) - 1);
     return (high >> right) - ((high & mask) > (mask >> 1) - (high >> 31));
-}
-
-/* A quicker tn_rescale of `raised` - 2^31, with both roundings in one addition. The shift must not
- * be positive, and adding half of what it drops must not overflow. Unless `is_signed`, a result
- * that is negative may be one too large. */
-TN_INLINE vi32 vi32_rescale_folded(vu32 raised, vu32 value, vi32 shift, bool is_signed) {
-    const vu32 half = (vu32)vi32_splat(1) << (vu32)-shift >> 1;
-    vi32 high = (vi32)vu32_multiply_high(raised, value << 1, half - value);
-    if (is_signed) /* halves of negative numbers go down, if there is a shift */
-        high += high < ((vi32)half | ((shift == 0) & INT32_MIN));
-    return high >> -shift;
 }
 
 /* tn_affine_round without the zero point; see vi32_nearest for the limits. */
@@ -161,7 +157,7 @@ TN_INLINE vi32 vi32_round(vf32 x, tn_rounding rounding) {
 }
 
 TN_INLINE vi32 vi32_rescale_by(vi32 x, tn_multiplier m) {
-    return vi32_rescale(x, (vu32)vi32_splat(m.value), vi32_splat(m.shift));
+    return vi32_rescale(x, vi32_splat(m.value), vi32_splat(m.shift));
 }
 
 static inline bool tn_cpu_is_8_bits(const tn_value *value) {

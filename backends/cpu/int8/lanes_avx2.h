@@ -39,29 +39,73 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
 }
 
+TN_INLINE void vu32_order_zipped(vu32 v[2]) {
+    const __m256i first = (__m256i)v[0], second = (__m256i)v[1];
+    v[0] = (vu32)_mm256_permute2x128_si256(first, second, 0x20);
+    v[1] = (vu32)_mm256_permute2x128_si256(first, second, 0x31);
+}
+
+TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
+    sums += (vi16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+    __asm__("" : "+x"(sums));
+    return sums;
+}
+
 TN_INLINE __m256i odd_lanes(vu32 v) {
     return _mm256_shuffle_epi32((__m256i)v, 0xf5);
 }
 
-TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b, vu32 addend) {
-    const __m256i half = _mm256_set1_epi64x(0x80000000);
-    const __m256i even_addend = _mm256_slli_epi64((__m256i)addend, 32) | half;
-    const __m256i odd_addend = _mm256_blend_epi32(half, (__m256i)addend, 0xaa);
-    const __m256i even = _mm256_add_epi64(_mm256_mul_epu32((__m256i)a, (__m256i)b), even_addend);
-    const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(odd_lanes(a), odd_lanes(b)), odd_addend);
-    return (vu32)_mm256_blend_epi32(odd_lanes((vu32)even), odd, 0xaa);
+TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
+    const __m256i half = _mm256_set1_epi64x(1 << 30);
+    const __m256i even = _mm256_mul_epi32((__m256i)a, (__m256i)b) + half;
+    const __m256i odd = _mm256_mul_epi32(odd_lanes((vu32)a), odd_lanes((vu32)b)) + half;
+    return (vi32)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa);
+}
+
+static inline size_t tn_cpu_crossed_lane(size_t lane) {
+    return lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
+}
+
+TN_INLINE vu32 high_words(__m256i even, __m256i odd, vu32 b) {
+    return (vu32)_mm256_shuffle_ps((__m256)_mm256_mul_epu32(even, (__m256i)b),
+                                   (__m256)_mm256_mul_epu32(odd, odd_lanes(b)), 0xdd);
+}
+
+TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
+    return high_words((__m256i)a, odd_lanes(a), b);
+}
+
+TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, vu32 b) {
+    return high_words((__m256i)vu32_load(a), (__m256i)vu32_load(a + 1), b);
+}
+
+TN_INLINE vi8 vi8_uncross(vi8 v) {
+    const __m128i order = _mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15);
+    return (vi8)_mm256_shuffle_epi8((__m256i)v, _mm256_broadcastsi128_si256(order));
 }
 
 TN_INLINE vi32 vi32_nearest(vf32 x) {
     return (vi32)_mm256_cvtps_epi32(vf32_at_most(x, vf32_splat(0x1p20F)));
 }
 
-TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
+TN_INLINE void vu32_spread(vi8 bytes, vu32 v[4]) {
+    TN_UNROLL
+    for (int32_t i = 0; i < 4; i++) {
+        const vi32 order = (vi32){0, 1, 2, 3, 0, 1, 2, 3} + (4 * i - 256);
+        v[i] = (vu32)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)order);
+    }
+}
+
+TN_INLINE vi8 vi8_narrow_spread(const vi32 v[4], vi16 addend) {
     const __m256i low = _mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]);
     const __m256i high = _mm256_packs_epi32((__m256i)v[2], (__m256i)v[3]);
-    const __m256i bytes = _mm256_packs_epi16(_mm256_adds_epi16(low, (__m256i)addend),
-                                             _mm256_adds_epi16(high, (__m256i)addend));
-    return (vi8)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    return (vi8)_mm256_packs_epi16(_mm256_adds_epi16(low, (__m256i)addend),
+                                   _mm256_adds_epi16(high, (__m256i)addend));
+}
+
+TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
+    return (vi8)_mm256_permutevar8x32_epi32((__m256i)vi8_narrow_spread(v, addend),
+                                            _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {

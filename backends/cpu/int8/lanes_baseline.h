@@ -45,12 +45,46 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
 }
 
-/* a * b / 2^32 with halves rounded up, plus the addend. */
-TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b, vu32 addend) {
+/* Mends the order of two vectors of sums that came from zipping vectors in their plain order. */
+TN_INLINE void vu32_order_zipped(vu32 v[2]) {
+    (void)v;
+}
+
+/* Lane i gains a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. The caller must rule overflow out. */
+TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
+    return sums + ((vi16)a & 255) * ((vi16)((vu16)b << 8) >> 8) +
+           (vi16)((vu16)a >> 8) * ((vi16)b >> 8);
+}
+
+/* tn_high_multiply, for b that is not negative. */
+TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
     TN_UNROLL
     for (size_t i = 0; i < TN_LANES; i++)
-        addend[i] += (uint32_t)(((uint64_t)a[i] * b[i] + 0x80000000U) >> 32);
-    return addend;
+        a[i] = (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31);
+    return a;
+}
+
+/* Where the next two functions put a lane's result. Crossing twice gives the plain order. */
+static inline size_t tn_cpu_crossed_lane(size_t lane) {
+    return lane;
+}
+
+/* a * b / 2^32, rounded down. */
+TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
+    TN_UNROLL
+    for (size_t i = 0; i < TN_LANES; i++)
+        a[i] = (uint32_t)((uint64_t)a[i] * b[i] >> 32);
+    return a;
+}
+
+/* May read one number beyond the vector. */
+TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, vu32 b) {
+    return vu32_multiply_high(vu32_load(a), b);
+}
+
+/* Mends the order of bytes that were narrowed from crossed lanes. */
+TN_INLINE vi8 vi8_uncross(vi8 v) {
+    return v;
 }
 
 /* Ties go to even. Beyond 2^20 either way only the sign is kept, and NaN counts as negative. */
@@ -74,6 +108,17 @@ TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
             bytes[i * TN_LANES + lane] = (int8_t)bounded[lane];
     }
     return bytes;
+}
+
+/* Widens unsigned bytes, by fours, in whatever order is quickest. The next function undoes that. */
+TN_INLINE void vu32_spread(vi8 bytes, vu32 v[4]) {
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        v[i] = (vu32)vi32_load_u8((const char *)&bytes + i * TN_LANES);
+}
+
+TN_INLINE vi8 vi8_narrow_spread(const vi32 v[4], vi16 addend) {
+    return vi8_narrow(v, addend);
 }
 
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {

@@ -21,6 +21,22 @@ typedef struct tn_cpu_int8_layer {
     tn_cpu_finisher finisher;
 } tn_cpu_int8_layer;
 
+/* The part of a step's arguments that its operator binds. */
+typedef struct tn_cpu_int8_operands {
+    const void *input;
+    void *output;
+    size_t output_stride;
+    const uint8_t *input_zero_point; /* if it comes at run time */
+    tn_cpu_int8_layer layer;
+} tn_cpu_int8_operands;
+
+/* As a tn_cpu_widening has it. */
+static inline int32_t tn_cpu_int8_input_zero_point(const tn_cpu_int8_operands *operands,
+                                                   tn_cpu_widening declared) {
+    return operands->input_zero_point ? *operands->input_zero_point ^ declared.flip
+                                      : declared.zero_point;
+}
+
 /* Judges the operands' types. */
 bool tn_cpu_int8_layer_accepts(const tn_node *node);
 

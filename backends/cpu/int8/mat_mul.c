@@ -1,9 +1,11 @@
 /* An integer MatMul, and MatMulInteger with the steps that take its result back to f32. */
 #include "cpu/int8/direct.h"
+#include "cpu/int8/row.h"
 
 typedef struct mat_mul {
     tn_cpu_int8_layer layer;
     bool is_packed;
+    const uint32_t *weight_sums; /* if a single row is possible, and has a kernel of its own */
     const tn_value *real_scales, *real_bias;
 } mat_mul;
 
@@ -89,7 +91,10 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     TN_TRY(tn_cpu_int8_layer_compile(compiler, node, &source, &m->layer));
     if (is_integer(node))
         absorb_real_steps(compiler, operation);
-    return TN_OK;
+    if (tn_shape_count(&node->inputs[0]->shape) > p.depth || !tn_cpu_row_takes(&m->layer))
+        return TN_OK;
+    m->weight_sums = tn_cpu_row_weight_sums(compiler, &m->layer.weights);
+    return m->weight_sums ? TN_OK : TN_ERROR_MEMORY;
 }
 
 typedef struct pack_arguments {
@@ -153,13 +158,13 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     if (!m->is_packed && !packed)
         return TN_ERROR_MEMORY;
 
-    const tn_cpu_direct_shape shape = {(size_t)p->batches, (size_t)p->depth,
-                                       tn_cpu_unit_axis(p->rows), tn_cpu_unit_axis(1), 1};
-    tn_cpu_direct *d = tn_cpu_direct_add_step(plan, "int8_mat_mul", &layer, a, shape);
+    const tn_cpu_direct_shape shape = {
+        (size_t)p->batches, (size_t)p->depth, tn_cpu_unit_axis(p->rows), tn_cpu_unit_axis(1), 1, p};
+    tn_cpu_int8_operands *d = m->weight_sums && p->batches * p->rows == 1
+                                  ? tn_cpu_row_add_step(plan, &layer, m->weight_sums, a)
+                                  : tn_cpu_direct_add_step(plan, "int8_mat_mul", &layer, a, shape);
     if (!d)
         return TN_ERROR_MEMORY;
-    d->batches = p->batches > 1 ? p : NULL;
-    d->band.transposed = p->a_depth_stride != 1;
     d->output_stride = (size_t)p->columns;
     tn_cpu_bind(plan, &d->input, a);
     tn_cpu_bind(plan, &d->output, tn_cpu_result(operation));
