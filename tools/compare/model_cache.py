@@ -1,7 +1,5 @@
 """Fetches and exports the large ONNX models into a cache folder, each as NAME/model.onnx."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable
@@ -9,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cases import ROOT, Array, Feed
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
-
-Feed = dict[str, NDArray[Any]]
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "timm/resnet50.a1_in1k"
@@ -26,12 +22,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TENON_MODEL_CACHE", Path.home() / ".cache/tenon/models"))
 
 
-def photographs() -> list[NDArray[np.float32]]:
+def photographs() -> list[Array]:
     """The test data's images, as ResNet-50 takes them."""
     from PIL import Image
 
-    default = Path(__file__).resolve().parents[3] / "shared"
-    folder = Path(os.environ.get("TENON_TEST_DATA", default)) / "images"
+    folder = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")) / "images"
     paths = sorted(p for p in folder.glob("*") if p.suffix in (".bmp", ".jpg", ".png"))
     if not paths:
         raise SystemExit(f"no images in {folder}; set TENON_TEST_DATA")

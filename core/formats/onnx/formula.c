@@ -43,10 +43,11 @@ tn_value *tn_onnx_axes_from(tn_emitter *e, tn_value *x, int64_t first) {
 }
 
 tn_value *tn_onnx_along_axis(tn_emitter *e, tn_value *vector, tn_value *x, int64_t axis) {
-    if (axis >= 0 && x->shape.rank < 0) {
+    if (axis >= 0 && (x->shape.rank < 0 || vector->shape.rank < 0)) {
         tn_value *later = shape_of(e, dims_of(e, x, axis + 1, INT64_MAX));
-        return reshape(e, vector,
-                       CONCAT(e, 0, TN_EMIT_INTS(e, -1), BINARY(e, EXPAND, integer(e, 1), later)));
+        tn_value *ones =
+            BINARY(e, EXPAND, integer(e, 1), BINARY(e, MUL, later, rank_of(e, vector)));
+        return reshape(e, vector, CONCAT(e, 0, shape_of(e, vector), ones));
     }
     const int64_t rank = axis < 0 ? -axis : x->shape.rank - axis;
     if (rank <= 1 || rank > TN_MAX_RANK)

@@ -57,8 +57,7 @@ bool tn_onnx_wants(const tn_onnx_node *n, size_t index) {
 int32_t tn_onnx_rank(const tn_onnx_node *n, const tn_value *value) {
     if (value->shape.rank >= 0)
         return value->shape.rank;
-    tn_onnx_unsupported(n, "the rank of \"%s\" is not known; declare it in the graph's value_info",
-                        value->name);
+    tn_onnx_unsupported(n, "an operand's rank is not known; declare it in the graph's value_info");
     return 0;
 }
 

@@ -77,7 +77,8 @@ static tn_value *spread(tn_emitter *e, tn_value *parameter, tn_dtype dtype, tn_v
         tn_value *places = count_to(e, length_of(e, x, s.axis));
         return gather(e, parameter, BY_NUMBER(e, DIV, places, (double)s.block_size), s.axis);
     }
-    return parameter->shape.rank == 1 ? tn_onnx_along_axis(e, parameter, x, s.axis) : parameter;
+    const bool is_vector = parameter->shape.rank == 1 || parameter->shape.rank == TN_UNKNOWN;
+    return is_vector ? tn_onnx_along_axis(e, parameter, x, s.axis) : parameter;
 }
 
 static tn_value *without_zero_point(tn_emitter *e, tn_value *x, tn_onnx_scaling s, tn_dtype dtype) {

@@ -7,9 +7,16 @@
 /* NULL for all axes. */
 static tn_value *reduced_axes(const tn_onnx_node *n) {
     tn_value *axes = tn_onnx_list(n, 1, "axes");
-    if (axes && tn_shape_count(&axes->shape) != 0)
-        return axes;
-    return tn_onnx_flag(n, "noop_with_empty_axes", false) ? tn_emit_ints(n->e, NULL, 0) : NULL;
+    tn_emitter *e = n->e;
+    const int64_t count = axes ? tn_shape_count(&axes->shape) : 0;
+    if (count > 0 || tn_onnx_flag(n, "noop_with_empty_axes", false))
+        return axes ? axes : tn_emit_ints(e, NULL, 0);
+    if (count == 0)
+        return NULL;
+    /* The list may yet turn out empty, which means every axis. */
+    tn_value *is_empty = cast(e, BY_NUMBER(e, EQUAL, length_of(e, axes, 0), 0), TN_I64);
+    return CONCAT(e, 0, cast(e, axes, TN_I64),
+                  count_to(e, BINARY(e, MUL, rank_of(e, n->in[0]), is_empty)));
 }
 
 static tn_value *reduce_as_asked(const tn_onnx_node *n, tn_reduction kind, tn_value *x) {
