@@ -31,6 +31,7 @@ SENTENCES = [
     "Nobody expected the small bakery on the corner to outlast the bank across the street.",
     "Bring an umbrella.",
 ]
+PROMPT = "The best way to learn a new language is to"
 PHONEMES = "həlˈoʊ wˈɜːld, ðɪs ɪz ɐ tˈɛst."  # noqa: RUF001
 
 Verdict = tuple[bool, str]
@@ -100,7 +101,11 @@ def sentence_feeds() -> list[Feed]:
         words.enable_truncation(length)
         words.enable_padding(length=length)
         encoded = words.encode_batch(SENTENCES[:batch])
-        fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+        fields = {
+            "input_ids": "ids",
+            "attention_mask": "attention_mask",
+            "token_type_ids": "type_ids",
+        }
         feeds.append(
             {
                 name: np.array([getattr(row, field) for row in encoded], np.int64)
@@ -128,9 +133,11 @@ def speech_feeds() -> list[Feed]:
     ]
 
 
-def generate(run: Callable[[Feed], list[Array]], cache_inputs: list[Any]) -> tuple[list[int], Array]:
+def generate(
+    run: Callable[[Feed], list[Array]], cache_inputs: list[Any]
+) -> tuple[list[int], Array]:
     """The greedy tokens after a prompt, and the logits that chose them."""
-    tokens = tokenizer(model_cache.GPT).encode(SENTENCES[1].removesuffix(" tide.")).ids
+    tokens = tokenizer(model_cache.GPT).encode(PROMPT).ids
     cache = [np.zeros((1, x.shape[1], 0, x.shape[3]), np.float32) for x in cache_inputs]
     rows = []
     for _ in range(GREEDY_TOKENS):
