@@ -3,7 +3,14 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'optimization=2', 'debug=false'],
+  default_options: [
+    'c_std=c11',
+    'warning_level=2',
+    'optimization=2',
+    'debug=false',
+    'libdir=lib',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -62,13 +69,22 @@ libtenon_static = static_library(
   kwargs: core_part,
 )
 tenon_dep = declare_dependency(link_with: libtenon, include_directories: public_include)
+meson.override_dependency('tenon', tenon_dep, static: false)
+meson.override_dependency(
+  'tenon',
+  declare_dependency(link_with: libtenon_static, include_directories: public_include),
+  static: true,
+)
 
+subdir('tools/install')
+subdir('tools/tflite_c')
 subdir('tools/cli')
 tenon_cli = executable(
   'tenon',
   cli_sources,
   dependencies: [tenon_dep, cli_dependencies],
   install: true,
+  install_rpath: '$ORIGIN' / bindir_to_libdir,
 )
 
 subdir('tests')

@@ -1,4 +1,4 @@
-check = dependency('check', required: get_option('tests'))
+check = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if not check.found()
   subdir_done()
 endif
@@ -19,6 +19,7 @@ foreach folder : [
   'json',
   'cpu',
   'cli',
+  'tflite_c',
 ]
   sources = []
   links = []
@@ -29,3 +30,5 @@ foreach folder : [
     test(name, program, depends: [plugins, tenon_cli], timeout: 900)
   endif
 endforeach
+
+subdir('install')

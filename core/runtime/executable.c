@@ -68,23 +68,21 @@ tn_status tn_executable_create(tn_program *program, tn_state *shared, tn_executa
     return status;
 }
 
-static tn_status compile(const tn_model *model, const tn_compile_options *options, tn_state *shared,
-                         tn_executable **executable, tn_error *err) {
-    tn_program *program;
-    *executable = NULL;
-    TN_TRY(tn_program_create(model, options, &program, err));
-    const tn_status status = tn_executable_create(program, shared, executable, err);
-    tn_program_release(program);
-    return status;
-}
-
 tn_status tn_compile(const tn_model *model, const tn_compile_options *options,
                      tn_executable **executable, tn_error *err) {
     tn_error unwanted;
     tn_compile_options settings;
+    tn_program *program;
+    err = err ? err : &unwanted;
     *executable = NULL;
     TN_TRY(tn_read_options(&settings, sizeof settings, options, err));
-    return compile(model, &settings, NULL, executable, err ? err : &unwanted);
+    tn_state *shared = settings.share_state ? settings.share_state->runner.state : NULL;
+    if (shared && shared->model != model)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "share_state is an executable of another model");
+    TN_TRY(tn_program_create(model, &settings, &program, err));
+    const tn_status status = tn_executable_create(program, shared, executable, err);
+    tn_program_release(program);
+    return status;
 }
 
 tn_status tn_executable_clone(const tn_executable *executable, tn_executable **clone,
@@ -95,12 +93,11 @@ tn_status tn_executable_clone(const tn_executable *executable, tn_executable **c
 
 tn_status tn_executable_open_signature(tn_executable *executable, const char *key,
                                        tn_executable **sibling, tn_error *err) {
-    tn_error unwanted;
     const tn_program *program = executable->runner.program;
     tn_compile_options options = program->options;
     options.signature = key;
-    return compile(program->model->original, &options, executable->runner.state, sibling,
-                   err ? err : &unwanted);
+    options.share_state = executable;
+    return tn_compile(program->model->original, &options, sibling, err);
 }
 
 void tn_executable_release(tn_executable *executable) {

@@ -16,6 +16,7 @@ static void list_plan(listing *list, const tn_plan *plan) {
         if (unit->kind == TN_UNIT_REGION) {
             placement.backend = tn_backend_name(unit->backend);
             placement.region = list->regions++;
+            placement.on_device = unit->backend->api->device != NULL;
         }
         for (size_t i = 0; i < unit->region.node_count; i++) {
             const char *reason = plan->reasons ? plan->reasons[tn_unit_position(unit) + i] : NULL;

@@ -92,6 +92,7 @@ static tn_status keep_options(tn_program *program, const tn_compile_options *opt
     *kept = *options;
     kept->size = sizeof *kept;
     kept->signature = NULL;
+    kept->share_state = NULL;
     kept->input_shapes = NULL;
     kept->input_shape_count = kept->backend_count = 0;
     TN_TRY(keep_text(program, &kept->placement, options->placement, err));

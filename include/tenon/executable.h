@@ -34,6 +34,9 @@ typedef struct tn_compile_options {
     /* Overrides of the order of preference: "Conv=opencl,#7=cpu,block2/dw=interpreter" names an
      * operator, a node's index in its file, and a node's name. */
     const char *placement;
+    /* An executable of the same model, whose variables the new one shares. The two then serve one
+     * thread at a time between them. Default: fresh variables. */
+    tn_executable *share_state;
     const char *disabled_passes; /* names separated by commas, or "all" */
     /* Either observer makes each node a region of its own, so that nothing is fused. */
     tn_observer_fn *before_node;
@@ -53,8 +56,7 @@ TN_API tn_status tn_compile(const tn_model *model, const tn_compile_options *opt
 TN_API tn_status tn_executable_clone(const tn_executable *executable, tn_executable **clone,
                                      tn_error *err);
 
-/* Compiles another signature of the same model with the same backends and settings. The two share
- * their variables, and so serve one thread at a time between them. */
+/* Compiles another signature of the same model, with the same settings and `share_state`. */
 TN_API tn_status tn_executable_open_signature(tn_executable *executable, const char *key,
                                               tn_executable **sibling, tn_error *err);
 
@@ -121,6 +123,7 @@ typedef struct tn_placement {
     const char *backend;   /* a backend's name, or "host" */
     const char *reason;    /* why the backends preferred to that one did not get it; may be empty */
     int32_t region;        /* counted over the whole model; -1 for the host */
+    bool on_device;        /* values are copied on their way into and out of its region */
 } tn_placement;
 
 /* Tells `visit` of each node, in the order of running, with subgraphs after their node. Nodes and

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs the C programs of docs/examples.
+. "$(dirname "$0")/common.sh"
+cd "$build/tests/install"
+
+expect '0\.[0-9]{4}' ./smallest "$digits"
+expect 192 ./while_loop
+expect $'thread 0 sees a 1\nthread 1 sees a 1' ./threads "$digits"
+
+if [[ -d $data/wake-words ]]; then
+    vad=$data/models/onnx/silero_vad/model.onnx
+    wav_header=44
+    expect '' ./streaming "$vad" < <(head -c 32000 /dev/zero)
+    expect $'[0-9.]+ s: speech\n[0-9.]+ s: silence.*' ./streaming "$vad" < <(
+        tail -c +$((wav_header + 1)) "$data/wake-words/alexa.wav"
+        head -c 32000 /dev/zero
+    )
+else
+    echo "skipped streaming: there is no $data"
+fi

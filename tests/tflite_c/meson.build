@@ -1,0 +1,2 @@
+sources = files('interpreter.c')
+links = [libtensorflowlite_c]

@@ -1,0 +1,11 @@
+# One self-contained file, with the backends linked in, so that it can be copied over the original.
+libtensorflowlite_c = shared_library(
+  'tensorflowlite_c',
+  files('graph.c', 'interpreter.c', 'options.c', 'runner.c', 'tensor.c'),
+  include_directories: public_include,
+  link_with: libtenon_static,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: get_option('libdir') / 'tenon/compat',
+)
