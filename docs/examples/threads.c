@@ -20,10 +20,11 @@ typedef struct job {
 
 static void *classify(void *argument) {
     job *work = argument;
-    float picture[SIDE][SIDE] = {{0}}, scores[DIGITS];
+    float picture[SIDE][SIDE], scores[DIGITS];
     tn_executable *exe;
     for (int row = 0; row < SIDE; row++)
-        picture[row][work->column] = picture[row][work->column + 1] = 1;
+        for (int column = 0; column < SIDE; column++) /* black on white */
+            picture[row][column] = column == work->column || column == work->column + 1 ? 0 : 1;
     work->digit = -1;
     if (!tn_executable_clone(work->shared, &exe, &work->err) &&
         !tn_tensor_write(tn_executable_input(exe, 0), picture, sizeof picture, &work->err) &&

@@ -5,7 +5,7 @@ _tenon() {
     if ((COMP_CWORD == 1)); then
         choices="$("$tool" --help | sed -n 's/^  \([a-z]\{1,\}\) .*/\1/p') --help --version"
     elif [[ ${COMP_WORDS[COMP_CWORD - 1]} =~ ^(-b|--backend)$ ]]; then
-        choices=$("$tool" backends 2>/dev/null | awk '$1 != "name" && NF { print $1 }')
+        choices=$("$tool" backends 2>/dev/null | awk 'NR > 1 { print $1 }')
     elif [[ $word == -* ]]; then
         choices=$("$tool" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
