@@ -5,10 +5,10 @@
 
 /* Read once, before the tests fork, and kept. */
 static uint8_t *contents;
+static stored_case *cases;
+static size_t case_count;
 
 static const uint8_t *read_file(void) {
-    if (contents)
-        return contents;
     const char *sweep = getenv("TENON_TFLITE_CASES"), *source = getenv("TENON_SOURCE_DIR");
     char path[4096];
     snprintf(path, sizeof path, "%s/tests/tflite/cases.bin", source ? source : ".");
@@ -58,24 +58,26 @@ static stored_case take_case(const uint8_t **at) {
 }
 
 size_t stored_case_count(void) {
+    if (cases)
+        return case_count;
     const uint8_t *at = read_file();
-    return take_number(&at);
+    case_count = take_number(&at);
+    cases = calloc(case_count, sizeof *cases);
+    if (!cases)
+        exit(EXIT_FAILURE);
+    for (size_t i = 0; i < case_count; i++)
+        cases[i] = take_case(&at);
+    return case_count;
 }
 
 stored_case stored_case_at(size_t index) {
-    const uint8_t *at = read_file() + sizeof(uint32_t);
-    while (index-- > 0)
-        take_case(&at);
-    return take_case(&at);
+    return index < stored_case_count() ? cases[index] : (stored_case){0};
 }
 
 stored_case stored_case_named(const char *name) {
-    const uint8_t *at = read_file();
-    for (uint32_t left = take_number(&at); left > 0; left--) {
-        const stored_case stored = take_case(&at);
-        if (strncmp(stored.name, name, strlen(name)) == 0)
-            return stored;
-    }
+    for (size_t i = 0; i < stored_case_count(); i++)
+        if (strncmp(cases[i].name, name, strlen(name)) == 0)
+            return cases[i];
     ck_abort_msg("there is no case \"%s\"", name);
     return (stored_case){0};
 }

@@ -1,9 +1,10 @@
 /* Every operator and type, against what TensorFlow's reference kernels or NumPy gave. */
 #include "tflite/cases.h"
 
+#include <stdlib.h>
+
 static void check_case(size_t index, const char *backend) {
     const stored_case stored = stored_case_at(index);
-    tcase_fn_start(test_format("%s on %s", stored.name, backend), __FILE__, __LINE__);
     if (stored.error[0] == '\0') {
         stored_case_check(&stored, test_compile(stored_case_load(&stored), backend, NULL));
         return;
@@ -22,5 +23,12 @@ START_TEST(cases_pass) {
 END_TEST
 
 TEST_SUITE(generated) {
-    tcase_add_loop_test(tests, cases_pass, 0, (int)stored_case_count());
+    /* Each case is a test of its own name. */
+    static TTest *named;
+    named = calloc(stored_case_count(), sizeof *named);
+    for (int i = 0; named && i < (int)stored_case_count(); i++) {
+        named[i] = *cases_pass;
+        named[i].name = stored_case_at((size_t)i).name;
+        tcase_add_loop_test(tests, &named[i], i, i + 1);
+    }
 }

@@ -1,1 +1,1 @@
-sources = files('cases.c', 'generated_test.c')
+sources = files('cases.c', 'damage_test.c', 'generated_test.c', 'reader_test.c', 'shared_test.c')

@@ -69,7 +69,9 @@ def activations(draw: Draw) -> Iterator[Case]:
         yield builtin("LEAKY_RELU", kind, [x], draw.output(kind), options("LeakyRelu", alpha=0.3))
         if kind == "qi16":
             continue
-        yield builtin("GELU", kind, [x], draw.output(kind), options("Gelu", approximate=draw.flag()))
+        yield builtin(
+            "GELU", kind, [x], draw.output(kind), options("Gelu", approximate=draw.flag())
+        )
         yield builtin("L2_NORMALIZATION", kind, [x], signed, options("L2Norm"))
         logs = unit if kind == "f32" else quantized(kind, 1 / 16, 127 if kind == "qi8" else 255)
         yield builtin("LOG_SOFTMAX", kind, [x], logs)
@@ -133,7 +135,9 @@ def select(draw: Draw) -> Iterator[Case]:
 def conversions(draw: Draw) -> Iterator[Case]:
     plain = "f16 f32 f64 c64 bool i8 u8 i16 u16 i32 u32 i64".split()
     for source, target in draw.some([(a, b) for a in plain for b in plain], 12):
-        yield builtin("CAST", f"{source} to {target}", [draw.tensor(source, [4], 0)], result(target))
+        yield builtin(
+            "CAST", f"{source} to {target}", [draw.tensor(source, [4], 0)], result(target)
+        )
     for source in ("f32", *QUANTIZED):
         for target in draw.some(QUANTIZED, 1):
             x = draw.tensor(source, [9])
@@ -167,7 +171,9 @@ def reductions(draw: Draw) -> Iterator[Case]:
         for kind in draw.some(["f32", "i32", "bool", "qi8", "qu8"]):
             x, index = draw.tensor(kind, draw.shape()), draw.choice(["i32", "i64"])
             table = options(name.title().replace("_", ""), outputType=2 if index == "i32" else 4)
-            yield builtin(name, kind, [x, draw.parameter(draw.axis(x.data.ndim))], result(index), table)
+            yield builtin(
+                name, kind, [x, draw.parameter(draw.axis(x.data.ndim))], result(index), table
+            )
     for kind in draw.some(["f32", "i32", "i64"]):
         x = draw.tensor(kind, draw.shape())
         table = options("Cumsum", exclusive=draw.flag(), reverse=draw.flag())

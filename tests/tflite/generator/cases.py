@@ -37,7 +37,9 @@ def single(name: str, operator: Operator, runs: int = 1) -> Case:
     """One operator. Later runs take the same inputs in another order."""
     inputs = list(dict.fromkeys(t for t in operator.inputs if t and t.role == "input"))
     model = Model([Graph(inputs, [operator], operator.outputs)])
-    data = [[np.roll(t.data, run) if t.data.ndim else t.data for t in inputs] for run in range(runs)]
+    data = [
+        [np.roll(t.data, run) if t.data.ndim else t.data for t in inputs] for run in range(runs)
+    ]
     return Case(f"{operator.custom or operator.kind} {name}".strip(), model, data)
 
 

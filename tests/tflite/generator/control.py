@@ -38,18 +38,24 @@ def loops(draw: Draw) -> Iterator[Case]:
     step, add = apply("ADD", [count, fixed(1)]), apply("ADD", [total, count])
     body = Graph([count, total], [step, add], [*step.outputs, *add.outputs])
     run = loop([fixed(0), fixed(0)])
-    summing = case("WHILE without inputs", [Graph([], [run], run.outputs[1:]), below(16, body.inputs), body])
+    summing = case(
+        "WHILE without inputs", [Graph([], [run], run.outputs[1:]), below(16, body.inputs), body]
+    )
     yield replace(summing, expected=[[np.array(120, np.int32)]])
 
     a, b = draw.tensor("f32", [2]), draw.tensor("f32", [2])
     run = loop([fixed(0), a, b])
     body = Graph([count, a, b], [step], [*step.outputs, b, a])
-    swapping = case("WHILE swaps", [Graph([a, b], [run], run.outputs[1:]), below(3, body.inputs), body])
+    swapping = case(
+        "WHILE swaps", [Graph([a, b], [run], run.outputs[1:]), below(3, body.inputs), body]
+    )
     yield replace(swapping, expected=[[b.data, a.data]])
 
     grow = Operator("CONCATENATION", [a, b], [a.like()], options("Concatenation"))
     body = Graph([count, a, b], [step, grow], [*step.outputs, *grow.outputs, b])
-    growing = case("WHILE outgrows its declared shape", [swapping.model.graphs[0], below(2, body.inputs), body])
+    growing = case(
+        "WHILE outgrows its declared shape", [swapping.model.graphs[0], below(2, body.inputs), body]
+    )
     yield replace(growing, expected=[[np.concatenate([a.data, b.data, b.data]), b.data]])
 
 
@@ -65,7 +71,9 @@ def branches(draw: Draw) -> Iterator[Case]:
     expected = [[sign * x.data + abs(x.data), abs(x.data)] for sign in (1, -1, 1)]
     yield Case("IF with an empty branch", Model(graphs), runs, expected)
 
-    table = options("StableHLOComposite", name="twice", decompositionSubgraphIndex=1, compositeAttributes=[0])
+    table = options(
+        "StableHLOComposite", name="twice", decompositionSubgraphIndex=1, compositeAttributes=[0]
+    )
     first = Operator("STABLEHLO_COMPOSITE", [x], [x.like()], table)
     second = Operator("STABLEHLO_COMPOSITE", first.outputs, [x.like()], table)
     double = apply("MUL", [x, fixed(2, "f32")])
@@ -78,7 +86,10 @@ def shapes(draw: Draw) -> Iterator[Case]:
     x = replace(draw.tensor("i32", [1, 2]), signature=[1, -1])
     runs = [[draw.tensor("i32", [1, length]).data] for length in (2, 5, 2)]
     yield Case("no operators", Model([Graph([x], [], [x])]), runs, runs)
-    x, w = replace(draw.tensor("f32", [1, 2, 3]), signature=[-1, -1, 3]), draw.weights("f32", [2, 3])
+    x, w = (
+        replace(draw.tensor("f32", [1, 2, 3]), signature=[-1, -1, 3]),
+        draw.weights("f32", [2, 3]),
+    )
     dense = single("at three shapes", Operator("FULLY_CONNECTED", [x, w], [result("f32")]))
     runs = [[draw.tensor("f32", shape).data] for shape in ([1, 2, 3], [3, 1, 3], [1, 2, 3])]
     yield replace(dense, inputs=runs, expected=[[run[0].reshape(-1, 3) @ w.data.T] for run in runs])
@@ -86,7 +97,9 @@ def shapes(draw: Draw) -> Iterator[Case]:
 
 def handle(name: str = "total") -> Operator:
     resource = replace(result("i32"), file_type=RESOURCE)
-    return Operator("VAR_HANDLE", [], [resource], options("VarHandle", container="", sharedName=name))
+    return Operator(
+        "VAR_HANDLE", [], [resource], options("VarHandle", container="", sharedName=name)
+    )
 
 
 def accumulate(resource: Tensor, amount: Tensor) -> list[Operator]:
@@ -100,7 +113,9 @@ def accumulate(resource: Tensor, amount: Tensor) -> list[Operator]:
 def variables(draw: Draw) -> Iterator[Case]:
     x, total = draw.tensor("f32", [2]), handle()
     resource = total.outputs[0]
-    start = Graph([], [total, Operator("ASSIGN_VARIABLE", [resource, fixed([1, 2], "f32")], [])], [])
+    start = Graph(
+        [], [total, Operator("ASSIGN_VARIABLE", [resource, fixed([1, 2], "f32")], [])], []
+    )
     once = Operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1))
     steps = accumulate(resource, x)
     adding = Graph([x], [once, total, *steps], steps[1].outputs)
@@ -110,7 +125,12 @@ def variables(draw: Draw) -> Iterator[Case]:
     step, run = apply("ADD", [count, fixed(1)]), loop([fixed(0), resource, x], condition=2)
     body = Graph([count, resource, x], [step, *steps], [*step.outputs, resource, x])
     read = apply("READ_VARIABLE", [run.outputs[1]], x.like())
-    graphs = [Graph([x], [once, total, run, read], read.outputs), start, below(3, body.inputs), body]
+    graphs = [
+        Graph([x], [once, total, run, read], read.outputs),
+        start,
+        below(3, body.inputs),
+        body,
+    ]
     totals = [[(3 * run * x.data + [1, 2]).astype(np.float32)] for run in (1, 2)]
     yield replace(case("a handle passed to WHILE", graphs, runs=2), expected=totals)
 
@@ -137,13 +157,21 @@ def refusals(draw: Draw) -> Iterator[Case]:
     x, flag = draw.tensor("f32", [2]), draw.tensor("bool", [])
 
     def refused(name: str, error: str, *operators: Operator, more: Sequence[Graph] = ()) -> Case:
-        return Case(name, Model([Graph([x, flag], operators, operators[-1].outputs), *more]), error=error)
+        return Case(
+            name, Model([Graph([x, flag], operators, operators[-1].outputs), *more]), error=error
+        )
 
     def custom(name: str) -> Operator:
         return Operator(CUSTOM, [x], [x.like()], custom=name, custom_options=b"\x03")
 
     text = Operator("SKIP_GRAM", [x], [replace(x.like(), file_type=STRING)])
-    unknown = [custom("FlexErf"), apply("STABLEHLO_SORT", [x]), custom("Mine"), custom("FlexErf"), text]
+    unknown = [
+        custom("FlexErf"),
+        apply("STABLEHLO_SORT", [x]),
+        custom("Mine"),
+        custom("FlexErf"),
+        text,
+    ]
     listing = (
         'not supported: FlexErf, STABLEHLO_SORT, custom operator "Mine", SKIP_GRAM, string tensors, '
         "HASHTABLE, builtin operator 999"
@@ -157,10 +185,14 @@ def refusals(draw: Draw) -> Iterator[Case]:
     yield refused("a cycle", "subgraph 0 calls itself", branch([flag, x], 0, 0))
     yield refused("no such subgraph", "there is no subgraph 7", branch([flag, x], 7, 7))
     yield refused("a missing input", "input 1 is missing", apply("ADD", [x]))
-    yield refused("an unwritten tensor", "before any operator writes it", apply("ADD", [x, x.like()]))
+    yield refused(
+        "an unwritten tensor", "before any operator writes it", apply("ADD", [x, x.like()])
+    )
     short = replace(x.constant(), stored=b"abc")
     yield refused("a short buffer", "needs 8 bytes, but its buffer has 3", apply("ADD", [x, short]))
-    yield refused("a wrong type", "but the file declares i32", apply("TRANSPOSE", [x], result("i32")))
+    yield refused(
+        "a wrong type", "but the file declares i32", apply("TRANSPOSE", [x], result("i32"))
+    )
     deep = Tensor(np.zeros([1] * 9, np.float32), "constant")
     yield refused("rank 9", "its rank is 9", apply("ADD", [x, deep]))
     yield refused("no options", '"num_classes" is missing', custom("TFLite_Detection_PostProcess"))

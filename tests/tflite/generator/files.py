@@ -107,7 +107,7 @@ def options(name: str, /, **fields: Any) -> Any:
 
 
 class Writer:
-    """With `plain`, weights that have a float stand-in are replaced by it."""
+    """With `plain`, weights are replaced by their float stand-ins, and 4 bits by 8."""
 
     def __init__(self, model: Model, plain: bool) -> None:
         self.model = model
@@ -155,6 +155,8 @@ class Writer:
     def tensor(self, tensor: Tensor) -> Any:
         if self.plain and tensor.real is not None:
             tensor = Tensor(tensor.real.astype(np.float32), "constant")
+        elif self.plain and tensor.file_type == INT4:
+            tensor = replace(tensor, file_type=None, stored=None)
         table = schema.TensorT()
         table.name = tensor.name
         table.shape = list(tensor.data.shape) or None

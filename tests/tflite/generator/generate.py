@@ -31,14 +31,18 @@ for module in ("arithmetic", "movement", "layers", "recurrent", "sampling", "con
 
 Runs = Sequence[Sequence[Array]]
 
+# The reference set lacks these, but for the last, whose window it cuts one short.
+NO_REFERENCE_KERNEL = ("CEIL", "CUMSUM", "ELU", "RFFT2D", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE")
+
 
 def run_reference(case: Case) -> Runs:
     resolvers = tensorflow.lite.experimental.OpResolverType
-    # The reference set lacks this one.
-    plain = case.name.startswith("RFFT2D")
+    plain = case.name.startswith(NO_REFERENCE_KERNEL)
     interpreter = tensorflow.lite.Interpreter(
         model_content=Writer(case.model, plain=True).write(),
-        experimental_op_resolver_type=resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if plain else resolvers.BUILTIN_REF,
+        experimental_op_resolver_type=resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        if plain
+        else resolvers.BUILTIN_REF,
     )
     interpreter.allocate_tensors()
     runs = []

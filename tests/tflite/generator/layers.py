@@ -57,7 +57,9 @@ def transposed_convolutions(draw: Draw) -> Iterator[Case]:
         x, fields = draw.tensor(kind, [1, 2, 3, 2], -1, 1), window(draw, dilated=False)
         kernel = [draw.integer(1, 4), draw.integer(1, 4)]
         sizes = [
-            transposed_size(draw, x.data.shape[1 + i], kernel[i], fields["stride" + axis], fields["padding"])
+            transposed_size(
+                draw, x.data.shape[1 + i], kernel[i], fields["stride" + axis], fields["padding"]
+            )
             for i, axis in enumerate("HW")
         ]
         w = draw.weights(form, [2, *kernel, 2], channel_axis(draw, form, 0))
@@ -75,7 +77,9 @@ def volumes(draw: Draw) -> Iterator[Case]:
     x, w = draw.tensor("f32", [1, 2, 1, 2, 2]), draw.weights("f32", [2, 1, 3, 1, 2])
     spans = [(w.data.shape[i] - 1) * fields[f"dilation{a}Factor"] + 1 for i, a in enumerate("DHW")]
     sizes = [
-        transposed_size(draw, x.data.shape[1 + i], spans[i], fields["stride" + a], fields["padding"])
+        transposed_size(
+            draw, x.data.shape[1 + i], spans[i], fields["stride" + a], fields["padding"]
+        )
         for i, a in enumerate("DHW")
     ]
     operands = [draw.parameter([1, *sizes, 1]), w, x, draw.bias(x, w, 1)]
@@ -86,10 +90,14 @@ def volumes(draw: Draw) -> Iterator[Case]:
 def matrix_products(draw: Draw) -> Iterator[Case]:
     for kind, form in FORMS:
         keep = draw.flag()
-        x = draw.tensor(kind, draw.choice([[6], [2, 6], [2, 2, 6]] if keep else [[2, 3, 2], [3, 6]]))
+        x = draw.tensor(
+            kind, draw.choice([[6], [2, 6], [2, 2, 6]] if keep else [[2, 3, 2], [3, 6]])
+        )
         w = draw.weights(form, [3, 6], channel_axis(draw, form, 0))
         operands = [x, w, draw.choice([draw.bias(x, w, 3), None])]
-        table = options("FullyConnected", keepNumDims=keep, fusedActivationFunction=draw.activation())
+        table = options(
+            "FullyConnected", keepNumDims=keep, fusedActivationFunction=draw.activation()
+        )
         yield builtin("FULLY_CONNECTED", f"{kind} by {form}", operands, draw.output(kind, 8), table)
     for kind in draw.some(["f32", "qi8", "qi16", "hybrid"]):
         table = options("BatchMatMul", adjX=draw.flag(), adjY=draw.flag())
@@ -103,7 +111,9 @@ def matrix_products(draw: Draw) -> Iterator[Case]:
     yield builtin("BATCH_MATMUL", "qi8 to 32 bits", [a, b], wide, options("BatchMatMul"))
     x, w = draw.tensor("qu8", [2, 6]), draw.weights("qu8", [3, 6])
     operands = [x, w, draw.bias(x, w, 3)]
-    yield builtin("FULLY_CONNECTED", "qu8 to qi16", operands, draw.output("qi16"), options("FullyConnected"))
+    yield builtin(
+        "FULLY_CONNECTED", "qu8 to qi16", operands, draw.output("qi16"), options("FullyConnected")
+    )
 
 
 @family
@@ -126,7 +136,9 @@ def known_troubles(draw: Draw) -> Iterator[Case]:
         x, w, y = draw.tensor(kind, [1, 30, 5]), draw.weights("qi8", [2, 5]), draw.output(kind)
         for keep in (False, True):
             table = options("FullyConnected", keepNumDims=keep)
-            yield builtin("FULLY_CONNECTED", f"{kind} rank 3, keeping {keep}", [x, w, None], y, table)
+            yield builtin(
+                "FULLY_CONNECTED", f"{kind} rank 3, keeping {keep}", [x, w, None], y, table
+            )
 
 
 @family
@@ -137,7 +149,9 @@ def pooling(draw: Draw) -> Iterator[Case]:
             size = {"filterHeight": draw.integer(1, 4), "filterWidth": draw.integer(1, 4)}
             table = options("Pool2D", **size, **window(draw, dilated=False))
             yield builtin(name, kind, [x], x.like(), table)
-    table = options("LocalResponseNormalization", radius=draw.integer(0, 3), bias=2, alpha=0.5, beta=0.7)
+    table = options(
+        "LocalResponseNormalization", radius=draw.integer(0, 3), bias=2, alpha=0.5, beta=0.7
+    )
     x = draw.tensor("f32", [1, 1, 2, 6])
     yield builtin("LOCAL_RESPONSE_NORMALIZATION", "", [x], x.like(), table)
 
@@ -150,4 +164,6 @@ def resizing(draw: Draw) -> Iterator[Case]:
                 x = draw.tensor(kind, [1, draw.integer(1, 6), draw.integer(1, 6), 1])
                 size = draw.parameter([draw.integer(1, 9), draw.integer(1, 9)])
                 table = options("Resize" + title, alignCorners=corners, halfPixelCenters=centers)
-                yield builtin("RESIZE_" + name, f"{kind} {corners} {centers}", [x, size], x.like(), table)
+                yield builtin(
+                    "RESIZE_" + name, f"{kind} {corners} {centers}", [x, size], x.like(), table
+                )

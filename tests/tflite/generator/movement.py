@@ -32,7 +32,8 @@ def reshaping(draw: Draw) -> Iterator[Case]:
         yield builtin("EXPAND_DIMS", kind, [x, draw.parameter(draw.axis(5), index)], y)
         yield builtin("TRANSPOSE", kind, [x, draw.parameter(draw.random.permutation(4) - 4)], y)
         yield builtin("TILE", kind, [x, draw.parameter([1, 2, 2, 1], index)], y)
-        yield builtin("BROADCAST_TO", kind, [x, draw.parameter([2, 2, 2, 3, 1], index)], y)
+        shape = draw.parameter([2, 2, 2, 3, 1], index)
+        yield single(kind, Operator("BROADCAST_TO", [x, shape], [y], version=2))
         yield builtin("SHAPE", kind, [x], result("i64"), options("Shape", outType=4))
         yield builtin("RANK", kind, [x], result("i32"))
         yield builtin("FILL", kind, [draw.parameter([2, 3], index), draw.alike(x, kind, [])], y)
@@ -52,7 +53,9 @@ def joining(draw: Draw) -> Iterator[Case]:
         table = options("Pack", valuesCount=2, axis=draw.axis(len(shape) + 1))
         yield builtin("PACK", kind, [x, draw.alike(x, kind, shape)], x.like(), table)
         outputs = [x.like() for _ in range(shape[axis])]
-        yield single(kind, Operator("UNPACK", [x], outputs, options("Unpack", num=shape[axis], axis=axis)))
+        yield single(
+            kind, Operator("UNPACK", [x], outputs, options("Unpack", num=shape[axis], axis=axis))
+        )
     for kind in draw.some(NUMBERS):
         x = draw.tensor(kind, [6, 2, 6])
         outputs = [x.like() for _ in range(3)]
@@ -73,7 +76,9 @@ def padding(draw: Draw) -> Iterator[Case]:
         value = draw.alike(x, kind, draw.choice([[], [1]]))
         yield builtin("PAD", kind, [x, pads], x.like())
         yield builtin("PADV2", kind, [x, pads, value], x.like())
-        yield builtin("MIRROR_PAD", kind, [x, pads], x.like(), options("MirrorPad", mode=draw.flag()))
+        yield builtin(
+            "MIRROR_PAD", kind, [x, pads], x.like(), options("MirrorPad", mode=draw.flag())
+        )
         yield builtin("DILATE", kind, [x, draw.parameter([2, 1, 3]), value], x.like())
         x = draw.tensor(kind, [4, 2, 4, 4])
         for name in ("DepthToSpace", "SpaceToDepth"):
@@ -91,12 +96,21 @@ def slicing(draw: Draw) -> Iterator[Case]:
     for kind in draw.some(EVERY_KIND):
         x, index = draw.tensor(kind, [3, 4, 3]), draw.choice(["i32", "i64"])
         starts = draw.parameter([1, 0, 2], index)
-        yield builtin("SLICE", kind, [x, starts, draw.parameter([-1, 3, 1], index)], x.like())
-        yield builtin("REVERSE_V2", kind, [x, draw.parameter(draw.choice([[1], [-1], [0, 1]]))], x.like())
+        yield builtin(
+            "SLICE",
+            kind,
+            [x, starts, draw.parameter([-1, 3, 1], index)],
+            draw.alike(x, kind, []).like(),
+        )
+        yield builtin(
+            "REVERSE_V2", kind, [x, draw.parameter(draw.choice([[1], [-1], [0, 1]]))], x.like()
+        )
         operands = [x, draw.alike(x, kind, [2, 2, 3]), draw.parameter([2, -1, 1])]
         yield builtin("DYNAMIC_UPDATE_SLICE", kind, operands, x.like())
         table = options("ReverseSequence", seqDim=1, batchDim=2)
-        yield builtin("REVERSE_SEQUENCE", kind, [x, draw.parameter([4, 0, 2], index)], x.like(), table)
+        yield builtin(
+            "REVERSE_SEQUENCE", kind, [x, draw.parameter([4, 0, 2], index)], x.like(), table
+        )
 
 
 @family
@@ -115,7 +129,11 @@ def strided_slices(draw: Draw) -> Iterator[Case]:
         subscript = tuple(
             {
                 "index": starts[i],
-                "range": slice(None if open_starts[i] else starts[i], None if open_ends[i] else ends[i], steps[i]),
+                "range": slice(
+                    None if open_starts[i] else starts[i],
+                    None if open_ends[i] else ends[i],
+                    steps[i],
+                ),
                 "new": None,
                 "ellipsis": ...,
             }[kind]
@@ -145,6 +163,8 @@ def gathering(draw: Draw) -> Iterator[Case]:
         updates = draw.tensor(kind, [5, 2])
         operands = [draw.indices([5, 2], 2), updates, draw.parameter([2, 3, 2])]
         yield builtin("SCATTER_ND", kind, operands, updates.like())
+        if kind == "bool":
+            continue  # TensorFlow writes beyond its buffers
         yield builtin("MATRIX_DIAG", kind, [x], x.like())
         for rows, columns in ((2, 4), (4, 2)):
             operands = [draw.alike(x, kind, [2, rows, columns]), draw.alike(x, kind, [2, 2])]
@@ -152,10 +172,27 @@ def gathering(draw: Draw) -> Iterator[Case]:
     for kind in draw.some("f32 i8 u8 i32 i64 bool".split()):
         on, off = draw.tensor(kind, []), draw.tensor(kind, [])
         operands = [draw.tensor("i32", [2, 3], -2, 4), draw.parameter(3), on, off]
-        yield builtin("ONE_HOT", kind, operands, result(kind), options("OneHot", axis=draw.integer(-1, 2)))
-        for places, shape, values in (([[0, 1], [2, 0]], [3, 2], [2]), ([1, 3], [5], []), (2, [4], [])):
-            operands = [draw.parameter(places), draw.parameter(shape), draw.tensor(kind, values), off]
-            yield builtin("SPARSE_TO_DENSE", f"{kind} {shape}", operands, result(kind), options("SparseToDense"))
+        yield builtin(
+            "ONE_HOT", kind, operands, result(kind), options("OneHot", axis=draw.integer(-1, 2))
+        )
+        for places, shape, values in (
+            ([[0, 1], [2, 0]], [3, 2], [2]),
+            ([1, 3], [5], [2]),
+            ([[1]], [4], []),
+        ):
+            operands = [
+                draw.parameter(places),
+                draw.parameter(shape),
+                draw.tensor(kind, values),
+                off,
+            ]
+            yield builtin(
+                "SPARSE_TO_DENSE",
+                f"{kind} {shape}",
+                operands,
+                result(kind),
+                options("SparseToDense"),
+            )
 
 
 @family
@@ -172,7 +209,9 @@ def segments(draw: Draw) -> Iterator[Case]:
 def lookups(draw: Draw) -> Iterator[Case]:
     ids = draw.indices([4], 5)
     for form, axis in (("f32", None), ("hybrid", None), ("hybrid", 0), ("hybrid4", 0)):
-        yield builtin("EMBEDDING_LOOKUP", form, [ids, draw.weights(form, [5, 4], axis)], result("f32"))
+        yield builtin(
+            "EMBEDDING_LOOKUP", form, [ids, draw.weights(form, [5, 4], axis)], result("f32")
+        )
     table = draw.weights("qi8", [5, 3])
     yield builtin("EMBEDDING_LOOKUP", "qi8", [ids, table], table.like())
     packed = draw.weights("int4", [5, 4])

@@ -32,17 +32,23 @@ def rnns(draw: Draw) -> Iterator[Case]:
         yield single(form, Operator("RNN", operands, [result("f32")], table), RUNS)
         table = options("SequenceRNN", timeMajor=draw.flag(), fusedActivationFunction=TANH)
         operands = [sequence(draw, "f32", table.timeMajor), *rnn_direction(draw, form)]
-        yield single(form, Operator("UNIDIRECTIONAL_SEQUENCE_RNN", operands, [result("f32")], table), RUNS)
+        yield single(
+            form, Operator("UNIDIRECTIONAL_SEQUENCE_RNN", operands, [result("f32")], table), RUNS
+        )
     for second in ("none", "stacked", "backward"):
         form = draw.choice(["f32", "hybrid"])
         table = options("BidirectionalSequenceRNN", timeMajor=draw.flag(), mergeOutputs=draw.flag())
         table.fusedActivationFunction = TANH
         extra = [None if second == "none" else sequence(draw, "f32", table.timeMajor)]
-        extra += [draw.weights(form, [CELLS, INPUTS]) if second == "stacked" else None for _ in range(2)]
+        extra += [
+            draw.weights(form, [CELLS, INPUTS]) if second == "stacked" else None for _ in range(2)
+        ]
         directions = rnn_direction(draw, form) + rnn_direction(draw, form)
         inputs = [sequence(draw, "f32", table.timeMajor), *directions, *extra]
         outputs = [result("f32") for _ in range(1 if table.mergeOutputs else 2)]
-        yield single(f"{form} {second}", Operator("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, table), RUNS)
+        yield single(
+            f"{form} {second}", Operator("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, table), RUNS
+        )
 
 
 @dataclass
@@ -58,7 +64,9 @@ class Features:
         return 2 if self.projection and not self.peepholes else CELLS
 
     def gates(self, tensors: list[Tensor], wanted: bool = True) -> list[Tensor | None]:
-        return [t if wanted and (i > 0 or not self.coupled) else None for i, t in enumerate(tensors)]
+        return [
+            t if wanted and (i > 0 or not self.coupled) else None for i, t in enumerate(tensors)
+        ]
 
     def __str__(self) -> str:
         return " ".join(name for name, present in vars(self).items() if present)
@@ -81,7 +89,9 @@ def lstm_weights(draw: Draw, form: str, features: Features) -> list[Tensor | Non
     return [*tensors, projection, draw.weights("f32", [features.outputs])]
 
 
-def lstm_operator(draw: Draw, kind: str, name: str, rest: list[Tensor | None], y: Tensor) -> Operator:
+def lstm_operator(
+    draw: Draw, kind: str, name: str, rest: list[Tensor | None], y: Tensor
+) -> Operator:
     fields = {"cellClip": draw.choice([0, 0.6]), "projClip": draw.choice([0, 0.5])}
     if name == "LSTM":
         table, x = options("LSTM", **fields), draw.tensor(kind, [BATCH, INPUTS], -1, 1)
@@ -103,8 +113,14 @@ def float_lstms(draw: Draw) -> Iterator[Case]:
             for name in lstm_names(draw):
                 rest = lstm_weights(draw, form, features)
                 rest += [state(BATCH, features.outputs), state(BATCH, CELLS)]
-                rest += features.gates([draw.weights("f32", [CELLS]) for _ in range(4)], features.normalized)
-                yield single(f"{form} {features}", lstm_operator(draw, "f32", name, rest, result("f32")), RUNS)
+                rest += features.gates(
+                    [draw.weights("f32", [CELLS]) for _ in range(4)], features.normalized
+                )
+                yield single(
+                    f"{form} {features}",
+                    lstm_operator(draw, "f32", name, rest, result("f32")),
+                    RUNS,
+                )
     rest = lstm_weights(draw, "f32", Features(False, False, False, False))
     rest[4:8] = [draw.weights("f32", [CELLS]) for _ in range(4)]
     rest += [state(BATCH, CELLS), state(BATCH, CELLS)]
@@ -117,7 +133,9 @@ def float_lstms(draw: Draw) -> Iterator[Case]:
 def bidirectional_lstms(draw: Draw) -> Iterator[Case]:
     for second, features in zip(("none", "stacked", "backward"), feature_sets(draw), strict=True):
         form = draw.choice(["f32", "hybrid"])
-        table = options("BidirectionalSequenceLSTM", timeMajor=draw.flag(), mergeOutputs=draw.flag())
+        table = options(
+            "BidirectionalSequenceLSTM", timeMajor=draw.flag(), mergeOutputs=draw.flag()
+        )
         table.fusedActivationFunction = TANH
         inputs: list[Tensor | None] = [sequence(draw, "f32", table.timeMajor)]
         inputs += lstm_weights(draw, form, features) + lstm_weights(draw, form, features)
@@ -157,7 +175,9 @@ def integer_lstms(draw: Draw) -> Iterator[Case]:
     for features in feature_sets(draw) + feature_sets(draw):
         for name in lstm_names(draw):
             yield single(f"qi8 {features}", integer_lstm(draw, name, features), RUNS)
-    operator = integer_lstm(draw, "UNIDIRECTIONAL_SEQUENCE_LSTM", Features(False, False, False, False))
+    operator = integer_lstm(
+        draw, "UNIDIRECTIONAL_SEQUENCE_LSTM", Features(False, False, False, False)
+    )
     x = sequence(draw, "qi8", time_major=False)
     operator.inputs = [replace(x, signature=[BATCH, -1, INPUTS]), *operator.inputs[1:]]
     operator.options.timeMajor = False
@@ -167,14 +187,30 @@ def integer_lstms(draw: Draw) -> Iterator[Case]:
 @family
 def basic_lstms(draw: Draw) -> Iterator[Case]:
     table = options("LSTM", kernelType=1, fusedActivationFunction=TANH)
-    x, weights = draw.tensor("f32", [BATCH, INPUTS]), draw.weights("f32", [4 * CELLS, INPUTS + CELLS])
-    inputs = [x, state(BATCH, CELLS), weights, draw.weights("f32", [4 * CELLS]), state(BATCH, CELLS)]
-    yield single("basic f32", Operator("LSTM", inputs, [result("f32") for _ in range(4)], table), RUNS)
+    x, weights = (
+        draw.tensor("f32", [BATCH, INPUTS]),
+        draw.weights("f32", [4 * CELLS, INPUTS + CELLS]),
+    )
+    inputs = [
+        x,
+        state(BATCH, CELLS),
+        weights,
+        draw.weights("f32", [4 * CELLS]),
+        state(BATCH, CELLS),
+    ]
+    yield single(
+        "basic f32", Operator("LSTM", inputs, [result("f32") for _ in range(4)], table), RUNS
+    )
 
     activation, cell = quantized("qu8", 1 / 128, 128), quantized("qi16", 2**-11)
-    x, h = (replace(activation, role="input", data=draw.tensor("qu8", [BATCH, n]).data) for n in (INPUTS, CELLS))
+    x, h = (
+        replace(activation, role="input", data=draw.tensor("qu8", [BATCH, n]).data)
+        for n in (INPUTS, CELLS)
+    )
     c = replace(cell, role="input", data=draw.tensor("i16", [BATCH, CELLS], -5000, 5000).data)
-    weights = draw.weights("qu8", [4 * CELLS, INPUTS + CELLS])
+    # With this scale the gates' sums need no rounding, which TensorFlow does here in another way.
+    weights = draw.tensor("u8", [4 * CELLS, INPUTS + CELLS], 90, 150).constant()
+    weights.scales, weights.zero_points = [2**-5], [120]
     inputs = [x, h, weights, draw.bias(x, weights, 4 * CELLS), c]
     outputs = [activation, cell, activation.like(), quantized("qi16", 2**-12)]
     yield single("basic qu8", Operator("LSTM", inputs, outputs, table))

@@ -24,17 +24,31 @@ def transforms(draw: Draw) -> Iterator[Case]:
 @family
 def suppression(draw: Draw) -> Iterator[Case]:
     boxes, scores = draw.tensor("f32", [12, 4], 0, 1), draw.tensor("f32", [12], 0, 1)
-    operands = [boxes, scores, draw.parameter(draw.integer(3, 14)), fixed(0.3, "f32"), fixed(0.2, "f32")]
+    operands = [
+        boxes,
+        scores,
+        draw.parameter(draw.integer(3, 14)),
+        fixed(0.3, "f32"),
+        fixed(0.2, "f32"),
+    ]
     yield single("", Operator("NON_MAX_SUPPRESSION_V4", operands, [result("i32"), result("i32")]))
     for sigma in (0, 0.1):
         outputs = [result("i32"), result("f32"), result("i32")]
-        yield single(f"sigma {sigma}", Operator("NON_MAX_SUPPRESSION_V5", [*operands, fixed(sigma, "f32")], outputs))
+        yield single(
+            f"sigma {sigma}",
+            Operator("NON_MAX_SUPPRESSION_V5", [*operands, fixed(sigma, "f32")], outputs),
+        )
 
 
 @family
 def detection(draw: Draw) -> Iterator[Case]:
     # TensorFlow leaves unused places unwritten unless `regular`, so those cases fill them all.
-    for kind, regular, per_box in (("f32", False, 1), ("f32", False, 2), ("f32", True, 1), ("qu8", True, 1)):
+    for kind, regular, per_box in (
+        ("f32", False, 1),
+        ("f32", False, 2),
+        ("f32", True, 1),
+        ("qu8", True, 1),
+    ):
         settings = {
             "max_detections": draw.integer(3, 20) if regular else 3, "max_classes_per_detection": per_box,
             "detections_per_class": 4, "use_regular_nms": regular, "num_classes": 3,
@@ -42,7 +56,11 @@ def detection(draw: Draw) -> Iterator[Case]:
             "y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0,
         }  # fmt: skip
         scores = draw.tensor(kind, [1, 14, draw.integer(3, 4)], 0, 1)
-        operands = [draw.tensor(kind, [1, 14, 4]), scores, draw.tensor(kind, [14, 4], 0.2, 1).constant()]
+        operands = [
+            draw.tensor(kind, [1, 14, 4]),
+            scores,
+            draw.tensor(kind, [14, 4], 0.2, 1).constant(),
+        ]
         operator = Operator(CUSTOM, operands, [result("f32") for _ in range(4)])
         operator.custom = "TFLite_Detection_PostProcess"
         operator.custom_options = bytes(flexbuffers.Dumps(settings))
@@ -51,10 +69,16 @@ def detection(draw: Draw) -> Iterator[Case]:
 
 @family
 def mediapipe(draw: Draw) -> Iterator[Case]:
-    x, w, bias = draw.tensor("f32", [1, 2, 2, 2]), draw.weights("f32", [1, 3, 2, 2]), fixed([0.5], "f32")
+    x, w, bias = (
+        draw.tensor("f32", [1, 2, 2, 2]),
+        draw.weights("f32", [1, 3, 2, 2]),
+        fixed([0.5], "f32"),
+    )
     full = np.full([1, 5, 5, 1], 0.5, np.float32)
     for row, column in np.ndindex(2, 2):
-        full[0, row * 2 : row * 2 + 3, column * 3 : column * 3 + 2, 0] += w.data[0] @ x.data[0, row, column]
+        full[0, row * 2 : row * 2 + 3, column * 3 : column * 3 + 2, 0] += (
+            w.data[0] @ x.data[0, row, column]
+        )
     operator = Operator(CUSTOM, [x, w, bias], [result("f32")], custom="Convolution2DTransposeBias")
     operator.custom_options = struct.pack("<3i", 2, 3, 2)
     yield replace(single("valid", operator), expected=[[full]])
@@ -75,7 +99,9 @@ def random_numbers(draw: Draw) -> Iterator[Case]:
     for name in ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"):
         yield single("", Operator(name, [fixed([2, 3])], [result("f32")], table), runs=2)
     operands = [draw.tensor("f32", [2, 5], -1, 1), draw.parameter(7)]
-    yield single("", Operator("MULTINOMIAL", operands, [result(draw.choice(["i32", "i64"]))], table), runs=2)
+    yield single(
+        "", Operator("MULTINOMIAL", operands, [result(draw.choice(["i32", "i64"]))], table), runs=2
+    )
 
 
 def circle(name: str, operator: Operator, expected: Array) -> Case:
@@ -95,9 +121,15 @@ def circle_layers(draw: Draw) -> Iterator[Case]:
     table = Table([("Float32", 0.01), ("Int8", RELU)])
     for shape, axes, spread in (([2, 2, 4, 3], (1, 2), [3]), ([2, 3, 4], (2,), [3, 1])):
         x = draw.tensor("f32", shape)
-        y = (x.data - x.data.mean(axes, keepdims=True)) / np.sqrt(x.data.var(axes, keepdims=True) + 0.01)
+        y = (x.data - x.data.mean(axes, keepdims=True)) / np.sqrt(
+            x.data.var(axes, keepdims=True) + 0.01
+        )
         y = np.maximum(y * scale.data.reshape(spread) + bias.data.reshape(spread), 0)
-        yield circle(f"INSTANCE_NORM {shape}", Operator(INSTANCE_NORM, [x, scale, bias], [x.like()], table), y)
+        yield circle(
+            f"INSTANCE_NORM {shape}",
+            Operator(INSTANCE_NORM, [x, scale, bias], [x.like()], table),
+            y,
+        )
 
     x = draw.tensor("f32", [1, 2, 3])
     y = scale.data * x.data / np.sqrt(np.mean(x.data**2, -1, keepdims=True) + 0.01)
@@ -111,7 +143,10 @@ def circle_layers(draw: Draw) -> Iterator[Case]:
     w, w_bias, r, r_bias = (draw.weights("f32", s) for s in ([12, 2], [12], [12, 4], [12]))
     y = h.data
     for step in x.data:
-        a, c = np.split(step @ w.data.T + w_bias.data, 3, -1), np.split(y @ r.data.T + r_bias.data, 3, -1)
+        a, c = (
+            np.split(step @ w.data.T + w_bias.data, 3, -1),
+            np.split(y @ r.data.T + r_bias.data, 3, -1),
+        )
         update, reset = (1 / (1 + np.exp(-a[i] - c[i])) for i in range(2))
         y = update * y + (1 - update) * np.tanh(a[2] + reset * c[2])
     yield circle("GRU", Operator(GRU, [x, w, w_bias, r, r_bias, h], [h.like()]), y)
@@ -124,7 +159,9 @@ def circle_attention(draw: Draw) -> Iterator[Case]:
     keys, values = np.zeros([2, tokens, heads, depth], np.float32)
     runs, expected = [], []
     for position in range(tokens):
-        x, cosines, sines = (draw.tensor("f32", [1, 1, n], -1, 1).data for n in (heads * depth, depth, depth))
+        x, cosines, sines = (
+            draw.tensor("f32", [1, 1, n], -1, 1).data for n in (heads * depth, depth, depth)
+        )
         mask = np.where(np.arange(tokens) > position, -1e9, 0).astype(np.float32).reshape(1, 1, -1)
         query, key, values[position] = ((x @ w.data.T).reshape(heads, depth) for w in weights[:3])
         keys[position] = rotate(key, sines[0], cosines[0])
@@ -135,5 +172,7 @@ def circle_attention(draw: Draw) -> Iterator[Case]:
         expected.append([(mixed.reshape(1, 1, -1) @ weights[3].data.T).astype(np.float32)])
     given = [Tensor(data) for data in runs[0]]
     caches = [Tensor(keys[None], name=name) for name in ("keys", "values")]
-    operator = Operator(ATTENTION, [given[0], *weights, *given[1:4], *caches, given[4]], [result("f32")])
+    operator = Operator(
+        ATTENTION, [given[0], *weights, *given[1:4], *caches, given[4]], [result("f32")]
+    )
     yield replace(circle("ATTENTION", operator, keys), inputs=runs, expected=expected)

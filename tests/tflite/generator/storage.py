@@ -17,10 +17,14 @@ def index_list(numbers: Sequence[int]) -> Any:
     return table
 
 
-def sparse(data: Array, block: Sequence[int], order: Sequence[int], compressed: Sequence[int]) -> Tensor:
+def sparse(
+    data: Array, block: Sequence[int], order: Sequence[int], compressed: Sequence[int]
+) -> Tensor:
     """`block` has a length for each axis, `order` permutes the axes, and `compressed` lists levels."""
     blocked = [axis for axis, length in enumerate(block) if length > 1]
-    tiles = data.reshape([n for size, b in zip(data.shape, block, strict=True) for n in (size // b, b)])
+    tiles = data.reshape(
+        [n for size, b in zip(data.shape, block, strict=True) for n in (size // b, b)]
+    )
     inner = sorted(range(data.ndim), key=lambda axis: axis not in blocked)
     tiles = tiles.transpose([2 * axis for axis in order] + [2 * axis + 1 for axis in inner])
     nodes = [tiles.reshape(tiles.shape[: data.ndim + len(blocked)])]
@@ -29,7 +33,9 @@ def sparse(data: Array, block: Sequence[int], order: Sequence[int], compressed: 
     table.blockMap, table.dimMetadata = blocked, []
     for depth, length in enumerate(nodes[0].shape):
         level = schema.DimensionMetadataT()
-        kept = [[i for i in range(length) if depth not in compressed or node[i].any()] for node in nodes]
+        kept = [
+            [i for i in range(length) if depth not in compressed or node[i].any()] for node in nodes
+        ]
         if depth in compressed:
             level.format, level.arraySegmentsType, level.arrayIndicesType = 1, 2, 2
             level.arraySegments = index_list(np.cumsum([0, *map(len, kept)]).tolist())
@@ -43,7 +49,9 @@ def sparse(data: Array, block: Sequence[int], order: Sequence[int], compressed: 
 
 def dense_layer(draw: Draw, name: str, weights: Tensor, circle: bool = False) -> Case:
     x = draw.tensor("f32", [2, weights.data.shape[1]], -1, 1)
-    case = builtin("FULLY_CONNECTED", name, [x, weights, None], result("f32"), options("FullyConnected"))
+    case = builtin(
+        "FULLY_CONNECTED", name, [x, weights, None], result("f32"), options("FullyConnected")
+    )
     assert weights.real is not None
     case.model.circle = circle
     return replace(case, expected=[[(x.data @ weights.real.T).astype(np.float32)]])
@@ -56,7 +64,9 @@ def sparse_weights(draw: Draw) -> Iterator[Case]:
         ("i8", [2, 2], [0, 1], [0, 1]), ("f32", [1, 1], [1, 0], [0, 1]),
     ]  # fmt: skip
     for kind, block, order, compressed in layouts:
-        data = draw.tensor(kind, [4, 8]).data * np.kron(draw.tensor("bool", [2, 2], -1, 2).data, np.ones([2, 4], bool))
+        data = draw.tensor(kind, [4, 8]).data * np.kron(
+            draw.tensor("bool", [2, 2], -1, 2).data, np.ones([2, 4], bool)
+        )
         data[0, 0] = 1
         weights = sparse(data, block, order, compressed)
         yield builtin("DENSIFY", f"{kind} {block} {order}", [weights], result(kind))
@@ -66,35 +76,54 @@ def sparse_weights(draw: Draw) -> Iterator[Case]:
     broken = builtin("DENSIFY", "out of range", [weights], result("f32"))
     yield replace(broken, inputs=[], error="sparse indices do not fit")
     vast = replace(weights, data=np.broadcast_to(np.float32(0), [2**16, 2**16]))
-    yield replace(builtin("DENSIFY", "vast", [vast], result("f32")), inputs=[], error="would unpack to far more")
+    yield replace(
+        builtin("DENSIFY", "vast", [vast], result("f32")),
+        inputs=[],
+        error="would unpack to far more",
+    )
 
 
 @family
 def small_weights(draw: Draw) -> Iterator[Case]:
-    nibbles, scales = draw.weights("int4", [3, 64]), draw.tensor("f16", [3, 2], 0.05, 0.2).constant()
+    nibbles, scales = (
+        draw.weights("int4", [3, 64]),
+        draw.tensor("f16", [3, 2], 0.05, 0.2).constant(),
+    )
     real = nibbles.data * np.repeat(scales.data.astype(np.float32), 32, 1)
-    yield dense_layer(draw, "blockwise", replace(nibbles, scales=(), blocks=(scales, 32), real=real))
+    yield dense_layer(
+        draw, "blockwise", replace(nibbles, scales=(), blocks=(scales, 32), real=real)
+    )
 
     rows = nibbles.data.reshape(-1, 32)
     for file_type, payloads in (
         (GGML_Q4_0, [pack_nibbles(row.reshape(2, 16).T + 8) for row in rows]),
         (GGML_Q8_0, [row.tobytes() for row in rows]),
     ):
-        stored = b"".join(s.tobytes() + p for s, p in zip(scales.data.ravel(), payloads, strict=True))
+        stored = b"".join(
+            s.tobytes() + p for s, p in zip(scales.data.ravel(), payloads, strict=True)
+        )
         weights = Tensor(nibbles.data, "constant", file_type=file_type, stored=stored, real=real)
         yield dense_layer(draw, f"Circle type {file_type}", weights, circle=True)
 
     data = draw.indices([2, 5], 16).data
-    weights = Tensor(data, "constant", [0.5, 0.25], [3, 9], file_type=UINT4, stored=pack_nibbles(data))
+    weights = Tensor(
+        data, "constant", [0.5, 0.25], [3, 9], file_type=UINT4, stored=pack_nibbles(data)
+    )
     weights.real = (data - [[3], [9]]) * [[0.5], [0.25]]
     yield dense_layer(draw, "Circle's unsigned 4 bits", weights, circle=True)
 
     data = draw.indices([2, 4], 4).data - 2
     stored = ((data & 3) @ [1, 4, 16, 64]).astype(np.uint8).tobytes()
-    yield dense_layer(draw, "2 bits", Tensor(data, "constant", [0.5], file_type=INT2, stored=stored, real=data / 2))
+    yield dense_layer(
+        draw,
+        "2 bits",
+        Tensor(data, "constant", [0.5], file_type=INT2, stored=stored, real=data / 2),
+    )
 
     signed = draw.weights("hybrid", [2, 4])
-    yield dense_layer(draw, "signed bytes in uint8", replace(signed, data=signed.data.view(np.uint8)))
+    yield dense_layer(
+        draw, "signed bytes in uint8", replace(signed, data=signed.data.view(np.uint8))
+    )
 
 
 @family
@@ -104,7 +133,9 @@ def circle_sixteen_bits(draw: Draw) -> Iterator[Case]:
     w = replace(draw.tensor("i16", [2, 1, 1, 3], -9000, 9000).constant(), scales=[2**-14])
     bias = replace(fixed([10**7, -(10**7)], "i64"), scales=[2**-26])
     y = replace(result("i16"), scales=[2**-11])
-    case = builtin("CONV_2D", "16-bit weights", [x, w, bias], y, options("Conv2D", strideW=1, strideH=1))
+    case = builtin(
+        "CONV_2D", "16-bit weights", [x, w, bias], y, options("Conv2D", strideW=1, strideH=1)
+    )
     case.model.circle = True
     sums = x.data.astype(np.int64) @ w.data[:, 0, 0].T + bias.data
     yield replace(case, expected=[[((sums + 2**14) >> 15).astype(np.int16)]])
@@ -122,4 +153,6 @@ def placement(draw: Draw) -> Iterator[Case]:
     add = Operator("ADD", [x, first], [x.like()])
     multiply = Operator("MUL", [*add.outputs, second], [x.like()])
     graph = Graph([x], [add, multiply], multiply.outputs)
-    yield Case("shared buffer", Model([graph], metadata={"CIRCLE_TRAINING": b"defaults"}, circle=True))
+    yield Case(
+        "shared buffer", Model([graph], metadata={"CIRCLE_TRAINING": b"defaults"}, circle=True)
+    )

@@ -24,6 +24,13 @@ static tn_value *lower_arithmetic(const tfl_operator *op) {
     return tn_tfl_finish_activation(op, 0, binary(op, &attrs));
 }
 
+/* The amount is clamped to the width of the type. */
+static tn_value *lower_right_shift(const tfl_operator *op) {
+    tn_value *x = tn_tfl_input(op, 0);
+    const tn_clip_attrs bounds = {0, (float)tn_dtype_describe(x->dtype)->bits - 1};
+    return TFL_RESULT(op, SHIFT_RIGHT, NULL, x, TN_EMIT(op->e, CLIP, &bounds, tn_tfl_input(op, 1)));
+}
+
 static tn_value *lower_add_n(const tfl_operator *op) {
     tn_value **inputs = tn_tfl_inputs(op);
     return inputs ? tn_emit(op->e, TN_OP_ADD_N, NULL, NULL, inputs, op->inputs.count) : NULL;
@@ -152,7 +159,7 @@ const tfl_builtin tn_tfl_elementwise[] = {
     TFL_BUILTIN(86, LOGICAL_AND, lower_binary, TN_OP_AND),
     TFL_BUILTIN(84, LOGICAL_OR, lower_binary, TN_OP_OR),
     TFL_BUILTIN(160, BITWISE_XOR, lower_binary, TN_OP_XOR),
-    TFL_BUILTIN(161, RIGHT_SHIFT, lower_binary, TN_OP_SHIFT_RIGHT),
+    TFL_BUILTIN(161, RIGHT_SHIFT, lower_right_shift, 0),
     TFL_BUILTIN(71, EQUAL, lower_binary, TN_OP_EQUAL),
     TFL_BUILTIN(72, NOT_EQUAL, lower_binary, TN_OP_NOT_EQUAL),
     TFL_BUILTIN(58, LESS, lower_binary, TN_OP_LESS),

@@ -14,7 +14,7 @@ static tn_value *lower_rfft2d(const tfl_operator *op) {
 /* The variant is the number of inputs. Version 5 has a sigma, and gives the scores too. */
 static tn_value *lower_non_max_suppression(const tfl_operator *op) {
     const size_t count = (size_t)op->variant;
-    tn_value *inputs[6], *outputs[3];
+    tn_value *inputs[6] = {0}, *outputs[3];
     for (size_t i = 0; i < count; i++)
         inputs[i] = tn_tfl_input(op, i);
     tn_emit_node(op->e, TN_OP_SELECT_BOXES, NULL, inputs, count, outputs, 3, NULL);
@@ -61,8 +61,9 @@ static tn_value *lower_random(const tfl_operator *op) {
     tn_emitter *e = op->e;
     tfl_variable position = {e->name};
     tn_tfl_define_variable(op->scope->reader, &position, &(tn_type){TN_I64}, NULL);
-    const int64_t seed = tn_flat_integer(op->options, 0, TN_I64, 0);
-    int64_t stream = tn_flat_integer(op->options, 1, TN_I64, 0);
+    /* TensorFlow Lite uses only the low halves of the seeds. */
+    const int64_t seed = tn_tfl_int(op, 0, 0);
+    int64_t stream = tn_tfl_int(op, 1, 0);
     if (seed == 0 && stream == 0)
         stream = ~position.index;
 

@@ -1,0 +1,38 @@
+/* The converter's models and the trained networks in the shared data, through `tenon check`. */
+#define _GNU_SOURCE
+
+#include "support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *folder;
+    const char *summary;
+} collections[] = {
+    {"tflite-ops", "406 passed, 0 failed\n"},
+    {"models/advanced", "11 passed, 0 failed\n"},
+};
+
+static const char *const backends[] = {"interpreter", "cpu"};
+
+START_TEST(every_case_passes) {
+    const size_t row = (size_t)_i / TN_LENGTH(backends);
+    const char *path = test_data_path(collections[row].folder);
+    if (!path)
+        return;
+    FILE *output = popen(test_format("'%s/tenon' check '%s' -b %s", getenv("TENON_BUILD_DIR"), path,
+                                     backends[(size_t)_i % TN_LENGTH(backends)]),
+                         "r");
+    ck_assert_ptr_nonnull(output);
+    char line[2048] = "";
+    while (fgets(line, sizeof line, output))
+        ck_assert_msg(strncmp(line, "FAIL", 4) != 0, "%s", line);
+    ck_assert_int_eq(pclose(output), 0);
+    ck_assert_str_eq(line, collections[row].summary);
+}
+END_TEST
+
+TEST_SUITE(shared) {
+    tcase_add_loop_test(tests, every_case_passes, 0, TN_LENGTH(collections) * TN_LENGTH(backends));
+}
