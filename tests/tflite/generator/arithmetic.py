@@ -159,7 +159,8 @@ def conversions(draw: Draw) -> Iterator[Case]:
 
 @family
 def reductions(draw: Draw) -> Iterator[Case]:
-    kinds = dict.fromkeys(["SUM", "MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], NUMBERS)
+    kinds: dict[str, tuple[str, ...]] = dict.fromkeys(["MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], NUMBERS)
+    kinds["SUM"] = ("f32", "i32", "i64", "qu8")  # the reference reads qi8 as unsigned
     for name, choices in (kinds | {"REDUCE_ANY": ("bool",), "REDUCE_ALL": ("bool",)}).items():
         for kind in draw.some(choices):
             x = draw.tensor(kind, draw.shape(), -1.6, 1.6)

@@ -39,6 +39,7 @@ def rnns(draw: Draw) -> Iterator[Case]:
         form = draw.choice(["f32", "hybrid"])
         table = options("BidirectionalSequenceRNN", timeMajor=draw.flag(), mergeOutputs=draw.flag())
         table.fusedActivationFunction = TANH
+        table.timeMajor |= second == "backward"  # otherwise TensorFlow reads the wrong input
         extra = [None if second == "none" else sequence(draw, "f32", table.timeMajor)]
         extra += [
             draw.weights(form, [CELLS, INPUTS]) if second == "stacked" else None for _ in range(2)
@@ -137,6 +138,7 @@ def bidirectional_lstms(draw: Draw) -> Iterator[Case]:
             "BidirectionalSequenceLSTM", timeMajor=draw.flag(), mergeOutputs=draw.flag()
         )
         table.fusedActivationFunction = TANH
+        table.timeMajor |= table.mergeOutputs  # otherwise TensorFlow reads beyond its state
         inputs: list[Tensor | None] = [sequence(draw, "f32", table.timeMajor)]
         inputs += lstm_weights(draw, form, features) + lstm_weights(draw, form, features)
         inputs += [state(BATCH, width) for width in (features.outputs, CELLS) * 2]
