@@ -34,12 +34,20 @@ static tn_shape broadcast_to_rank(const tn_shape *shape, int32_t rank) {
     return wide;
 }
 
-/* Whether transposing this operand would leave next to nothing to do at run time. */
-static bool transposes_freely(const tn_value *operand, const tn_permutation *order,
-                              const tn_value *result) {
+static bool is_negligible(const tn_value *operand, const tn_permutation *order,
+                          const tn_value *result) {
     enum {
         NEGLIGIBLE_SHARE = 8
     };
+    const tn_shape wide = broadcast_to_rank(&operand->shape, order->rank);
+    const int64_t count = tn_shape_count(&wide);
+    return tn_moves_only_ones(&wide, order) ||
+           (count >= 0 && count <= tn_shape_count(&result->shape) / NEGLIGIBLE_SHARE);
+}
+
+/* Whether transposing this operand would leave next to nothing to do at run time. */
+static bool transposes_freely(const tn_value *operand, const tn_permutation *order,
+                              const tn_value *result) {
     tn_permutation earlier;
     const tn_value *source = tn_untransposed(operand, &earlier);
     if (source && earlier.rank == order->rank) {
@@ -47,17 +55,13 @@ static bool transposes_freely(const tn_value *operand, const tn_permutation *ord
         if (tn_moves_only_ones(&source->shape, &both))
             return true;
     }
-    const tn_shape wide = broadcast_to_rank(&operand->shape, order->rank);
-    const int64_t count = tn_shape_count(&wide);
-    return tn_is_constant(operand) || tn_is_constant(tn_dequantized(operand)) ||
-           tn_moves_only_ones(&wide, order) ||
-           (count >= 0 && count <= tn_shape_count(&result->shape) / NEGLIGIBLE_SHARE);
+    return tn_is_weight(operand) || is_negligible(operand, order, result);
 }
 
 static tn_value *emit_transposed_operand(tn_rewriter *r, tn_value *operand,
                                          const tn_permutation *order) {
     const int32_t added = order->rank - operand->shape.rank;
-    if (tn_shape_count(&operand->shape) == 1)
+    if (operand->shape.rank == 0 || (tn_is_constant(operand) && tn_value_count(operand) == 1))
         return operand;
     if (added > 0)
         operand = TN_EMIT(&r->e, UNSQUEEZE, NULL, operand, tn_emit_axes(r, (1U << added) - 1));
@@ -110,6 +114,18 @@ static bool sinking_pays(const tn_node *node, const tn_value *source, const tn_p
     return true;
 }
 
+/* Whether sinking would put no transpose in front of the node. */
+static bool all_transposed_by(const tn_node *node, const tn_permutation *order) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        tn_permutation own;
+        const tn_value *operand = node->inputs[i];
+        if (!tn_is_constant(operand) && operand->shape.rank > 0 &&
+            !(tn_untransposed(operand, &own) && tn_permutation_equal(&own, order)))
+            return false;
+    }
+    return true;
+}
+
 static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
     enum {
         MOST_CANDIDATES = 4
@@ -117,14 +133,18 @@ static bool sink_through_all_operands(tn_rewriter *r, tn_node *node) {
     const tn_value *result = node->outputs[0];
     for (uint32_t i = 0; i < node->input_count && i < MOST_CANDIDATES; i++) {
         tn_permutation order;
-        if (!tn_untransposed(node->inputs[i], &order) || order.rank != result->shape.rank)
+        const tn_value *source = tn_untransposed(node->inputs[i], &order);
+        if (!source || order.rank != result->shape.rank)
             continue;
         const tn_permutation back = tn_permutation_inverse(&order);
-        /* A transpose that costs nothing must not become one that does. */
-        if (tn_moves_only_ones(&node->inputs[i]->shape, &back) &&
-            !tn_moves_only_ones(&result->shape, &back) && node->op != TN_OP_CONCAT)
-            continue;
-        if (sinking_pays(node, node->inputs[i]->producer->inputs[0], &back))
+        /* A negligible transpose leads no other operand, or they would lead it back. Nor may it
+         * grow into a costly one by broadcasting. */
+        const bool pays =
+            !is_negligible(node->inputs[i], &back, result)
+                ? sinking_pays(node, source, &back)
+                : all_transposed_by(node, &order) &&
+                      (node->op == TN_OP_CONCAT || is_negligible(result, &back, result));
+        if (pays)
             return tn_replace(r, node,
                               tn_emit_transpose(r, emit_on_transposed(r, node, &back), &order));
     }

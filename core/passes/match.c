@@ -159,6 +159,10 @@ tn_value *tn_dequantized(const tn_value *value) {
     return node && tn_is_f32(value) && node->inputs[0]->quant ? node->inputs[0] : NULL;
 }
 
+bool tn_is_weight(const tn_value *value) {
+    return tn_is_constant(value) || tn_is_constant(tn_dequantized(value));
+}
+
 bool tn_is_along_last_axis(const tn_value *value) {
     for (int32_t axis = 0; axis < value->shape.rank - 1; axis++)
         if (value->shape.dims[axis] != 1)

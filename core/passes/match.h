@@ -68,6 +68,9 @@ bool tn_has_many_scales(const tn_value *value);
 /* The input of the Dequantize that made this f32 value. */
 tn_value *tn_dequantized(const tn_value *value);
 
+/* Whether it is a constant, or is dequantized from one. */
+bool tn_is_weight(const tn_value *value);
+
 /* Whether every dimension but the last is 1. */
 bool tn_is_along_last_axis(const tn_value *value);
 

@@ -63,13 +63,8 @@ static bool simplify_transpose(tn_rewriter *r, tn_node *node) {
     tn_value *x = node->inputs[0];
     if (!tn_read_permutation(node, &order))
         return false;
-    if (tn_permutation_is_identity(&order))
-        return pass_through(r, node);
-    tn_value *before = tn_untransposed(x, &earlier);
-    if (before) {
-        order = tn_permutation_then(&earlier, &order);
-        return tn_replace(r, node, tn_emit_transpose(r, before, &order));
-    }
+    if (tn_permutation_is_identity(&order) || tn_untransposed(x, &earlier))
+        return tn_replace(r, node, tn_emit_transpose(r, x, &order));
     /* Until the layout is settled, it may yet cancel another. */
     return (r->stage >= TN_STAGE_FUSE || tn_is_constant(x)) &&
            tn_moves_only_ones(&x->shape, &order) && transpose_as_view(r, node);

@@ -1,10 +1,6 @@
 /* Layers that read an operand as it was before it was transposed, dequantized or flattened. */
 #include "passes/rules.h"
 
-static bool is_weight(const tn_value *value) {
-    return tn_is_constant(value) || tn_is_constant(tn_dequantized(value));
-}
-
 /* A computed operand's transpose may yet cancel, so it is absorbed only once the layout is set. */
 static bool absorb_into_mat_mul(tn_rewriter *r, tn_node *node) {
     tn_mat_mul_attrs attrs = *(const tn_mat_mul_attrs *)node->attrs;
@@ -12,7 +8,7 @@ static bool absorb_into_mat_mul(tn_rewriter *r, tn_node *node) {
     for (size_t side = 0; side < 2; side++) {
         tn_permutation order;
         tn_value *source = tn_untransposed(inputs[side], &order);
-        if (!source || order.rank < 2 || (r->stage < TN_STAGE_FUSE && !is_weight(source)))
+        if (!source || order.rank < 2 || (r->stage < TN_STAGE_FUSE && !tn_is_weight(source)))
             continue;
         const tn_permutation swap = tn_permutation_swap(order.rank, order.rank - 2);
         const tn_permutation rest = tn_permutation_then(&order, &swap);
@@ -30,7 +26,7 @@ static bool absorb_into_filter(tn_rewriter *r, tn_node *node) {
     const tn_conv_attrs *given = node->attrs;
     tn_permutation order;
     tn_value *source = tn_untransposed(node->inputs[1], &order);
-    if (!is_weight(source) || order.rank < 3)
+    if (!tn_is_weight(source) || order.rank < 3)
         return false;
     const tn_filter now = tn_filter_resolve(given, &node->inputs[1]->shape);
     tn_conv_attrs attrs = *given;

@@ -190,9 +190,15 @@ tn_value *tn_untransposed(const tn_value *value, tn_permutation *order) {
 
 tn_value *tn_emit_transpose(tn_rewriter *r, tn_value *x, const tn_permutation *order) {
     int64_t axes[TN_MAX_RANK];
-    if (!x || tn_permutation_is_identity(order))
+    tn_permutation both = *order, earlier;
+    tn_value *source = tn_untransposed(x, &earlier);
+    if (source && earlier.rank == order->rank) {
+        both = tn_permutation_then(&earlier, order);
+        x = source;
+    }
+    if (!x || tn_permutation_is_identity(&both))
         return x;
-    for (int32_t i = 0; i < order->rank; i++)
-        axes[i] = order->axes[i];
+    for (int32_t i = 0; i < both.rank; i++)
+        axes[i] = both.axes[i];
     return TN_EMIT(&r->e, TRANSPOSE, NULL, x, tn_emit_ints(&r->e, axes, (size_t)order->rank));
 }

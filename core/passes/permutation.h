@@ -47,7 +47,7 @@ bool tn_read_permutation(const tn_node *node, tn_permutation *order);
 /* The input of such a Transpose, if one made this value; otherwise NULL. */
 tn_value *tn_untransposed(const tn_value *value, tn_permutation *order);
 
-/* Emits nothing for the identity. */
+/* Joins it to a Transpose that made x, and emits nothing for the identity. */
 tn_value *tn_emit_transpose(tn_rewriter *r, tn_value *x, const tn_permutation *order);
 
 #endif

@@ -142,11 +142,13 @@ static tn_status offer(tn_rewriter *r, tn_node *node, tn_rule *const *rules, siz
         take_back(graph, first, !replaced);
         TN_TRY(settle_refusal(r, err));
         if (replaced) {
+            const char *operator_name = tn_op_describe(node->op)->name;
             drop(node);
             r->changed = true;
             if (--r->fuel == 0)
-                tn_log(graph->model->runtime, TN_LOG_DEBUG, "rewriting node %d does not settle",
-                       (int)node->source_index);
+                tn_log(graph->model->runtime, TN_LOG_DEBUG,
+                       "rewriting node %d (%s) does not settle in stage %d",
+                       (int)node->source_index, operator_name, (int)r->stage);
             return make_pending(r, first, err);
         }
     }

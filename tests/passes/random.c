@@ -189,8 +189,8 @@ START_TEST(random_graphs_keep_their_results) {
             partial.dims[axis] = below(2) ? TN_UNKNOWN : shape.dims[axis];
         const tn_compile_options options = {.input_shapes = &(const tn_shape *){&partial},
                                             .input_shape_count = 1};
-        test_assert_agree(script_compile(model, "all"),
-                          test_compile(model, "interpreter", &options), 1e-4);
+        tn_executable *original = script_compile(model, "all");
+        test_assert_agree(original, test_compile(model, "interpreter", &options), 1e-4);
     }
 }
 END_TEST

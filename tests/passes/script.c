@@ -1,5 +1,7 @@
 #include "script.h"
 
+#include "base/runtime.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -181,7 +183,13 @@ tn_model *script_model(const char *script) {
     return test_finish(p.builder, p.last);
 }
 
+static void refuse_cycles(void *context, tn_log_level level, const char *message) {
+    (void)context, (void)level;
+    ck_assert_msg(!strstr(message, "does not settle"), "%s", message);
+}
+
 tn_executable *script_compile(const tn_model *model, const char *disabled_passes) {
+    test_runtime->options.log = refuse_cycles;
     const tn_compile_options options = {.disabled_passes = disabled_passes};
     tn_executable *executable = test_compile(model, "interpreter", &options);
     for (size_t i = 0; i < tn_executable_input_count(executable); i++) {

@@ -15,6 +15,8 @@
 #include "support/models.h"
 
 tn_model *script_model(const char *script);
+
+/* From this call on, rules that undo each other fail the test. */
 tn_executable *script_compile(const tn_model *model, const char *disabled_passes);
 
 /* The operators of the compiled graph and its subgraphs, in order, as in "Conv Add". */
