@@ -43,7 +43,7 @@ static const char *label_for(exporter *out, label_scope *scope, const void *iden
         return "";
     }
     memcpy(key, identity, size);
-    label = memcpy(key + size, name, length);
+    label = memcpy(key + size, name, length + 1);
     if (length == 0 || tn_label_name_length(name) < length || !tn_is_utf8(name) ||
         strcmp(name, "__metadata__") == 0 || tn_name_map_get(&scope->taken, name, length))
         tn_format(label + length, suffix_size, "#%zu", scope->count);
