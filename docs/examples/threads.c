@@ -1,5 +1,5 @@
 /* Two threads share one model. Each runs a clone, which has its own tensors and shares the packed
- * weights. Takes the digit classifier, tools/demo/digits.json, and shows it a stroke each. */
+ * weights. Takes the digit classifier, tools/demo/digits.json, and shows it a picture each. */
 #include <tenon/tenon.h>
 
 #include <pthread.h>
@@ -13,8 +13,8 @@ enum {
 
 typedef struct job {
     const tn_executable *shared;
-    int column;
-    int digit; /* -1 after a failure */
+    uint8_t ink[SIDE]; /* a bit for each pixel */
+    int digit;         /* -1 after a failure */
     tn_error err;
 } job;
 
@@ -24,7 +24,7 @@ static void *classify(void *argument) {
     tn_executable *exe;
     for (int row = 0; row < SIDE; row++)
         for (int column = 0; column < SIDE; column++) /* black on white */
-            picture[row][column] = column == work->column || column == work->column + 1 ? 0 : 1;
+            picture[row][column] = work->ink[row] & (0x80 >> column) ? 0 : 1;
     work->digit = -1;
     if (!tn_executable_clone(work->shared, &exe, &work->err) &&
         !tn_tensor_write(tn_executable_input(exe, 0), picture, sizeof picture, &work->err) &&
@@ -38,7 +38,8 @@ static void *classify(void *argument) {
 }
 
 static int run_threads(const tn_executable *shared) {
-    job jobs[THREADS] = {{shared, 3}, {shared, 4}};
+    job jobs[THREADS] = {{shared, {0x18, 0x3c, 0x24, 0x66, 0x66, 0x24, 0x3c, 0x18}},
+                         {shared, {0x18, 0x18, 0x18, 0x18, 0x18, 0x18, 0x18, 0x18}}};
     pthread_t threads[THREADS];
     int started = 0, failed = 0;
     while (started < THREADS && !pthread_create(&threads[started], NULL, classify, &jobs[started]))

@@ -5,7 +5,7 @@ cd "$build/tests/install"
 
 expect '0\.[0-9]{4}' ./smallest "$digits"
 expect 192 ./while_loop
-expect $'thread 0 sees a 1\nthread 1 sees a 1' ./threads "$digits"
+expect $'thread 0 sees a 0\nthread 1 sees a 1' ./threads "$digits"
 
 if [[ -d $data/wake-words ]]; then
     vad=$data/models/onnx/silero_vad/model.onnx
