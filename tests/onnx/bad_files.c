@@ -1,0 +1,147 @@
+#include "onnx/writer.h"
+
+/* Has subgraphs, a function, quantization and constants of several kinds. */
+static fields varied_model(void) {
+    const fields body = JOIN(input("i", "i64[]"), input("go", "bool[]"), input("v", "f32[1,2,3]"),
+                             node("next = local:Layer v w"), outputs("go next q"));
+    const fields graph =
+        JOIN(input("x", "f32[1,2,3]"), initializer("w", tensor_proto("f32[2,2,1] 1")),
+             initializer("s", tensor_proto("f32[] 0.5")), node("n = Constant value_int=2"),
+             node("q = QuantizeLinear x s"),
+             node_with("r stack = Loop n _ x", graph_attribute("body", body)),
+             node("y = Einsum r w equation=abc,bde->ade"), outputs("y stack"));
+    const fields layer =
+        child_field(FUNCTION_NODE, node_proto("y = Conv x w pads=0,0 auto_pad=NOTSET"));
+    return JOIN(function("Layer", "x w", "y", layer), model_file(13, graph));
+}
+
+static tn_status load_and_release(fields file) {
+    tn_model *model = NULL;
+    const tn_status status =
+        tn_model_load_memory(test_runtime, file.data, file.size, TN_BORROW, &model, &test_error);
+    if (status == TN_OK)
+        tn_model_release(model);
+    else
+        ck_assert(test_error.message[0] && !strchr(test_error.message, '\n'));
+    return status;
+}
+
+START_TEST(every_cut_is_refused) {
+    const fields file = JOIN(number_field(MODEL_IR_VERSION, 10), varied_model());
+    ASSERT_OK(load_and_release(file));
+    for (size_t size = 0; size < file.size; size++)
+        ck_assert_int_eq(load_and_release(JOIN({file.data, size})), TN_ERROR_FORMAT);
+    ASSERT_FAILS(load_and_release((fields){file.data, file.size / 2}), TN_ERROR_FORMAT,
+                 "damaged or cut short");
+}
+END_TEST
+
+START_TEST(every_changed_byte_gives_a_model_or_an_error) {
+    const fields file = varied_model();
+    size_t refused = 0;
+    for (size_t i = 0; i < file.size * 8; i++) {
+        uint8_t *byte = (uint8_t *)file.data + i / 8;
+        *byte ^= 1U << i % 8;
+        refused += load_and_release(file) != TN_OK;
+        *byte ^= 1U << i % 8;
+    }
+    ck_assert_uint_gt(refused, file.size * 4);
+}
+END_TEST
+
+START_TEST(any_allocation_may_fail) {
+    const fields file = varied_model();
+    const size_t before = test_allocations();
+    ASSERT_OK(load_and_release(file));
+    for (size_t i = test_allocations() - before; i-- > 0;) {
+        test_fail_allocation(i);
+        ck_assert_int_eq(load_and_release(file), TN_ERROR_MEMORY);
+    }
+}
+END_TEST
+
+START_TEST(everything_unsupported_is_named_at_once) {
+    const fields strings = initializer("s", number_field(TENSOR_DATA_TYPE, 8));
+    const fields branch =
+        JOIN(node("t = ai.onnx.ml:Scaler x"), node("u = Cast t to=23"), outputs("u"));
+    const fields graph =
+        JOIN(input("x", "f32[1]"), strings, node("a = Frobnicate x"), node("b = Frobnicate a"),
+             node_with("c = If b", graph_attribute("then_branch", branch)), node("y = local:F c"),
+             outputs("y"));
+    const fields inner =
+        function("F", "x", "y", child_field(FUNCTION_NODE, node_proto("y = StringSplit x")));
+    ASSERT_FAILS(load_and_release(JOIN(model_file(13, graph), inner)), TN_ERROR_UNSUPPORTED,
+                 "unsupported operators: Frobnicate, ai.onnx.ml.Scaler, StringSplit; "
+                 "types: string, float4e2m1");
+}
+END_TEST
+
+static fields model_with_weight(fields tensor) {
+    return model_file(13, JOIN(initializer("w", tensor), outputs("w")));
+}
+
+START_TEST(tensors_must_match_their_types) {
+    const fields byte = text_field(TENSOR_RAW_DATA, "\2");
+    const fields huge = number_field(TENSOR_DIMS, (int64_t)1 << 40);
+    ASSERT_FAILS(load_and_release(model_with_weight(JOIN(tensor_header("f32[1000000000]"), byte))),
+                 TN_ERROR_FORMAT,
+                 "tensor \"w\": it has 1 bytes, but f32[1000000000] needs 4000000000");
+    ASSERT_FAILS(load_and_release(model_with_weight(JOIN(tensor_header("bool[1]"), byte))),
+                 TN_ERROR_FORMAT, "neither 0 nor 1");
+    ASSERT_FAILS(
+        load_and_release(model_with_weight(JOIN(huge, huge, tensor_header("u8[1]"), byte))),
+        TN_ERROR_FORMAT, "tensor \"w\"");
+    ASSERT_FAILS(load_and_release(model_with_weight(
+                     JOIN(number_field(TENSOR_DIMS, -1), tensor_proto("u8[1] 0")))),
+                 TN_ERROR_FORMAT, "negative");
+    ASSERT_FAILS(load_and_release(model_with_weight(
+                     JOIN(number_field(TENSOR_DIMS, 1), tensor_proto("u8[1,1,1,1,1,1,1,1] 0")))),
+                 TN_ERROR_UNSUPPORTED, "rank is over 8");
+}
+END_TEST
+
+START_TEST(nesting_is_limited) {
+    fields graph = outputs("c");
+    for (int depth = 1; depth <= 65; depth++) {
+        const fields branches = JOIN(graph_attribute("then_branch", graph),
+                                     graph_attribute("else_branch", outputs("c")));
+        graph = JOIN(node_with("y = If c", branches), outputs("y"));
+        const fields file = model_file(13, JOIN(input("c", "bool[]"), graph));
+        ck_assert_int_eq(load_and_release(file), depth <= 64 ? TN_OK : TN_ERROR_LIMIT);
+    }
+}
+END_TEST
+
+START_TEST(functions_cannot_recurse_or_multiply_without_end) {
+    const fields file =
+        model_file(13, JOIN(input("x", "f32[1]"), node("y = local:F0 x"), outputs("y")));
+    const fields itself =
+        function("F0", "x", "y", child_field(FUNCTION_NODE, node_proto("y = local:F0 x")));
+    ASSERT_FAILS(load_and_release(JOIN(file, itself)), TN_ERROR_LIMIT, "nested more than 64 deep");
+
+    fields doubling = JOIN(file, function("F40", "x", "x", NO_FIELDS));
+    for (int i = 0; i < 40; i++) {
+        const fields call =
+            child_field(FUNCTION_NODE, node_proto(test_format("y = local:F%d x", i + 1)));
+        doubling = JOIN(doubling, function(test_format("F%d", i), "x", "y", JOIN(call, call)));
+    }
+    tn_runtime *runtime = NULL;
+    tn_model *model = NULL;
+    const tn_runtime_options options = {sizeof options, .max_nodes = 1000};
+    ASSERT_OK(tn_runtime_create(&options, &runtime, &test_error));
+    ASSERT_FAILS(
+        tn_model_load_memory(runtime, doubling.data, doubling.size, TN_BORROW, &model, &test_error),
+        TN_ERROR_LIMIT, "more than 1000 nodes");
+    tn_runtime_release(runtime);
+}
+END_TEST
+
+TEST_SUITE(bad_files) {
+    tcase_add_test(tests, every_cut_is_refused);
+    tcase_add_test(tests, every_changed_byte_gives_a_model_or_an_error);
+    tcase_add_test(tests, any_allocation_may_fail);
+    tcase_add_test(tests, everything_unsupported_is_named_at_once);
+    tcase_add_test(tests, tensors_must_match_their_types);
+    tcase_add_test(tests, nesting_is_limited);
+    tcase_add_test(tests, functions_cannot_recurse_or_multiply_without_end);
+}
