@@ -1,1 +1,16 @@
-cpu_kernel_sources += files('activation.c', 'table.c', 'view.c')
+cpu_kernel_sources += files(
+  'elementwise.c',
+  'fold.c',
+  'formulas.c',
+  'gather.c',
+  'move.c',
+  'movement.c',
+  'pool.c',
+  'real.c',
+  'reduce.c',
+  'remap.c',
+  'resize.c',
+  'sweep.c',
+  'table.c',
+  'view.c',
+)

@@ -1,0 +1,77 @@
+/* More functions on vectors, beyond those that layers need (vector/functions.h). Each is within a
+ * few units in the last place, and treats NaN and the infinities as libm does. */
+#ifndef TENON_CPU_TENSOR_FUNCTIONS_H
+#define TENON_CPU_TENSOR_FUNCTIONS_H
+
+#include "cpu/vector/functions.h"
+
+#include <math.h>
+
+/* Halves go to even. */
+TN_INLINE vf32 vf32_round(vf32 x) {
+    const vf32 size = vf32_abs(x),
+               whole = vf32_splat(0x1p23F); /* from here on there is no fraction */
+    return vf32_select(size < whole, vf32_copy_sign((size + whole) - whole, x), x);
+}
+
+TN_INLINE vf32 vf32_floor(vf32 x) {
+    const vf32 nearest = vf32_round(x);
+    return vf32_select(nearest > x, nearest - 1, nearest);
+}
+
+TN_INLINE vf32 vf32_sign(vf32 x) {
+    return vf32_select(vf32_abs(x) > 0, vf32_copy_sign(vf32_splat(1), x), x);
+}
+
+/* ln(1 + x) for x from -0.3 to 0.42, as 2 atanh(x / (2 + x)) by its series. */
+TN_INLINE vf32 vf32_log1p_near_zero(vf32 x) {
+    static const float series[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3};
+    const vf32 ratio = x / (x + 2), square = ratio * ratio;
+    return vf32_fma(ratio, vf32_fma(vf32_polynomial(square, series, 4), square, -x), x);
+}
+
+TN_INLINE vf32 vf32_log(vf32 x) {
+    const uint32_t root_of_half = 0x3f3504f3;
+    const vi32 subnormal = x < 0x1p-126F;
+    const vu32 bits = (vu32)vf32_select(subnormal, x * 0x1p23F, x) - root_of_half;
+    const vf32 exponent = vf32_from_i32(((vi32)bits >> 23) - (subnormal & 23));
+    const vf32 mantissa = (vf32)((bits & 0x7fffffU) + root_of_half);
+    const vf32 result =
+        vf32_fma(exponent, vf32_splat(0.693147181F), vf32_log1p_near_zero(mantissa - 1));
+    const vf32 special = vf32_select(x == 0, vf32_splat(-INFINITY), (vf32)((vi32)x | (x < 0)));
+    return vf32_select((x > 0) & (x < INFINITY), result, special);
+}
+
+TN_INLINE vf32 vf32_softplus(vf32 x) {
+    const vf32 small = vf32_exp_nonpositive(-vf32_abs(x));
+    const vi32 halved = small > 0.41F; /* ln(1 + s) = ln 2 + ln(1 + (s - 1) / 2) */
+    const vf32 rest = vf32_log1p_near_zero(vf32_select(halved, (small - 1) * 0.5F, small));
+    return vf32_at_least(x, vf32_zero()) + vf32_select(halved, rest + 0.693147181F, rest);
+}
+
+/* sin(x + quarter_turns * pi / 2). */
+TN_INLINE vf32 vf32_sine(vf32 x, uint32_t quarter_turns) {
+    typedef double wide __attribute__((vector_size(2 * TN_VECTOR_BYTES)));
+    static const float sine[] = {1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6};
+    static const float cosine[] = {-1.0F / 3628800, 1.0F / 40320, -1.0F / 720, 1.0F / 24, -0.5F, 1};
+    if (vi32_any(vf32_abs(x) > 1e5F)) {
+        for (size_t i = 0; i < TN_LANES; i++)
+            x[i] = quarter_turns ? cosf(x[i]) : sinf(x[i]);
+        return x;
+    }
+    const vf32 rounder = vf32_splat(0x1.8p23F);
+    const vf32 shifted = vf32_fma(x, vf32_splat(0.636619772F), rounder);
+    /* pi / 2 in two parts, the first so short that its product is exact. */
+    const wide turns = __builtin_convertvector(shifted - rounder, wide);
+    const vf32 rest = __builtin_convertvector(
+        __builtin_convertvector(x, wide) - turns * 0x1.921fb544p0 - turns * 0x1.0b4611a626331p-34,
+        vf32);
+    const vu32 quadrant = (vu32)shifted + quarter_turns;
+    const vf32 square = rest * rest;
+    const vf32 result =
+        vf32_select((quadrant & 1) != 0, vf32_polynomial(square, cosine, 6),
+                    vf32_fma(vf32_polynomial(square, sine, 4), square * rest, rest));
+    return (vf32)((vu32)result ^ (quadrant >> 1 << 31));
+}
+
+#endif
