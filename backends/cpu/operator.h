@@ -7,7 +7,7 @@
  *
  * Each folder is a family, with a table of its operators. Its files are compiled once for each
  * instruction set, so a name that is not static must go through TN_ISA (vector/vector.h).
- * tensor/activation.c is a small example. */
+ * tensor/view.c is a small example. */
 #ifndef TENON_CPU_OPERATOR_H
 #define TENON_CPU_OPERATOR_H
 
