@@ -115,6 +115,12 @@ START_TEST(transposed_convolution_agrees) {
         l.groups = l.outputs;
         l.inputs = l.outputs = 1;
     }
+    if (_i % 4 == 1) {
+        const int x = l.spatial - 1;
+        l.groups = l.dilations[x] = 1;
+        l.kernel[x] = l.strides[x];
+        l.pads[2 * x] = l.pads[2 * x + 1] = 0;
+    }
     check_layer(&l);
 }
 END_TEST

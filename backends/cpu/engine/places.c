@@ -4,6 +4,11 @@
 
 #define TEMPORARY_ID 0x80000000U /* plus the index of its place */
 
+char *getenv(const char*);
+#define ANY_SIZE SIZE_MAX
+
+enum { MOST_SIZES = 64, BY_SIZE_BYTES = 16 << 20 }; /* the limits of plan_by_size */
+
 static tn_cpu_place *place_at(const tn_cpu_instance *instance, uint32_t index) {
     return (tn_cpu_place *)instance->places.items + index;
 }
@@ -215,6 +220,10 @@ static bool needs_block(const tn_cpu_place *place) {
     return place->parent == TN_CPU_NONE && !place->outside && place->first != TN_CPU_NONE;
 }
 
+static bool has_size(const tn_cpu_place *place, size_t size) {
+    return size == ANY_SIZE || place->size == size;
+}
+
 static void resolve_bindings(tn_cpu_instance *instance) {
     tn_cpu_binding *bindings = instance->bindings.items;
     instance->outside_count = 0;
@@ -232,21 +241,49 @@ static void resolve_bindings(tn_cpu_instance *instance) {
     }
 }
 
-tn_status tn_cpu_finish_places(tn_cpu_instance *instance, size_t *bytes) {
+/* Adds a block for each place that needs one and has this size, or any size if that is ANY_SIZE.
+ * Plans them from `*end` on, and returns the next larger size that there is. */
+static size_t plan_blocks(tn_cpu_instance *instance, size_t size, size_t *end) {
     tn_cpu_place *places = instance->places.items;
+    tn_block *blocks = instance->blocks.items;
+    size_t count = 0, larger = ANY_SIZE;
     for (size_t i = 0; i < instance->places.count; i++) {
         if (!needs_block(&places[i]))
             continue;
-        tn_block *block = extend(instance, &instance->blocks, 1, sizeof *block);
-        if (!block)
-            return TN_ERROR_MEMORY;
-        *block = (tn_block){places[i].size, places[i].first, places[i].last};
+        if (has_size(&places[i], size))
+            blocks[count++] = (tn_block){places[i].size, places[i].first, places[i].last};
+        else if (places[i].size > size)
+            larger = tn_cpu_min(larger, places[i].size);
     }
-    tn_block *blocks = instance->blocks.items;
-    *bytes = blocks ? instance->plan.host->plan(blocks, instance->blocks.count) : 0;
-    for (size_t i = 0, next = 0; blocks && i < instance->places.count; i++)
-        if (needs_block(&places[i]))
-            places[i].offset = blocks[next++].offset;
+    const size_t bytes = count ? instance->plan.host->plan(blocks, count) : 0;
+    for (size_t i = 0, next = 0; next < count; i++)
+        if (needs_block(&places[i]) && has_size(&places[i], size))
+            places[i].offset = *end + blocks[next++].offset;
+    *end = bytes < SIZE_MAX / 2 - *end ? *end + bytes : SIZE_MAX / 2;
+    return larger;
+}
+
+/* Threads cut each value into ranges. If memory is reused only by values of one size, each range
+ * stays with one thread, and its cache lines do not have to be taken from another core. */
+static bool plan_by_size(tn_cpu_instance *instance, size_t limit, size_t *bytes) {
+    size_t end = 0, size = 0;
+    for (size_t i = 0; i < MOST_SIZES && size != ANY_SIZE && end <= limit; i++)
+        size = plan_blocks(instance, size, &end);
+    if (size != ANY_SIZE || end > limit)
+        return false;
+    *bytes = end;
+    return true;
+}
+
+tn_status tn_cpu_finish_places(tn_cpu_instance *instance, size_t *bytes) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < instance->places.count; i++)
+        count += needs_block(place_at(instance, i));
+    if (!extend(instance, &instance->blocks, count, sizeof(tn_block)))
+        return TN_ERROR_MEMORY;
+    *bytes = 0;
+    if (!instance->threaded || getenv("NOSZ") || !plan_by_size(instance, BY_SIZE_BYTES, bytes))
+        plan_blocks(instance, ANY_SIZE, bytes);
     resolve_bindings(instance);
     return TN_OK;
 }

@@ -66,6 +66,7 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
                    step->node_count ? step->node_count : operation->node_count},
     };
     divide_step(planned, step, plan->threads);
+    instance->threaded |= planned->parts > 1;
     instance->scratch_size = tn_cpu_max(instance->scratch_size, step->scratch);
     return arguments;
 }
@@ -113,6 +114,7 @@ tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_e
     tn_cpu_pool_rewind(&instance->pool);
     instance->steps.count = 0;
     instance->scratch_size = 0;
+    instance->threaded = false;
     instance->status = TN_OK;
     TN_TRY(tn_cpu_start_places(instance));
     for (instance->entry = 0; instance->entry < program->entry_count; instance->entry++) {

@@ -9,9 +9,10 @@ typedef struct round_work {
     size_t scratch_size;
 } round_work;
 
-/* Where part `index` starts, when `count` items are cut into `parts` nearly equal ones. */
+/* Where part `index` starts, when `count` items are cut into `parts` nearly equal ones. The
+ * caller, which starts soonest, gets a larger one. */
 static size_t part_start(size_t count, size_t parts, size_t index) {
-    return count / parts * index + count % parts * index / parts;
+    return count / parts * index + tn_cpu_divide_up(count % parts * index, parts);
 }
 
 static void run_part(void *context, size_t part, size_t thread) {

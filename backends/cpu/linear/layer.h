@@ -130,6 +130,15 @@ static inline tn_cpu_range tn_cpu_clip(ptrdiff_t start, size_t step, size_t coun
     return (tn_cpu_range){tn_cpu_min(begin, end), end};
 }
 
+/* Threads that share out rows each read all the weights, which takes enough rows to hide. Those
+ * that share out columns must take half their input from another core, which is slow. */
+static inline bool tn_cpu_prefers_columns(const tn_cpu_plan *plan, size_t columns, size_t depth,
+                                          size_t rows) {
+    const bool cached = columns * depth * sizeof(float) <= (size_t)2 << 20;
+    return plan->threads > 1 && tn_cpu_gemm_panel_count(columns) > 1 &&
+           rows < plan->threads * (cached ? 6 : 32);
+}
+
 /* A step's items are either `units` of rows or, `by_columns`, panels of the weights. Turns a range
  * of items into one of units, and returns the columns. */
 static inline tn_cpu_range tn_cpu_share_columns(bool by_columns, size_t outputs, size_t units,

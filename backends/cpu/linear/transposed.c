@@ -65,6 +65,23 @@ static void add_depthwise(const tn_cpu_layer *layer, const contribution *c) {
     }
 }
 
+/* Whether each input pixel's products are just the next run of the piece, as when upsampling. */
+static bool lands_in_order(const tn_cpu_layer *layer, const contribution *c) {
+    const tn_cpu_axis *x = &layer->form.x;
+    return x->kernel == x->stride && x->dilation == 1 && layer->output_stride == layer->form.outputs &&
+           tn_cpu_axis_start(x, c->inputs.begin) == (ptrdiff_t)c->outputs.begin &&
+           tn_cpu_axis_start(x, c->inputs.end) == (ptrdiff_t)c->outputs.end;
+}
+
+static void add_in_order(const tn_cpu_layer *layer, const contribution *c) {
+    const tn_cpu_form *f = &layer->form;
+    const size_t columns = f->x.kernel * f->outputs;
+    float *sums = c->output + c->outputs.begin * f->outputs;
+    tn_cpu_gemm_run(&(tn_cpu_gemm){c->input + c->inputs.begin * f->inputs, f->inputs, c->weights,
+                                   sums, columns, c->inputs.end - c->inputs.begin, columns, f->inputs,
+                                   &(tn_cpu_epilogue){.residual = sums, .residual_stride = columns}});
+}
+
 static void add_group(const tn_cpu_layer *layer, const contribution *c, size_t group,
                       float *products) {
     const tn_cpu_form *f = &layer->form;
@@ -105,6 +122,8 @@ static void add_rows(const tn_cpu_layer *layer, size_t line, contribution *c, fl
         c->weights = layer->weights + row * f->groups * row_weights(f);
         if (is_depthwise(f))
             add_depthwise(layer, c);
+        else if (lands_in_order(layer, c))
+            add_in_order(layer, c);
         else
             for (size_t group = 0; group < f->groups; group++)
                 add_group(layer, c, group, products);
@@ -192,7 +211,7 @@ static void pack(const tn_cpu_form *f, const void *filter, float *packed) {
 
 static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage *stage) {
     const size_t wanted = tn_cpu_max(tn_cpu_min(f->x.input, f->x.output) / PIECE_INPUTS, 1);
-    const size_t piece_pixels = tn_cpu_divide_up(f->x.output, wanted);
+    const size_t piece_pixels = tn_cpu_round_up(tn_cpu_divide_up(f->x.output, wanted), f->x.stride);
     const size_t pieces = tn_cpu_divide_up(f->x.output, piece_pixels);
     const size_t piece_inputs =
         tn_cpu_min((piece_pixels + tn_cpu_axis_span(&f->x, 1)) / f->x.stride + 1, f->x.input);

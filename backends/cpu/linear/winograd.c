@@ -316,8 +316,7 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stag
     w.block_tiles = tn_cpu_min(tn_cpu_max(BLOCK_BYTES / tile_bytes, least), w.tile_count);
     w.block_tiles = tn_cpu_round_up(tn_cpu_min(w.block_tiles, 64), 4);
     const size_t panels = tn_cpu_gemm_panel_count(f->outputs);
-    w.by_columns =
-        plan->threads > 1 && panels >= 3 * plan->threads && w.tile_count < 24 * plan->threads;
+    w.by_columns = tn_cpu_prefers_columns(plan, f->outputs, f->inputs * w.points, w.tile_count);
     w.zeros = tn_cpu_plan_allocate(plan, f->inputs, sizeof(float));
     stage->step = (tn_cpu_step){
         .kernel = w.variant->name,
