@@ -4,10 +4,13 @@
 
 #define TEMPORARY_ID 0x80000000U /* plus the index of its place */
 
-char *getenv(const char*);
+char *getenv(const char *);
 #define ANY_SIZE SIZE_MAX
 
-enum { MOST_SIZES = 64, BY_SIZE_BYTES = 16 << 20 }; /* the limits of plan_by_size */
+enum {
+    MOST_SIZES = 64,
+    BY_SIZE_BYTES = 16 << 20
+}; /* the limits of plan_by_size */
 
 static tn_cpu_place *place_at(const tn_cpu_instance *instance, uint32_t index) {
     return (tn_cpu_place *)instance->places.items + index;

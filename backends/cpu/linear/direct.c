@@ -171,7 +171,8 @@ static void choose_blocks(direct *d, const tn_cpu_form *f) {
     const size_t width = d->pads ? tn_cpu_axis_span(&f->x, d->piece_pixels) : f->x.input;
     d->line_pitch = tn_cpu_product(width, channels);
     const size_t line_bytes = tn_cpu_product(d->line_pitch, f->y.stride * sizeof(float)) + 1;
-    const size_t lines = tn_cpu_min(BLOCK_BYTES / line_bytes, tn_cpu_max(BLOCK_PIXELS / d->piece_pixels, 2 * f->y.kernel));
+    const size_t lines = tn_cpu_min(BLOCK_BYTES / line_bytes,
+                                    tn_cpu_max(BLOCK_PIXELS / d->piece_pixels, 2 * f->y.kernel));
     const size_t blocks = tn_cpu_divide_up(f->y.output, tn_cpu_max(lines, 1));
     d->block_lines = d->pieces > 1 ? 1 : tn_cpu_divide_up(f->y.output, blocks);
     const size_t height = d->pads ? tn_cpu_axis_span(&f->y, d->block_lines) : f->y.input;
@@ -212,7 +213,8 @@ static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage
         choose_blocks(d, f);
         TN_TRY(make_windows(plan, d, f));
     }
-    d->by_columns = !narrow && tn_cpu_prefers_columns(plan, f->outputs, depth, d->unit_count < plan->threads ? 1 : pixels);
+    d->by_columns = !narrow && tn_cpu_prefers_columns(plan, f->outputs, depth,
+                                                      d->unit_count < plan->threads ? 1 : pixels);
     const size_t work = narrow ? f->outputs * depth / TN_LANES : depth;
     stage->layer = &d->layer;
     stage->adds_in_place = true;

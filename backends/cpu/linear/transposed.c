@@ -68,7 +68,8 @@ static void add_depthwise(const tn_cpu_layer *layer, const contribution *c) {
 /* Whether each input pixel's products are just the next run of the piece, as when upsampling. */
 static bool lands_in_order(const tn_cpu_layer *layer, const contribution *c) {
     const tn_cpu_axis *x = &layer->form.x;
-    return x->kernel == x->stride && x->dilation == 1 && layer->output_stride == layer->form.outputs &&
+    return x->kernel == x->stride && x->dilation == 1 &&
+           layer->output_stride == layer->form.outputs &&
            tn_cpu_axis_start(x, c->inputs.begin) == (ptrdiff_t)c->outputs.begin &&
            tn_cpu_axis_start(x, c->inputs.end) == (ptrdiff_t)c->outputs.end;
 }
@@ -77,9 +78,10 @@ static void add_in_order(const tn_cpu_layer *layer, const contribution *c) {
     const tn_cpu_form *f = &layer->form;
     const size_t columns = f->x.kernel * f->outputs;
     float *sums = c->output + c->outputs.begin * f->outputs;
-    tn_cpu_gemm_run(&(tn_cpu_gemm){c->input + c->inputs.begin * f->inputs, f->inputs, c->weights,
-                                   sums, columns, c->inputs.end - c->inputs.begin, columns, f->inputs,
-                                   &(tn_cpu_epilogue){.residual = sums, .residual_stride = columns}});
+    tn_cpu_gemm_run(
+        &(tn_cpu_gemm){c->input + c->inputs.begin * f->inputs, f->inputs, c->weights, sums, columns,
+                       c->inputs.end - c->inputs.begin, columns, f->inputs,
+                       &(tn_cpu_epilogue){.residual = sums, .residual_stride = columns}});
 }
 
 static void add_group(const tn_cpu_layer *layer, const contribution *c, size_t group,

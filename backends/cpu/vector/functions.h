@@ -20,19 +20,26 @@ typedef struct vf32_exp_parts {
     vf32 fraction;
 } vf32_exp_parts;
 
+#define TN_ROUNDER 0x1.8p23F /* adding it leaves no bits for a fraction */
+
+/* x = exponent * ln 2 + `fraction`, as a first step. */
+TN_INLINE vf32_exp_parts vf32_reduce_exp(vf32 x) {
+    const vf32 shifted = vf32_fma(x, vf32_splat(1.44269504F), vf32_splat(TN_ROUNDER));
+    const vf32 whole = shifted - TN_ROUNDER;
+    /* ln 2 in two parts, the first so short that its product is exact. */
+    const vf32 rest = vf32_fma(whole, vf32_splat(-0.693359375F), x);
+    return (vf32_exp_parts){(vu32)shifted, vf32_fma(whole, vf32_splat(2.12194440e-4F), rest)};
+}
+
 TN_INLINE vf32_exp_parts vf32_split_exp(vf32 x) {
     static const float fit[] = {0.00139464595F, 0.00836659499F, 0.0416662819F, 0.166665429F, 0.5F};
-    const vf32 rounder = vf32_splat(0x1.8p23F); /* adding it leaves no bits for a fraction */
-    const vf32 shifted = vf32_fma(x, vf32_splat(1.44269504F), rounder);
-    const vf32 whole = shifted - rounder;
-    /* ln 2 in two parts, the first so short that its product is exact. */
-    vf32 rest = vf32_fma(whole, vf32_splat(-0.693359375F), x);
-    rest = vf32_fma(whole, vf32_splat(2.12194440e-4F), rest);
-    return (vf32_exp_parts){(vu32)shifted,
+    const vf32_exp_parts reduced = vf32_reduce_exp(x);
+    const vf32 rest = reduced.fraction;
+    return (vf32_exp_parts){reduced.exponent,
                             vf32_fma(vf32_polynomial(rest, fit, 5), rest * rest, rest)};
 }
 
-/* For exponents from -126 to 127; -127 gives 0. */
+/* For exponents from -126 to 127; -127 gives 0, and 128 infinity. */
 TN_INLINE vf32 vf32_power_of_two(vu32 exponent) {
     return (vf32)((exponent << 23) + 0x3f800000U);
 }
@@ -59,9 +66,17 @@ TN_INLINE vf32 vf32_exp(vf32 x) {
     return vf32_fma(parts.fraction, scale, scale) * vf32_power_of_two(parts.exponent - half);
 }
 
+/* 1 + e^-x: the sigmoid's denominator. */
+TN_INLINE vf32 vf32_one_plus_decay(vf32 x) {
+    static const float fit[] = {0.00829031078F, 0.041898052F, 0.16667637F,
+                                0.499991487F,   0.999999707F, 1};
+    const vf32_exp_parts reduced = vf32_reduce_exp(vf32_clamp(-x, vf32_splat(-80), vf32_splat(89)));
+    return vf32_fma(vf32_polynomial(reduced.fraction, fit, 6), vf32_power_of_two(reduced.exponent),
+                    vf32_splat(1));
+}
+
 TN_INLINE vf32 vf32_sigmoid(vf32 x) {
-    const vf32 small = vf32_exp_nonpositive(-vf32_abs(x));
-    return vf32_select(x < 0, small, vf32_splat(1)) / (small + 1);
+    return 1 / vf32_one_plus_decay(x);
 }
 
 TN_INLINE vf32 vf32_tanh(vf32 x) {
@@ -81,18 +96,27 @@ TN_INLINE vf32 vf32_erf(vf32 x) {
     return vf32_copy_sign(vf32_expm1_nonpositive(vf32_log_erfc(vf32_abs(x))), x);
 }
 
+/* The normal distribution's tail is the same fit as above, rescaled to give a power of two. */
 TN_INLINE vf32 vf32_gelu(vf32 x) {
-    const vf32 tail = vf32_exp_nonpositive(vf32_log_erfc(vf32_abs(x) * 0.707106781F)) * 0.5F;
+    static const float log_fit[] = {-1.51218045e-06F, 2.58615408e-05F, -0.000136774142F,
+                                    -0.000216066235F, 0.00711499013F,  -0.0525012318F,
+                                    -0.45921339F,     -1.15110433F,    -1};
+    static const float power_fit[] = {0.00132647313F, 0.00967153286F, 0.0555073393F,
+                                      0.240222418F,   0.693146977F,   1};
+    const vf32 power = vf32_at_least(vf32_polynomial(vf32_abs(x), log_fit, 9), vf32_splat(-127));
+    const vf32 shifted = power + TN_ROUNDER;
+    const vf32 tail = vf32_polynomial(power - (shifted - TN_ROUNDER), power_fit, 6) *
+                      vf32_power_of_two((vu32)shifted);
     return x * vf32_select(x < 0, tail, 1 - tail);
 }
 
 TN_INLINE vf32 vf32_gelu_tanh(vf32 x) {
-    return x *
-           vf32_sigmoid(x * vf32_fma(x * x, vf32_splat(0.0713548163F), vf32_splat(1.59576912F)));
+    const vf32 slope = vf32_fma(x * x, vf32_splat(0.0713548163F), vf32_splat(1.59576912F));
+    return x / vf32_one_plus_decay(x * slope);
 }
 
 TN_INLINE vf32 vf32_silu(vf32 x) {
-    return x * vf32_sigmoid(x);
+    return x / vf32_one_plus_decay(x);
 }
 
 TN_INLINE vf32 vf32_hard_sigmoid(vf32 x, vf32 alpha, vf32 beta) {
