@@ -86,6 +86,7 @@ typedef struct tn_cpu_instance {
     uint32_t entry;       /* the one being reshaped */
     tn_status status;     /* a failure that has yet to be reported */
     size_t outside_count; /* the bindings outside the workspace, which come first */
+    int K[8]; //KNOB
     bool threaded;        /* some step is split */
     size_t scratch_offset, scratch_size;
     const void *bound_workspace; /* what the other bindings point into; NULL if nothing yet */

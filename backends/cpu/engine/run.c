@@ -57,6 +57,7 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
     tn_cpu_instance *instance = state;
     const tn_host *host = call->host;
     char *scratch = call->workspace ? (char *)call->workspace + instance->scratch_offset : NULL;
+    extern int K[8]; if (memcmp(K, instance->K, sizeof K)) memcpy(K, instance->K, sizeof K); //KNOB
     update_bindings(instance, call->workspace);
     for (size_t i = 0; i < instance->steps.count; i++) {
         tn_cpu_planned_step *step = (tn_cpu_planned_step *)instance->steps.items + i;

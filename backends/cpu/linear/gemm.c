@@ -1,6 +1,7 @@
 /* The matrix product: tiles of C in registers, within blocks that fit the caches. */
 #include "cpu/linear/gemm.h"
 
+extern int K[8];
 enum {
     MOST_ROWS = 8,
     MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
@@ -32,6 +33,7 @@ typedef struct strip {
     /* The tiles share the work of fetching the next part of B. Not a pointer: it can overshoot. */
     uintptr_t prefetch;
     size_t prefetch_step;
+    bool prefetches_c; /* and the addend: a tile takes long enough to hide that */
 } strip;
 
 typedef vf32 tile_sums[MOST_ROWS][TN_CPU_GEMM_VECTORS];
@@ -100,11 +102,25 @@ TN_INLINE void store_tile(tile_sums sums, const strip *s, size_t row, size_t row
     }
 }
 
+TN_INLINE void prefetch_tile(const float *first, size_t stride, size_t rows, size_t vectors) {
+    TN_UNROLL
+    for (size_t r = 0; r < rows; r++, first += stride) {
+        __builtin_prefetch(first);
+        if (vectors > 1)
+            __builtin_prefetch(first + (vectors - 1) * TN_LANES);
+    }
+}
+
 TN_INLINE void run_tiles(strip *s, size_t row, size_t end, size_t rows, size_t vectors) {
     for (; row < end; row += rows) {
         tile_sums sums;
         EACH_SUM(r, v)
         sums[r][v] = vf32_load(s->bias + v * TN_LANES);
+        if (s->prefetches_c) {
+            prefetch_tile(s->c + row * s->c_stride, s->c_stride, rows, vectors);
+            if (s->addend && s->addend != s->c)
+                prefetch_tile(s->addend + row * s->addend_stride, s->addend_stride, rows, vectors);
+        }
         accumulate(sums, s, row, rows, vectors);
         if (s->last_lanes == TN_LANES)
             store_tile(sums, s, row, rows, vectors, TN_LANES);
@@ -130,10 +146,10 @@ static void (*const tiles[TN_CPU_GEMM_VECTORS + 1][MOST_ROWS + 1])(strip *, size
 /* clang-format on */
 
 /* Covers the rows with tiles of nearly equal height, since a short one is slow. */
-static void run_strip(strip *s, uint32_t rows, size_t vectors, bool prefetches) {
+static void run_strip(strip *s, uint32_t rows, size_t vectors, uint32_t prefetch_bytes) {
     const uint32_t count = (rows - 1) / (uint32_t)tile_rows[vectors] + 1;
     const uint32_t height = rows / count, tall_end = rows % count * (height + 1);
-    s->prefetch_step = prefetches ? ((uint32_t)vectors * TN_VECTOR_BYTES - 1) / count + 1 : 0;
+    s->prefetch_step = (prefetch_bytes + count - 1) / count;
     if (tall_end > 0)
         tiles[vectors][height + 1](s, 0, tall_end);
     tiles[vectors][height](s, tall_end, rows);
@@ -184,8 +200,13 @@ static void run_panels(product *p, size_t row, size_t rows, size_t k, size_t dep
             next = (column + width) * g->depth + k * tn_cpu_gemm_panel_width(rest - width);
         else if (!last)
             next = (k + depth) * tn_cpu_gemm_panel_width(g->columns);
-        s->prefetch = p->streams_b ? (uintptr_t)g->packed + next * sizeof(float) : (uintptr_t)s->b;
-        run_strip(s, (uint32_t)rows, width / TN_LANES, p->streams_b);
+        size_t bytes = width * sizeof(float);
+        s->prefetch = (uintptr_t)g->packed + next * sizeof(float);
+        if (!p->streams_b) {
+            bytes = K[1] && !g->windows && g->a_stride == g->depth && column == 0 ? rows * sizeof(float) : 0;
+            s->prefetch = bytes ? (uintptr_t)s->a + rows * g->depth * 4 : (uintptr_t)s->b;
+        }
+        run_strip(s, (uint32_t)rows, width / TN_LANES, (uint32_t)bytes);
     }
     s->bias = NULL;
 }
@@ -216,7 +237,7 @@ static size_t even_part(size_t count, size_t limit) {
 }
 
 static size_t choose_block_depth(const tn_cpu_gemm *g, const tn_cpu_gemm_windows *w) {
-    const size_t limit = PANEL_BYTES / sizeof(float) / MOST_COLUMNS;
+    const size_t limit = (size_t)K[4] * 1024 / sizeof(float) / MOST_COLUMNS;
     /* With one tile of rows, B is read only once, and best from end to end. */
     if (g->depth <= limit + limit / 2 || g->rows <= tile_rows[TN_CPU_GEMM_VECTORS])
         return g->depth;
@@ -231,7 +252,7 @@ static size_t choose_block_rows(const product *p) {
     if (g->rows <= least + least / 2)
         return g->rows;
     const size_t limit = p->streams_b
-                             ? LARGE_BLOCK_BYTES / sizeof(float) / (p->block_depth + MOST_COLUMNS)
+                             ? (size_t)K[2] * 1024 / sizeof(float) / (p->block_depth + MOST_COLUMNS)
                              : SMALL_BLOCK_BYTES / sizeof(float) / (p->block_depth + g->columns);
     return tn_cpu_round_up(even_part(g->rows, tn_cpu_max(limit, least)), TN_CPU_GEMM_ROWS);
 }
@@ -245,12 +266,13 @@ static void start_product(product *p, const tn_cpu_gemm *gemm, size_t count, siz
     p->windows =
         gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
     p->block_depth = choose_block_depth(gemm, &p->windows);
-    p->streams_b = count * gemm->depth * gemm->columns > SMALL_B_BYTES / sizeof(float);
+    p->streams_b = count * gemm->depth * gemm->columns > (size_t)K[3] * 1024 / sizeof(float);
     p->packed_pitch = packed_pitch;
     p->block_rows = choose_block_rows(p);
     p->strip.a_stride = gemm->a_stride;
     p->strip.a_step = gemm->a_step ? gemm->a_step : 1;
     p->strip.c_stride = gemm->c_stride;
+    p->strip.prefetches_c = count == 1 && gemm->depth >= (size_t)K[0];
     p->strip.low = p->split.low;
     p->strip.high = p->split.high;
 }
