@@ -72,6 +72,9 @@ typedef struct tn_cpu_planned_step {
     size_t count;
     uint32_t parts;  /* the ranges that it is cut into, for threads */
     uint32_t rounds; /* between which a long step polls for cancellation */
+    size_t first_part; /* of the present round */
+    char *scratch;
+    size_t scratch_size; /* of each thread's */
     tn_status (*check)(const void *arguments, const tn_host *host, tn_error *err);
     const tn_value *watched;
     uint32_t version; /* of `watched`, when the step last ran */

@@ -1,36 +1,29 @@
 /* Runs the planned steps. */
 #include "cpu/engine/engine.h"
 
-/* One round of a step, shared out among the threads. */
-typedef struct round_work {
-    const tn_cpu_planned_step *step;
-    size_t begin, count;
-    char *scratch;
-    size_t scratch_size;
-} round_work;
-
 /* Where part `index` starts, when `count` items are cut into `parts` nearly equal ones. The
  * caller, which starts soonest, gets a larger one. */
 static size_t part_start(size_t count, size_t parts, size_t index) {
     return count / parts * index + tn_cpu_divide_up(count % parts * index, parts);
 }
 
+/* The context is the step itself, which other cores can keep in cache from run to run. */
 static void run_part(void *context, size_t part, size_t thread) {
-    const round_work *work = context;
-    const tn_cpu_planned_step *step = work->step;
-    step->task(step->arguments, work->begin + part_start(work->count, step->parts, part),
-               work->begin + part_start(work->count, step->parts, part + 1),
-               work->scratch ? work->scratch + thread * work->scratch_size : NULL);
+    const tn_cpu_planned_step *step = context;
+    const size_t parts = (size_t)step->rounds * step->parts, index = step->first_part + part;
+    extern int K[8]; if (K[5]) return; //KNOB
+    step->task(step->arguments, part_start(step->count, parts, index),
+               part_start(step->count, parts, index + 1),
+               step->scratch ? step->scratch + thread * step->scratch_size : NULL);
 }
 
-static tn_status run_rounds(round_work *work, const tn_call *call, tn_error *err) {
-    const tn_cpu_planned_step *step = work->step;
-    for (size_t i = 0; i < step->rounds; i++) {
-        if (i > 0)
+static tn_status run_rounds(tn_cpu_planned_step *step, const tn_call *call, tn_error *err) {
+    for (uint32_t round = 0; round < step->rounds; round++) {
+        if (round > 0)
             TN_TRY(call->host->step_done(call, NULL, err));
-        work->begin = part_start(step->count, step->rounds, i);
-        work->count = part_start(step->count, step->rounds, i + 1) - work->begin;
-        call->host->parallel_for(call, step->parts, run_part, work);
+        if (step->rounds > 1)
+            step->first_part = (size_t)round * step->parts;
+        call->host->parallel_for(call, step->parts, run_part, step);
     }
     return TN_OK;
 }
@@ -46,6 +39,11 @@ static void update_bindings(tn_cpu_instance *instance, void *workspace) {
         if (memcmp(bindings[i].pointer, &address, sizeof address) != 0)
             memcpy(bindings[i].pointer, &address, sizeof address);
     }
+    for (size_t i = 0; moved && i < instance->steps.count; i++) {
+        tn_cpu_planned_step *step = (tn_cpu_planned_step *)instance->steps.items + i;
+        step->scratch = workspace ? (char *)workspace + instance->scratch_offset : NULL;
+        step->scratch_size = instance->scratch_size;
+    }
     instance->bound_workspace = workspace;
 }
 
@@ -56,7 +54,6 @@ static bool is_current(const tn_cpu_planned_step *step) {
 tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
     tn_cpu_instance *instance = state;
     const tn_host *host = call->host;
-    char *scratch = call->workspace ? (char *)call->workspace + instance->scratch_offset : NULL;
     extern int K[8]; if (memcmp(K, instance->K, sizeof K)) memcpy(K, instance->K, sizeof K); //KNOB
     update_bindings(instance, call->workspace);
     for (size_t i = 0; i < instance->steps.count; i++) {
@@ -66,10 +63,10 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
         if (step->check && step->check(step->arguments, host, err) != TN_OK)
             return host->blame(err, step->report.nodes[0]);
         if (step->parts > 1 || step->rounds > 1) {
-            round_work work = {step, 0, 0, scratch, instance->scratch_size};
-            TN_TRY(run_rounds(&work, call, err));
+            
+            TN_TRY(run_rounds(step, call, err));
         } else if (step->count > 0) {
-            step->task(step->arguments, 0, step->count, scratch);
+            step->task(step->arguments, 0, step->count, step->scratch);
         }
         if (step->watched)
             step->version = step->watched->version;

@@ -146,10 +146,10 @@ static void (*const tiles[TN_CPU_GEMM_VECTORS + 1][MOST_ROWS + 1])(strip *, size
 /* clang-format on */
 
 /* Covers the rows with tiles of nearly equal height, since a short one is slow. */
-static void run_strip(strip *s, uint32_t rows, size_t vectors, uint32_t prefetch_bytes) {
+static void run_strip(strip *s, uint32_t rows, size_t vectors, bool prefetches) {
     const uint32_t count = (rows - 1) / (uint32_t)tile_rows[vectors] + 1;
     const uint32_t height = rows / count, tall_end = rows % count * (height + 1);
-    s->prefetch_step = (prefetch_bytes + count - 1) / count;
+    s->prefetch_step = prefetches ? ((uint32_t)vectors * TN_VECTOR_BYTES - 1) / count + 1 : 0;
     if (tall_end > 0)
         tiles[vectors][height + 1](s, 0, tall_end);
     tiles[vectors][height](s, tall_end, rows);
@@ -200,13 +200,8 @@ static void run_panels(product *p, size_t row, size_t rows, size_t k, size_t dep
             next = (column + width) * g->depth + k * tn_cpu_gemm_panel_width(rest - width);
         else if (!last)
             next = (k + depth) * tn_cpu_gemm_panel_width(g->columns);
-        size_t bytes = width * sizeof(float);
-        s->prefetch = (uintptr_t)g->packed + next * sizeof(float);
-        if (!p->streams_b) {
-            bytes = K[1] && !g->windows && g->a_stride == g->depth && column == 0 ? rows * sizeof(float) : 0;
-            s->prefetch = bytes ? (uintptr_t)s->a + rows * g->depth * 4 : (uintptr_t)s->b;
-        }
-        run_strip(s, (uint32_t)rows, width / TN_LANES, (uint32_t)bytes);
+        s->prefetch = p->streams_b ? (uintptr_t)g->packed + next * sizeof(float) : (uintptr_t)s->b;
+        run_strip(s, (uint32_t)rows, width / TN_LANES, p->streams_b);
     }
     s->bias = NULL;
 }
