@@ -1,1 +1,8 @@
-sources = files('cases.c', 'damage_test.c', 'generated_test.c', 'reader_test.c', 'shared_test.c')
+sources = files(
+  'cases.c',
+  'damage_test.c',
+  'generated_test.c',
+  'mobile_test.c',
+  'reader_test.c',
+  'shared_test.c',
+)

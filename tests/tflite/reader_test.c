@@ -97,20 +97,21 @@ START_TEST(a_convolution_is_one_node_on_the_files_weights) {
 }
 END_TEST
 
+/* The table is 3 GiB too, in a sparse file. */
 START_TEST(a_constant_can_lie_beyond_two_gigabytes) {
     if (sizeof(size_t) < 8)
         return;
-    const float table[] = {1, 2, 3, 4};
+    const uint8_t last_row[] = {1, 2, 3, 4};
     const char *path = test_temporary_path("large.tflite");
     write_bytes(path, stored_case_named("table at 3 GiB").model);
     const int file = open(path, O_WRONLY);
-    ck_assert_int_eq(pwrite(file, table, sizeof table, (off_t)3 << 30), sizeof table);
+    ck_assert_int_eq(pwrite(file, last_row, 4, ((off_t)6 << 30) - 4), 4);
     close(file);
     tn_model *model;
     ASSERT_OK(tn_model_load(test_runtime, path, &model, &test_error));
     tn_executable *executable = test_compile(TEST_KEEP(model, model), "cpu", NULL);
-    test_set_input(executable, 0, "i32[] 1");
-    test_assert_tensor(test_run(executable), "f32[2] 3 4");
+    test_set_input(executable, 0, "i32[] 805306367");
+    test_assert_tensor(test_run(executable), "u8[4] 1 2 3 4");
 }
 END_TEST
 

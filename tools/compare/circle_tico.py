@@ -74,7 +74,10 @@ def networks() -> dict[str, Example]:
         "instance_norm_network": (style_network(), [image]),
         "residual_block": (module(lambda x, f: (x + f(x)).relu(), residual), [image]),
         "inverted_residual": (nn.Sequential(*inverted, nn.Conv2d(12, 4, 1)), [image]),
-        "excitation": (module(lambda x, f: x * f(x.mean((2, 3))).reshape(1, 3, 1, 1), gate), [image]),
+        "excitation": (
+            module(lambda x, f: x * f(x.mean((2, 3))).reshape(1, 3, 1, 1), gate),
+            [image],
+        ),
         "classifier": (nn.Sequential(*classifier, nn.Softmax(-1)), [image]),
         "swiglu": (module(lambda x, a, b, c: c(functional.silu(a(x)) * b(x)), *swiglu), [tokens]),
     }

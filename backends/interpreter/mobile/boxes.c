@@ -183,8 +183,9 @@ static void insert_detection(const detector *d, int32_t anchor, candidate label,
     *count += *count < most;
 }
 
+/* Among equal scores, later classes come first. */
 static tn_status detect_per_class(const detector *d, size_t *count) {
-    for (size_t label = 0; label < d->classes; label++) {
+    for (size_t label = d->classes; label-- > 0;) {
         size_t found = 0;
         for (size_t i = 0; i < d->anchors; i++)
             if (scores_of(d, i)[label] >= d->attrs->score_threshold)

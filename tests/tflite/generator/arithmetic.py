@@ -159,7 +159,9 @@ def conversions(draw: Draw) -> Iterator[Case]:
 
 @family
 def reductions(draw: Draw) -> Iterator[Case]:
-    kinds: dict[str, tuple[str, ...]] = dict.fromkeys(["MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], NUMBERS)
+    kinds: dict[str, tuple[str, ...]] = dict.fromkeys(
+        ["MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], NUMBERS
+    )
     kinds["SUM"] = ("f32", "i32", "i64", "qu8")  # the reference reads qi8 as unsigned
     for name, choices in (kinds | {"REDUCE_ANY": ("bool",), "REDUCE_ALL": ("bool",)}).items():
         for kind in draw.some(choices):
@@ -201,5 +203,23 @@ def searches(draw: Draw) -> Iterator[Case]:
         operands = [draw.tensor(kind, [5, 6], -2, 2), draw.tensor(kind, []), *geometry]
         table = options("ReduceWindow", reduceFunction=function)
         yield builtin("REDUCE_WINDOW", f"{function} {kind}", operands, result(kind), table)
-    special = Tensor(np.array([np.inf, np.nan, 0], np.float32))
-    yield builtin("SQRT", "special numbers", [special], result("f32"))
+
+
+@family
+def special_numbers(draw: Draw) -> Iterator[Case]:
+    x, nothing = Tensor(np.array([np.inf, np.nan, 0], np.float32)), draw.tensor("f32", [0])
+    image, scalar = Tensor(x.data[1:].reshape(1, 1, 2, 1)), draw.tensor("f32", [])
+    pool = options("Pool2D", padding=1, strideW=1, strideH=1, filterWidth=2, filterHeight=1)
+    keep = options("Reducer", keepDims=True)
+    for name, operands, table, expected in (
+        ("SQRT", [x], None, [np.inf, np.nan, 0]),
+        ("EXP", [x], None, [np.inf, np.nan, 1]),
+        ("DIV", [fixed(1, "f32"), x], None, [0, np.nan, np.inf]),
+        ("REDUCE_MAX", [x, fixed([0])], None, np.nan),
+        ("AVERAGE_POOL_2D", [image], pool, [[[[np.nan]]]]),
+        ("SUM", [nothing, fixed([0])], keep, [0]),
+        ("SUM", [scalar, fixed([])], keep, scalar.data),
+        ("SUM", [scalar, fixed([0])], None, scalar.data),
+    ):
+        case = builtin(name, "special", operands, result("f32"), table)
+        yield replace(case, expected=[[np.array(expected, np.float32)]])

@@ -47,6 +47,7 @@ class Tensor:
     signature: Sequence[int] | None = None
     file_type: int | None = None
     stored: bytes | None = None  # the buffer, where it is not just the data
+    offset: int = 0  # where in the file the test will put the buffer, which is left out
     sparsity: Any = None
     blocks: "tuple[Tensor, int] | None" = None  # the scales and the size
     real: Array | None = None  # float weights that stand in for these in TensorFlow
@@ -95,7 +96,6 @@ class Model:
     signatures: Sequence[Signature] = ()
     metadata: dict[str, bytes] = field(default_factory=dict)
     circle: bool = False
-    buffers_at: int = 0  # if not 0, buffers are stored by offset from here, and left out
 
 
 def options(name: str, /, **fields: Any) -> Any:
@@ -122,11 +122,7 @@ class Writer:
     def buffer(self, contents: bytes) -> int:
         if contents not in self.buffer_indices:
             entry = schema.BufferT()
-            if self.model.buffers_at:
-                entry.offset = self.model.buffers_at + sum(map(len, self.buffer_indices))
-                entry.size = len(contents)
-            else:
-                entry.data = np.frombuffer(contents, np.uint8)
+            entry.data = np.frombuffer(contents, np.uint8)
             self.buffer_indices[contents] = len(self.file.buffers)
             self.file.buffers.append(entry)
         return self.buffer_indices[contents]
@@ -165,7 +161,12 @@ class Writer:
         table.isVariable = tensor.role == "variable"
         table.sparsity = tensor.sparsity
         table.quantization = self.quantization(tensor)
-        if tensor.role == "constant":
+        if tensor.offset:
+            table.buffer = len(self.file.buffers)
+            self.file.buffers.append(schema.BufferT())
+            self.file.buffers[-1].offset = tensor.offset
+            self.file.buffers[-1].size = tensor.data.nbytes
+        elif tensor.role == "constant":
             table.buffer = self.buffer(tensor.stored or tensor.data.tobytes())
         return table
 

@@ -144,10 +144,11 @@ def circle_sixteen_bits(draw: Draw) -> Iterator[Case]:
 @family
 def placement(draw: Draw) -> Iterator[Case]:
     """Models that the tests examine or complete by themselves."""
-    index, table = draw.indices([], 1), fixed([[1, 2], [3, 4]], "f32")
-    gather = Operator("GATHER", [table, index], [result("f32")], options("Gather"))
+    index = draw.indices([], 1)
+    table = Tensor(np.broadcast_to(np.uint8(0), [3 << 28, 4]), "constant", offset=3 << 30)
+    gather = Operator("GATHER", [table, index], [result("u8")], options("Gather"))
     graph = Graph([index], [gather], gather.outputs)
-    yield Case("table at 3 GiB", Model([graph], buffers_at=3 << 30), error="truncated")
+    yield Case("table at 3 GiB", Model([graph]), error="truncated")
 
     x, first, second = draw.tensor("f32", [2]), fixed([1, 2], "f32"), fixed([1, 2], "f32")
     add = Operator("ADD", [x, first], [x.like()])

@@ -4,7 +4,9 @@
 static tn_value *lower_reduce(const tfl_operator *op) {
     const tn_reduce_attrs attrs = {op->variant, tn_tfl_byte(op, 0)};
     tn_value *x = tn_tfl_input(op, 0);
-    return TFL_RESULT(op, REDUCE, &attrs, x, tn_tfl_input(op, 1));
+    /* A scalar may be given any axes. */
+    tn_value *axes = x->shape.rank == 0 ? NULL : tn_tfl_input(op, 1);
+    return TFL_RESULT(op, REDUCE, &attrs, x, axes);
 }
 
 static tn_value *lower_arg_reduce(const tfl_operator *op) {
