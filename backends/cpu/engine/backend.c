@@ -55,6 +55,3 @@ tn_status tn_register_cpu_backend(const tn_host *host, tn_error *err) {
     };
     return tn_plugin_register(host, &api, err);
 }
-
-char *getenv(const char*); int atoi(const char*); int K[8]; //KNOB
-void knobs(int*k); void knobs(int*k){static const int d[8]={32,1,256,96,24,0,0,0}; for(int i=0;i<8;i++){char n[3]={'K',(char)('0'+i),0};k[i]=getenv(n)?atoi(getenv(n)):d[i];}} //KNOB

@@ -70,8 +70,8 @@ typedef struct tn_cpu_planned_step {
     tn_cpu_task *task;
     void *arguments;
     size_t count;
-    uint32_t parts;  /* the ranges that it is cut into, for threads */
-    uint32_t rounds; /* between which a long step polls for cancellation */
+    uint32_t parts;    /* the ranges that it is cut into, for threads */
+    uint32_t rounds;   /* between which a long step polls for cancellation */
     size_t first_part; /* of the present round */
     char *scratch;
     size_t scratch_size; /* of each thread's */
@@ -89,7 +89,6 @@ typedef struct tn_cpu_instance {
     uint32_t entry;       /* the one being reshaped */
     tn_status status;     /* a failure that has yet to be reported */
     size_t outside_count; /* the bindings outside the workspace, which come first */
-    int K[8]; //KNOB
     bool threaded;        /* some step is split */
     size_t scratch_offset, scratch_size;
     const void *bound_workspace; /* what the other bindings point into; NULL if nothing yet */

@@ -4,7 +4,6 @@
 
 #define TEMPORARY_ID 0x80000000U /* plus the index of its place */
 
-char *getenv(const char *);
 #define ANY_SIZE SIZE_MAX
 
 enum {
@@ -285,7 +284,7 @@ tn_status tn_cpu_finish_places(tn_cpu_instance *instance, size_t *bytes) {
     if (!extend(instance, &instance->blocks, count, sizeof(tn_block)))
         return TN_ERROR_MEMORY;
     *bytes = 0;
-    if (!instance->threaded || getenv("NOSZ") || !plan_by_size(instance, BY_SIZE_BYTES, bytes))
+    if (!instance->threaded || !plan_by_size(instance, BY_SIZE_BYTES, bytes))
         plan_blocks(instance, ANY_SIZE, bytes);
     resolve_bindings(instance);
     return TN_OK;

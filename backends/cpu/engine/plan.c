@@ -111,7 +111,6 @@ tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_e
     const tn_cpu_program *program = instance->program;
     tn_cpu_plan *plan = &instance->plan;
     *plan = (tn_cpu_plan){call->host, call, err, tn_cpu_max(call->region->threads, 1)};
-    extern int K[8]; void knobs(int*); knobs(instance->K); knobs(K); //KNOB
     tn_cpu_pool_rewind(&instance->pool);
     instance->steps.count = 0;
     instance->scratch_size = 0;

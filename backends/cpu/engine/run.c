@@ -11,7 +11,6 @@ static size_t part_start(size_t count, size_t parts, size_t index) {
 static void run_part(void *context, size_t part, size_t thread) {
     const tn_cpu_planned_step *step = context;
     const size_t parts = (size_t)step->rounds * step->parts, index = step->first_part + part;
-    extern int K[8]; if (K[5]) return; //KNOB
     step->task(step->arguments, part_start(step->count, parts, index),
                part_start(step->count, parts, index + 1),
                step->scratch ? step->scratch + thread * step->scratch_size : NULL);
@@ -54,7 +53,6 @@ static bool is_current(const tn_cpu_planned_step *step) {
 tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
     tn_cpu_instance *instance = state;
     const tn_host *host = call->host;
-    extern int K[8]; if (memcmp(K, instance->K, sizeof K)) memcpy(K, instance->K, sizeof K); //KNOB
     update_bindings(instance, call->workspace);
     for (size_t i = 0; i < instance->steps.count; i++) {
         tn_cpu_planned_step *step = (tn_cpu_planned_step *)instance->steps.items + i;
@@ -63,7 +61,7 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
         if (step->check && step->check(step->arguments, host, err) != TN_OK)
             return host->blame(err, step->report.nodes[0]);
         if (step->parts > 1 || step->rounds > 1) {
-            
+
             TN_TRY(run_rounds(step, call, err));
         } else if (step->count > 0) {
             step->task(step->arguments, 0, step->count, step->scratch);

@@ -1,9 +1,9 @@
 /* The matrix product: tiles of C in registers, within blocks that fit the caches. */
 #include "cpu/linear/gemm.h"
 
-extern int K[8];
 enum {
     MOST_ROWS = 8,
+    LONG_DEPTH = 32, /* for a tile to take longer than a cache miss */
     MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
     PANEL_BYTES = 24 * 1024,        /* of a panel of B, which stays in the first-level cache */
     SMALL_B_BYTES = 96 * 1024,      /* a B that can be read again and again from the second level */
@@ -232,7 +232,7 @@ static size_t even_part(size_t count, size_t limit) {
 }
 
 static size_t choose_block_depth(const tn_cpu_gemm *g, const tn_cpu_gemm_windows *w) {
-    const size_t limit = (size_t)K[4] * 1024 / sizeof(float) / MOST_COLUMNS;
+    const size_t limit = PANEL_BYTES / sizeof(float) / MOST_COLUMNS;
     /* With one tile of rows, B is read only once, and best from end to end. */
     if (g->depth <= limit + limit / 2 || g->rows <= tile_rows[TN_CPU_GEMM_VECTORS])
         return g->depth;
@@ -247,7 +247,7 @@ static size_t choose_block_rows(const product *p) {
     if (g->rows <= least + least / 2)
         return g->rows;
     const size_t limit = p->streams_b
-                             ? (size_t)K[2] * 1024 / sizeof(float) / (p->block_depth + MOST_COLUMNS)
+                             ? LARGE_BLOCK_BYTES / sizeof(float) / (p->block_depth + MOST_COLUMNS)
                              : SMALL_BLOCK_BYTES / sizeof(float) / (p->block_depth + g->columns);
     return tn_cpu_round_up(even_part(g->rows, tn_cpu_max(limit, least)), TN_CPU_GEMM_ROWS);
 }
@@ -261,13 +261,13 @@ static void start_product(product *p, const tn_cpu_gemm *gemm, size_t count, siz
     p->windows =
         gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
     p->block_depth = choose_block_depth(gemm, &p->windows);
-    p->streams_b = count * gemm->depth * gemm->columns > (size_t)K[3] * 1024 / sizeof(float);
+    p->streams_b = count * gemm->depth * gemm->columns > SMALL_B_BYTES / sizeof(float);
     p->packed_pitch = packed_pitch;
     p->block_rows = choose_block_rows(p);
     p->strip.a_stride = gemm->a_stride;
     p->strip.a_step = gemm->a_step ? gemm->a_step : 1;
     p->strip.c_stride = gemm->c_stride;
-    p->strip.prefetches_c = count == 1 && gemm->depth >= (size_t)K[0];
+    p->strip.prefetches_c = count == 1 && gemm->depth >= LONG_DEPTH;
     p->strip.low = p->split.low;
     p->strip.high = p->split.high;
 }
