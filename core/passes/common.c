@@ -70,17 +70,23 @@ static uint32_t mix(uint32_t hash, uint32_t item) {
     return hash ^ hash >> 15;
 }
 
-static uint32_t hash_of(const tn_node *node) {
-    uint32_t hash = mix(0, node->op);
+/* Near a place that follows the latest input, so that a large table is walked through in order. */
+static size_t slot_of(const tn_node *node) {
+    enum {
+        SCATTER = 512
+    };
+    uint32_t hash = mix(0, node->op), latest = 0;
     for (uint32_t i = 0; i < node->input_count; i++) {
         const tn_value *input = node->inputs[i];
-        if (is_small_constant(input))
+        if (is_small_constant(input)) {
             for (size_t at = 0, size = tn_value_bytes(input); at < size; at++)
                 hash = mix(hash, ((const uint8_t *)input->data)[at]);
-        else if (input)
+        } else if (input) {
             hash = mix(hash, input->id);
+            latest = input->id > latest ? input->id : latest;
+        }
     }
-    return hash;
+    return 2 * (size_t)latest + hash % SCATTER;
 }
 
 /* A twin would read the same inputs, so a graph in which no value has two readers needs no table.
@@ -103,7 +109,7 @@ bool tn_merge_common(tn_rewriter *r, tn_node *node) {
     if (!r->seen)
         return tn_emit_check(&r->e, TN_ERROR_MEMORY);
     const size_t capacity = tn_allocated_size(r->seen) / sizeof *r->seen;
-    size_t slot = hash_of(node) % capacity;
+    size_t slot = slot_of(node) % capacity;
     for (int probe = 1; probe < MOST_PROBES && r->seen[slot]; probe++) {
         const tn_node *earlier = r->seen[slot];
         if (same_work(earlier, node) && tn_replace_all(r, node, earlier->outputs))

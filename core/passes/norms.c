@@ -242,9 +242,28 @@ static tn_value *emit_parameter(tn_rewriter *r, const tn_node *norm, tn_value *c
     return own.rank <= shape->rank - first ? tn_emit_reshape(r, constant, &own) : NULL;
 }
 
+/* A constant that fills the axes which a view has made of its input's last one, as a vector. */
+static tn_value *emit_before_view(tn_rewriter *r, const tn_node *view, tn_value *constant) {
+    const tn_shape *from = &view->inputs[0]->shape, *to = &view->outputs[0]->shape;
+    if (!tn_is_constant(constant) || from->rank < 1 ||
+        !tn_broadcasts_into(r, constant, view->outputs[0]))
+        return NULL;
+    const tn_shape vector = {1, {from->dims[from->rank - 1]}};
+    int64_t count = 1;
+    for (int32_t i = 1; i <= constant->shape.rank &&
+                        constant->shape.dims[constant->shape.rank - i] == to->dims[to->rank - i];
+         i++)
+        count *= to->dims[to->rank - i];
+    return count == vector.dims[0] && count == tn_shape_count(&constant->shape)
+               ? tn_emit_reshape(r, constant, &vector)
+               : NULL;
+}
+
 static bool absorb_parameter(tn_rewriter *r, tn_node *node) {
     const bool constant_first = tn_is_constant(node->inputs[0]);
-    const tn_node *norm = tn_source(node->inputs[constant_first]);
+    const tn_value *x = node->inputs[constant_first];
+    const tn_node *view = x->use_count == 1 && tn_is_reshaping(tn_source(x)) ? x->producer : NULL;
+    const tn_node *norm = tn_source(view ? view->inputs[0] : x);
     const size_t index = node->op == TN_OP_MUL ? 1 : 2;
     if (!norm ||
         (norm->op != TN_OP_LAYER_NORM && norm->op != TN_OP_RMS_NORM &&
@@ -252,13 +271,16 @@ static bool absorb_parameter(tn_rewriter *r, tn_node *node) {
         norm->outputs[0]->use_count > 1 || tn_node_input(norm, index) || tn_node_input(norm, 2))
         return false;
     tn_value *inputs[] = {norm->inputs[0], tn_node_input(norm, 1), NULL};
-    inputs[index] = emit_parameter(r, norm, node->inputs[!constant_first]);
+    tn_value *constant = node->inputs[!constant_first];
+    inputs[index] = view ? emit_before_view(r, view, constant) : emit_parameter(r, norm, constant);
     if (!inputs[index])
         return false;
     const tn_activation activation = tn_activation_of(node);
     const tn_clip_attrs range = tn_range_of(activation);
     tn_stamp(r, norm);
     tn_value *y = tn_emit_like(r, norm, NULL, inputs, index + 1);
+    if (view)
+        y = tn_emit_again(r, view, NULL, y);
     return tn_replace(r, node, activation ? TN_EMIT(&r->e, CLIP, &range, y) : y);
 }
 

@@ -10,23 +10,24 @@ typedef struct pass {
     const char *name;
     tn_rule *rule; /* NULL for `state` */
     tn_stage first, last;
+    bool staged; /* whether its rule asks which stage it is */
 } pass;
 
 /* A node is offered to the rules in this order. */
 static const pass passes[] = {
     {"dead_code", tn_drop_dead_code, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
-    {"constants", tn_fold_constants, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
-    {"shapes", tn_fold_shapes, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
+    {"constants", tn_fold_constants, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
+    {"shapes", tn_fold_shapes, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
     {"control", tn_simplify_control, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
-    {"movement", tn_simplify_movement, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
+    {"movement", tn_simplify_movement, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
     {"arithmetic", tn_simplify_arithmetic, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
-    {"operands", tn_absorb_operands, TN_STAGE_SIMPLIFY, TN_STAGE_FUSE},
+    {"operands", tn_absorb_operands, TN_STAGE_SIMPLIFY, TN_STAGE_FUSE, true},
     {"hybrid", tn_keep_weights_small, TN_STAGE_SIMPLIFY, TN_STAGE_FUSE},
     {"activations", tn_raise_activations, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"norms", tn_raise_norms, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"softmax", tn_raise_softmax, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"attention", tn_raise_attention, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
-    {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_FUSE},
+    {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_FUSE, true},
     {"lookups", tn_raise_lookups, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"windows", tn_fuse_windows, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"affine", tn_fuse_affine, TN_STAGE_FUSE, TN_STAGE_FINISH},
@@ -48,8 +49,8 @@ enum {
 typedef struct schedule {
     tn_rewriter rewriter;
     bool disabled[PASS_COUNT];
-    tn_rule *rules[PASS_COUNT];
-    size_t rule_count;
+    tn_rule *rules[PASS_COUNT], *untried[PASS_COUNT];
+    size_t rule_count, untried_count;
     bool changed, nested; /* in this round */
 } schedule;
 
@@ -70,7 +71,10 @@ static tn_status disable(schedule *s, const char *name, size_t length, tn_error 
 /* The depth of the recursion is bounded by the runtime's limit on nesting. */
 static tn_status sweep_tree(schedule *s, tn_graph *graph, bool in_subgraph, tn_error *err) {
     s->rewriter.in_subgraph = in_subgraph;
-    TN_TRY(tn_sweep(&s->rewriter, graph, s->rules, s->rule_count, err));
+
+    if (s->rule_count > 0)
+        TN_TRY(tn_sweep(&s->rewriter, graph, (tn_rules){s->untried, s->untried_count},
+                        (tn_rules){s->rules, s->rule_count}, err));
     s->changed |= s->rewriter.changed;
     s->nested |= in_subgraph;
     if (s->rewriter.stage == passes[STATE_PASS].first && !s->disabled[STATE_PASS])
@@ -84,15 +88,23 @@ static tn_status sweep_tree(schedule *s, tn_graph *graph, bool in_subgraph, tn_e
     return TN_OK;
 }
 
-static tn_status run_stage(schedule *s, tn_graph *graph, tn_stage stage, tn_error *err) {
+/* If the last round changed nothing, the rules that have had their say need not be asked again. */
+static void choose_rules(schedule *s, tn_stage stage) {
     s->rewriter.stage = stage;
-    s->rule_count = 0;
-    for (size_t i = 0; i < PASS_COUNT; i++)
-        if (!s->disabled[i] && passes[i].rule && passes[i].first <= stage &&
-            stage <= passes[i].last)
-            s->rules[s->rule_count++] = passes[i].rule;
+    s->rule_count = s->untried_count = 0;
+    for (const pass *p = passes; p < passes + PASS_COUNT; p++) {
+        if (s->disabled[p - passes] || !p->rule || stage < p->first || stage > p->last)
+            continue;
+        s->rules[s->rule_count++] = p->rule;
+        if (s->changed || p->staged || p->first == stage)
+            s->untried[s->untried_count++] = p->rule;
+    }
+}
+
+static tn_status run_stage(schedule *s, tn_graph *graph, tn_stage stage, tn_error *err) {
     int round = 0;
     do {
+        choose_rules(s, stage);
         s->changed = s->nested = false;
         TN_TRY(sweep_tree(s, graph, false, err));
         if (s->changed && s->nested)
@@ -109,7 +121,7 @@ static tn_value *emit_copy(tn_emitter *e, tn_value *value) {
 
 /* An output that has become an input, or another output, needs an Identity to carry its name. */
 static tn_status restore_output_names(tn_graph *graph, const char *const *names, tn_error *err) {
-    const uint32_t count = graph->output_count;
+    const uint32_t count = graph->output_count, node_count = graph->node_count;
     tn_emitter e;
     tn_emitter_init(&e, graph->model, graph, err);
     for (uint32_t i = 0; i < graph->input_count; i++)
@@ -122,9 +134,12 @@ static tn_status restore_output_names(tn_graph *graph, const char *const *names,
         output->name = names[i];
         graph->outputs[i] = output->link = output;
     }
-    for (uint32_t i = 0; i < graph->value_count; i++)
-        graph->values[i]->link = NULL;
-    tn_graph_tidy(graph);
+    for (uint32_t i = 0; i < graph->input_count; i++)
+        graph->inputs[i]->link = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        graph->outputs[i]->link = NULL;
+    if (graph->node_count != node_count)
+        tn_graph_tidy(graph);
     return TN_OK;
 }
 

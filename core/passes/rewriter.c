@@ -132,13 +132,12 @@ static tn_status settle_refusal(tn_rewriter *r, tn_error *err) {
     return TN_OK;
 }
 
-static tn_status offer(tn_rewriter *r, tn_node *node, tn_rule *const *rules, size_t rule_count,
-                       tn_error *err) {
+static tn_status offer(tn_rewriter *r, tn_node *node, tn_rules rules, tn_error *err) {
     tn_graph *graph = r->e.graph;
     const uint32_t first = graph->node_count;
-    for (size_t i = 0; i < rule_count && r->fuel > 0 && !(node->flags & TN_NODE_DOUBTFUL); i++) {
+    for (size_t i = 0; i < rules.count && r->fuel > 0 && !(node->flags & TN_NODE_DOUBTFUL); i++) {
         tn_stamp(r, node);
-        const bool replaced = rules[i](r, node);
+        const bool replaced = rules.items[i](r, node);
         take_back(graph, first, !replaced);
         TN_TRY(settle_refusal(r, err));
         if (replaced) {
@@ -155,8 +154,7 @@ static tn_status offer(tn_rewriter *r, tn_node *node, tn_rule *const *rules, siz
     return keep(graph, node, err);
 }
 
-static tn_status offer_all(tn_rewriter *r, tn_rule *const *rules, size_t rule_count,
-                           tn_error *err) {
+static tn_status offer_all(tn_rewriter *r, tn_rules untried, tn_rules all, tn_error *err) {
     TN_TRY(make_pending(r, 0, err));
     for (size_t originals = r->pending_count; r->pending_count > 0;) {
         tn_node *node = r->pending[--r->pending_count];
@@ -172,7 +170,7 @@ static tn_status offer_all(tn_rewriter *r, tn_rule *const *rules, size_t rule_co
             TN_TRY(tn_node_infer(r->e.model, node, r->in_subgraph, err));
         }
         TN_TRY(tn_track_dimensions(r, node, err));
-        TN_TRY(offer(r, node, rules, rule_count, err));
+        TN_TRY(offer(r, node, r->changed ? all : untried, err));
     }
     return TN_OK;
 }
@@ -187,14 +185,13 @@ static void close_ranks(tn_graph *graph) {
     tn_graph_tidy(graph);
 }
 
-tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rule *const *rules, size_t rule_count,
-                   tn_error *err) {
+tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rules untried, tn_rules all, tn_error *err) {
     const uint32_t value_count = graph->value_count;
     tn_emitter_init(&r->e, graph->model, graph, &r->refusal);
     r->changed = false;
 
     r->pending_count = 0;
-    const tn_status status = offer_all(r, rules, rule_count, err);
+    const tn_status status = offer_all(r, untried, all, err);
     tn_free(graph->model->heap, r->seen);
     tn_free(graph->model->heap, r->symbols);
     r->seen = NULL;

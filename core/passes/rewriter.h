@@ -46,9 +46,14 @@ typedef struct tn_rewriter {
 /* Returns true if the node is no longer needed. */
 typedef bool tn_rule(tn_rewriter *r, tn_node *node);
 
-/* Sweeps one graph, but not its subgraphs, and leaves it tidy. */
-tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rule *const *rules, size_t rule_count,
-                   tn_error *err);
+typedef struct tn_rules {
+    tn_rule *const *items;
+    size_t count;
+} tn_rules;
+
+/* Sweeps one graph, but not its subgraphs, and leaves it tidy. Until something changes, nodes are
+ * offered only to the `untried` rules. */
+tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rules untried, tn_rules all, tn_error *err);
 
 /* Makes the readers of the node's outputs read these instead. Does nothing and returns false if
  * one is NULL or of another type, or if emitting has failed. */

@@ -67,6 +67,9 @@ static const script_row norms[] = {
      "v = Reduce(v, [0,2]) kind=mean; v = Add(v, 1e-5); i = Rsqrt(v); o = Mul(i, m); o = Sub(0, o);"
      "i = Reshape(i, [1,5,1]); o = Reshape(o, [1,5,1]); p = Mul(x, i); y = Add(p, o);",
      "LayerNorm"},
+    {"x = input f32[2,3,2,4]; g = const f32[2,4] random; b = const f32[2,1] random;" TORCH(
+         "[1,3]", "[1,3]") "y = Mul(y, g); y = Add(y, b);",
+     "Reshape GroupNorm Reshape Add"},
     {TOKENS TORCH("[0,2]", "[0,2]")},
     {TOKENS KERAS("[2]") "o = Mul(m, i); o = Add(b, o); y = Add(p, o);"},
     {"x = input f32[4,4]; v = Square(x); v = Reduce(v, [1]) kind=mean; v = Add(v, 1e-6); v = "

@@ -21,6 +21,33 @@ START_TEST(outputs_keep_their_names) {
 }
 END_TEST
 
+static const char *const special_number_scripts[] = {
+    "y = Max(x, 0);",
+    "y = Max(x, -1); y = Min(y, 2);",
+    "y = Add(x, x); y = Max(0, y); y = Min(6, y);",
+    "y = Add(x, 0); y = Div(1, y);",
+    "y = Pow(x, 3); y = Div(y, 4);",
+    "g = Mul(x, 0.1); y = Max(x, g);",
+    "g = Sigmoid(x); y = Mul(x, g);",
+    "g = Add(x, 3) activation=relu6; y = Mul(x, g); y = Div(y, 6);",
+    "g = Add(x, 3) activation=relu6; y = Div(g, 6);",
+    "g = Mul(x, 0.70710678); g = Erf(g); g = Add(g, 1); y = Mul(x, g); y = Mul(y, 0.5);",
+    "w = const f32[1,2] 1 -2; k = const f32[2] 0 3; y = MatMul(x, w); y = Mul(y, k); y = Relu(y);",
+    "m = Reduce(x, [1]) kind=max keep_dims=1; e = Sub(x, m); e = Exp(e);"
+    "s = Reduce(e, [1]) keep_dims=1; y = Div(e, s);",
+};
+
+START_TEST(nan_and_infinity_are_kept) {
+    const tn_model *model =
+        script_model(test_format("x = input f32[5,1]; %s", special_number_scripts[_i]));
+    tn_executable *original = script_compile(model, "all"),
+                  *rewritten = script_compile(model, NULL);
+    test_set_input(original, 0, "f32[5,1] nan inf -inf -0.0 1");
+    test_set_input(rewritten, 0, "f32[5,1] nan inf -inf -0.0 1");
+    test_assert_same(test_run(rewritten), test_run(original), 1e-5);
+}
+END_TEST
+
 START_TEST(a_node_that_cannot_fold_fails_when_it_runs) {
     tn_executable *executable = script_compile(script_model("y = Gather([1,2], #7);"), NULL);
     ck_assert_str_eq(script_operators(executable), "Gather");
@@ -92,6 +119,7 @@ END_TEST
 TEST_SUITE(rewriter) {
     tcase_add_test(tests, an_unknown_pass_is_refused_with_the_names);
     tcase_add_test(tests, outputs_keep_their_names);
+    tcase_add_loop_test(tests, nan_and_infinity_are_kept, 0, TN_LENGTH(special_number_scripts));
     tcase_add_test(tests, a_node_that_cannot_fold_fails_when_it_runs);
     tcase_add_test(tests, a_small_constant_does_not_become_gigabytes);
     tcase_add_test(tests, a_branch_that_cannot_run_is_left_alone);
