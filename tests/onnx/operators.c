@@ -155,6 +155,15 @@ static const row rows[] = {
      {"f32[1,1,2] 0", "f32[1,1,1] 4", "f32[1,1,3,1] 2 9 9", "i32[1] 1", "i32[] 2"},
      "f32[1,1,2] 3"},
 
+    {13,
+     "y = com.microsoft:GatherBlockQuantized a b c block_size=2",
+     {"const u8[2,2] 0 0 185 7", "i64[1] 1", "const f32[2,2] 9 9 2 0.5"},
+     "f32[1,4] 2 6 -0.5 -4"},
+    {13,
+     "_ y = com.microsoft:DynamicQuantizeLSTM a b b _ _ _ _ _ c d c d activations=Relu,Relu,Relu",
+     {"f32[1,1,1] 1", "const i8[1,1,4] 3 5 1 7", "const f32[1] 0.5", "const i8[1] 1"},
+     "f32[1,1,1] 6"},
+
     /* Nodes that are wrong, or beyond Tenon. */
     {13, "y = Add a", {"f32[1] 0"}, "!node 0 (Add): input 1 is missing"},
     {13, "y = Add a nothing", {"f32[1] 0"}, "!no earlier node makes its input \"nothing\""},

@@ -107,6 +107,15 @@ static inline tn_value *gather(tn_emitter *e, tn_value *x, tn_value *indices, in
     return TN_EMIT(e, GATHER, &(tn_gather_attrs){axis}, x, indices);
 }
 
+static inline tn_value *item_of(tn_emitter *e, tn_value *x, int64_t index) {
+    return gather(e, x, integer(e, index), 0);
+}
+
+/* Puts a vector on a negative axis, with axes of length 1 after it. */
+static inline tn_value *from_end(tn_emitter *e, tn_value *vector, int64_t axis) {
+    return tn_onnx_along_axis(e, vector, vector, axis);
+}
+
 static inline tn_value *shape_of(tn_emitter *e, tn_value *x) {
     return UNARY(e, SHAPE, x);
 }
@@ -117,7 +126,7 @@ static inline tn_value *dims_of(tn_emitter *e, tn_value *x, int64_t start, int64
 
 /* A scalar. */
 static inline tn_value *length_of(tn_emitter *e, tn_value *x, int64_t axis) {
-    return gather(e, shape_of(e, x), integer(e, axis), 0);
+    return item_of(e, shape_of(e, x), axis);
 }
 
 static inline tn_value *rank_of(tn_emitter *e, tn_value *x) {

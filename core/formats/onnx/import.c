@@ -91,6 +91,7 @@ static tn_status index_operators(tn_onnx_reader *reader, tn_error *err) {
         tn_onnx_norm_operators,        tn_onnx_image_operators,     tn_onnx_signal_operators,
         tn_onnx_recurrent_operators,   tn_onnx_attention_operators, tn_onnx_quantized_operators,
         tn_onnx_control_operators,     tn_onnx_random_operators,    tn_onnx_text_operators,
+        tn_onnx_patch_operators,
     };
     for (size_t i = 0; i < TN_LENGTH(families); i++)
         TN_TRY(index_family(&reader->standard_operators, families[i], err));

@@ -14,6 +14,7 @@ core_sources += files(
   'lower/microsoft.c',
   'lower/microsoft_quantized.c',
   'lower/norm.c',
+  'lower/patches.c',
   'lower/quantized.c',
   'lower/random.c',
   'lower/recurrent.c',

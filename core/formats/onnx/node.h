@@ -43,7 +43,7 @@ extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_ope
     tn_onnx_matrix_operators[], tn_onnx_norm_operators[], tn_onnx_image_operators[],
     tn_onnx_signal_operators[], tn_onnx_recurrent_operators[], tn_onnx_attention_operators[],
     tn_onnx_quantized_operators[], tn_onnx_control_operators[], tn_onnx_random_operators[],
-    tn_onnx_text_operators[], tn_onnx_microsoft_operators[],
+    tn_onnx_text_operators[], tn_onnx_patch_operators[], tn_onnx_microsoft_operators[],
     tn_onnx_microsoft_quantized_operators[];
 
 /* These fail in the node's name, as TN_ERROR_MODEL and TN_ERROR_UNSUPPORTED. */

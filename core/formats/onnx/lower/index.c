@@ -51,8 +51,8 @@ static void lower_one_hot(tn_onnx_node *n) {
     tn_value *depth = cast(e, as_scalar(e, n->in[1]), TN_I64);
     indices = choose(e, BY_NUMBER(e, LESS, indices, 0), BINARY(e, ADD, indices, depth), indices);
     const tn_one_hot_attrs attrs = {tn_onnx_axis(n, "axis", -1)};
-    n->out[0] = TN_EMIT(e, ONE_HOT, &attrs, indices, depth, gather(e, n->in[2], integer(e, 1), 0),
-                        gather(e, n->in[2], integer(e, 0), 0));
+    n->out[0] = TN_EMIT(e, ONE_HOT, &attrs, indices, depth, item_of(e, n->in[2], 1),
+                        item_of(e, n->in[2], 0));
 }
 
 static void lower_reverse_sequence(tn_onnx_node *n) {

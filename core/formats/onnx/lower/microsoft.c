@@ -121,7 +121,7 @@ static void lower_packed_attention(tn_onnx_node *n) {
     for (int64_t i = 0; i < 3; i++) {
         qkv[i] = tn_onnx_split_heads(e, qkv[i], tn_onnx_size(n, "num_heads"));
         if (i > 0 && n->in[PAST])
-            qkv[i] = CONCAT(e, 2, gather(e, n->in[PAST], integer(e, i - 1), 0), qkv[i]);
+            qkv[i] = CONCAT(e, 2, item_of(e, n->in[PAST], i - 1), qkv[i]);
     }
     n->out[0] = attend(n, qkv, n->in[MASK], n->in[SCORE_BIAS]);
     if (tn_onnx_wants(n, 1))

@@ -2,6 +2,7 @@
  * Dequantize and Quantize, which the passes fuse. */
 #include "formats/onnx/formula.h"
 #include "formats/onnx/lower/shared.h"
+#include "tenon/geometry.h"
 
 /* The tensor at this input, whose scale and zero point follow it. */
 static tn_value *real_input(const tn_onnx_node *n, size_t index, int64_t axis) {
@@ -106,6 +107,24 @@ static void lower_dynamic_mat_mul(tn_onnx_node *n) {
     n->out[0] = scaled_product(n->e, a, n->in + 1, n->in[4]);
 }
 
+/* Runs in float on the weights' real values, as a hybrid layer does. They are stored transposed,
+ * with a scale for each direction or for each of its columns. */
+static void lower_dynamic_lstm(tn_onnx_node *n) {
+    enum {
+        FIRST_SCALE = 8
+    };
+    tn_emitter *e = n->e;
+    for (size_t i = 0; i < 2; i++) {
+        tn_value *by_columns = TN_EMIT_INTS(e, 0, 1, -1);
+        const tn_onnx_scaling scaling = {
+            regroup(e, tn_onnx_required(n, FIRST_SCALE + 2 * i), by_columns),
+            regroup(e, tn_onnx_required(n, FIRST_SCALE + 2 * i + 1), by_columns)};
+        n->in[1 + i] = BINARY(e, TRANSPOSE, tn_onnx_dequantize(n, n->in[1 + i], scaling, TN_F32),
+                              TN_EMIT_INTS(e, 0, 2, 1));
+    }
+    tn_onnx_lower_recurrent(n);
+}
+
 /* ---- Weights in blocks ---- */
 
 /* Whether a constant of bytes holds exactly these rows of elements, each padded to a whole byte. */
@@ -180,9 +199,40 @@ static void lower_mat_mul_n_bits(tn_onnx_node *n) {
     n->out[0] = cast(e, y, n->in[A]->dtype);
 }
 
+/* Makes each byte of the last axis two numbers, the low half first. */
+static tn_value *unpack_halves(tn_emitter *e, tn_value *bytes) {
+    tn_value *halves = TN_EMIT(e, BITCAST, &(tn_cast_attrs){TN_U4}, bytes);
+    tn_value *length = BY_NUMBER(e, MUL, dims_of(e, bytes, -1, INT64_MAX), 2);
+    return reshape(e, cast(e, halves, TN_U8), CONCAT(e, 0, dims_of(e, bytes, 0, -1), length));
+}
+
+/* Only the gathered rows are dequantized. */
+static void lower_gather_blocks(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const int32_t rank = tn_onnx_rank(n, n->in[0]);
+    const int64_t bits = tn_onnx_int(n, "bits", 4);
+    if (tn_axis_resolve(tn_onnx_axis(n, "gather_axis", 0), rank) != 0 || rank < 2 ||
+        tn_axis_resolve(tn_onnx_axis(n, "quantize_axis", 1), rank) != rank - 1 ||
+        (bits != 4 && bits != 8))
+        tn_onnx_unsupported(n, "only rows of 4 or 8 bits, with blocks along them, are supported");
+    tn_value *rows = gather(e, n->in[0], n->in[1], 0);
+    tn_onnx_scaling scaling = {gather(e, n->in[2], n->in[1], 0),
+                               n->in[3] ? gather(e, n->in[3], n->in[1], 0) : NULL, -1,
+                               tn_onnx_has(n, "block_size") ? tn_onnx_size(n, "block_size") : 128};
+    const bool packed = rows->dtype == TN_U8 && bits == 4;
+    if (packed && scaling.zero_point)
+        scaling.zero_point = unpack_halves(e, scaling.zero_point);
+    if (rows->dtype == TN_U8 && !scaling.zero_point)
+        scaling.zero_point = number_like(e, rows, packed ? 8 : 128);
+    n->out[0] =
+        tn_onnx_dequantize(n, packed ? unpack_halves(e, rows) : rows, scaling, n->in[2]->dtype);
+}
+
 const tn_onnx_operator tn_onnx_microsoft_quantized_operators[] = {
     {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0, TN_ONNX_SEES_QUANTIZATION},
+    {"DynamicQuantizeLSTM", lower_dynamic_lstm, 3, TN_OP_LSTM},
     {"DynamicQuantizeMatMul", lower_dynamic_mat_mul, 3},
+    {"GatherBlockQuantized", lower_gather_blocks, 3},
     {"MatMulIntegerToFloat", lower_mat_mul_to_float, 4},
     {"MatMulNBits", lower_mat_mul_n_bits, 3},
     {"QGemm", lower_gemm, 2, 0, TN_ONNX_SEES_QUANTIZATION},

@@ -143,17 +143,18 @@ static void lower_mat_mul_integer(tn_onnx_node *n) {
     n->out[0] = tn_emit(n->e, TN_OP_MAT_MUL_INTEGER, NULL, NULL, n->in, 4);
 }
 
-/* Sums of 8-bit products are exact in f32 while they stay under 2^24, and always in f64. */
+/* Backends have fast 8-bit matrix products, so the usual forms become one. */
 static tn_value *integer_conv(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
                               tn_value *filter, tn_value *filter_zero) {
     tn_emitter *e = n->e;
-    const int64_t weights =
-        tn_is_constant(filter) && filter->shape.rank > 0 ? tn_shape_count(&filter->shape) : 0;
-    const bool few_terms = weights > 0 && weights / filter->shape.dims[0] <= 256;
-    const tn_dtype exact = few_terms ? TN_F32 : TN_F64;
-    x = without_zero_point(e, x, (tn_onnx_scaling){NULL, x_zero, 1}, exact);
-    filter = without_zero_point(e, filter, (tn_onnx_scaling){NULL, filter_zero, 0}, exact);
-    return cast(e, tn_onnx_conv(n, x, filter, NULL, NULL), TN_I32);
+    const int32_t spatial = filter->shape.rank - 2;
+    if (spatial >= 1 && spatial <= TN_MAX_SPATIAL && tn_onnx_int(n, "group", 1) == 1 &&
+        !tn_onnx_pads_itself(n))
+        return tn_onnx_conv_as_product(n, tn_onnx_plain(e, x), x_zero, tn_onnx_plain(e, filter),
+                                       filter_zero);
+    x = without_zero_point(e, x, (tn_onnx_scaling){NULL, x_zero, 1}, TN_I32);
+    filter = without_zero_point(e, filter, (tn_onnx_scaling){NULL, filter_zero, 0}, TN_I32);
+    return tn_onnx_conv(n, x, filter, NULL, NULL);
 }
 
 static void lower_conv_integer(tn_onnx_node *n) {

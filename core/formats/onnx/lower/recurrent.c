@@ -1,7 +1,7 @@
 /* LSTM, GRU and RNN: a node for each direction. */
 #include "base/text.h"
 #include "formats/onnx/formula.h"
-#include "formats/onnx/node.h"
+#include "formats/onnx/lower/shared.h"
 
 enum {
     INPUT,
@@ -34,7 +34,7 @@ static tn_value *entry(tn_emitter *e, tn_value *x, int64_t index) {
         return NULL;
     if (!tn_is_constant(x) || x->shape.rank < 1 || index >= x->shape.dims[0] ||
         !tn_dtype_is_float(x->dtype))
-        return gather(e, x, integer(e, index), 0);
+        return item_of(e, x, index);
     tn_type type = {x->dtype, .shape.rank = x->shape.rank - 1};
     memcpy(type.shape.dims, x->shape.dims + 1, (size_t)type.shape.rank * sizeof(int64_t));
     return tn_onnx_view_constant(e, x, &type,
@@ -161,7 +161,7 @@ static void run_direction(const tn_onnx_node *n, direction *d) {
         run_rnn(n, d);
 }
 
-static void lower_recurrent(tn_onnx_node *n) {
+void tn_onnx_lower_recurrent(tn_onnx_node *n) {
     const int32_t way = tn_onnx_choice(n, "direction", "forward,reverse,bidirectional");
     const bool batch_major = tn_onnx_flag(n, "layout", false);
     for (int64_t index = 0; index <= (way == BIDIRECTIONAL); index++) {
@@ -178,8 +178,8 @@ static void lower_recurrent(tn_onnx_node *n) {
 }
 
 const tn_onnx_operator tn_onnx_recurrent_operators[] = {
-    {"GRU", lower_recurrent, 3, TN_OP_GRU},
-    {"LSTM", lower_recurrent, 3, TN_OP_LSTM},
-    {"RNN", lower_recurrent, 3, TN_OP_RNN},
+    {"GRU", tn_onnx_lower_recurrent, 3, TN_OP_GRU},
+    {"LSTM", tn_onnx_lower_recurrent, 3, TN_OP_LSTM},
+    {"RNN", tn_onnx_lower_recurrent, 3, TN_OP_RNN},
     {0},
 };

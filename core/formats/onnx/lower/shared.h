@@ -14,11 +14,31 @@ tn_value *tn_onnx_conv(const tn_onnx_node *n, tn_value *x, tn_value *filter, tn_
                        const tn_type *declared);
 tn_value *tn_onnx_average_pool(const tn_onnx_node *n, tn_value *x);
 
+/* Whether the node's pads depend on its input's size. */
+bool tn_onnx_pads_itself(const tn_onnx_node *n);
+
+/* ---- image.c, patches.c ---- */
+
+/* From positions counted in elements to those of a grid, from -1 to 1. */
+tn_value *tn_onnx_to_grid(tn_emitter *e, tn_value *places, tn_value *length, bool align_corners);
+
+/* The spatial axes that a vector of sizes stands for, after its first `skipped`. */
+int64_t tn_onnx_spatial_count(const tn_onnx_node *n, const tn_value *sizes, int64_t skipped);
+
+/* ConvInteger as MatMulInteger, for one group, explicit pads and 1 to 3 spatial axes. */
+tn_value *tn_onnx_conv_as_product(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
+                                  tn_value *filter, tn_value *filter_zero);
+
 /* ---- matrix.c, einsum.c ---- */
 
 /* alpha * a * b + beta * c, with the node's attributes. `c` may be NULL. */
 tn_value *tn_onnx_gemm(const tn_onnx_node *n, tn_value *a, tn_value *b, tn_value *c);
 void tn_onnx_lower_einsum(tn_onnx_node *n);
+
+/* ---- recurrent.c ---- */
+
+/* The node's variant is the operator. */
+void tn_onnx_lower_recurrent(tn_onnx_node *n);
 
 /* ---- norm.c ---- */
 

@@ -20,6 +20,10 @@ static tn_padding padding(const tn_onnx_node *n) {
     return kinds[auto_pad(n)];
 }
 
+bool tn_onnx_pads_itself(const tn_onnx_node *n) {
+    return padding(n) != TN_PADDING_EXPLICIT;
+}
+
 /* A list that has `count` entries if it has any, each small enough to do arithmetic on. */
 static tn_ints sized_list(const tn_onnx_node *n, const char *name, size_t count) {
     const tn_ints list = tn_onnx_ints(n, name);
