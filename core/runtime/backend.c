@@ -128,6 +128,8 @@ tn_status tn_backend_supports(tn_backend *backend, const tn_node *node, tn_error
     const tn_op_info *info = tn_op_describe(node->op);
     if (info->traits & TN_TRAIT_HOST)
         return tn_fail(reason, TN_ERROR_UNSUPPORTED, "the host runs %s", info->name);
+    if (backend->api->device && (info->traits & TN_TRAIT_SIZES_ITSELF))
+        return tn_fail(reason, TN_ERROR_UNSUPPORTED, "a device cannot size its own outputs");
     if (backend->api->supports(backend->state, node, tn_blank(reason)) == TN_OK)
         return TN_OK;
     if (!reason->message[0])

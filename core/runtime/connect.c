@@ -12,7 +12,8 @@ typedef struct marks {
 } marks;
 
 static bool plans_own_values(const tn_unit *unit) {
-    return unit->backend && (unit->backend->api->flags & TN_BACKEND_PLANS_VALUES);
+    return unit->backend &&
+           (unit->backend->api->device || (unit->backend->api->flags & TN_BACKEND_PLANS_VALUES));
 }
 
 static bool reads_contents(const tn_node *node) {

@@ -10,11 +10,20 @@ struct tn_executable {
     size_t input_count, output_count;
     /* Both lists have the inputs first, then the outputs. */
     tn_tensor **own;
-    tn_tensor **tensors; /* in use: its own, or one that the caller bound */
+    tn_tensor **tensors;    /* in use: its own, or a host tensor that the caller bound */
+    tn_resident *residents; /* NULL until a device tensor is bound */
 };
 
 /* With fresh state if `shared` is NULL. `err` must not be NULL. */
 tn_status tn_executable_create(tn_program *program, tn_state *shared, tn_executable **executable,
                                tn_error *err);
+
+tn_status tn_ports_create(tn_executable *exe, tn_error *err);
+void tn_ports_release(tn_executable *exe);
+
+/* A run takes these in order, with the frame's run before the last. */
+tn_status tn_ports_fetch_residents(tn_executable *exe, tn_error *err);
+tn_status tn_ports_pass_inputs(tn_executable *exe, tn_error *err);
+tn_status tn_ports_deliver_output(tn_executable *exe, size_t index, tn_error *err);
 
 #endif

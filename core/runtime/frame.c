@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "graph/value.h"
+#include "runtime/device.h"
 #include "runtime/tensor.h"
 
 static tn_heap *heap_of(const tn_frame *frame) {
@@ -66,6 +67,7 @@ void tn_frame_destroy(tn_frame *frame) {
     tn_heap *heap = heap_of(frame);
     for (size_t i = 0; frame->units && i < frame->plan->unit_count; i++) {
         tn_unit_instance *instance = &frame->units[i];
+        tn_device_release_layout(instance);
         tn_unit_release_instance(instance);
         for (size_t j = 0; j < TN_LENGTH(instance->subframes); j++)
             tn_frame_destroy(instance->subframes[j]);
@@ -109,7 +111,8 @@ static tn_status run_region(tn_unit_instance *instance, tn_error *err) {
         instance->next_counter = 0;
         runner->step_start = tn_clock();
     }
-    return tn_unit_run(instance, err);
+    return tn_unit_is_on_device(instance->unit) ? tn_device_run(instance, err)
+                                                : tn_unit_run(instance, err);
 }
 
 static tn_status run_unit(tn_unit_instance *instance, tn_error *err) {

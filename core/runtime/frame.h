@@ -17,6 +17,7 @@ typedef struct tn_runner {
     uint64_t run_start, step_start;
     tn_counter **counters;
     size_t counter_count;
+    struct tn_device_arena *device_arenas;
 } tn_runner;
 
 typedef struct tn_unit_instance {
@@ -27,6 +28,7 @@ typedef struct tn_unit_instance {
     void *instance;      /* the backend's */
     bool instantiated;
     tn_needs needs;
+    struct tn_device_layout *layout; /* of a region on a device */
     tn_frame *subframes[2];
     tn_value *cells;       /* a loop's values */
     tn_counter **counters; /* its steps', in order */
@@ -44,6 +46,14 @@ typedef struct tn_stage_instance {
     size_t arena_bytes, workspace_bytes;
 } tn_stage_instance;
 
+/* A device tensor that the caller bound to an input or an output. The executable's own tensor
+ * stands in for it wherever the host needs the contents. */
+typedef struct tn_resident {
+    tn_tensor *tensor; /* NULL if none is bound */
+    bool stays;        /* the host never needs the contents */
+    bool written;      /* in this run, by the region that makes it */
+} tn_resident;
+
 struct tn_frame {
     tn_runner *runner;
     const tn_plan *plan;
@@ -55,6 +65,7 @@ struct tn_frame {
     tn_block *blocks;          /* the planner's, for one stage at a time */
     char *arena;               /* shared by the stages */
     tn_tensor *const *outputs; /* where the graph's outputs are written; NULL for a subgraph */
+    tn_resident *residents;    /* by input, then output; NULL until one is bound */
 };
 
 tn_status tn_frame_create(tn_runner *runner, const tn_plan *plan, tn_frame **frame, tn_error *err);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "graph/value.h"
+#include "runtime/device.h"
 #include "runtime/planner.h"
 
 static void host_log(const tn_host *host, tn_log_level level, const char *format, ...) {
@@ -33,8 +34,11 @@ static tn_status step_done(const tn_call *call, const tn_step *step, tn_error *e
     if (instance->unit->kind != TN_UNIT_REGION)
         return TN_OK;
     const tn_runner *runner = instance->frame->runner;
-    if (runner->program->options.profile && step)
+    if (runner->program->options.profile && step) {
+        if (tn_unit_is_on_device(instance->unit))
+            TN_TRY(tn_device_wait(instance->unit->backend, err));
         TN_TRY(tn_count_step(instance, step, err));
+    }
     return tn_runner_poll(runner, err);
 }
 

@@ -43,6 +43,10 @@ tn_status tn_manager_register(const tn_host *host, const tn_backend_api *api, tn
                        api->major, api->minor, TN_PLUGIN_MAJOR, TN_PLUGIN_MINOR);
     if (api->size < offsetof(tn_backend_api, device) || !api->name || !api->supports || !api->run)
         return tn_fail(err, TN_ERROR_BACKEND, "its table lacks a size, a name, supports or run");
+    const tn_device_api *device = api->size > offsetof(tn_backend_api, device) ? api->device : NULL;
+    if (device && !(device->allocate && device->release && device->upload && device->download &&
+                    device->copy && device->wait))
+        return tn_fail(err, TN_ERROR_BACKEND, "its device table lacks a function");
     if (find_registered(manager, api->name))
         return tn_fail(err, TN_ERROR_BACKEND, "there is a backend called %s already", api->name);
 

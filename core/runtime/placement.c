@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/value.h"
+#include "ops/infer.h"
 
 /* Heavy operators stay with the fast backends even when their inputs follow from shapes. */
 static bool follows_from_shapes(const tn_node *node) {
@@ -78,7 +79,9 @@ static tn_status find_override(tn_program *program, const tn_node *node, tn_back
 
 typedef struct offer {
     const tn_node *node;
+    const tn_backend *shunned; /* a device that would take it, but is not worth the copies */
     tn_backend *taker;
+    bool requested;
     char refusals[256];
 } offer;
 
@@ -87,11 +90,13 @@ static void make_offer(offer *o, tn_backend *backend, tn_error *scratch) {
     if (o->taker || !backend)
         return;
     const size_t length = strlen(o->refusals);
-    if (tn_backend_supports(backend, o->node, scratch) == TN_OK)
+    const bool shunned = backend == o->shunned;
+    if (!shunned && tn_backend_supports(backend, o->node, scratch) == TN_OK)
         o->taker = backend;
     else
         tn_format(o->refusals + length, sizeof o->refusals - length, "%s%s: %s", length ? "; " : "",
-                  tn_backend_name(backend), scratch->message);
+                  tn_backend_name(backend),
+                  shunned ? "too little work to pay for the copies" : scratch->message);
 }
 
 /* Leaves `taker` NULL if every backend refuses. */
@@ -101,7 +106,8 @@ static tn_status find_taker(tn_program *program, offer *o, tn_error *err) {
     tn_backend *backend;
     TN_TRY(find_override(program, o->node, &backend, err));
     make_offer(o, doubtful ? NULL : backend, err);
-    if (o->taker)
+    o->requested = o->taker != NULL;
+    if (o->requested)
         tn_format(o->refusals, sizeof o->refusals, "placed by request");
     for (size_t i = 0; !doubtful && i < options->backend_count; i++)
         if (options->backends[i] != backend)
@@ -145,19 +151,78 @@ __attribute__((noinline)) static tn_status fail_unsupported(tn_program *program,
     return TN_ERROR_UNSUPPORTED;
 }
 
+/* Leaves the choice as it was if nobody takes the node. */
+static tn_status choose(tn_program *program, const tn_node *node, const tn_backend *shunned,
+                        tn_choice *choice, tn_error *err) {
+    offer o = {node, shunned};
+    TN_TRY(find_taker(program, &o, err));
+    if (!o.taker)
+        return TN_OK;
+    *choice = (tn_choice){o.taker, NULL, o.requested};
+    if (o.refusals[0])
+        choice->reason =
+            tn_arena_string(&program->model->arena, o.refusals, strlen(o.refusals), err);
+    return o.refusals[0] && !choice->reason ? TN_ERROR_MEMORY : TN_OK;
+}
+
+/* Weighs the host's time for some nodes against the time to copy their values to a device and back.
+ * The unit is a multiply-add on one core, which takes about as long as a byte takes to cross a bus.
+ * Where a shape is partial, the device is given the benefit of the doubt. */
+static bool pays_for_copies(tn_node *const *nodes, size_t count) {
+    const float round_trip = 200000, per_element = 4;
+    float gain = -round_trip;
+    for (size_t n = 0; n < count; n++) {
+        const tn_node *node = nodes[n];
+        if (node->output_count == 0 || tn_shape_count(&node->outputs[0]->shape) < 0)
+            return true;
+        gain += (float)tn_node_multiply_adds(node, NULL);
+        gain += per_element * (float)tn_value_count(node->outputs[0]) -
+                (float)tn_value_bytes(node->outputs[0]);
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tn_value *input = node->inputs[i];
+            if (!input || tn_is_constant(input) || input->use_count == 0)
+                continue;
+            /* A value that is made and used up here is not copied after all. */
+            const float bytes = (float)tn_value_bytes(input);
+            gain +=
+                input->id >= nodes[0]->outputs[0]->id ? bytes / (float)input->use_count : -bytes;
+        }
+    }
+    return gain > 0;
+}
+
+/* Takes from a device each run of nodes, between other backends' nodes, that is too small for it.
+ */
+static tn_status drain_islands(tn_program *program, const tn_graph *graph, tn_choice *choices,
+                               tn_error *err) {
+    for (size_t first = 0, end; first < graph->node_count; first = end) {
+        const tn_backend *backend = choices[first].backend;
+        bool requested = false;
+        for (end = first; end < graph->node_count &&
+                          (choices[end].backend == backend ||
+                           (backend && tn_node_unit_kind(graph->nodes[end]) == TN_UNIT_SHAPE));
+             end++)
+            requested |= choices[end].requested;
+        const bool is_whole_model =
+            graph == program->model->main && end - first == graph->node_count;
+        if (!backend || !backend->api->device || requested || is_whole_model ||
+            pays_for_copies(graph->nodes + first, end - first))
+            continue;
+        for (size_t i = first; i < end; i++)
+            if (choices[i].backend)
+                TN_TRY(choose(program, graph->nodes[i], backend, &choices[i], err));
+    }
+    return TN_OK;
+}
+
 tn_status tn_choose_backends(tn_program *program, const tn_graph *graph, tn_choice *choices,
                              tn_error *err) {
     for (size_t i = 0; i < graph->node_count; i++) {
-        offer o = {graph->nodes[i]};
-        if (tn_node_unit_kind(o.node) != TN_UNIT_REGION)
+        if (tn_node_unit_kind(graph->nodes[i]) != TN_UNIT_REGION)
             continue;
-        TN_TRY(find_taker(program, &o, err));
-        if (!o.taker)
+        TN_TRY(choose(program, graph->nodes[i], NULL, &choices[i], err));
+        if (!choices[i].backend)
             return fail_unsupported(program, err);
-        choices[i].backend = o.taker;
-        if (o.refusals[0] && !(choices[i].reason = tn_arena_string(
-                                   &program->model->arena, o.refusals, strlen(o.refusals), err)))
-            return TN_ERROR_MEMORY;
     }
-    return TN_OK;
+    return drain_islands(program, graph, choices, err);
 }

@@ -118,6 +118,7 @@ static inline uint32_t tn_unit_position(const tn_unit *unit) {
 typedef struct tn_choice {
     tn_backend *backend; /* NULL unless it goes in a region */
     const char *reason;  /* NULL if there is none */
+    bool requested;      /* by the placement option */
 } tn_choice;
 
 /* Chooses a backend for each of the graph's nodes that goes in a region. If some have none, fails

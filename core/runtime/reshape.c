@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "graph/value.h"
 #include "ops/infer.h"
+#include "runtime/device.h"
 #include "runtime/planner.h"
 
 static bool is_unchanged(const tn_frame *frame, const tn_stage *stage) {
@@ -136,7 +137,8 @@ static tn_status reshape_regions(tn_frame *frame, size_t index, tn_error *err) {
     while (first != end && first->unit->kind == TN_UNIT_SHAPE)
         first++;
     for (tn_unit_instance *instance = first; instance != end; instance++) {
-        TN_TRY(tn_unit_reshape(instance, err));
+        TN_TRY(tn_unit_is_on_device(instance->unit) ? tn_device_reshape(instance, err)
+                                                    : tn_unit_reshape(instance, err));
         TN_TRY(list_blocks(frame, instance, &count, err));
         size_t *scratch = has_workspace_block(instance) ? &scratch_within : &scratch_after;
         if (instance->needs.scratch_bytes > *scratch)

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "graph/value.h"
-#include "runtime/manager.h"
+#include "runtime/device.h"
 
 static tn_heap *heap_of(const tn_tensor *tensor) {
     return &tensor->runtime->heap;
@@ -86,12 +86,22 @@ tn_status tn_tensor_create_for(tn_runtime *runtime, const char *name, const tn_v
     return finish(tn_tensor_attach(*tensor, NULL, 0, err), tensor);
 }
 
+/* Moves a new tensor's zeros to a device, where its shape is fixed. */
+static tn_status move_to_device(tn_tensor *tensor, tn_backend *space, tn_error *err) {
+    if (tensor->type.kind != TN_KIND_TENSOR || !has_contents(tensor))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "a device tensor must be plain, with a full shape");
+    TN_TRY(tn_buffer_create(space, tn_tensor_bytes(tensor), &tensor->buffer, err));
+    TN_TRY(tn_buffer_write(&tensor->buffer, tensor->data, err));
+    tn_free(heap_of(tensor), tensor->data);
+    tensor->data = NULL;
+    tensor->capacity = 0;
+    return TN_OK;
+}
+
 tn_status tn_backend_create_tensor(tn_backend *backend, const tn_type *type, tn_tensor **tensor,
                                    tn_error *err) {
-    *tensor = NULL;
-    if (backend->api->device)
-        return tn_fail(err, TN_ERROR_UNSUPPORTED, "device tensors are not supported");
-    return tn_tensor_create(backend->runtime, type, tensor, err);
+    TN_TRY(tn_tensor_create(backend->runtime, type, tensor, err));
+    return finish(backend->api->device ? move_to_device(*tensor, backend, err) : TN_OK, tensor);
 }
 
 tn_tensor *tn_tensor_retain(tn_tensor *tensor) {
@@ -112,6 +122,7 @@ void tn_tensor_release(tn_tensor *tensor) {
     tn_free(&runtime->heap, tensor->items);
     if (!tensor->attached)
         tn_free(&runtime->heap, tensor->data);
+    tn_buffer_release(&tensor->buffer);
     tn_arena_clear(&tensor->arena);
     tn_free(&runtime->heap, tensor);
     tn_runtime_release(runtime);
@@ -184,6 +195,8 @@ tn_status tn_tensor_resize(tn_tensor *tensor, const tn_shape *shape, tn_error *e
 }
 
 static tn_status attach(tn_tensor *tensor, void *data, size_t capacity, tn_error *err) {
+    if (tensor->buffer.space)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "a device tensor cannot use host memory");
     if (!data) {
         if (tensor->data && !tensor->attached)
             return TN_OK;
@@ -222,6 +235,8 @@ static tn_status check_size(const tn_tensor *tensor, const void *data, size_t si
 
 tn_status tn_tensor_write(tn_tensor *tensor, const void *data, size_t size, tn_error *err) {
     TN_TRY(name_in_error(tensor, check_size(tensor, data, size, err), err));
+    if (tensor->buffer.space)
+        return tn_buffer_write(&tensor->buffer, data, err);
     if (size && data != tensor->data)
         memmove(tensor->data, data, size);
     return TN_OK;
@@ -229,6 +244,8 @@ tn_status tn_tensor_write(tn_tensor *tensor, const void *data, size_t size, tn_e
 
 tn_status tn_tensor_read(const tn_tensor *tensor, void *data, size_t size, tn_error *err) {
     TN_TRY(name_in_error(tensor, check_size(tensor, data, size, err), err));
+    if (tensor->buffer.space)
+        return tn_buffer_read(&tensor->buffer, data, err);
     if (size)
         memmove(data, tensor->data, size);
     return TN_OK;
@@ -265,8 +282,8 @@ static tn_status check_alike(const tn_tensor *to, const tn_tensor *from, bool se
 }
 
 tn_status tn_tensor_append(tn_tensor *sequence, const tn_tensor *item, tn_error *err) {
-    if (!is_sequence(sequence) || !item->present)
-        return tn_fail(err, TN_ERROR_ARGUMENT, "only a tensor can be appended, to a sequence");
+    if (!is_sequence(sequence) || !item->present || item->buffer.space)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "only a host tensor can be appended, to a sequence");
     TN_TRY(name_in_error(sequence, check_alike(sequence, item, false, err), err));
     return append(sequence, &item->type.shape, item->data, err);
 }
@@ -286,6 +303,11 @@ tn_status tn_tensor_copy(tn_tensor *to, const tn_tensor *from, tn_error *err) {
     const bool has_no_type = is_sequence(from) && is_sequence(to) && from->item_count == 0;
     if (!has_no_type) /* a file does not give the element type of an empty sequence */
         TN_TRY(name_in_error(to, check_alike(to, from, is_sequence(to), err), err));
+    if (from->buffer.space) {
+        TN_TRY(tn_tensor_resize(to, &from->type.shape, err));
+        return to->buffer.space ? tn_buffer_copy(&to->buffer, &from->buffer, err)
+                                : tn_buffer_read(&from->buffer, to->data, err);
+    }
     if (!is_sequence(to))
         return assign(to, &from->type.shape, from->data, err);
     to->item_count = 0;

@@ -16,6 +16,7 @@ struct tn_tensor {
     bool attached; /* `data` is the caller's */
     void *data;
     size_t capacity;
+    tn_buffer buffer;  /* instead of `data`, on a device */
     tn_tensor **items; /* a sequence's; those beyond item_count are kept for reuse */
     size_t item_count;
     tn_arena arena; /* the quantization */

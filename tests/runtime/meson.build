@@ -5,6 +5,7 @@ sources = files(
   'builder.c',
   'control.c',
   'custom.c',
+  'devices.c',
   'executable.c',
   'memory.c',
   'placement.c',

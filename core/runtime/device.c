@@ -1,0 +1,209 @@
+#include "runtime/device.h"
+
+#include "base/error.h"
+#include "graph/value.h"
+#include "runtime/planner.h"
+#include "runtime/tensor.h"
+
+typedef struct tn_device_arena {
+    tn_buffer memory;
+    const tn_backend *space;
+    struct tn_device_arena *next;
+} device_arena;
+
+/* A block and a buffer for each of the region's inputs, then for each value that it makes, and last
+ * for its workspace. */
+typedef struct tn_device_layout {
+    device_arena *arena;
+    tn_block *blocks;
+    tn_buffer *buffers;
+    size_t count;
+} device_layout;
+
+static tn_heap *heap_of(const tn_unit_instance *instance) {
+    return instance->unit->plan->program->heap;
+}
+
+static tn_value *twin_at(const tn_unit_instance *instance, size_t index) {
+    const tn_region *region = &instance->unit->region;
+    return instance->call
+        .values[index < region->input_count ? region->inputs[index]->id
+                                            : region->first_value_id + index - region->input_count];
+}
+
+/* Only while the region has its turn: another device may read the same values. */
+static void attach_buffers(const tn_unit_instance *instance, bool attached) {
+    const device_layout *layout = instance->layout;
+    for (size_t i = 0; i + 1 < layout->count; i++)
+        twin_at(instance, i)->buffer = attached ? &layout->buffers[i] : NULL;
+}
+
+static tn_status create_layout(tn_unit_instance *instance, tn_error *err) {
+    const tn_region *region = &instance->unit->region;
+    tn_heap *heap = heap_of(instance);
+    TN_TRY(TN_RESERVE(heap, instance->layout, 1, err));
+    device_layout *layout = instance->layout;
+    layout->count = region->input_count + (size_t)region->value_count + 1;
+    TN_TRY(TN_RESERVE(heap, layout->blocks, layout->count, err));
+    TN_TRY(TN_RESERVE(heap, layout->buffers, layout->count, err));
+
+    device_arena **arena = &instance->frame->runner->device_arenas;
+    while (*arena && (*arena)->space != instance->unit->backend)
+        arena = &(*arena)->next;
+    TN_TRY(TN_RESERVE(heap, *arena, 1, err));
+    (*arena)->space = instance->unit->backend;
+    layout->arena = *arena;
+    return TN_OK;
+}
+
+static void use_until(const tn_unit_instance *instance, const tn_value *value, uint32_t time) {
+    const tn_value *twin = instance->call.values[value->id];
+    tn_block *block = &instance->layout->blocks[twin->buffer - instance->layout->buffers];
+    block->size = tn_value_bytes(twin);
+    block->last = time;
+}
+
+/* A value that gets no size here, such as a shape input, is never on the device. */
+static void find_lifetimes(const tn_unit_instance *instance) {
+    const tn_region *region = &instance->unit->region;
+    const bool plans_own = instance->unit->backend->api->flags & TN_BACKEND_PLANS_VALUES;
+    const uint32_t end = region->node_count;
+    tn_block *blocks = instance->layout->blocks, *made = blocks + region->input_count;
+    memset(blocks, 0, instance->layout->count * sizeof *blocks);
+    for (uint32_t n = 0; n < end; n++) {
+        const tn_node *node = region->nodes[n];
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tn_value *input = node->inputs[i];
+            if (!input || tn_is_constant(input) || tn_is_shape_input(node, i))
+                continue;
+            if (!plans_own || input->id - region->first_value_id >= region->value_count)
+                use_until(instance, input, plans_own ? end : n);
+        }
+        for (size_t i = 0; !plans_own && i < node->output_count; i++) {
+            made[node->outputs[i]->id - region->first_value_id].first = n;
+            use_until(instance, node->outputs[i], n);
+        }
+    }
+    for (size_t i = 0; i < region->output_count; i++)
+        use_until(instance, region->outputs[i], end);
+    made[region->value_count] =
+        (tn_block){instance->needs.value_bytes + instance->needs.scratch_bytes, 0, end};
+}
+
+static tn_status grow_arena(const tn_unit_instance *instance, size_t size, tn_error *err) {
+    tn_buffer *memory = &instance->layout->arena->memory, grown;
+    if (memory->space && size <= memory->size)
+        return TN_OK;
+    if (size >= SIZE_MAX / 2)
+        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
+    TN_TRY(tn_device_wait(instance->unit->backend, err));
+    TN_TRY(tn_buffer_create(instance->unit->backend, size, &grown, err));
+    tn_buffer_release(memory);
+    *memory = grown;
+    return TN_OK;
+}
+
+tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err) {
+    TN_TRY(create_layout(instance, err));
+    TN_TRY(tn_unit_reshape(instance, err));
+    attach_buffers(instance, true);
+    find_lifetimes(instance);
+    attach_buffers(instance, false);
+    instance->needs = (tn_needs){0}; /* of the host's arena */
+    return grow_arena(instance, tn_plan_blocks(instance->layout->blocks, instance->layout->count),
+                      err);
+}
+
+/* The tensor on this region's device that the caller bound in a value's place; NULL if none. */
+static tn_resident *resident_for(const tn_unit_instance *instance, const tn_value *twin) {
+    const tn_frame *frame = instance->frame;
+    const uint32_t inputs = frame->plan->graph->input_count;
+    const uint32_t place = twin->producer ? tn_plan_home(frame->plan, twin->id)->place : 0;
+    if (!frame->residents || (twin->producer && place < TN_HOME_OUTPUT))
+        return NULL;
+    const bool made_here =
+        twin->id - instance->unit->region.first_value_id < instance->unit->region.value_count;
+    tn_resident *resident =
+        &frame->residents[twin->producer ? inputs + place - TN_HOME_OUTPUT : twin->id];
+    const tn_tensor *tensor = resident->tensor;
+    return tensor && tensor->buffer.space == instance->unit->backend &&
+                   tn_shape_equal(&tensor->type.shape, &twin->shape) &&
+                   (made_here || !twin->producer)
+               ? resident
+               : NULL;
+}
+
+static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) {
+    const device_layout *layout = instance->layout;
+    for (size_t i = 0; i < layout->count; i++) {
+        const tn_value *twin = i + 1 < layout->count ? twin_at(instance, i) : NULL;
+        const tn_resident *resident = twin ? resident_for(instance, twin) : NULL;
+        layout->buffers[i] = resident ? resident->tensor->buffer : layout->arena->memory;
+        if (resident)
+            continue;
+        layout->buffers[i].offset = layout->blocks[i].offset;
+        layout->buffers[i].size = layout->blocks[i].size;
+        if (twin && i < instance->unit->region.input_count)
+            TN_TRY(tn_buffer_write(&layout->buffers[i], twin->data, err));
+    }
+    return TN_OK;
+}
+
+static tn_status download_outputs(const tn_unit_instance *instance, tn_error *err) {
+    const tn_region *region = &instance->unit->region;
+    for (size_t i = 0; i < region->output_count; i++) {
+        const tn_value *twin = instance->call.values[region->outputs[i]->id];
+        tn_resident *resident = resident_for(instance, twin);
+        if (resident)
+            resident->written = true;
+        if (!resident || !resident->stays)
+            TN_TRY(tn_buffer_read(twin->buffer, twin->data, err));
+    }
+    return TN_OK;
+}
+
+tn_status tn_device_run(tn_unit_instance *instance, tn_error *err) {
+    TN_TRY(upload_inputs(instance, err));
+    attach_buffers(instance, true);
+    instance->call.device_workspace = &instance->layout->buffers[instance->layout->count - 1];
+    tn_status status = tn_unit_run(instance, err);
+    if (status == TN_OK)
+        status = download_outputs(instance, err);
+    else
+        tn_device_wait(instance->unit->backend, NULL); /* so that no work outlives the run */
+    attach_buffers(instance, false);
+    return status;
+}
+
+void tn_device_release_layout(tn_unit_instance *instance) {
+    if (!instance->layout)
+        return;
+    if (instance->layout->arena)
+        tn_device_wait(instance->unit->backend, NULL);
+    tn_free(heap_of(instance), instance->layout->blocks);
+    tn_free(heap_of(instance), instance->layout->buffers);
+    tn_free(heap_of(instance), instance->layout);
+}
+
+void tn_device_release_arenas(tn_runner *runner) {
+    for (device_arena *arena = runner->device_arenas, *next; arena; arena = next) {
+        next = arena->next;
+        tn_buffer_release(&arena->memory);
+        tn_free(runner->program->heap, arena);
+    }
+}
+
+bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_backend *space) {
+    uint32_t uses = value->producer ? 1 : 0; /* as the graph's output */
+    for (const tn_unit *unit = plan->units; unit != plan->units + plan->unit_count; unit++) {
+        const tn_region *region = &unit->region;
+        const bool made_here = value->id - region->first_value_id < region->value_count;
+        if (unit->backend != space || (value->producer && !made_here))
+            continue;
+        for (size_t n = 0; n < region->node_count; n++)
+            for (size_t i = 0; i < region->nodes[n]->input_count; i++)
+                uses +=
+                    region->nodes[n]->inputs[i] == value && !tn_is_shape_input(region->nodes[n], i);
+    }
+    return uses == value->use_count && !tn_program_is_observed(plan->program);
+}

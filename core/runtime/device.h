@@ -1,0 +1,35 @@
+/* Regions and tensors in a device's memory.
+ *
+ * To the rest of the host, a device region is one that plans its own values: what crosses its edge
+ * has host memory as usual. Its inputs are uploaded just before it runs and its outputs downloaded
+ * just after, unless the caller has bound tensors that are on that device already. Nothing stays on
+ * the device between regions, so all of one backend's regions share one arena there. */
+#ifndef TENON_RUNTIME_DEVICE_H
+#define TENON_RUNTIME_DEVICE_H
+
+#include "runtime/frame.h"
+
+static inline bool tn_unit_is_on_device(const tn_unit *unit) {
+    return unit->backend && unit->backend->api->device;
+}
+
+/* These stand in for tn_unit_reshape and tn_unit_run. */
+tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err);
+tn_status tn_device_run(tn_unit_instance *instance, tn_error *err);
+
+void tn_device_release_layout(tn_unit_instance *instance);
+void tn_device_release_arenas(tn_runner *runner);
+
+/* Whether an input or output of the plan's graph is touched only by `space`'s regions, and so needs
+ * no host memory when a tensor on that device is bound to it. */
+bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_backend *space);
+
+/* In these `err` may be NULL. The buffer holds a reference to its backend. */
+tn_status tn_buffer_create(tn_backend *space, size_t size, tn_buffer *buffer, tn_error *err);
+void tn_buffer_release(tn_buffer *buffer);
+tn_status tn_buffer_write(const tn_buffer *to, const void *from, tn_error *err);
+tn_status tn_buffer_read(const tn_buffer *from, void *to, tn_error *err);
+tn_status tn_buffer_copy(const tn_buffer *to, const tn_buffer *from, tn_error *err);
+tn_status tn_device_wait(tn_backend *space, tn_error *err);
+
+#endif
