@@ -93,6 +93,7 @@ START_TEST(a_real_model_gives_the_same_bits_when_split) {
     TEST_KEEP(executable, split);
     ck_assert_ptr_nonnull(strstr(placements(split), "Conv:cpu:"));
     ck_assert_ptr_nonnull(strstr(placements(split), "Pool:interpreter:"));
+    test_set_input(split, 0, "i8[1,32,32,3]");
     test_assert_agree(split, test_compile(model, "interpreter", NULL), 0);
 }
 END_TEST
