@@ -1,4 +1,5 @@
-/* Operators that slide a window over spatial axes: Conv, ConvTranspose and Pool. */
+/* Operators that slide a window over spatial axes: Conv, ConvTranspose, Pool, and their gradients.
+ */
 #include "ops/layer.h"
 
 /* With attributes and lengths within these, no sum in geometry.h or a kernel can overflow. */
@@ -33,7 +34,9 @@ static tn_status check_list(const tn_configure *c, const char *what, tn_ints lis
 
 static tn_status check_lists(const tn_configure *c, tn_ints strides, tn_ints dilations,
                              tn_ints pads, int32_t *rank) {
-    const int64_t least_pad = c->node->op == TN_OP_CONV_TRANSPOSE ? -MAX_ATTRIBUTE : 0;
+    const bool may_crop =
+        c->node->op == TN_OP_CONV_TRANSPOSE || c->node->op == TN_OP_FILTER_GRADIENT;
+    const int64_t least_pad = may_crop ? -MAX_ATTRIBUTE : 0;
     TN_TRY(check_list(c, "strides", strides, 1, 1, rank));
     TN_TRY(check_list(c, "dilations", dilations, 1, 1, rank));
     return check_list(c, "pads", pads, 2, least_pad, rank);
@@ -154,39 +157,117 @@ static tn_status configure_conv(const tn_configure *c) {
     return tn_set_output(c, 0, tn_out(c, 0)->dtype, &shape);
 }
 
-static tn_status configure_pool(const tn_configure *c) {
+/* The shape of what pooling input 0 gives. */
+static tn_status pooled_shape(const tn_configure *c, tn_shape *shape) {
     const tn_pool_attrs *attrs = c->node->attrs;
     const tn_value *x = tn_in(c, 0);
     int32_t rank = x->shape.rank;
-    TN_TRY(tn_set_output(c, 0, x->dtype, NULL));
-    TN_TRY(tn_set_output(c, 1, TN_I64, NULL));
-    TN_TRY(tn_layer_check_one_scale(c, "input", x));
-    TN_TRY(tn_layer_check_one_scale(c, "output", tn_out(c, 0)));
-    if (attrs->kind != TN_POOL_MAX && tn_out(c, 1))
-        return tn_invalid(c, "only max pooling gives indices");
     if (attrs->kernel.count == 0)
         return tn_invalid(c, "kernel is empty");
     TN_TRY(tn_check_rank(c, "input", x, 3, TN_MAX_SPATIAL + 2));
     TN_TRY(check_list(c, "kernel", attrs->kernel, 1, 1, &rank));
     TN_TRY(check_lists(c, attrs->strides, attrs->dilations, attrs->pads, &rank));
 
-    tn_shape shape = tn_has_rank(x) ? x->shape : tn_shape_unknown(rank);
+    *shape = tn_has_rank(x) ? x->shape : tn_shape_unknown(rank);
     int64_t taps = 1;
     for (int32_t i = 0; i < rank - 2; i++) {
         tn_window_axis axis = tn_window_axis_declared(c->node, NULL, (size_t)i);
-        axis.input = shape.dims[1 + i];
+        axis.input = shape->dims[1 + i];
         taps *= axis.kernel;
         TN_TRY(check_range(c, "the size of the window", taps, 1));
         TN_TRY(count_windows(c, &axis, attrs->padding, attrs->ceil_mode));
-        shape.dims[1 + i] = axis.output;
+        shape->dims[1 + i] = axis.output;
     }
+    return TN_OK;
+}
+
+static tn_status configure_pool(const tn_configure *c) {
+    const tn_pool_attrs *attrs = c->node->attrs;
+    const tn_value *x = tn_in(c, 0);
+    tn_shape shape;
+    TN_TRY(tn_set_output(c, 0, x->dtype, NULL));
+    TN_TRY(tn_set_output(c, 1, TN_I64, NULL));
+    TN_TRY(tn_layer_check_one_scale(c, "input", x));
+    TN_TRY(tn_layer_check_one_scale(c, "output", tn_out(c, 0)));
+    if (attrs->kind != TN_POOL_MAX && tn_out(c, 1))
+        return tn_invalid(c, "only max pooling gives indices");
+    TN_TRY(pooled_shape(c, &shape));
     TN_TRY(tn_set_output(c, 0, x->dtype, &shape));
     return tn_set_output(c, 1, TN_I64, &shape);
+}
+
+/* ---- Gradients ---- */
+
+static tn_status check_gradient_types(const tn_configure *c) {
+    TN_TRY(tn_set_output(c, 0, TN_F32, NULL));
+    TN_TRY(tn_check_dtype(c, "input", tn_in(c, 0), TN_F32));
+    return tn_check_dtype(c, "gradient", tn_in(c, 1), TN_F32);
+}
+
+/* For a gradient shaped as input 0, given the shape of the forward result. */
+static tn_status configure_input_gradient(const tn_configure *c, const tn_shape *result) {
+    const tn_value *dy = tn_in(c, 1);
+    bool agrees = tn_dims_agree(dy->shape.rank, result->rank);
+    for (int32_t i = 0; agrees && i < result->rank; i++)
+        agrees = tn_dims_agree(tn_dim(dy, i), result->dims[i]);
+    if (!agrees)
+        return tn_invalid(c, "gradient %pS is not shaped as the result, %pS",
+                          (const void *)&dy->shape, (const void *)result);
+    return tn_set_output(c, 0, TN_F32, &tn_in(c, 0)->shape);
+}
+
+static tn_status configure_clip_gradient(const tn_configure *c) {
+    TN_TRY(check_gradient_types(c));
+    return configure_input_gradient(c, &tn_in(c, 0)->shape);
+}
+
+static tn_status configure_pool_gradient(const tn_configure *c) {
+    tn_shape pooled;
+    TN_TRY(check_gradient_types(c));
+    TN_TRY(pooled_shape(c, &pooled));
+    return configure_input_gradient(c, &pooled);
+}
+
+static tn_status configure_filter_gradient(const tn_configure *c) {
+    const tn_conv_attrs *attrs = c->node->attrs;
+    const tn_value *x = tn_in(c, 0), *dy = tn_in(c, 1), *sizes = tn_in(c, 2);
+    int32_t rank = x->shape.rank;
+    TN_TRY(check_gradient_types(c));
+    if (attrs->filter_layout != TN_FILTER_HWIO || attrs->padding != TN_PADDING_EXPLICIT)
+        return tn_invalid(c, "the layout must be hwio, and the padding explicit");
+    TN_TRY(check_range(c, "groups", attrs->groups, 1));
+    TN_TRY(tn_check_integer(c, "sizes", sizes));
+    TN_TRY(tn_check_rank(c, "input", x, 3, TN_MAX_SPATIAL + 2));
+    TN_TRY(check_lists(c, attrs->strides, attrs->dilations, attrs->pads, &rank));
+    if (rank == TN_UNKNOWN)
+        return TN_OK;
+    TN_TRY(tn_check_rank(c, "gradient", dy, rank, rank));
+    TN_TRY(tn_layer_check_length(c, "sizes", sizes, rank - 2, false));
+    const int64_t inputs = tn_dim(x, -1), outputs = tn_dim(dy, -1);
+    if (!tn_dims_agree(tn_dim(x, 0), tn_dim(dy, 0)) || (inputs > 0 && inputs % attrs->groups) ||
+        (outputs > 0 && outputs % attrs->groups))
+        return tn_invalid(c, "input %pS and gradient %pS do not fit together in %lld groups",
+                          (const void *)&x->shape, (const void *)&dy->shape,
+                          (long long)attrs->groups);
+
+    tn_shape shape = tn_shape_unknown(rank);
+    for (int32_t i = 0; i < rank - 2 && tn_has_contents(sizes); i++) {
+        shape.dims[i] = tn_value_integer(sizes, (size_t)i);
+        TN_TRY(check_range(c, "the filter's spatial sizes", shape.dims[i], 1));
+        if (tn_dim(dy, 1 + i) != TN_UNKNOWN)
+            TN_TRY(check_range(c, "the gradient's spatial sizes", tn_dim(dy, 1 + i), 0));
+    }
+    shape.dims[rank - 2] = inputs == TN_UNKNOWN ? TN_UNKNOWN : inputs / attrs->groups;
+    shape.dims[rank - 1] = outputs;
+    return tn_set_output(c, 0, TN_F32, &shape);
 }
 
 const tn_configure_row tn_window_rows[] = {
     TN_CONFIGURE(CONV, configure_conv),
     TN_CONFIGURE(CONV_TRANSPOSE, configure_conv),
     TN_CONFIGURE(POOL, configure_pool),
+    TN_CONFIGURE(FILTER_GRADIENT, configure_filter_gradient),
+    TN_CONFIGURE(POOL_GRADIENT, configure_pool_gradient),
+    TN_CONFIGURE(CLIP_GRADIENT, configure_clip_gradient),
     {0},
 };

@@ -1,6 +1,7 @@
 interpreter_sources += files(
   'attention.c',
   'conv.c',
+  'gradient.c',
   'mat_mul.c',
   'norm.c',
   'pool.c',

@@ -74,6 +74,10 @@ size_t tn_mat_mul_scratch(const tn_kernel_call *k);
 
 tn_status tn_run_pool(const tn_kernel_call *k);
 
+tn_status tn_run_filter_gradient(const tn_kernel_call *k);
+tn_status tn_run_pool_gradient(const tn_kernel_call *k);
+tn_status tn_run_clip_gradient(const tn_kernel_call *k);
+
 /* Softmax and LogSoftmax. */
 tn_status tn_run_softmax(const tn_kernel_call *k);
 /* LayerNorm and RmsNorm. */

@@ -52,3 +52,27 @@ tn_status tn_run_pool(const tn_kernel_call *k) {
     }
     return TN_OK;
 }
+
+tn_status tn_run_pool_gradient(const tn_kernel_call *k) {
+    const tn_pool_attrs *attrs = k->attrs;
+    const tn_value *x = k->inputs[0], *dy = k->inputs[1];
+    const tn_window window = tn_window_resolve(k->node, &x->shape, NULL, &dy->shape);
+    const int64_t channels = x->shape.dims[x->shape.rank - 1];
+    float *dx = memset(k->outputs[0]->data, 0, tn_value_bytes(x));
+    int64_t work = 0;
+    for (int64_t index = 0, count = tn_shape_count(&dy->shape); index < count; index++) {
+        const float gradient = ((const float *)dy->data)[index];
+        const int64_t channel = index % channels;
+        tn_taps t = tn_taps_of(&window, false, index / channels);
+        int64_t source = -1;
+        if (attrs->kind == TN_POOL_MAX)
+            maximum(x, t, channel, &source);
+        if (source >= 0)
+            dx[source * channels + channel] += gradient;
+        while (attrs->kind == TN_POOL_AVERAGE && tn_taps_next(&t))
+            dx[t.pixel * channels + channel] +=
+                gradient / (float)(attrs->count_pads ? t.padded_count : t.count);
+        TN_TRY(tn_pace(k, &work, t.count));
+    }
+    return TN_OK;
+}

@@ -55,5 +55,8 @@ const tn_kernel tn_network_kernels[] = {
     TN_KERNEL(LSTM, HYBRID, is_narrow_float, tn_run_lstm, tn_recurrent_scratch),
     TN_KERNEL(GRU, HYBRID, is_narrow_float, tn_run_gru, tn_recurrent_scratch),
     TN_KERNEL(RNN, HYBRID, is_narrow_float, tn_run_rnn, tn_recurrent_scratch),
+    TN_KERNEL(FILTER_GRADIENT, 0, NULL, tn_run_filter_gradient, NULL),
+    TN_KERNEL(POOL_GRADIENT, 0, NULL, tn_run_pool_gradient, NULL),
+    TN_KERNEL(CLIP_GRADIENT, 0, NULL, tn_run_clip_gradient, NULL),
     {0},
 };
