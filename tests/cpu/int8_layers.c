@@ -114,7 +114,7 @@ START_TEST(convolutions_agree) {
     test_seed((uint64_t)_i + 1);
     layer l = draw_window(TN_OP_CONV);
     l.groups = ONE_OF(1, 1, 1, 2, 3);
-    l.inputs = ONE_OF(1, 2, 3, 8, 15, 17);
+    l.inputs = ONE_OF(1, 2, 3, 8, 8, 15, 16, 17);
     l.outputs = ONE_OF(1, 4, 8, 9, 16, 23, 40);
     check_layer(&l, NULL);
 }

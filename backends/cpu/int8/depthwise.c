@@ -111,10 +111,10 @@ typedef struct band_work {
 } band_work;
 
 /* Three rows of two pairs: all the weights stay in registers. */
-TN_INLINE void sum_3x3(size_t vectors, const depthwise_arguments *a, const band_work *work) {
+TN_INLINE void sum_3x3(size_t vectors, size_t pair_step, const depthwise_arguments *a,
+                       const band_work *work) {
     const size_t pitch = a->columns * PAIR, width = (size_t)a->x.output;
     const size_t tap_pitch = (size_t)a->y.dilation * pitch, row_pitch = (size_t)a->y.stride * pitch;
-    const size_t pair_step = a->pair_step * PAIR;
     const uint32_t *start = work->start;
     uint32_t *to = work->sums;
     vi16 weights[6][2];
@@ -124,13 +124,14 @@ TN_INLINE void sum_3x3(size_t vectors, const depthwise_arguments *a, const band_
     for (size_t y = 0, rows = work->rows; y < rows; y++) {
         const int16_t *from = work->band + y * row_pitch;
         for (size_t x = 0; x < width; x++, from += PAIR, to += TN_PANEL) {
+            const int16_t *lines[3] = {from, from + tap_pitch, from + 2 * tap_pitch};
+            __asm__("" : "+r"(lines[1]), "+r"(lines[2])); /* or each load gets an index register */
             TN_UNROLL
             for (size_t v = 0; v < vectors; v++) {
                 vu32 sum = vu32_load(start + v * TN_LANES);
                 TN_UNROLL
                 for (size_t i = 0; i < 6; i++) {
-                    const int16_t *pair =
-                        from + i / 2 * tap_pitch + i % 2 * pair_step + v * TN_PANEL;
+                    const int16_t *pair = lines[i / 2] + i % 2 * pair_step * PAIR + v * TN_PANEL;
                     sum = vu32_add_pair_products(sum, vi16_load(pair), weights[i][v]);
                 }
                 vu32_store(to + v * TN_LANES, sum);
@@ -183,7 +184,8 @@ static void convolve_band(const void *arguments, size_t image, tn_cpu_span rows,
     const depthwise_arguments *a = arguments;
     const depthwise *layer = a->layer;
     const size_t width = (size_t)a->x.output, pixel = (image * a->split.rows + rows.begin) * width;
-    const bool is_3x3 = layer->kernel_rows == 3 && layer->row_pairs == 2 && a->pixel_step == 1;
+    const bool is_3x3 =
+        layer->kernel_rows == 3 && layer->row_pairs == 2 && a->pixel_step == 1 && a->pair_step <= 2;
     band_work work = {scratch, .sums = (uint32_t *)((char *)scratch + a->sums_at),
                       .rows = rows.end - rows.begin};
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
@@ -194,12 +196,14 @@ static void convolve_band(const void *arguments, size_t image, tn_cpu_span rows,
         work.weights = layer->weights + panel * layer->kernel_rows * layer->row_pairs * PAIR;
         work.start = layer->finisher.panels[panel].start;
         zip_band(a, image, rows, channel, scratch);
-        if (!is_3x3)
-            sum_any(a, &work);
-        else if (results.columns > TN_LANES)
-            sum_3x3(2, a, &work);
+        if (is_3x3 && a->pair_step == 1)
+            sum_3x3(2, 1, a, &work);
+        else if (is_3x3 && results.columns > TN_LANES)
+            sum_3x3(2, 2, a, &work);
+        else if (is_3x3)
+            sum_3x3(1, 2, a, &work);
         else
-            sum_3x3(1, a, &work);
+            sum_any(a, &work);
         tn_cpu_finish_sums(&layer->finisher, panel, work.sums, &results);
     }
 }

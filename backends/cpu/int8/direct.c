@@ -55,17 +55,12 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     tn_cpu_split_run(&d->split, (tn_cpu_span){begin, end}, multiply_band, d, scratch);
 }
 
-static bool is_plain(const tn_window_axis *axis) {
-    return axis->kernel == 1 && axis->stride == 1 && axis->before == 0 &&
-           axis->output == axis->input;
-}
-
 /* Bands and items are rows, so the more and the shorter those are, the better. */
-static void simplify(tn_cpu_direct_shape *shape) {
-    if (is_plain(&shape->y) && is_plain(&shape->x)) {
+static void simplify(tn_cpu_layer_shape *shape) {
+    if (tn_cpu_is_plain_axis(&shape->y) && tn_cpu_is_plain_axis(&shape->x)) {
         shape->y = tn_cpu_unit_axis(shape->y.input * shape->x.input);
         shape->x = tn_cpu_unit_axis(1);
-    } else if (is_plain(&shape->y)) {
+    } else if (tn_cpu_is_plain_axis(&shape->y)) {
         shape->images *= (size_t)shape->y.input;
         shape->y = shape->x;
         shape->x = tn_cpu_unit_axis(1);
@@ -79,7 +74,7 @@ static size_t skip_unread(tn_window_axis *axis) {
     return (size_t)step;
 }
 
-static tn_cpu_split split_of(const tn_cpu_direct_shape *shape, const tn_cpu_band *band,
+static tn_cpu_split split_of(const tn_cpu_layer_shape *shape, const tn_cpu_band *band,
                              size_t panels) {
     const size_t width = (size_t)shape->x.output;
     size_t whole_tiles = 1; /* the fewest rows that hold no part of a tile */
@@ -100,7 +95,7 @@ static tn_cpu_split split_of(const tn_cpu_direct_shape *shape, const tn_cpu_band
     };
 }
 
-static tn_status plan_offsets(tn_cpu_plan *plan, direct *d, const tn_cpu_direct_shape *shape,
+static tn_status plan_offsets(tn_cpu_plan *plan, direct *d, const tn_cpu_layer_shape *shape,
                               size_t band_bytes) {
     const tn_cpu_int8_weights *weights = &d->operands.layer.weights;
     const size_t pitch = tn_cpu_band_pitch(&d->band), pixels = d->split.band_rows * d->width;
@@ -125,7 +120,7 @@ static tn_status plan_offsets(tn_cpu_plan *plan, direct *d, const tn_cpu_direct_
 
 tn_cpu_int8_operands *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
                                              const tn_cpu_int8_layer *layer, const tn_value *input,
-                                             tn_cpu_direct_shape shape) {
+                                             tn_cpu_layer_shape shape) {
     simplify(&shape);
     direct d = {
         .operands = {.layer = *layer},

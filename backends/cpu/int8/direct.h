@@ -3,26 +3,13 @@
 #ifndef TENON_CPU_INT8_DIRECT_H
 #define TENON_CPU_INT8_DIRECT_H
 
-#include "common/weights.h"
 #include "cpu/int8/layer.h"
 
 #define tn_cpu_direct_add_step TN_ISA(tn_cpu_direct_add_step)
 
-typedef struct tn_cpu_direct_shape {
-    size_t images, channels;
-    tn_window_axis y, x;
-    size_t run_taps; /* as the weights were packed */
-    /* Of a product of matrices. If it has batches, their weights are packed one after another. */
-    const tn_product *product;
-} tn_cpu_direct_shape;
-
-static inline tn_window_axis tn_cpu_unit_axis(int64_t length) {
-    return (tn_window_axis){length, length, 1, 1, 1, 0, 0};
-}
-
 /* Returns what the caller must bind; NULL, with the error filled, if there is no memory. */
 tn_cpu_int8_operands *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kernel,
                                              const tn_cpu_int8_layer *layer, const tn_value *input,
-                                             tn_cpu_direct_shape shape);
+                                             tn_cpu_layer_shape shape);
 
 #endif

@@ -165,31 +165,44 @@ static void finish_words(const tn_cpu_finisher *f, size_t panel, const uint32_t 
     }
 }
 
+TN_INLINE void finish_by(tn_cpu_finish_method method, bool one_row, const tn_cpu_finisher *f,
+                         size_t panel, const uint32_t *sums, const tn_cpu_results *results) {
+    if (one_row)
+        finish_one_row(method, f, panel, sums, results);
+    else if (results->columns > TN_LANES)
+        finish_bytes(method, 2, f, panel, sums, results);
+    else
+        finish_bytes(method, 1, f, panel, sums, results);
+}
+
+TN_INLINE void finish(bool one_row, const tn_cpu_finisher *f, size_t panel, const uint32_t *sums,
+                      const tn_cpu_results *results) {
+    switch (f->method) {
+    case TN_CPU_FINISH_FOLDED:
+        finish_by(TN_CPU_FINISH_FOLDED, one_row, f, panel, sums, results);
+        break;
+    case TN_CPU_FINISH_RECTIFIED:
+        finish_by(TN_CPU_FINISH_RECTIFIED, one_row, f, panel, sums, results);
+        break;
+    case TN_CPU_FINISH_RESCALE:
+        finish_by(TN_CPU_FINISH_RESCALE, one_row, f, panel, sums, results);
+        break;
+    case TN_CPU_FINISH_FLOAT:
+        finish_by(TN_CPU_FINISH_FLOAT, one_row, f, panel, sums, results);
+        break;
+    default:
+        finish_words(f, panel, sums, results);
+    }
+}
+
 void tn_cpu_finish_sums(const tn_cpu_finisher *finisher, size_t panel, const uint32_t *sums,
                         const tn_cpu_results *results) {
-    TN_UNROLL
-    for (int method = TN_CPU_FINISH_FOLDED; method <= TN_CPU_FINISH_FLOAT; method++) {
-        if (finisher->method != (tn_cpu_finish_method)method)
-            continue;
-        if (results->columns > TN_LANES)
-            finish_bytes(method, 2, finisher, panel, sums, results);
-        else
-            finish_bytes(method, 1, finisher, panel, sums, results);
-        return;
-    }
-    finish_words(finisher, panel, sums, results);
+    finish(false, finisher, panel, sums, results);
 }
 
 void tn_cpu_finish_row(const tn_cpu_finisher *finisher, size_t panel, const uint32_t *sums,
                        const tn_cpu_results *results) {
-    TN_UNROLL
-    for (int method = TN_CPU_FINISH_FOLDED; method <= TN_CPU_FINISH_FLOAT; method++) {
-        if (finisher->method == (tn_cpu_finish_method)method) {
-            finish_one_row(method, finisher, panel, sums, results);
-            return;
-        }
-    }
-    finish_words(finisher, panel, sums, results);
+    finish(true, finisher, panel, sums, results);
 }
 
 void tn_cpu_finish_wide_sums(const tn_cpu_finisher *finisher, size_t panel, const int64_t *sums,

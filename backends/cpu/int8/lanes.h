@@ -54,6 +54,10 @@ TN_INLINE vi16 vi16_splat_pair(const int16_t *from) {
     return (vi16)vi32_splat(pair);
 }
 
+TN_INLINE vu8 vu8_splat_quad(uint32_t quad) {
+    return (vu8)((vu32){0} + quad);
+}
+
 #ifdef TN_CPU_AVX2
 #include "cpu/int8/lanes_avx2.h"
 #else

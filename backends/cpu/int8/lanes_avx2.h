@@ -39,16 +39,26 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
 }
 
-TN_INLINE void vu32_order_zipped(vu32 v[2]) {
-    const __m256i first = (__m256i)v[0], second = (__m256i)v[1];
-    v[0] = (vu32)_mm256_permute2x128_si256(first, second, 0x20);
-    v[1] = (vu32)_mm256_permute2x128_si256(first, second, 0x31);
+TN_INLINE vi16 vi16_byte_products(vu8 a, vi8 b) {
+    return (vi16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
 }
 
 TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
-    sums += (vi16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+    sums += vi16_byte_products(a, b);
     __asm__("" : "+x"(sums));
     return sums;
+}
+
+TN_INLINE vu8 vu8_excess(vu8 a, vu8 b) {
+    return (vu8)_mm256_subs_epu8((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE bool vu32_any(vu32 v) {
+    return !_mm256_testz_si256((__m256i)v, (__m256i)v);
+}
+
+TN_INLINE uint32_t vi32_lane_bits(vi32 mask) {
+    return (uint32_t)_mm256_movemask_ps((__m256)mask);
 }
 
 TN_INLINE __m256i odd_lanes(vu32 v) {

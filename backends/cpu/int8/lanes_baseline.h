@@ -45,15 +45,28 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
 }
 
-/* Mends the order of two vectors of sums that came from zipping vectors in their plain order. */
-TN_INLINE void vu32_order_zipped(vu32 v[2]) {
-    (void)v;
+/* Lane i is a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. The caller must rule overflow out. */
+TN_INLINE vi16 vi16_byte_products(vu8 a, vi8 b) {
+    return ((vi16)a & 255) * ((vi16)((vu16)b << 8) >> 8) + (vi16)((vu16)a >> 8) * ((vi16)b >> 8);
 }
 
-/* Lane i gains a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. The caller must rule overflow out. */
 TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
-    return sums + ((vi16)a & 255) * ((vi16)((vu16)b << 8) >> 8) +
-           (vi16)((vu16)a >> 8) * ((vi16)b >> 8);
+    return sums + vi16_byte_products(a, b);
+}
+
+/* a - b, or 0 where that is negative. */
+TN_INLINE vu8 vu8_excess(vu8 a, vu8 b) {
+    return (a - b) & (vu8)(a > b);
+}
+
+/* Whether any bit is set. */
+TN_INLINE bool vu32_any(vu32 v) {
+    return vi32_any((vi32)v);
+}
+
+/* Bit i is set if lane i of the mask is. */
+TN_INLINE uint32_t vi32_lane_bits(vi32 mask) {
+    return (uint32_t)((mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8));
 }
 
 /* tn_high_multiply, for b that is not negative. */

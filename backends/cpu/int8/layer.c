@@ -37,6 +37,35 @@ tn_cpu_weight_source tn_cpu_int8_layer_source(const tn_node *node, tn_filter fil
     return source;
 }
 
+static tn_status survey_quads(tn_cpu_compiler *compiler, tn_cpu_int8_layer *layer) {
+    const tn_cpu_int8_weights *weights = &layer->weights;
+    uint32_t *sums = tn_cpu_allocate_raw(compiler, weights->group_panels, TN_PANEL * sizeof *sums);
+    if (!sums)
+        return TN_ERROR_MEMORY;
+    vi8 least = {0}, most = {0};
+    for (size_t i = 0; i < 2 * weights->group_panels; i++) {
+        const int8_t *from = weights->data + i / 2 * weights->panel_bytes + i % 2 * TN_VECTOR_BYTES;
+        vu32 sum = {0};
+        for (size_t quad = 0; quad < weights->pairs / 2; quad++) {
+            const vi8 bytes = (vi8)vu32_load(from + quad * 4 * TN_PANEL);
+            sum = vu32_add_pair_products(sum, vi16_byte_products((vu8)vi8_splat(1), bytes),
+                                         vi16_splat(1));
+            least = vi8_min(least, bytes);
+            most = vi8_max(most, bytes);
+        }
+        vu32_store(sums + i * TN_LANES, sum);
+    }
+    layer->weight_sums = sums;
+    layer->pair_limit = 2 * UINT8_MAX;
+    for (size_t i = 0; i < TN_VECTOR_BYTES; i++) {
+        if (most[i] * layer->pair_limit > INT16_MAX)
+            layer->pair_limit = INT16_MAX / most[i];
+        if (least[i] * layer->pair_limit < INT16_MIN)
+            layer->pair_limit = INT16_MIN / least[i];
+    }
+    return TN_OK;
+}
+
 tn_status tn_cpu_int8_layer_compile(tn_cpu_compiler *compiler, const tn_node *node,
                                     const tn_cpu_weight_source *source, tn_cpu_int8_layer *layer) {
     const tn_cpu_int8_weights *weights = &layer->weights;
@@ -48,7 +77,7 @@ tn_status tn_cpu_int8_layer_compile(tn_cpu_compiler *compiler, const tn_node *no
     tn_cpu_finisher_init(&layer->finisher, node, weights->groups, weights->columns,
                          2 * weights->pairs, memory);
     tn_cpu_int8_layer_packed(compiler, node);
-    return TN_OK;
+    return weights->form == TN_CPU_WEIGHTS_QUADS ? survey_quads(compiler, layer) : TN_OK;
 }
 
 void tn_cpu_int8_layer_packed(tn_cpu_compiler *compiler, const tn_node *node) {

@@ -3,6 +3,7 @@
 #ifndef TENON_CPU_INT8_LAYER_H
 #define TENON_CPU_INT8_LAYER_H
 
+#include "common/weights.h"
 #include "cpu/int8/band.h"
 #include "cpu/int8/gemm.h"
 #include "cpu/plan.h"
@@ -19,7 +20,29 @@
 typedef struct tn_cpu_int8_layer {
     tn_cpu_int8_weights weights;
     tn_cpu_finisher finisher;
+    /* For weights in quads: each column's total, and the largest sum of two neighbouring inputs
+     * whose products cannot saturate 16 bits, which is at least 256. */
+    const uint32_t *weight_sums;
+    int32_t pair_limit;
 } tn_cpu_int8_layer;
+
+typedef struct tn_cpu_layer_shape {
+    size_t images, channels;
+    tn_window_axis y, x;
+    size_t run_taps; /* as the weights were packed */
+    /* Of a product of matrices. If it has batches, their weights are packed one after another. */
+    const tn_product *product;
+} tn_cpu_layer_shape;
+
+static inline tn_window_axis tn_cpu_unit_axis(int64_t length) {
+    return (tn_window_axis){length, length, 1, 1, 1, 0, 0};
+}
+
+/* Whether each output is the input at the same index. */
+static inline bool tn_cpu_is_plain_axis(const tn_window_axis *axis) {
+    return axis->kernel == 1 && axis->stride == 1 && axis->before == 0 &&
+           axis->output == axis->input;
+}
 
 /* The part of a step's arguments that its operator binds. */
 typedef struct tn_cpu_int8_operands {

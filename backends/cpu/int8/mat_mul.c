@@ -1,11 +1,10 @@
 /* An integer MatMul, and MatMulInteger with the steps that take its result back to f32. */
 #include "cpu/int8/direct.h"
-#include "cpu/int8/row.h"
+#include "cpu/int8/narrow.h"
 
 typedef struct mat_mul {
     tn_cpu_int8_layer layer;
     bool is_packed;
-    const uint32_t *weight_sums; /* if a single row is possible, and has a kernel of its own */
     const tn_value *real_scales, *real_bias;
 } mat_mul;
 
@@ -83,18 +82,15 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
                    (!zero_points || tn_cpu_is_constant(zero_points));
     if (!m->is_packed)
         return TN_OK;
-    const bool transposed =
-        !is_integer(node) && ((const tn_mat_mul_attrs *)node->attrs)->transpose_b;
-    const tn_shape one_row = {1, {b->shape.dims[transposed]}};
+    const tn_mat_mul_attrs *attrs = is_integer(node) ? NULL : node->attrs;
+    const tn_shape one_row = {1, {b->shape.dims[attrs && attrs->transpose_b]}};
     const tn_product p = tn_product_resolve(node, &one_row, &b->shape);
-    const tn_cpu_weight_source source = source_of(node, &p, zero_points);
+    tn_cpu_weight_source source = source_of(node, &p, zero_points);
+    source.prefers_quads = !tn_cpu_needs_wide_sums(node) && !(attrs && attrs->transpose_a);
     TN_TRY(tn_cpu_int8_layer_compile(compiler, node, &source, &m->layer));
     if (is_integer(node))
         absorb_real_steps(compiler, operation);
-    if (tn_shape_count(&node->inputs[0]->shape) > p.depth || !tn_cpu_row_takes(&m->layer))
-        return TN_OK;
-    m->weight_sums = tn_cpu_row_weight_sums(compiler, &m->layer.weights);
-    return m->weight_sums ? TN_OK : TN_ERROR_MEMORY;
+    return TN_OK;
 }
 
 typedef struct pack_arguments {
@@ -144,6 +140,16 @@ static const tn_value *pack_at_run_time(tn_cpu_plan *plan, const tn_node *node, 
     return packed;
 }
 
+static tn_cpu_int8_operands *add_product_step(tn_cpu_plan *plan, const tn_cpu_int8_layer *layer,
+                                              const tn_value *a, const tn_product *p) {
+    const tn_cpu_layer_shape shape = {
+        (size_t)p->batches, (size_t)p->depth, tn_cpu_unit_axis(p->rows), tn_cpu_unit_axis(1), 1, p};
+    if (layer->weights.form != TN_CPU_WEIGHTS_QUADS)
+        return tn_cpu_direct_add_step(plan, "int8_mat_mul", layer, a, shape);
+    return p->batches * p->rows == 1 ? tn_cpu_row_add_step(plan, layer, a)
+                                     : tn_cpu_narrow_add_step(plan, layer, a, &shape);
+}
+
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const mat_mul *m = operation->data;
     const tn_node *node = operation->nodes[0];
@@ -158,11 +164,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     if (!m->is_packed && !packed)
         return TN_ERROR_MEMORY;
 
-    const tn_cpu_direct_shape shape = {
-        (size_t)p->batches, (size_t)p->depth, tn_cpu_unit_axis(p->rows), tn_cpu_unit_axis(1), 1, p};
-    tn_cpu_int8_operands *d = m->weight_sums && p->batches * p->rows == 1
-                                  ? tn_cpu_row_add_step(plan, &layer, m->weight_sums, a)
-                                  : tn_cpu_direct_add_step(plan, "int8_mat_mul", &layer, a, shape);
+    tn_cpu_int8_operands *d = add_product_step(plan, &layer, a, p);
     if (!d)
         return TN_ERROR_MEMORY;
     d->output_stride = (size_t)p->columns;

@@ -11,6 +11,7 @@ cpu_kernel_sources += files(
   'layer.c',
   'lookup.c',
   'mat_mul.c',
+  'narrow.c',
   'pack.c',
   'pool.c',
   'row.c',

@@ -2,6 +2,10 @@
 
 #define NO_WEIGHT SIZE_MAX
 
+enum {
+    MOST_QUAD_DEPTH = 1 << 20 /* keeps the numbers of a band's quads small */
+};
+
 /* u8 weights are packed as the i8 that is 128 less. */
 static int32_t flip_of(const tn_cpu_weight_source *source) {
     return source->dtype == TN_U8 ? 128 : 0;
@@ -27,6 +31,12 @@ tn_cpu_int8_weights tn_cpu_weights_plan(const tn_cpu_weight_source *source,
         if (!zero_points_known || zero_point_of(source, i) != 0)
             weights.form = TN_CPU_WEIGHTS_OFFSET;
     weights.pairs = (size_t)filter->taps / source->run_taps * weights.run_pairs;
+    if (source->prefers_quads && weights.form == TN_CPU_WEIGHTS_BYTES && filter->groups == 1 &&
+        filter->taps * filter->inputs < MOST_QUAD_DEPTH) {
+        weights.form = TN_CPU_WEIGHTS_QUADS;
+        weights.pairs = weights.run_pairs =
+            2 * tn_cpu_divide_up((size_t)(filter->taps * filter->inputs), 4);
+    }
     weights.panel_bytes =
         tn_cpu_header_bytes(weights.form) + weights.pairs * tn_cpu_pair_bytes(weights.form);
     return weights;
@@ -52,73 +62,109 @@ static inline size_t next_weight(walk *w) {
     return at;
 }
 
-/* Both bytes of each of a whole panel's channels. */
-static inline void copy_pair(const uint8_t *restrict first, const uint8_t *restrict second,
-                             size_t stride, int32_t flip, int8_t *restrict to) {
-    if (stride == 1) {
-        for (size_t i = 0; i < TN_PANEL; i++) {
-            to[2 * i] = (int8_t)(first[i] ^ flip);
-            to[2 * i + 1] = (int8_t)(second[i] ^ flip);
-        }
-        return;
-    }
+/* A pair or a quad: `width` weights for each channel of a whole panel, `stride` from one channel's
+ * to the next. The common layouts each have a loop that the compiler can do well. */
+TN_INLINE void copy_unit(size_t width, const uint8_t *from, const size_t at[4], size_t stride,
+                         int32_t flip, int8_t *restrict to) {
+    const uint8_t *lines[4];
+    bool adjacent = true;
     TN_UNROLL
-    for (size_t i = 0; i < TN_PANEL; i++) {
-        uint16_t both = (uint16_t)(first[i * stride] | second[i * stride] << 8);
-        both ^= (uint16_t)(flip * 0x101);
-        memcpy(to + 2 * i, &both, sizeof both);
+    for (size_t k = 0; k < width; k++) {
+        lines[k] = from + at[k];
+        adjacent &= at[k] == at[0] + k;
+    }
+    if (adjacent) {
+        TN_UNROLL
+        for (size_t i = 0; i < TN_PANEL; i++) {
+            uint32_t word = 0;
+            memcpy(&word, lines[0] + i * stride, width);
+            word ^= (uint32_t)flip * 0x01010101U;
+            memcpy(to + width * i, &word, width);
+        }
+    } else if (stride == 1) {
+        for (size_t i = 0; i < TN_PANEL; i++) {
+            TN_UNROLL
+            for (size_t k = 0; k < width; k++)
+                to[width * i + k] = (int8_t)(lines[k][i] ^ flip);
+        }
+    } else {
+        for (size_t i = 0, place = 0; i < TN_PANEL; i++, place += stride) {
+            uint32_t word = 0;
+            TN_UNROLL
+            for (size_t k = 0; k < width; k++)
+                word |= (uint32_t)lines[k][place] << 8 * k;
+            word ^= (uint32_t)flip * 0x01010101U;
+            memcpy(to + width * i, &word, width);
+        }
     }
 }
 
+typedef struct panel_source {
+    tn_cpu_weight_form form;
+    const tn_cpu_weight_source *source;
+    size_t first, columns;
+    int16_t zero_points[2 * TN_PANEL]; /* each twice */
+} panel_source;
+
 /* Missing weights get their channel's zero point, so that they count for nothing. */
-static void gather_pair(tn_cpu_weight_form form, const tn_cpu_weight_source *source,
-                        const size_t at[2], size_t columns, const int16_t *zero_points,
-                        int8_t *to) {
-    const size_t stride = (size_t)source->filter.output_stride;
-    int8_t bytes[2 * TN_PANEL];
-    for (size_t i = 0; i < 2 * TN_PANEL; i++) {
-        bytes[i] = (int8_t)zero_points[i];
-        if (i / 2 < columns && at[i % 2] != NO_WEIGHT)
-            bytes[i] =
-                (int8_t)(tn_stored_get(source->dtype, source->data, at[i % 2] + i / 2 * stride) -
-                         flip_of(source));
+static void gather_unit(size_t width, const panel_source *p, const size_t at[4], int8_t *to) {
+    const tn_cpu_weight_source *source = p->source;
+    int8_t bytes[4 * TN_PANEL];
+    for (size_t i = 0; i < TN_PANEL; i++) {
+        const size_t first = p->first + i * (size_t)source->filter.output_stride;
+        for (size_t k = 0; k < width; k++)
+            bytes[width * i + k] =
+                (int8_t)(i < p->columns && at[k] != NO_WEIGHT
+                             ? tn_stored_get(source->dtype, source->data, first + at[k]) -
+                                   flip_of(source)
+                             : p->zero_points[2 * i]);
     }
-    if (form != TN_CPU_WEIGHTS_NIBBLES)
-        memcpy(to, bytes, sizeof bytes);
-    for (size_t i = 0; form == TN_CPU_WEIGHTS_NIBBLES && i < TN_PANEL; i++)
+    if (p->form != TN_CPU_WEIGHTS_NIBBLES)
+        memcpy(to, bytes, width * TN_PANEL);
+    for (size_t i = 0; p->form == TN_CPU_WEIGHTS_NIBBLES && i < TN_PANEL; i++)
         to[i] = (int8_t)((bytes[i] & 15) + bytes[TN_PANEL + i] * 16);
+}
+
+TN_INLINE void pack_units(size_t width, const panel_source *p, size_t pairs, size_t run_taps,
+                          int8_t *to) {
+    const tn_cpu_weight_source source = *p->source;
+    const bool is_plain = p->columns == TN_PANEL && tn_dtype_size(source.dtype) == 1;
+    const size_t unit_bytes = width / 2 * tn_cpu_pair_bytes(p->form);
+    walk w = {&source, 0, 0, 0};
+    for (size_t pair = 0; pair < pairs; pair += width / 2, to += unit_bytes) {
+        size_t at[4];
+        if (w.tap == w.run_end)
+            w.run_end += run_taps;
+        TN_UNROLL
+        for (size_t k = 0; k < width; k++)
+            at[k] = next_weight(&w);
+        if (is_plain && at[width - 1] != NO_WEIGHT)
+            copy_unit(width, (const uint8_t *)source.data + p->first, at,
+                      (size_t)source.filter.output_stride, flip_of(&source), to);
+        else
+            gather_unit(width, p, at, to);
+    }
 }
 
 void tn_cpu_weights_pack(const tn_cpu_int8_weights *weights, const tn_cpu_weight_source *source,
                          size_t panel, int8_t *to) {
     const size_t group = panel / weights->group_panels;
     const size_t column = panel % weights->group_panels * TN_PANEL;
-    const size_t columns = tn_cpu_min(weights->columns - column, TN_PANEL);
-    const size_t stride = (size_t)source->filter.output_stride;
-    const size_t first =
-        source->first + group * (size_t)source->filter.group_stride + column * stride;
-    const bool is_plain = columns == TN_PANEL && tn_dtype_size(source->dtype) == 1;
-    const uint8_t *bytes = source->data;
-    int16_t zero_points[2 * TN_PANEL] = {0};
-    for (size_t i = 0; weights->form == TN_CPU_WEIGHTS_OFFSET && i < 2 * columns; i++)
-        zero_points[i] = (int16_t)zero_point_of(source, group * weights->columns + column + i / 2);
-    memcpy(to, zero_points, tn_cpu_header_bytes(weights->form));
-    to += tn_cpu_header_bytes(weights->form);
-
-    walk w = {source, 0, 0, 0};
-    for (size_t pair = 0; pair < weights->pairs; pair++, to += tn_cpu_pair_bytes(weights->form)) {
-        if (w.tap == w.run_end)
-            w.run_end += source->run_taps;
-        const size_t one = first + next_weight(&w), other = next_weight(&w);
-        if (!is_plain || other == NO_WEIGHT)
-            gather_pair(weights->form, source,
-                        (size_t[]){one, other == NO_WEIGHT ? other : first + other}, columns,
-                        zero_points, to);
-        else if (first + other == one + 1) /* lets the two loads become one */
-            copy_pair(bytes + one, bytes + one + 1, stride, flip_of(source), to);
-        else
-            copy_pair(bytes + one, bytes + first + other, stride, flip_of(source), to);
-    }
+    panel_source p = {
+        .form = weights->form,
+        .source = source,
+        .first = source->first + group * (size_t)source->filter.group_stride +
+                 column * (size_t)source->filter.output_stride,
+        .columns = tn_cpu_min(weights->columns - column, TN_PANEL),
+    };
+    for (size_t i = 0; p.form == TN_CPU_WEIGHTS_OFFSET && i < 2 * p.columns; i++)
+        p.zero_points[i] =
+            (int16_t)zero_point_of(source, group * weights->columns + column + i / 2);
+    memcpy(to, p.zero_points, tn_cpu_header_bytes(p.form));
+    if (p.form == TN_CPU_WEIGHTS_QUADS)
+        pack_units(4, &p, weights->pairs, (size_t)source->filter.taps, to);
+    else
+        pack_units(2, &p, weights->pairs, source->run_taps, to + tn_cpu_header_bytes(p.form));
 }
 
 tn_status tn_cpu_weights_pack_constant(tn_cpu_compiler *compiler, tn_cpu_int8_weights *weights,

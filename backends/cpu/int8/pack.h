@@ -15,6 +15,7 @@ typedef enum tn_cpu_weight_form {
     TN_CPU_WEIGHTS_BYTES,
     TN_CPU_WEIGHTS_OFFSET,  /* bytes, less the zero points that the panel starts with */
     TN_CPU_WEIGHTS_NIBBLES, /* each byte serves both vectors of sums; its low half the first */
+    TN_CPU_WEIGHTS_QUADS,   /* bytes, two pairs at a time, with all the taps as one run */
     TN_CPU_WEIGHTS_WORDS,   /* 16 bits each; only ever in scratch memory */
 } tn_cpu_weight_form;
 
@@ -26,6 +27,7 @@ typedef struct tn_cpu_weight_source {
     tn_filter filter;
     size_t run_taps;           /* so many taps' inputs lie end to end, and can share pairs */
     const uint32_t *tap_order; /* NULL for the filter's own */
+    bool prefers_quads;        /* which only bytes with no zero point can have */
     /* The zero points repeat if there are fewer than channels. */
     tn_quantization zero_points;
 } tn_cpu_weight_source;

@@ -300,19 +300,24 @@ static bool sums_fit(const int8_t *from, size_t pairs, int32_t zero_point) {
     return true;
 }
 
-bool tn_cpu_int8_winograd_is_exact(const tn_node *node, const tn_cpu_int8_layer *layer) {
-    const tn_cpu_int8_weights *weights = &layer->weights;
-    const tn_shape *filter = &node->inputs[1]->shape;
-    if (filter->rank != 4 || weights->groups != 1 || weights->form != TN_CPU_WEIGHTS_BYTES ||
-        tn_filter_resolve(node->attrs, filter).inputs % 2 != 0 || weights->pairs > 1 << 20 ||
-        layer->finisher.method == TN_CPU_FINISH_WIDE)
+bool tn_cpu_int8_winograd_fits(const tn_node *node) {
+    const tn_shape *shape = &node->inputs[1]->shape;
+    const tn_filter filter = tn_filter_resolve(node->attrs, shape);
+    if (shape->rank != 4 || filter.groups != 1 || filter.inputs % 2 != 0 || filter.inputs > 1 << 16)
         return false;
     for (size_t i = 0; i < 2; i++) {
-        const tn_window_axis axis = tn_window_axis_declared(node, filter, i);
+        const tn_window_axis axis = tn_window_axis_declared(node, shape, i);
         if (axis.kernel != 3 || axis.stride != 1 || axis.dilation != 1)
             return false;
     }
-    if (weights->pairs * 2 * 128 * 255 < SUM_LIMIT)
+    return true;
+}
+
+bool tn_cpu_int8_winograd_is_exact(const tn_node *node, const tn_cpu_int8_layer *layer) {
+    const tn_cpu_int8_weights *weights = &layer->weights;
+    if (weights->form != TN_CPU_WEIGHTS_BYTES || layer->finisher.method == TN_CPU_FINISH_WIDE)
+        return false;
+    if (2 * weights->pairs <= SUM_LIMIT / (128 * 255))
         return true;
     const tn_cpu_widening input =
         tn_cpu_widening_of(node->inputs[0]->dtype, layer->finisher.requantizer.input.zero_point);
@@ -324,7 +329,7 @@ bool tn_cpu_int8_winograd_is_exact(const tn_node *node, const tn_cpu_int8_layer 
 }
 
 /* For one image, in vector operations. */
-static double cost_of(const tn_cpu_int8_layer *layer, const tn_cpu_direct_shape *shape) {
+static double cost_of(const tn_cpu_int8_layer *layer, const tn_cpu_layer_shape *shape) {
     const double tiles = (double)(tn_cpu_divide_up((size_t)shape->y.output, SIDE) *
                                   tn_cpu_divide_up((size_t)shape->x.output, SIDE));
     const double vectors = (double)tn_cpu_divide_up(layer->weights.columns, TN_LANES);
@@ -333,7 +338,7 @@ static double cost_of(const tn_cpu_int8_layer *layer, const tn_cpu_direct_shape 
            tiles * 350 * (double)tn_cpu_divide_up(shape->channels, TN_PANEL);
 }
 
-bool tn_cpu_int8_winograd_pays(const tn_cpu_int8_layer *layer, const tn_cpu_direct_shape *shape) {
+bool tn_cpu_int8_winograd_pays(const tn_cpu_int8_layer *layer, const tn_cpu_layer_shape *shape) {
     const double vectors = (double)tn_cpu_divide_up(layer->weights.columns, TN_LANES);
     const double pixels = (double)(shape->y.output * shape->x.output);
     return shape->y.input > 0 && shape->x.input > 0 &&
@@ -355,7 +360,7 @@ static size_t lay_out_scratch(winograd *w) {
 }
 
 tn_status tn_cpu_int8_winograd_add_step(tn_cpu_plan *plan, const tn_cpu_int8_layer *layer,
-                                        const tn_cpu_direct_shape *shape, const tn_value *input,
+                                        const tn_cpu_layer_shape *shape, const tn_value *input,
                                         const tn_value *output) {
     winograd w = {
         .layer = layer,

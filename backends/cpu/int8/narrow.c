@@ -1,0 +1,293 @@
+#include "cpu/int8/narrow.h"
+
+enum {
+    TILE_ROWS = 5,
+    BAND_ROWS = 20 * TILE_ROWS, /* at most; a row's number must fit in a byte */
+    BAND_BYTES = 64 * 1024,
+    QUAD_BYTES = 4 * TN_PANEL,
+    SUM_BYTES = (BAND_ROWS + TN_CPU_SPARE_ROWS) * TN_PANEL * sizeof(uint32_t),
+    PRODUCTS_PER_CYCLE = 4 * TN_LANES,
+};
+
+typedef struct narrow {
+    tn_cpu_int8_operands operands;
+    tn_cpu_widening widening;
+    tn_cpu_layer_shape shape;
+    tn_cpu_split split; /* whose rows are all the pixels of one long image */
+    size_t quads;       /* in a row */
+    bool gathers;       /* the rows are not simply the input */
+    size_t rests_at, rest_capacity;
+} narrow;
+
+/* ---- Gathering windows into rows ---- */
+
+TN_INLINE void copy_run(uint8_t *to, const uint8_t *from, size_t count) {
+    if (count < TN_PANEL) {
+        tn_cpu_copy_few(to, from, count);
+        return;
+    }
+    for (size_t i = 0; i + TN_PANEL < count; i += TN_PANEL) {
+        memcpy(to + i, from + i, TN_PANEL);
+        __asm__("" : "+r"(to)); /* too short to be worth a call to memcpy */
+    }
+    memcpy(to + count - TN_PANEL, from + count - TN_PANEL, TN_PANEL);
+}
+
+/* `top` and `left` wrap round where they are negative. */
+TN_INLINE void gather_window(const tn_cpu_layer_shape *s, const uint8_t *input, size_t image,
+                             size_t top, size_t left, uint8_t padding, uint8_t *to) {
+    const size_t height = (size_t)s->y.input, width = (size_t)s->x.input, channels = s->channels;
+    const size_t taps = (size_t)s->x.kernel;
+    const bool is_whole = s->x.dilation == 1 && left < width && left + taps <= width;
+    for (size_t i = 0, y = top; i < (size_t)s->y.kernel;
+         i++, y += (size_t)s->y.dilation, to += taps * channels) {
+        const size_t row = (image * height + y) * width;
+        if (is_whole && y < height) {
+            copy_run(to, input + (row + left) * channels, taps * channels);
+            continue;
+        }
+        for (size_t tap = 0, x = left; tap < taps; tap++, x += (size_t)s->x.dilation)
+            if (y < height && x < width)
+                copy_run(to + tap * channels, input + (row + x) * channels, channels);
+            else
+                memset(to + tap * channels, padding, channels);
+    }
+}
+
+static void gather(const narrow *n, tn_cpu_span pixels, uint8_t padding, uint8_t *to) {
+    const tn_cpu_layer_shape s = n->shape;
+    const size_t height = (size_t)s.y.output, width = (size_t)s.x.output, pitch = 4 * n->quads;
+    const uint32_t last_quad = padding * 0x01010101U;
+    size_t x = pixels.begin % width, y = pixels.begin / width % height,
+           image = pixels.begin / width / height;
+    for (size_t pixel = pixels.begin; pixel < pixels.end; pixel++, to += pitch) {
+        memcpy(to + pitch - 4, &last_quad, 4);
+        gather_window(&s, n->operands.input, image, y * (size_t)s.y.stride - (size_t)s.y.before,
+                      x * (size_t)s.x.stride - (size_t)s.x.before, padding, to);
+        if (++x == width) {
+            x = 0;
+            y = y + 1 < height ? y + 1 : 0;
+            image += y == 0;
+        }
+    }
+}
+
+/* ---- Cutting ---- */
+
+/* Four inputs' worth of what was cut off. Its own pairs sum to at most 256, which is always safe.
+ */
+typedef struct rest {
+    uint32_t bytes;
+    uint32_t place; /* quad * 256 + row */
+} rest;
+
+/* Inputs less `floor`, with the rests that make them whole again. */
+typedef struct cut_band {
+    uint32_t *quads;
+    size_t rows, row_quads;
+    int32_t floor, pair_limit;
+    rest *excesses, *deficits;
+    size_t excess_count, deficit_count;
+} cut_band;
+
+/* Most inputs are near the zero point. One that is too low is cut alone and one too high only as
+ * part of a pair, so the room below is the larger. */
+static int32_t floor_for(int32_t zero_point, int32_t pair_limit) {
+    return pair_limit >= 2 * UINT8_MAX ? 0
+                                       : tn_saturate(zero_point - pair_limit * 29 / 100, 0, 128);
+}
+
+static TN_NOINLINE void cut_vector(cut_band *band, size_t first, vu32 deficits, vi32 too_high) {
+    const size_t count = band->rows * band->row_quads;
+    for (uint32_t lanes = vi32_lane_bits(too_high | (deficits != 0)); lanes; lanes &= lanes - 1) {
+        const size_t lane = (size_t)__builtin_ctz(lanes);
+        const uint32_t index = (uint32_t)(first + lane), row_quads = (uint32_t)band->row_quads;
+        if (index >= count)
+            return;
+        const uint32_t place = index % row_quads * 256 + index / row_quads;
+        const uint32_t excess = band->quads[index] >> 1 & 0x7f7f7f7fU & (uint32_t)too_high[lane];
+        band->quads[index] -= excess;
+        band->excesses[band->excess_count] = (rest){excess, place};
+        band->excess_count += excess != 0;
+        band->deficits[band->deficit_count] = (rest){deficits[lane], place};
+        band->deficit_count += deficits[lane] != 0;
+    }
+}
+
+static void cut(cut_band *band, const uint8_t *from, int32_t flip) {
+    const size_t size = 4 * band->rows * band->row_quads;
+    const vu8 floor = (vu8)vi8_splat(band->floor);
+    const vi16 limit = vi16_splat(band->pair_limit);
+    uint32_t *to = band->quads;
+    for (size_t i = 0; i < size; i += TN_VECTOR_BYTES) {
+        const vu8 bytes = (vu8)(vi8_load_upto(from + i, size - i) ^ vi8_splat(flip));
+        const vu8 above = vu8_excess(bytes, floor), below = vu8_excess(floor, bytes);
+        const vi16 too_high = vi16_byte_products(above, vi8_splat(1)) > limit;
+        vu32_store(to + i / 4, (vu32)above);
+        if (__builtin_expect(vu32_any((vu32)too_high | (vu32)below), false))
+            cut_vector(band, i / 4, (vu32)below, (vi32)too_high != 0);
+    }
+}
+
+/* ---- Multiplying ---- */
+
+typedef struct panel_work {
+    const cut_band *band;
+    const int8_t *weights;
+    uint32_t *sums;
+    vu32 start[2];
+} panel_work;
+
+TN_INLINE vu32 add_quad_products(vu32 sums, vu8 inputs, vi8 weights, vi16 factor) {
+    return vu32_add_pair_products(sums, vi16_byte_products(inputs, weights), factor);
+}
+
+TN_INLINE void multiply_tile(size_t height, size_t vectors, const panel_work *w, size_t first_row) {
+    const size_t quads = w->band->row_quads;
+    const uint32_t *rows[TILE_ROWS];
+    vu32 sums[TILE_ROWS][2];
+    TN_UNROLL
+    for (size_t r = 0; r < height; r++) {
+        rows[r] = w->band->quads + (first_row + r + 1) * quads;
+        __asm__("" : "+r"(rows[r])); /* one register each, rather than an addition for each load */
+        TN_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            sums[r][v] = w->start[v];
+    }
+    const int8_t *from = w->weights;
+    ptrdiff_t quad = -(ptrdiff_t)quads;
+    do {
+        const vi8 weights[2] = {(vi8)vu32_load(from), (vi8)vu32_load(from + TN_VECTOR_BYTES)};
+        TN_UNROLL
+        for (size_t r = 0; r < height; r++) {
+            const vu8 inputs = vu8_splat_quad(rows[r][quad]);
+            TN_UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                sums[r][v] = add_quad_products(sums[r][v], inputs, weights[v], vi16_splat(1));
+        }
+        from += QUAD_BYTES;
+    } while (++quad != 0);
+    TN_UNROLL
+    for (size_t r = 0; r < height; r++) {
+        TN_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            vu32_store(w->sums + (first_row + r) * TN_PANEL + v * TN_LANES, sums[r][v]);
+    }
+}
+
+TN_INLINE void add_rests(size_t vectors, const panel_work *w, const rest *rests, size_t count,
+                         int32_t sign) {
+    const int8_t *weights = w->weights;
+    uint32_t *sums = w->sums;
+    for (size_t i = 0; i < count; i++) {
+        const vu8 inputs = vu8_splat_quad(rests[i].bytes);
+        const int8_t *from = weights + (size_t)(rests[i].place / 256) * QUAD_BYTES;
+        uint32_t *to = sums + rests[i].place % 256 * TN_PANEL;
+        TN_UNROLL
+        for (size_t lane = 0; lane < vectors * TN_LANES; lane += TN_LANES)
+            vu32_store(to + lane,
+                       add_quad_products(vu32_load(to + lane), inputs,
+                                         (vi8)vu32_load(from + 4 * lane), vi16_splat(sign)));
+    }
+}
+
+TN_INLINE void multiply_rows(size_t vectors, const panel_work *w) {
+    const size_t count = w->band->rows;
+    size_t row = 0;
+    for (; count - row >= TILE_ROWS && count - row != 6; row += TILE_ROWS)
+        multiply_tile(TILE_ROWS, vectors, w, row);
+    if (count - row == 4)
+        multiply_tile(4, vectors, w, row);
+    else if (count - row == 2)
+        multiply_tile(2, vectors, w, row);
+    else if (count - row == 1)
+        multiply_tile(1, vectors, w, row);
+    else
+        for (; row < count; row += 3)
+            multiply_tile(3, vectors, w, row);
+    add_rests(vectors, w, w->band->excesses, w->band->excess_count, 1);
+    add_rests(vectors, w, w->band->deficits, w->band->deficit_count, -1);
+}
+
+static TN_NOINLINE void multiply_panel(const panel_work *w, size_t columns) {
+    if (columns > TN_LANES)
+        multiply_rows(2, w);
+    else
+        multiply_rows(1, w);
+}
+
+static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixels,
+                          tn_cpu_span panels, void *scratch) {
+    const narrow *n = arguments;
+    const tn_cpu_int8_operands *o = &n->operands;
+    const tn_cpu_int8_weights *weights = &o->layer.weights;
+    const int32_t zero_point = tn_cpu_int8_input_zero_point(o, n->widening);
+    cut_band band = {
+        .quads = (uint32_t *)((char *)scratch + SUM_BYTES),
+        .rows = pixels.end - pixels.begin,
+        .row_quads = n->quads,
+        .floor = floor_for(zero_point, o->layer.pair_limit),
+        .pair_limit = o->layer.pair_limit,
+        .excesses = (rest *)((char *)scratch + n->rests_at),
+        .deficits = (rest *)((char *)scratch + n->rests_at) + n->rest_capacity,
+    };
+    (void)image;
+    if (n->gathers)
+        gather(n, pixels, (uint8_t)(zero_point ^ n->widening.flip), (uint8_t *)band.quads);
+    cut(&band,
+        n->gathers ? (const uint8_t *)band.quads
+                   : (const uint8_t *)o->input + pixels.begin * 4 * n->quads,
+        n->widening.flip);
+    for (size_t panel = panels.begin; panel < panels.end; panel++) {
+        const uint32_t lift = (uint32_t)(zero_point - band.floor);
+        const panel_work work = {&band,
+                                 weights->data + panel * weights->panel_bytes,
+                                 scratch,
+                                 {tn_cpu_narrow_start(&o->layer, panel, 0, lift),
+                                  tn_cpu_narrow_start(&o->layer, panel, 1, lift)}};
+        const tn_cpu_results results = {
+            o->output, pixels.begin * o->output_stride + panel * TN_PANEL, o->output_stride,
+            band.rows, tn_cpu_min(weights->columns - panel * TN_PANEL, TN_PANEL)};
+        multiply_panel(&work, results.columns);
+        tn_cpu_finish_sums(&o->layer.finisher, panel, scratch, &results);
+    }
+}
+
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const narrow *n = arguments;
+    tn_cpu_split_run(&n->split, (tn_cpu_span){begin, end}, multiply_band, n, scratch);
+}
+
+tn_cpu_int8_operands *tn_cpu_narrow_add_step(tn_cpu_plan *plan, const tn_cpu_int8_layer *layer,
+                                             const tn_value *input,
+                                             const tn_cpu_layer_shape *shape) {
+    narrow n = {
+        .operands = {.layer = *layer},
+        .widening = tn_cpu_widening_of(input->dtype, tn_affine_of(input).zero_point),
+        .shape = *shape,
+        .quads = layer->weights.pairs / 2,
+        .gathers = !tn_cpu_is_plain_axis(&shape->y) || !tn_cpu_is_plain_axis(&shape->x) ||
+                   shape->channels % 4 != 0,
+    };
+    const size_t pixels = shape->images * (size_t)(shape->y.output * shape->x.output);
+    const size_t fitting =
+        tn_cpu_min(tn_cpu_max(BAND_BYTES / (4 * n.quads), BAND_ROWS / 2), BAND_ROWS);
+    const size_t rows =
+        tn_cpu_round_up(tn_cpu_divide_up(pixels, tn_cpu_divide_up(pixels, fitting)), TILE_ROWS);
+    n.split = (tn_cpu_split){1, pixels, layer->weights.group_panels, tn_cpu_min(rows, pixels), 1};
+    n.rest_capacity = n.split.band_rows * n.quads + 1;
+    n.rests_at = SUM_BYTES + tn_cpu_round_up(4 * n.rest_capacity, TN_VECTOR_BYTES);
+    const size_t columns = n.split.panels * TN_PANEL;
+    const tn_cpu_step step = {
+        .kernel = "int8_narrow",
+        .task = run,
+        .count = tn_cpu_split_plan(&n.split, plan->threads, columns > 2 * pixels),
+        .cycles = tn_cpu_product((pixels + 1) * columns, 4 * n.quads + 12) / PRODUCTS_PER_CYCLE,
+        .scratch = n.rests_at + 2 * n.rest_capacity * sizeof(rest),
+    };
+    narrow *arguments = tn_cpu_add_step(plan, &step, sizeof n);
+    if (!arguments)
+        return NULL;
+    *arguments = n;
+    return &arguments->operands;
+}
