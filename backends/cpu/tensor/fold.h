@@ -6,6 +6,7 @@
 #include "cpu/vector/vector.h"
 
 #define tn_cpu_run_fold TN_ISA(tn_cpu_run_fold)
+#define tn_cpu_reduced_axes TN_ISA(tn_cpu_reduced_axes)
 #define tn_cpu_add_reduction TN_ISA(tn_cpu_add_reduction)
 
 /* For each group g, and each i below `width`, to[g * to_step + i] is `scale` times the sum (or
@@ -19,6 +20,9 @@ typedef struct tn_cpu_fold {
 } tn_cpu_fold;
 
 void tn_cpu_run_fold(const tn_cpu_fold *fold, float *to, const float *from);
+
+/* A bit for each axis that a Reduce folds. */
+unsigned tn_cpu_reduced_axes(const tn_cpu_plan *plan, const tn_node *node);
 
 /* Adds the steps that reduce `input` over the axes whose bits are set. */
 tn_status tn_cpu_add_reduction(tn_cpu_plan *plan, tn_reduction kind, const tn_value *output,

@@ -1,4 +1,4 @@
-/* Gather, GatherND and GatherElements, with i32 or i64 indices. */
+/* Gather, GatherND, GatherElements, and a ScatterND that replaces, with i32 or i64 indices. */
 #include "cpu/tensor/move.h"
 #include "tenon/geometry.h"
 
@@ -57,17 +57,29 @@ TN_INLINE void pick_units(const gather_arguments *a, char *to, const char *from,
                       unit);
 }
 
+/* The unit within a slab that a tuple of indices names. */
+static size_t unit_named(const gather_arguments *a, size_t tuple) {
+    size_t unit = 0;
+    for (size_t level = 0; level < a->depth; level++) {
+        const int64_t length = a->dims[a->axis + level];
+        unit =
+            unit * (size_t)length + index_at(a->indices, a->wide, tuple * a->depth + level, length);
+    }
+    return unit;
+}
+
 static void pick_by_tuples(const gather_arguments *a, char *to, const char *from, size_t first,
                            size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        size_t source = 0;
-        for (size_t level = 0; level < a->depth; level++) {
-            const int64_t length = a->dims[a->axis + level];
-            source = source * (size_t)length +
-                     index_at(a->indices, a->wide, (first + i) * a->depth + level, length);
-        }
-        tn_copy_bytes(to + i * a->unit, from + source * a->unit, a->unit);
-    }
+    for (size_t i = 0; i < count; i++)
+        tn_copy_bytes(to + i * a->unit, from + unit_named(a, first + i) * a->unit, a->unit);
+}
+
+/* One item, since the last of two updates to one place must win. `input` has the updates. */
+static void scatter_units(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const gather_arguments *a = arguments;
+    (void)begin, (void)end, (void)scratch;
+    for (size_t i = 0; i < a->picks; i++)
+        tn_copy_bytes(a->output + unit_named(a, i) * a->unit, a->input + i * a->unit, a->unit);
 }
 
 static void gather_units(const void *arguments, size_t begin, size_t end, void *scratch) {
@@ -113,7 +125,8 @@ static void describe_slabs(gather_arguments *a, const tn_node *node, const tn_sh
         batch_dims = tn_axis_resolve(attrs->batch_dims, indices->rank);
         axis = tn_axis_resolve(attrs->axis, input->rank);
     } else {
-        axis = batch_dims = (int32_t)((const tn_gather_nd_attrs *)node->attrs)->batch_dims;
+        const tn_gather_nd_attrs *attrs = node->attrs;
+        axis = batch_dims = node->op == TN_OP_GATHER_ND ? (int32_t)attrs->batch_dims : 0;
         depth = (int32_t)indices->dims[--listed];
     }
     a->axis = (size_t)axis;
@@ -155,8 +168,12 @@ static bool as_slice(const gather_arguments *a, const tn_value *indices, tn_cpu_
 }
 
 static bool accepts(const tn_node *node) {
-    if (node->op != TN_OP_GATHER && node->op != TN_OP_GATHER_ND &&
-        node->op != TN_OP_GATHER_ELEMENTS)
+    const tn_scatter_nd_attrs *scatter = node->attrs;
+    const bool gathers = node->op == TN_OP_GATHER || node->op == TN_OP_GATHER_ND ||
+                         node->op == TN_OP_GATHER_ELEMENTS;
+    const bool replaces = node->op == TN_OP_SCATTER_ND && scatter->mode == TN_SCATTER_REPLACE &&
+                          tn_cpu_same_encoding(node->inputs[2], node->outputs[0]);
+    if (!gathers && !replaces)
         return false;
     const tn_dtype index_type = node->inputs[1]->dtype;
     return (index_type == TN_I32 || index_type == TN_I64) && tn_cpu_only_moves(node);
@@ -178,6 +195,11 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         describe_elements(a, node, &input->shape, &indices->shape);
         step.task = gather_elements;
         step.count = tn_loops_row_count(&a->loops);
+    } else if (node->op == TN_OP_SCATTER_ND) {
+        describe_slabs(a, node, &input->shape, &indices->shape);
+        TN_TRY(tn_cpu_start_from_input(plan, node));
+        step = (tn_cpu_step){"scatter", scatter_units, 1, .check = check_indices, .arguments = a};
+        input = node->inputs[2];
     } else {
         describe_slabs(a, node, &input->shape, &indices->shape);
         tn_cpu_move move = {output, input};

@@ -31,6 +31,16 @@ tn_pattern tn_cpu_zero_pattern(const tn_value *value) {
     return tn_pattern_of(little_endian, tn_dtype_size(value->dtype));
 }
 
+tn_status tn_cpu_start_from_input(tn_cpu_plan *plan, const tn_node *node) {
+    const tn_value *input = node->inputs[0], *output = node->outputs[0];
+    bool read_again = false;
+    for (size_t i = 1; i < node->input_count; i++)
+        read_again |= node->inputs[i] == input;
+    if (!read_again && tn_cpu_in_place(plan, output, input))
+        return TN_OK;
+    return tn_cpu_add_copy(plan, output, input, 0);
+}
+
 /* ---- Tiles ---- */
 
 /* Strides count bytes. */
@@ -281,9 +291,7 @@ tn_status tn_cpu_add_move(tn_cpu_plan *plan, const tn_cpu_move *move) {
         return TN_OK;
     if (is_one_run(&move->loops, tn_value_count(tn_cpu_twin(plan, move->to)))) {
         const size_t offset = (size_t)move->from_offset * element;
-        return tn_cpu_view(plan, move->to, move->from, offset)
-                   ? TN_OK
-                   : tn_cpu_add_copy(plan, move->to, move->from, offset);
+        return tn_cpu_share(plan, move->to, move->from, offset);
     }
     move_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
     if (!a)

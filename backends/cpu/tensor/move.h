@@ -9,6 +9,7 @@
 #define tn_cpu_only_moves TN_ISA(tn_cpu_only_moves)
 #define tn_cpu_same_encoding TN_ISA(tn_cpu_same_encoding)
 #define tn_cpu_zero_pattern TN_ISA(tn_cpu_zero_pattern)
+#define tn_cpu_start_from_input TN_ISA(tn_cpu_start_from_input)
 #define tn_cpu_add_move TN_ISA(tn_cpu_add_move)
 #define tn_cpu_add_fill TN_ISA(tn_cpu_add_fill)
 
@@ -20,6 +21,16 @@ bool tn_cpu_only_moves(const tn_node *node);
 
 /* Real 0, as a value stores it. */
 tn_pattern tn_cpu_zero_pattern(const tn_value *value);
+
+/* Makes `output` the bytes of `input` from `offset` on: a view if it can be, or else a copy. */
+static inline tn_status tn_cpu_share(tn_cpu_plan *plan, const tn_value *output,
+                                     const tn_value *input, size_t offset) {
+    return tn_cpu_view(plan, output, input, offset) ? TN_OK
+                                                    : tn_cpu_add_copy(plan, output, input, offset);
+}
+
+/* Gives the node's output the contents of its first input, for later steps to change. */
+tn_status tn_cpu_start_from_input(tn_cpu_plan *plan, const tn_node *node);
 
 typedef struct tn_cpu_move {
     const tn_value *to, *from;

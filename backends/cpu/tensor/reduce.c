@@ -1,7 +1,7 @@
 /* f32 Reduce. Each run of neighbouring axes is folded by its own pass. A long run is first folded
  * in chunks, which threads can share, and which keeps the error of a long sum small. */
-#include "common/loops.h"
 #include "cpu/tensor/fold.h"
+#include "cpu/tensor/move.h"
 #include "tenon/geometry.h"
 
 #include <math.h>
@@ -89,8 +89,7 @@ tn_status tn_cpu_add_reduction(tn_cpu_plan *plan, tn_reduction kind, const tn_va
         return add_pass(plan, &nothing, output, input);
     }
     if (terms == 1)
-        return tn_cpu_view(plan, output, input, 0) ? TN_OK
-                                                   : tn_cpu_add_copy(plan, output, input, 0);
+        return tn_cpu_share(plan, output, input, 0);
     while (input != output) {
         pass p = next_pass(&shape, axes);
         const size_t left = (size_t)tn_shape_count(&shape);
@@ -106,18 +105,23 @@ tn_status tn_cpu_add_reduction(tn_cpu_plan *plan, tn_reduction kind, const tn_va
     return TN_OK;
 }
 
+unsigned tn_cpu_reduced_axes(const tn_cpu_plan *plan, const tn_node *node) {
+    const tn_value *input = tn_cpu_input(plan, node, 0), *listed = tn_cpu_input(plan, node, 1);
+    unsigned axes = listed ? 0 : ~0U;
+    for (size_t i = 0; listed && i < tn_value_count(listed); i++)
+        axes |= 1U << tn_axis_resolve(tn_value_integer(listed, i), input->shape.rank);
+    return axes;
+}
+
 static bool accepts(const tn_node *node) {
     return tn_cpu_is_f32(node->inputs[0]) && tn_cpu_is_f32(node->outputs[0]);
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const tn_value *input = tn_cpu_input(plan, node, 0), *listed = tn_cpu_input(plan, node, 1);
-    unsigned axes = listed ? 0 : ~0U;
-    for (size_t i = 0; listed && i < tn_value_count(listed); i++)
-        axes |= 1U << tn_axis_resolve(tn_value_integer(listed, i), input->shape.rank);
-    return tn_cpu_add_reduction(plan, (tn_reduction)((const tn_reduce_attrs *)node->attrs)->kind,
-                                node->outputs[0], input, axes);
+    const tn_reduce_attrs *attrs = node->attrs;
+    return tn_cpu_add_reduction(plan, (tn_reduction)attrs->kind, node->outputs[0], node->inputs[0],
+                                tn_cpu_reduced_axes(plan, node));
 }
 
 const tn_cpu_operator TN_ISA(tn_cpu_reduce_operator) = {

@@ -163,8 +163,7 @@ static tn_status add_remap(tn_cpu_plan *plan, const tn_node *node, const axis_ma
     a->zero = tn_cpu_zero_pattern(output);
     set_axes(a, axes, (size_t)output->shape.rank);
     if (a->depth == 0)
-        return tn_cpu_view(plan, output, input, 0) ? TN_OK
-                                                   : tn_cpu_add_copy(plan, output, input, 0);
+        return tn_cpu_share(plan, output, input, 0);
     a->embedded = embed(plan, a, input, output);
     const size_t bytes = tn_value_bytes(output);
     const size_t rows = bytes / a->unit / a->axes[a->depth - 1].output;

@@ -1,9 +1,7 @@
 /* Linear and cubic f32 Resize. A pass takes two neighbouring axes: for each output row it blends
  * the input rows into one, and then blends along that. */
 #include "common/resize.h"
-#include "common/loops.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/tensor/move.h"
 
 typedef struct axis_taps {
     size_t input, output;
@@ -165,7 +163,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         maps[axis] = tn_resize_resolve(node, inputs, &output->shape, axis);
     int32_t axis = last_changed(maps, shape.rank);
     if (axis < 0)
-        return tn_cpu_view(plan, output, from, 0) ? TN_OK : tn_cpu_add_copy(plan, output, from, 0);
+        return tn_cpu_share(plan, output, from, 0);
     while (axis >= 0) {
         for (int32_t i = axis > 0 ? axis - 1 : 0; i <= axis; i++)
             shape.dims[i] = maps[i].output;

@@ -1,0 +1,213 @@
+/* The cpu backend's element-wise kernels and their fusion, against the interpreter. */
+#include "cpu/shapes.h"
+
+#include <math.h>
+
+static const tn_value *add_node(tn_builder *builder, tn_op op, const tn_value *a,
+                                const tn_value *b) {
+    return test_add_node(builder, op, NULL, NULL, (const tn_value *[]){a, b}, b ? 2 : 1);
+}
+
+/* Takes operands from anywhere among the values so far. */
+static const tn_value *any_node(tn_builder *builder, const tn_value *const *values, size_t count) {
+    const tn_value *a = values[count - 1 - test_random() % 2];
+    const tn_value *b = values[test_random() % count], *c = values[test_random() % count];
+    switch (test_random() % 8) {
+    case 0:
+        return add_node(builder, (tn_op)ONE_OF(TN_OP_NEG, TN_OP_ABS, TN_OP_RELU, TN_OP_SIGN), a,
+                        NULL);
+    case 1:
+        return TEST_NODE(builder, SELECT, NULL, TEST_NODE(builder, LESS, NULL, a, b), c, a);
+    case 2:
+        return TEST_NODE(builder, ADD_N, NULL, a, b, c);
+    case 3:
+        return TEST_NODE(builder, SUB, &(tn_arithmetic_attrs){TN_ACTIVATION_RELU1}, b, a);
+    default:
+        return add_node(
+            builder, (tn_op)ONE_OF(TN_OP_ADD, TN_OP_MUL, TN_OP_MAX, TN_OP_MIN, TN_OP_PRELU), a, b);
+    }
+}
+
+START_TEST(fused_graphs_agree_to_the_bit) {
+    for (int round = 0; round < 200; round++) {
+        const tn_shape shape = test_any_shape((int)test_random_in(0, 4), 12000);
+        tn_builder *builder = test_builder();
+        const tn_value *values[48];
+        size_t count = 0;
+        for (; count < 4; count++) {
+            const tn_shape own = count == 3 && round % 4 ? shape : test_broadcast_source(&shape);
+            values[count] = test_input(builder, test_typed("f32", &own));
+        }
+        if (round % 2) /* a value of the region's own, which may be written over */
+            values[3] =
+                TEST_NODE(builder, TRANSPOSE, NULL, TEST_NODE(builder, TRANSPOSE, NULL, values[3]));
+        for (const size_t end = count + (size_t)ONE_OF(1, 2, 3, 8, 40); count < end; count++)
+            values[count] = any_node(builder, values, count);
+        if (round % 3 == 0)
+            tn_builder_output(builder, NULL, values[test_random() % count]);
+        test_cpu_agrees(
+            test_finish(builder, TEST_NODE(builder, TRANSPOSE, NULL, values[count - 1])), 0);
+    }
+}
+END_TEST
+
+START_TEST(a_run_of_nodes_is_one_step) {
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f32[5,7,9]");
+    const tn_value *scaled =
+        TEST_NODE(builder, MUL, NULL, x, test_constant(builder, "f32[9] random"));
+    const tn_value *gate = TEST_NODE(builder, SIGMOID, NULL, scaled);
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, MUL, NULL, gate, scaled));
+    ck_assert_str_eq(test_cpu_kernels(model), "elementwise");
+    test_cpu_agrees(model, 1e-6);
+}
+END_TEST
+
+static const char *const special_numbers =
+    "f32[24] nan inf -inf 0 -0 1 -1 0.5 -0.5 1.5 2.5 -2.5 1e-40 1e-30 -1e-30 3e38 -3e38 88.5 -100 "
+    "8388609 -8388607.5 200000 3.14159274 2147483648";
+
+static void assert_within_ulps(const tn_tensor *got, const tn_tensor *expected, size_t count,
+                               const char *name) {
+    const float *a = tn_tensor_data(got), *b = tn_tensor_data(expected);
+    for (size_t i = 0; i < count; i++)
+        if (a[i] != b[i] && !(isnan(a[i]) && isnan(b[i])) &&
+            !(isfinite(b[i]) && fabsf(a[i] - b[i]) <= fabsf(b[i]) * 0x1p-21F + 2e-38F))
+            ck_abort_msg("%s, element %zu: got %.9g, expected %.9g", name, i, a[i], b[i]);
+}
+
+static void check_function(tn_op op, const char *operand, const char *input) {
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_constant(builder, input);
+    const tn_model *model = test_finish(
+        builder, add_node(builder, op, x, operand ? test_constant(builder, operand) : NULL));
+    const tn_tensor *expected = test_run(test_compile(model, "interpreter", NULL));
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[i], 1);
+        if (tuned)
+            assert_within_ulps(test_run(tuned), expected, tn_value_count(x),
+                               tn_op_describe(op)->name);
+    }
+}
+
+START_TEST(functions_are_within_a_few_ulps) {
+    static const struct {
+        tn_op op;
+        const char *operand;
+    } functions[] = {
+        {TN_OP_EXP},
+        {TN_OP_LOG},
+        {TN_OP_SIN},
+        {TN_OP_COS},
+        {TN_OP_TAN},
+        {TN_OP_ASIN},
+        {TN_OP_ACOS},
+        {TN_OP_ATAN},
+        {TN_OP_ERF},
+        {TN_OP_SOFTPLUS},
+        {TN_OP_SQRT},
+        {TN_OP_RSQRT},
+        {TN_OP_RECIPROCAL},
+        {TN_OP_SQUARE},
+        {TN_OP_SIGN},
+        {TN_OP_FLOOR},
+        {TN_OP_CEIL},
+        {TN_OP_ROUND},
+        {TN_OP_POW, "f32[] 2"},
+        {TN_OP_POW, "f32[] 3"},
+        {TN_OP_POW, "f32[] 0.5"},
+        {TN_OP_POW, "f32[] -1"},
+        {TN_OP_POW, "f32[] 1.7"},
+        {TN_OP_DIV, "f32[] 3"},
+        {TN_OP_FLOOR_DIV, "f32[] 0.3"},
+        {TN_OP_MOD, "f32[] -0.7"},
+        {TN_OP_REM, "f32[] 0.7"},
+        {TN_OP_ATAN2, "f32[] -2"},
+        {TN_OP_MAX, "f32[] nan"},
+        {TN_OP_MIN, "f32[] 1"},
+        {TN_OP_SQUARED_DIFFERENCE, "f32[] 1"},
+    };
+    const char *const inputs[] = {special_numbers, "f32[3001] random -0.01 0.01",
+                                  "f32[3001] random -3 3", "f32[3001] random -90 90",
+                                  "f32[3001] random -99000 99000"};
+    for (size_t i = 0; i < TN_LENGTH(functions); i++)
+        for (size_t j = 0; j < TN_LENGTH(inputs); j++)
+            check_function(functions[i].op, functions[i].operand, inputs[j]);
+}
+END_TEST
+
+static void add_outputs(tn_builder *builder, const tn_op *ops, size_t count, const tn_value *a,
+                        const tn_value *b) {
+    for (size_t i = 0; i < count; i++)
+        tn_builder_output(
+            builder, NULL,
+            add_node(builder, ops[i], a, tn_op_describe(ops[i])->min_inputs == 2 ? b : NULL));
+}
+
+START_TEST(integers_and_bools_agree) {
+    static const tn_op arithmetic[] = {TN_OP_ADD, TN_OP_SUB,  TN_OP_MUL, TN_OP_NEG,
+                                       TN_OP_ABS, TN_OP_SIGN, TN_OP_DIV, TN_OP_FLOOR_DIV,
+                                       TN_OP_MOD, TN_OP_REM};
+    static const tn_op logic[] = {TN_OP_AND, TN_OP_OR,  TN_OP_XOR,   TN_OP_NOT,
+                                  TN_OP_MAX, TN_OP_MIN, TN_OP_EQUAL, TN_OP_NOT_EQUAL};
+    static const tn_op order[] = {TN_OP_LESS,          TN_OP_LESS_EQUAL, TN_OP_GREATER,
+                                  TN_OP_GREATER_EQUAL, TN_OP_EQUAL,      TN_OP_NOT_EQUAL};
+    for (int round = 0; round < 4; round++) {
+        const char *dtype = round % 2 ? "i32" : "i64";
+        tn_builder *builder = test_builder();
+        const tn_value *a = test_constant(
+            builder, test_format("%s[7,41] random %s", dtype, round < 2 ? "-9 9" : ""));
+        const tn_value *b =
+            test_constant(builder, test_format("%s[7,1] -1 1 2 -3 7 -9 100000", dtype));
+        const tn_value *flags = test_input(builder, "bool[7,41]"),
+                       *real = test_constant(builder, special_numbers);
+        add_outputs(builder, arithmetic, TN_LENGTH(arithmetic), a, b);
+        add_outputs(builder, logic, TN_LENGTH(logic), a, b);
+        add_outputs(builder, order, TN_LENGTH(order), a, b);
+        add_outputs(builder, order, TN_LENGTH(order), real,
+                    test_constant(builder, "f32[3,1] nan 0 1.5"));
+        add_outputs(builder, logic, TN_LENGTH(logic), flags, test_input(builder, "bool[41]"));
+        test_cpu_agrees(test_finish(builder, TEST_NODE(builder, SELECT, NULL, flags, a, b)), 0);
+    }
+}
+END_TEST
+
+START_TEST(casts_agree) {
+    static const tn_dtype types[] = {TN_F32, TN_I32, TN_I64, TN_U8, TN_BOOL};
+    const char *const inputs[] = {special_numbers, "f32[70] random -300 300", "i32[70] random",
+                                  "i64[70] random", "bool[70] random"};
+    tn_builder *builder = test_builder();
+    for (size_t i = 0; i < TN_LENGTH(inputs); i++) {
+        const tn_value *x = test_constant(builder, inputs[i]);
+        for (size_t j = 0; j < TN_LENGTH(types) - (x->dtype == TN_BOOL ? 2 : 0); j++)
+            if (types[j] != x->dtype)
+                tn_builder_output(builder, NULL,
+                                  TEST_NODE(builder, CAST, &(tn_cast_attrs){types[j]}, x));
+    }
+    const tn_value *half =
+        TEST_NODE(builder, CAST, &(tn_cast_attrs){TN_F16}, test_constant(builder, special_numbers));
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, CAST, NULL, half)), 0);
+}
+END_TEST
+
+START_TEST(a_computed_divisor_of_zero_is_refused) {
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "i32[3]");
+    const tn_value *divisor = TEST_NODE(builder, SUB, NULL, x, test_constant(builder, "i32[] 2"));
+    tn_executable *executable = test_cpu_compile(
+        test_finish(builder, TEST_NODE(builder, DIV, NULL, x, divisor)), "baseline", 1);
+    test_set_input(executable, 0, "i32[3] 4 3 1");
+    test_assert_tensor(test_run(executable), "i32[3] 2 3 -1");
+    test_set_input(executable, 0, "i32[3] 4 3 2");
+    ASSERT_FAILS(tn_executable_run(executable, &test_error), TN_ERROR_ARGUMENT, "division by zero");
+}
+END_TEST
+
+TEST_SUITE(elementwise) {
+    tcase_add_test(tests, fused_graphs_agree_to_the_bit);
+    tcase_add_test(tests, a_run_of_nodes_is_one_step);
+    tcase_add_test(tests, functions_are_within_a_few_ulps);
+    tcase_add_test(tests, integers_and_bools_agree);
+    tcase_add_test(tests, casts_agree);
+    tcase_add_test(tests, a_computed_divisor_of_zero_is_refused);
+}

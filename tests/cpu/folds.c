@@ -1,0 +1,149 @@
+/* The cpu backend's reductions, searches, pooling and resizing, against the interpreter. */
+#include "cpu/shapes.h"
+
+static const tn_value *any_axes(tn_builder *builder, int rank) {
+    int64_t axes[TN_MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < rank; i++)
+        if (test_random() % 2)
+            axes[count++] = i;
+    return test_list(builder, axes, count);
+}
+
+START_TEST(reductions_agree) {
+    for (int round = 0; round < 200; round++) {
+        tn_shape shape = test_any_shape((int)test_random_in(1, 4), 40000);
+        const tn_reduce_attrs attrs = {round % 5, round % 2};
+        const bool picks = attrs.kind == TN_REDUCE_MAX || attrs.kind == TN_REDUCE_MIN;
+        if (round % 23 == 0)
+            shape.dims[test_random() % (size_t)shape.rank] = 0;
+        const char *dtype = round % 4 ? "f32" : round % 8 ? "i32" : picks ? "bool" : "i64";
+        const char *bounds = round % 4 == 0                    ? ""
+                             : attrs.kind == TN_REDUCE_PRODUCT ? "0.999 1.001"
+                                                               : "-0.2 1";
+        tn_builder *builder = test_builder();
+        const tn_value *input =
+            test_constant(builder, test_format("%s random %s", test_typed(dtype, &shape), bounds));
+        const tn_value *output =
+            TEST_NODE(builder, REDUCE, &attrs, input, any_axes(builder, shape.rank));
+        test_cpu_agrees(test_finish(builder, output), picks ? 0 : 1e-5);
+    }
+}
+END_TEST
+
+/* Few distinct numbers, so that ties are common, and NaN in place of some if `with_nan`. */
+static const tn_value *coarse_numbers(tn_builder *builder, const tn_shape *shape, bool with_nan) {
+    const tn_value *value =
+        test_constant(builder, test_format("%s random -1 30", test_typed("f32", shape)));
+    value = TEST_NODE(builder, CEIL, NULL, value);
+    return with_nan ? TEST_NODE(builder, DIV, NULL, TEST_NODE(builder, SQUARE, NULL, value), value)
+                    : value;
+}
+
+START_TEST(extremes_keep_nan_and_break_ties_alike) {
+    for (int round = 0; round < 120; round++) {
+        const tn_shape shape = test_any_shape((int)test_random_in(1, 3), 20000);
+        const tn_arg_reduce_attrs attrs = {ONE_OF(TN_I32, TN_I64), ONE_OF(0, 1), ONE_OF(0, 1)};
+        tn_builder *builder = test_builder();
+        const tn_value *axis =
+            test_list(builder, (const int64_t[]){test_random_in(0, shape.rank - 1)}, 1);
+        const tn_value *input = round % 4 ? coarse_numbers(builder, &shape, round % 2)
+                                          : test_input(builder, test_typed(test_8_bits(), &shape));
+        if (round % 4)
+            tn_builder_output(builder, NULL,
+                              TEST_NODE(builder, REDUCE,
+                                        &(tn_reduce_attrs){ONE_OF(TN_REDUCE_MAX, TN_REDUCE_MIN)},
+                                        input, axis));
+        test_cpu_agrees(test_finish(builder, TEST_NODE(builder, ARG_REDUCE, &attrs, input, axis)),
+                        0);
+    }
+}
+END_TEST
+
+START_TEST(running_totals_and_ranges_agree) {
+    static const char *const dtypes[] = {"f32", "i32", "i64"};
+    for (int round = 0; round < 24; round++) {
+        const tn_shape shape = test_any_shape(3, 2000);
+        const char *dtype = dtypes[round % 3];
+        const tn_cumulate_attrs attrs = {ONE_OF(TN_REDUCE_SUM, TN_REDUCE_PRODUCT), ONE_OF(0, 1),
+                                         ONE_OF(0, 1)};
+        tn_builder *builder = test_builder();
+        tn_builder_output(builder, NULL,
+                          TEST_NODE(builder, RANGE, NULL,
+                                    test_constant(builder, test_format("%s[] 50", dtype)),
+                                    test_constant(builder, test_format("%s[] %d", dtype, -round)),
+                                    test_constant(builder, test_format("%s[] -3", dtype))));
+        const tn_value *output =
+            TEST_NODE(builder, CUMULATE, &attrs, test_input(builder, test_typed(dtype, &shape)),
+                      test_constant(builder, "i32[] random -3 2"));
+        test_cpu_agrees(test_finish(builder, output), 0);
+    }
+}
+END_TEST
+
+START_TEST(pools_agree) {
+    for (int round = 0; round < 200; round++) {
+        const size_t spatial = (size_t)ONE_OF(1, 2, 2, 2, 3);
+        const bool global = round % 10 == 0, halves = round % 10 == 1;
+        tn_shape shape = {(int32_t)spatial + 2, {ONE_OF(1, 1, 2)}};
+        int64_t kernel[3], strides[3], dilations[3], pads[6];
+        for (size_t i = 0; i < spatial; i++) {
+            shape.dims[i + 1] = i + 1 == spatial ? ONE_OF(9, 12, 31, 70) : ONE_OF(9, 10);
+            kernel[i] = global ? shape.dims[i + 1] : halves ? 2 : ONE_OF(1, 2, 3, 3, 5);
+            strides[i] = halves ? 2 : ONE_OF(1, 1, 2, 3);
+            dilations[i] = global || halves ? 1 : ONE_OF(1, 1, 2);
+            for (size_t side = 0; side < 2; side++)
+                pads[2 * i + side] = global || halves ? 0 : ONE_OF(0, 1, 2);
+        }
+        shape.dims[spatial + 1] = spatial == 3 ? ONE_OF(1, 5, 9) : ONE_OF(1, 3, 8, 13, 24, 42, 75);
+        const tn_pool_attrs attrs = {
+            {kernel, spatial},
+            {strides, spatial},
+            {dilations, spatial},
+            {pads, 2 * spatial},
+            .kind = ONE_OF(TN_POOL_MAX, TN_POOL_AVERAGE),
+            .activation = ONE_OF(0, 0, 0, TN_ACTIVATION_RELU),
+            .ceil_mode = ONE_OF(0, 1),
+            .count_pads = ONE_OF(0, 1),
+        };
+        tn_builder *builder = test_builder();
+        const tn_value *output =
+            TEST_NODE(builder, POOL, &attrs, test_input(builder, test_typed("f32", &shape)));
+        test_cpu_agrees(test_finish(builder, output), attrs.kind == TN_POOL_MAX ? 0 : 1e-6);
+    }
+}
+END_TEST
+
+START_TEST(resizes_agree) {
+    for (int round = 0; round < 150; round++) {
+        const tn_resize_attrs attrs = {
+            .mode = ONE_OF(TN_RESIZE_NEAREST, TN_RESIZE_LINEAR, TN_RESIZE_LINEAR, TN_RESIZE_CUBIC),
+            .coordinates = ONE_OF(0, 0, 1, 2, 3, 4),
+            .nearest = ONE_OF(0, 1, 2, 3),
+            .cubic_a = -0.75F,
+            .antialias = round % 7 == 0,
+        };
+        const tn_shape shape = {4,
+                                {ONE_OF(1, 2), ONE_OF(1, 4, 9), ONE_OF(1, 2, 7, 20),
+                                 ONE_OF(1, 2, 3, 8, 16, 21, 24, 64)}};
+        tn_shape sizes = shape;
+        for (int axis = 0; axis < 4; axis++)
+            if (axis == 1 || axis == 2 ? test_random() % 8 : test_random() % 8 == 0)
+                sizes.dims[axis] = test_random() % 2 ? 2 * shape.dims[axis] : test_random_in(1, 30);
+        tn_builder *builder = test_builder();
+        const char *dtype = attrs.mode == TN_RESIZE_NEAREST && round % 2 ? "u8" : "f32";
+        const tn_value *output =
+            TEST_NODE(builder, RESIZE, &attrs, test_input(builder, test_typed(dtype, &shape)),
+                      test_list(builder, sizes.dims, 4));
+        test_cpu_agrees(test_finish(builder, output), 1e-6);
+    }
+}
+END_TEST
+
+TEST_SUITE(folds) {
+    tcase_add_test(tests, reductions_agree);
+    tcase_add_test(tests, extremes_keep_nan_and_break_ties_alike);
+    tcase_add_test(tests, running_totals_and_ranges_agree);
+    tcase_add_test(tests, pools_agree);
+    tcase_add_test(tests, resizes_agree);
+}
