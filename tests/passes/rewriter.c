@@ -33,8 +33,8 @@ static const char *const special_number_scripts[] = {
     "g = Add(x, 3) activation=relu6; y = Div(g, 6);",
     "g = Mul(x, 0.70710678); g = Erf(g); g = Add(g, 1); y = Mul(x, g); y = Mul(y, 0.5);",
     "w = const f32[1,2] 1 -2; k = const f32[2] 0 3; y = MatMul(x, w); y = Mul(y, k); y = Relu(y);",
-    "m = Reduce(x, [1]) kind=max keep_dims=1; e = Sub(x, m); e = Exp(e);"
-    "s = Reduce(e, [1]) keep_dims=1; y = Div(e, s);",
+    ("m = Reduce(x, [1]) kind=max keep_dims=1; e = Sub(x, m); e = Exp(e);"
+     "s = Reduce(e, [1]) keep_dims=1; y = Div(e, s);"),
 };
 
 START_TEST(nan_and_infinity_are_kept) {
