@@ -181,11 +181,15 @@ static bool prepare_straight(tn_unary *unary) {
     }
 }
 
+static bool has_one_scale(const tn_value *value) {
+    return tn_is_per_tensor(value) || (value->dtype == TN_I32 && value->quant && value->quant->count == 1);
+}
+
 bool tn_unary_accepts(const tn_node *node) {
     const tn_value *input = node->inputs[0];
-    if (node->op == TN_OP_QUANTIZE && input->dtype == TN_I32)
-        return input->quant && input->quant->count == 1 && tn_is_per_tensor(node->outputs[0]);
-    return (node->op == TN_OP_QUANTIZE || tn_real_has_unary(node->op)) && tn_is_per_tensor(input) &&
+    if (node->op == TN_OP_QUANTIZE)
+        return has_one_scale(input) && has_one_scale(node->outputs[0]);
+    return tn_real_has_unary(node->op) && tn_is_per_tensor(input) &&
            tn_is_per_tensor(node->outputs[0]);
 }
 

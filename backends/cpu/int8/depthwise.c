@@ -289,7 +289,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_cpu_step step = {
         .kernel = "int8_depthwise",
         .task = run,
-        .count = tn_cpu_split_plan(&a.split, plan->threads, layer->channels > 2 * pixels),
+        .count = tn_cpu_split_plan(&a.split, plan->threads, false),
         .cycles =
             tn_cpu_product(pixels * a.split.panels, layer->kernel_rows * layer->row_pairs + 12),
         .scratch = a.sums_at + (a.split.band_rows * width + TN_CPU_SPARE_ROWS) * PIXEL_BYTES,

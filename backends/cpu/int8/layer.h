@@ -89,6 +89,13 @@ typedef struct tn_cpu_split {
     size_t panel_parts; /* if not 0, items are this many parts of the panels, and not rows */
 } tn_cpu_split;
 
+/* Threads that keep to their rows from layer to layer find their inputs in their own caches. That
+ * is given up only where the weights, which each of them then reads whole, are far larger. */
+static inline bool tn_cpu_prefers_panels(const tn_cpu_int8_weights *weights, size_t pixels, size_t channels) {
+    const size_t columns = weights->groups * weights->columns;
+    return tn_cpu_panel_count(weights) * weights->panel_bytes / 6 > tn_cpu_product(pixels, channels + columns);
+}
+
 /* Sets `panel_parts`, and returns the number of items. */
 size_t tn_cpu_split_plan(tn_cpu_split *split, size_t threads, bool prefers_panels);
 

@@ -281,7 +281,7 @@ tn_cpu_int8_operands *tn_cpu_narrow_add_step(tn_cpu_plan *plan, const tn_cpu_int
     const tn_cpu_step step = {
         .kernel = "int8_narrow",
         .task = run,
-        .count = tn_cpu_split_plan(&n.split, plan->threads, columns > 2 * pixels),
+        .count = tn_cpu_split_plan(&n.split, plan->threads, tn_cpu_prefers_panels(&layer->weights, pixels, shape->channels)),
         .cycles = tn_cpu_product((pixels + 1) * columns, 4 * n.quads + 12) / PRODUCTS_PER_CYCLE,
         .scratch = n.rests_at + 2 * n.rest_capacity * sizeof(rest),
     };
