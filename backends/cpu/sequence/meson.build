@@ -1,1 +1,13 @@
-cpu_kernel_sources += files('table.c')
+cpu_kernel_sources += files(
+  'attention.c',
+  'cells.c',
+  'group_norm.c',
+  'hybrid.c',
+  'lrn.c',
+  'matrix.c',
+  'norm.c',
+  'recurrent.c',
+  'rows.c',
+  'softmax.c',
+  'table.c',
+)

@@ -1,0 +1,254 @@
+/* LSTM, GRU and RNN in two steps: one product with the inputs of all times, then a walk through
+ * time, in which threads share out the batch. The states live in the outputs. */
+#include "cpu/sequence/cells.h"
+
+enum {
+    X,
+    W,
+    R,
+    BIAS,
+    LSTM_NORM_SCALES = 8,
+    LSTM_PROJECTION = 9,
+    ABSENT = 11,
+};
+
+/* An operator's step, and which of its inputs is what. */
+typedef struct kind {
+    tn_op op;
+    const char *name;
+    void (*step)(const tn_cpu_cell_step *step);
+    uint8_t gates, h, c, lengths, peepholes, second_bias;
+} kind;
+
+static const kind kinds[] = {
+    {TN_OP_LSTM, "lstm", tn_cpu_step_lstm, 4, 4, 5, 6, 7, 10},
+    {TN_OP_GRU, "gru", tn_cpu_step_gru, 3, 5, ABSENT, 6, ABSENT, 4},
+    {TN_OP_RNN, "rnn", tn_cpu_step_rnn, 1, 4, ABSENT, 5, ABSENT, ABSENT},
+};
+
+typedef struct layer {
+    const kind *kind;
+    tn_cpu_cell cell;
+    bool batch_major, reverse;
+} layer;
+
+typedef struct walk {
+    const layer *layer;
+    size_t batches, times;
+    size_t batch_pitch, time_pitch; /* in rows of the gates, and of y */
+    size_t spare_floats;
+    const void *lengths;
+    tn_dtype length_type;
+    const float *first_h, *first_c, *peepholes, *second_bias;
+    float *gates, *y, *h, *c;
+} walk;
+
+/* ---- Running ---- */
+
+static int64_t length_of(const walk *w, size_t batch) {
+    return w->lengths ? tn_load_integer(w->length_type, w->lengths, batch) : (int64_t)w->times;
+}
+
+static tn_status check_lengths(const void *arguments, const tn_host *host, tn_error *err) {
+    const walk *w = arguments;
+    for (size_t batch = 0; batch < w->batches; batch++)
+        if ((uint64_t)length_of(w, batch) > w->times)
+            return host->fail(err, TN_ERROR_ARGUMENT, "length %lld is outside 0 to %lld",
+                              (long long)length_of(w, batch), (long long)w->times);
+    return TN_OK;
+}
+
+/* Returns the state's rows from `first` on. */
+static float *start_state(float *state, const float *initial, size_t size, size_t first,
+                          size_t rows) {
+    if (!state)
+        return NULL;
+    if (initial)
+        return memmove(state + first * size, initial + first * size, rows * size * sizeof *state);
+    return memset(state + first * size, 0, rows * size * sizeof *state);
+}
+
+/* Takes some batches of one length through time together. */
+static void walk_rows(const walk *w, size_t first, size_t rows, size_t length, float *scratch) {
+    const tn_cpu_cell *cell = &w->layer->cell;
+    const size_t size = cell->state_size, width = cell->input.columns;
+    tn_cpu_cell_step step = {
+        .cell = cell,
+        .rows = rows,
+        .gates_stride = w->batch_pitch * width,
+        .h = start_state(w->h, w->first_h, size, first, rows),
+        .c = start_state(w->c, w->first_c, cell->units, first, rows),
+        .peepholes = w->peepholes,
+        .second_bias = w->second_bias,
+        .spare = scratch,
+        .scratch = scratch + w->spare_floats,
+    };
+    for (size_t i = 0; i < w->times; i++) {
+        const size_t time = w->layer->reverse && i < length ? length - 1 - i : i;
+        const size_t row = first * w->batch_pitch + time * w->time_pitch;
+        step.gates = w->gates + row * width;
+        if (i < length)
+            w->layer->kind->step(&step);
+        for (size_t r = 0; r < rows; r++) {
+            float *y = w->y + (row + r * w->batch_pitch) * size;
+            if (i < length)
+                memcpy(y, step.h + r * size, size * sizeof *y);
+            else
+                memset(y, 0, size * sizeof *y);
+        }
+    }
+}
+
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const walk *w = arguments;
+    for (size_t rows; begin < end; begin += rows) {
+        const int64_t length = length_of(w, begin);
+        for (rows = 1; begin + rows < end && length_of(w, begin + rows) == length;)
+            rows++;
+        walk_rows(w, begin, rows, (size_t)length, scratch);
+    }
+}
+
+/* ---- Compiling ---- */
+
+static const kind *kind_of(const tn_node *node) {
+    for (size_t i = 0; i < TN_LENGTH(kinds); i++)
+        if (kinds[i].op == node->op)
+            return &kinds[i];
+    return NULL;
+}
+
+static bool accepts(const tn_node *node) {
+    if (!kind_of(node) || !tn_cpu_is_f32(node->inputs[X]) || tn_node_input(node, LSTM_NORM_SCALES))
+        return false;
+    const tn_value *projection = tn_node_input(node, LSTM_PROJECTION);
+    return tn_cpu_matrix_accepts(node->inputs[W], 1) && tn_cpu_matrix_accepts(node->inputs[R], 1) &&
+           (!projection || tn_cpu_matrix_accepts(projection, 1));
+}
+
+static tn_cpu_activation gate_function(int32_t function, tn_gate_function usual) {
+    static const tn_cpu_activation activations[] = {
+        [TN_GATE_SIGMOID] = {TN_CPU_SIGMOID},
+        [TN_GATE_TANH] = {TN_CPU_TANH},
+        [TN_GATE_RELU] = {TN_CPU_CLAMP, 0, INFINITY},
+        [TN_GATE_RELU6] = {TN_CPU_CLAMP, 0, 6},
+        [TN_GATE_RELU1] = {TN_CPU_CLAMP, -1, 1},
+        [TN_GATE_LINEAR] = {TN_CPU_IDENTITY},
+        [TN_GATE_HARD_SIGMOID] = {TN_CPU_HARD_SIGMOID, 0.2F, 0.5F},
+    };
+    return activations[function == TN_GATE_USUAL ? (int32_t)usual : function];
+}
+
+static tn_cpu_activation clip_to(float bound) {
+    return (tn_cpu_activation){bound > 0 ? TN_CPU_CLAMP : TN_CPU_IDENTITY, -bound, bound};
+}
+
+/* An LSTM's attributes include those of the others, but for a GRU's `reset_after`. */
+static tn_lstm_attrs attributes_of(const tn_node *node) {
+    const tn_gru_attrs *gru = node->attrs;
+    const tn_rnn_attrs *rnn = node->attrs;
+    if (node->op == TN_OP_GRU)
+        return (tn_lstm_attrs){gru->gate, gru->cell, .clip = gru->clip,
+                               .batch_major = gru->batch_major, .reverse = gru->reverse};
+    if (node->op == TN_OP_RNN)
+        return (tn_lstm_attrs){.cell = rnn->cell,
+                               .clip = rnn->clip,
+                               .batch_major = rnn->batch_major,
+                               .reverse = rnn->reverse};
+    return *(const tn_lstm_attrs *)node->attrs;
+}
+
+static tn_status pack_weights(tn_cpu_compiler *compiler, const tn_node *node, tn_cpu_cell *cell) {
+    const tn_value *w = node->inputs[W], *r = node->inputs[R];
+    const tn_value *projection = tn_node_input(node, LSTM_PROJECTION);
+    const bool reset_first =
+        node->op == TN_OP_GRU && !((const tn_gru_attrs *)node->attrs)->reset_after;
+    const size_t width = (size_t)w->shape.dims[0], early = width - (reset_first ? cell->units : 0);
+    TN_TRY(tn_cpu_matrix_pack(compiler, w, 1, 0, width, &cell->input));
+    TN_TRY(tn_cpu_matrix_pack(compiler, r, 1, 0, early, &cell->recurrent));
+    if (reset_first)
+        TN_TRY(tn_cpu_matrix_pack(compiler, r, 1, early, cell->units, &cell->second));
+    if (projection) {
+        TN_TRY(tn_cpu_matrix_pack(compiler, projection, 1, 0, cell->state_size, &cell->second));
+        tn_cpu_packed(compiler, projection);
+    }
+    tn_cpu_packed(compiler, w);
+    tn_cpu_packed(compiler, r);
+    return TN_OK;
+}
+
+static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
+    const tn_node *node = operation->nodes[0];
+    const tn_lstm_attrs attrs = attributes_of(node);
+    layer *l = operation->data;
+    *l = (layer){kind_of(node), .batch_major = attrs.batch_major, .reverse = attrs.reverse};
+    l->cell = (tn_cpu_cell){
+        .units = (size_t)node->inputs[W]->shape.dims[0] / l->kind->gates,
+        .state_size = (size_t)node->inputs[R]->shape.dims[1],
+        .gate = gate_function(attrs.gate, TN_GATE_SIGMOID),
+        .candidate = gate_function(attrs.cell, TN_GATE_TANH),
+        .output = gate_function(attrs.output, TN_GATE_TANH),
+        .clip = clip_to(attrs.clip),
+        .cell_clip = clip_to(attrs.cell_clip),
+        .projection_clip = clip_to(attrs.projection_clip),
+        .coupled = attrs.coupled,
+    };
+    return pack_weights(compiler, node, &l->cell);
+}
+
+/* ---- Reshaping ---- */
+
+static void bind_walk(tn_cpu_plan *plan, const tn_node *node, const kind *k, walk *w) {
+    const tn_value *lengths = tn_node_input(node, k->lengths);
+    w->length_type = lengths ? lengths->dtype : TN_I32;
+    tn_cpu_bind(plan, &w->lengths, lengths);
+    tn_cpu_bind(plan, &w->first_h, tn_node_input(node, k->h));
+    tn_cpu_bind(plan, &w->first_c, tn_node_input(node, k->c));
+    tn_cpu_bind(plan, &w->peepholes, tn_node_input(node, k->peepholes));
+    tn_cpu_bind(plan, &w->second_bias, tn_node_input(node, k->second_bias));
+    tn_cpu_bind(plan, &w->y, node->outputs[0]);
+    tn_cpu_bind(plan, &w->h, node->outputs[1]);
+    tn_cpu_bind(plan, &w->c, node->output_count > 2 ? node->outputs[2] : NULL);
+}
+
+static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
+    const layer *l = operation->data;
+    const tn_cpu_cell *cell = &l->cell;
+    const tn_node *node = operation->nodes[0];
+    const tn_value *x = tn_cpu_input(plan, node, X);
+    const size_t batches = (size_t)x->shape.dims[!l->batch_major];
+    const size_t times = (size_t)x->shape.dims[l->batch_major], width = cell->input.columns;
+    const tn_value *gates =
+        tn_cpu_temporary(plan, tn_cpu_product(batches * times, width * sizeof(float)));
+    if (!gates)
+        return TN_ERROR_MEMORY;
+    TN_TRY(tn_cpu_plan_product(plan, &cell->input, batches * times, x, tn_node_input(node, BIAS),
+                               &(tn_cpu_fusion){0}, gates));
+    const size_t spare_floats = tn_cpu_round_up(tn_cpu_product(batches, width), TN_LANES);
+    const tn_cpu_step step = {
+        .kernel = l->kind->name,
+        .task = run,
+        .count = batches,
+        .cycles = tn_cpu_product(times, tn_cpu_gemm_cycles(batches, width, cell->state_size)),
+        .scratch = tn_cpu_product(spare_floats, sizeof(float)) +
+                   tn_cpu_max(tn_cpu_matrix_scratch(&cell->recurrent, batches),
+                              tn_cpu_matrix_scratch(&cell->second, batches)),
+        .costly_start = true,
+        .check = tn_node_input(node, l->kind->lengths) ? check_lengths : NULL,
+    };
+    walk *w = tn_cpu_add_step(plan, &step, sizeof *w);
+    if (!w)
+        return TN_ERROR_MEMORY;
+    *w = (walk){
+        l, batches, times, l->batch_major ? times : 1, l->batch_major ? 1 : batches, spare_floats};
+    tn_cpu_bind(plan, &w->gates, gates);
+    bind_walk(plan, node, l->kind, w);
+    return TN_OK;
+}
+
+const tn_cpu_operator TN_ISA(tn_cpu_recurrent_operator) = {
+    .accepts = accepts,
+    .compile = compile,
+    .reshape = reshape,
+    .data_size = sizeof(layer),
+};

@@ -1,0 +1,163 @@
+/* Attention, recurrent layers and small weights against the interpreter. */
+#include "cpu/agree.h"
+
+#define ANY(list) (list)[test_random() % TN_LENGTH(list)]
+
+static const tn_value *sequence(tn_builder *builder, bool heads_inside, int heads, int length,
+                                int depth) {
+    return test_input(builder, test_format("f32[2,%d,%d,%d]", heads_inside ? length : heads,
+                                           heads_inside ? heads : length, depth));
+}
+
+START_TEST(attention_agrees) {
+    static const int lengths[] = {1, 1, 2, 3, 4, 9, 25, 32, 49, 100, 400},
+                     depths[] = {1, 5, 8, 32, 45};
+    test_seed((uint64_t)_i);
+    const tn_attention_attrs attrs = {_i % 5 ? 0 : -2.5F, _i % 3 == 0, _i % 2 == 0};
+    const int queries = ANY(lengths), keys = _i == 0 ? 0 : ANY(lengths), depth = ANY(depths);
+    const int groups = queries * keys > 5000 ? 1 : (int)test_random_in(1, 2);
+    const int heads = groups * (int)test_random_in(1, 2);
+    const char *masks[] = {"", test_format("%d", keys), test_format("%d,%d", queries, keys),
+                           test_format("2,1,1,%d", keys), test_format("%d,%d,1", heads, queries)};
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[] = {
+        sequence(builder, attrs.heads_inside, heads, queries, depth),
+        sequence(builder, attrs.heads_inside, groups, keys, depth),
+        sequence(builder, attrs.heads_inside, groups, keys, ANY(depths)),
+        test_input(builder, test_format("f32[%s]", ANY(masks))),
+    };
+    const tn_value *y =
+        test_add_node(builder, TN_OP_ATTENTION, &attrs, NULL, inputs, _i % 4 ? 4 : 3);
+    test_cpu_agrees(test_finish(builder, y), 1e-5);
+}
+END_TEST
+
+/* Hides the first blocks of keys, every key, or none but with a NaN. */
+START_TEST(attention_agrees_on_masked_out_keys) {
+    static const char *const parts[][2] = {{"-inf", "0"}, {"-inf", "-inf"}, {"nan", "0"}};
+    tn_builder *builder = test_builder();
+    const tn_value *mask = TEST_NODE(
+        builder, CONCAT, NULL, test_constant(builder, test_format("f32[500] %s", parts[_i / 2][0])),
+        test_constant(builder, test_format("f32[20] %s", parts[_i / 2][1])));
+    const tn_value *q = sequence(builder, false, 1, _i % 2 ? 1 : 7, 8);
+    const tn_value *k = sequence(builder, false, 1, 520, 8);
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, ATTENTION, NULL, q, k, k, mask)), 1e-5);
+}
+END_TEST
+
+/* Small weights of a random type, with `count` scales and zero points. */
+static const tn_value *small_weights(tn_builder *builder, const char *dims, const char *layout,
+                                     int count) {
+    static const struct {
+        const char *name;
+        int low, high;
+    } types[] = {{"i8", 0, 0}, {"i8", -9, 9}, {"u8", 100, 150}, {"i4", -2, 2}, {"u4", 5, 10}};
+    const size_t type = test_random() % TN_LENGTH(types);
+    const char *scales = count > 1 ? layout : "";
+    for (int i = 0; i < count; i++)
+        scales = test_format("%s %g@%d", scales, 0.0005 * (double)test_random_in(1, 4),
+                             (int)test_random_in(types[type].low, types[type].high));
+    return test_constant(builder,
+                         test_format("%s[%s] {%s} random", types[type].name, dims, scales));
+}
+
+START_TEST(hybrid_products_agree) {
+    static const int sizes[] = {1, 2, 3, 7, 8, 16, 25, 32, 49, 100}, blocks[] = {2, 16, 32};
+    test_seed((uint64_t)_i);
+    const tn_mat_mul_attrs attrs = {(int32_t)test_random_in(0, 3), false, _i % 2};
+    const int rows = _i == 0 ? 700 : _i % 4 < 2 ? ANY(sizes) : 1, columns = ANY(sizes);
+    const int depth = _i == 0 ? 100 : ANY(sizes), block = depth > 16 ? 16 : ANY(blocks);
+    const char *dims = attrs.transpose_b ? test_format("%d,%d", columns, depth)
+                                         : test_format("%d,%d", depth, columns);
+    const char *layouts[] = {"", test_format("axis=%d", !attrs.transpose_b),
+                             test_format("axis=%d block=%d", attrs.transpose_b, block)};
+    const int counts[] = {1, columns, columns * ((depth + block - 1) / block)};
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[] = {
+        test_input(builder, test_format("f32[%d,%d]", rows, depth)),
+        small_weights(builder, dims, layouts[_i % 3], counts[_i % 3]),
+        test_constant(builder, test_format("f32[%d] random", columns)),
+    };
+    const tn_value *y =
+        test_add_node(builder, TN_OP_MAT_MUL, &attrs, NULL, inputs, (size_t)test_random_in(2, 3));
+    if (_i % 5 == 0)
+        y = TEST_NODE(builder, ADD, NULL, y,
+                      test_input(builder, test_format("f32[%d,%d]", rows, columns)));
+    const tn_model *model = test_finish(builder, y);
+    ck_assert_str_eq(test_cpu_kernels(model), "hybrid_gemm");
+    test_cpu_agrees(model, 1e-5);
+}
+END_TEST
+
+static const tn_value *recurrent_weights(tn_builder *builder, int rows, int columns) {
+    const char *dims = test_format("%d,%d", rows, columns);
+    if (test_random() % 3 == 0)
+        return small_weights(builder, dims, "axis=0", test_random() % 2 ? rows : 1);
+    return test_constant(builder, test_format("f32[%s] random -0.2 0.2", dims));
+}
+
+/* Half the time, an input of this shape. */
+static const tn_value *maybe(tn_builder *builder, int rows, int columns) {
+    if (test_random() % 2)
+        return NULL;
+    return test_input(builder, rows ? test_format("f32[%d,%d]", rows, columns)
+                                    : test_format("f32[%d]", columns));
+}
+
+static tn_lstm_attrs any_attributes(bool usual) {
+    tn_lstm_attrs attrs = {.batch_major = test_random() % 2, .reverse = test_random() % 2};
+    if (usual)
+        return attrs;
+    attrs.gate = test_random() % 2 ? TN_GATE_HARD_SIGMOID : TN_GATE_USUAL;
+    attrs.cell = (int32_t)test_random_in(0, TN_GATE_HARD_SIGMOID);
+    attrs.output = (int32_t)test_random_in(0, TN_GATE_HARD_SIGMOID);
+    attrs.clip = 0.9F;
+    attrs.cell_clip = 0.7F;
+    attrs.projection_clip = 0.2F;
+    attrs.coupled = test_random() % 2;
+    return attrs;
+}
+
+START_TEST(recurrent_layers_agree) {
+    static const int sizes[] = {1, 3, 8, 13, 32, 50}, gate_counts[] = {4, 3, 1};
+    test_seed((uint64_t)_i);
+    const int gates = gate_counts[_i % 3], units = ANY(sizes), features = ANY(sizes);
+    const int batches = (int)test_random_in(1, 7), times = _i < 3 ? 0 : (int)test_random_in(1, 6);
+    const bool projects = gates == 4 && _i % 4 == 0;
+    const int state = projects ? ANY(sizes) : units, width = gates * units;
+    const tn_lstm_attrs a = any_attributes(_i % 5 > 1);
+    tn_builder *builder = test_builder();
+    const tn_value *x =
+        test_input(builder, test_format("f32[%d,%d,%d]", a.batch_major ? batches : times,
+                                        a.batch_major ? times : batches, features));
+    const tn_value *w = recurrent_weights(builder, width, features);
+    const tn_value *r = recurrent_weights(builder, width, state);
+    const tn_value *bias = maybe(builder, 0, width), *h = maybe(builder, batches, state);
+    const tn_value *lengths =
+        _i % 2 ? test_constant(builder, test_format("i32[%d] random 0 %d", batches, times)) : NULL;
+    const tn_gru_attrs gru = {a.gate, a.cell, a.clip, a.batch_major, a.reverse, test_random() % 2};
+    const tn_rnn_attrs rnn = {a.cell, a.clip, a.batch_major, a.reverse};
+    tn_value *const *outputs;
+    if (gates == 4)
+        outputs =
+            TEST_NODE_WITH(builder, LSTM, &a, 3, x, w, r, bias, h, maybe(builder, batches, units),
+                           lengths, maybe(builder, 0, 3 * units), NULL,
+                           projects ? recurrent_weights(builder, state, units) : NULL,
+                           projects ? maybe(builder, 0, state) : NULL);
+    else if (gates == 3)
+        outputs = TEST_NODE_WITH(builder, GRU, &gru, 2, x, w, r, bias, maybe(builder, 0, width), h,
+                                 lengths);
+    else
+        outputs = TEST_NODE_WITH(builder, RNN, &rnn, 2, x, w, r, bias, h, lengths);
+    for (size_t i = 1; i < (gates == 4 ? 3U : 2U); i++)
+        tn_builder_output(builder, NULL, outputs[i]);
+    test_cpu_agrees(test_finish(builder, outputs[0]), 2e-5);
+}
+END_TEST
+
+TEST_SUITE(sequences) {
+    tcase_add_loop_test(tests, attention_agrees, 0, 90);
+    tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
+    tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
+    tcase_add_loop_test(tests, recurrent_layers_agree, 0, 120);
+}
