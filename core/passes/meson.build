@@ -16,6 +16,7 @@ core_sources += files(
   'passes.c',
   'permutation.c',
   'quantized.c',
+  'resize.c',
   'rewriter.c',
   'shapes.c',
   'state.c',

@@ -117,6 +117,19 @@ static const script_row quantized[] = {
           "w);" AGAIN},
 };
 
+#define SMALL "x = input f32[?,3,4,4]; w = const f32[6,1,1,4] random; b = const f32[6] random;"
+
+static const script_row upsampling[] = {
+    {SMALL "y = Resize(x, [6,9]) axes=[1,2] mode=linear; y = Conv(y, w, b); y = Relu(y);",
+     "Conv Resize Relu"},
+    {SMALL "k = const f32[4] 1 2 2 1; y = Resize(x, _, k) mode=cubic; y = Conv(y, w, b);",
+     "Conv Resize"},
+    {SMALL "k = const f32[4] 1 2 2 1.2; y = Resize(x, _, k) mode=linear; y = Conv(y, w, b);"},
+    {SMALL "y = Resize(x, [2,2]) axes=[1,2]; y = Conv(y, w, b);"},
+    {SMALL "y = Resize(x, [6,8]) axes=[1,2]; y = Conv(y, w, b) pads=[1,0,0,0];"},
+};
+
+SCRIPT_TEST(upsampling)
 SCRIPT_TEST(affine)
 SCRIPT_TEST(epilogues)
 SCRIPT_TEST(windows)
@@ -129,4 +142,5 @@ TEST_SUITE(fuse) {
     SCRIPT_ADD(windows);
     SCRIPT_ADD(hybrid);
     SCRIPT_ADD(quantized);
+    SCRIPT_ADD(upsampling);
 }
