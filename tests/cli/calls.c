@@ -1,8 +1,8 @@
 /* Help, wrong calls, and failures that are not about an input. */
 #include "cli/tool.h"
 
-static const char *const commands[] = {"run",  "bench",   "check",   "info",
-                                       "diff", "convert", "backends"};
+static const char *const commands[] = {"run",  "bench",   "check",    "info",
+                                       "diff", "convert", "backends", "conform"};
 
 START_TEST(every_command_has_help) {
     assert_contains(assert_succeeds(TOOL("--help")), test_format("\n  %s ", commands[_i]));

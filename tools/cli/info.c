@@ -1,4 +1,5 @@
 /* tenon info: describes a model, and where its nodes would run. */
+#include "regions.h"
 #include "report.h"
 #include "session.h"
 
@@ -111,20 +112,6 @@ static void add_placement(void *context, const tn_placement *placement) {
     }
 }
 
-/* A region's nodes are listed together, so each change of region starts another. */
-static void count_regions(cJSON *report) {
-    cJSON *backends = cJSON_GetObjectItemCaseSensitive(report, "backends");
-    const cJSON *row;
-    double previous = -1;
-    cJSON_ArrayForEach(row, cJSON_GetObjectItemCaseSensitive(report, "nodes")) {
-        if (cJSON_HasObjectItem(row, "region") && cli_number(row, "region") != previous) {
-            previous = cli_number(row, "region");
-            cli_accumulate(cli_find_row(backends, "name", cli_string(row, "backend")), "regions",
-                           1);
-        }
-    }
-}
-
 static const struct {
     tn_memory_use use;
     const char *key, *title;
@@ -168,7 +155,7 @@ static void describe_executable(const cli_model *model, cJSON *report) {
     cJSON_AddArrayToObject(report, "fallbacks");
     cJSON_AddArrayToObject(report, "nodes");
     tn_executable_list_placements(model->executable, add_placement, report);
-    count_regions(report);
+    cli_describe_regions(model->executable, report);
 }
 
 static void print_section(const cJSON *report, const char *key, const char *title,
@@ -205,6 +192,14 @@ static void print_report(const cli_model *model, const cJSON *report) {
         {"op", "operator"}, {"loaded", "as loaded"}, {"compiled", "compiled"}, {NULL}};
     static const cli_column backends[] = {
         {"name", "backend"}, {"nodes", "nodes"}, {"regions", "regions"}, {NULL}};
+    static const cli_column regions[] = {{"region", "region"},
+                                         {"backend", "backend"},
+                                         {"nodes", "nodes"},
+                                         {"copies_in", "copies in"},
+                                         {"bytes_in", "size", CLI_BYTES},
+                                         {"copies_out", "copies out"},
+                                         {"bytes_out", "size", CLI_BYTES},
+                                         {NULL}};
     static const cli_column fallbacks[] = {{"nodes", "nodes"}, {"reason", "reason"}, {NULL}};
     static const cli_column nodes[] = {
         {"graph", "graph"},     {"node", "node"},
@@ -221,6 +216,7 @@ static void print_report(const cli_model *model, const cJSON *report) {
     print_section(report, "operators", "Operators", operators);
     print_memory(model, cJSON_GetObjectItemCaseSensitive(report, "memory"));
     print_section(report, "backends", "Backends", backends);
+    print_section(report, "device_regions", "Regions on a device", regions);
     print_section(report, "fallbacks", "Not on the first backend", fallbacks);
     if (model->session->args->nodes)
         print_section(report, "nodes", "Nodes", nodes);
@@ -244,7 +240,8 @@ static tn_status describe(cli_model *model, tn_error *err) {
     else
         print_report(model, report);
     cJSON_Delete(report);
-    return status;
+    const char *drawing = model->session->args->graph;
+    return status == TN_OK && drawing ? cli_draw(model->executable, drawing, err) : status;
 }
 
 tn_status cli_info(const cli_args *args, tn_error *err) {

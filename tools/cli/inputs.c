@@ -225,8 +225,7 @@ tn_status cli_load_inputs(cli_model *model, tn_error *err) {
 
 /* In 0..1, which suits logarithms and roots too. */
 static double next_random(uint64_t *state) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return ldexp((double)(*state >> 40) + 0.5, -24);
+    return ldexp((double)(cli_random(state) >> 40) + 0.5, -24);
 }
 
 /* Whether the value picks elements of a table, in which case 0 is the one index sure to be valid.

@@ -10,6 +10,7 @@ enum {
     CLI_BENCH = 1 << 1,
     CLI_CHECK = 1 << 2,
     CLI_INFO = 1 << 3,
+    CLI_CONFORM = 1 << 8,
     CLI_DIFF = 1 << 4,
     CLI_CONVERT = 1 << 5,
     CLI_BACKENDS = 1 << 6,
@@ -40,7 +41,8 @@ typedef struct cli_args {
 
     double seconds;
     bool profile, csv;
-    const char *trace;
+    const char *trace, *graph;
+    uint64_t cases, seed;
 
     bool isolate, nodes;
     double tolerance;
@@ -63,6 +65,7 @@ tn_status cli_run(const cli_args *args, tn_error *err);
 tn_status cli_bench(const cli_args *args, tn_error *err);
 tn_status cli_check(const cli_args *args, tn_error *err);
 tn_status cli_info(const cli_args *args, tn_error *err);
+tn_status cli_conform(const cli_args *args, tn_error *err);
 tn_status cli_diff(const cli_args *args, tn_error *err);
 tn_status cli_convert(const cli_args *args, tn_error *err);
 tn_status cli_backends(const cli_args *args, tn_error *err);

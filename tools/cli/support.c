@@ -161,3 +161,11 @@ double cli_median(double *numbers, size_t count) {
     qsort(numbers, count, sizeof *numbers, compare_numbers);
     return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
 }
+
+/* SplitMix64. */
+uint64_t cli_random(uint64_t *seed) {
+    uint64_t mixed = *seed += 0x9e3779b97f4a7c15U;
+    mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9U;
+    mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111ebU;
+    return mixed ^ (mixed >> 31);
+}

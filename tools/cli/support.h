@@ -64,6 +64,9 @@ bool cli_shape_fits(const tn_shape *shape, const tn_shape *partial);
 /* With 1 for each unknown dimension. */
 tn_shape cli_smallest_shape(const tn_shape *partial);
 
+/* Advances a seed, and gives 64 well-mixed bits. */
+uint64_t cli_random(uint64_t *seed);
+
 /* Seconds from some fixed moment. */
 double cli_clock(void);
 

@@ -1,0 +1,267 @@
+/* Recipes for a network's layers, alone and in the small groups that backends like to fuse. */
+#include "draw.h"
+
+#include "tenon/geometry.h"
+
+#include <math.h>
+
+typedef struct window {
+    int32_t rank;
+    int64_t kernel[TN_MAX_SPATIAL], strides[TN_MAX_SPATIAL], dilations[TN_MAX_SPATIAL];
+    int64_t pads[2 * TN_MAX_SPATIAL];
+    int32_t padding;
+    int64_t taps;
+} window;
+
+static window draw_window(conform_draw *d) {
+    static const int64_t kernels[] = {1, 1, 2, 3, 3, 3, 5};
+    window w = {draw_chance(d, 4) ? (int32_t)draw_between(d, 1, 3) : 2, .taps = 1};
+    const bool square = !draw_chance(d, 3);
+    w.padding = (int32_t)draw_between(d, 0, TN_PADDING_SAME_LOWER);
+    for (int32_t i = 0; i < w.rank; i++) {
+        const bool copies = square && i > 0;
+        w.kernel[i] =
+            copies ? w.kernel[0] : kernels[draw_between(d, 0, LENGTH(kernels) - 1 - (w.rank == 3))];
+        w.strides[i] = copies ? w.strides[0] : 1 + draw_chance(d, 3);
+        w.dilations[i] = 1 + draw_chance(d, 8);
+        for (int side = 0; side < 2 && w.padding == TN_PADDING_EXPLICIT; side++)
+            w.pads[2 * i + side] = draw_between(d, 0, w.kernel[i] / 2);
+        w.taps *= w.kernel[i];
+    }
+    return w;
+}
+
+static const tn_value *draw_image(conform_draw *d, const window *w, int64_t channels) {
+    tn_shape shape = {w->rank + 2, {draw_free_length(d, 1, 1)}};
+    for (int32_t i = 0; i < w->rank; i++)
+        shape.dims[1 + i] = draw_free_length(d, 2, w->rank == 3 ? 1 : 10) +
+                            (w->kernel[i] - 1) * w->dilations[i] - 1;
+    shape.dims[w->rank + 1] = channels;
+    return draw_input(d, &shape, ANY_NUMBER);
+}
+
+static int32_t draw_activation(conform_draw *d) {
+    return draw_chance(d, 2) ? TN_ACTIVATION_NONE
+                             : (int32_t)draw_between(d, 1, TN_ACTIVATION_RELU1);
+}
+
+/* `inputs` and `outputs` are the channels of one group. */
+static const tn_value *add_conv(conform_draw *d, tn_op op, const tn_value *x, const window *w,
+                                int64_t groups, int64_t inputs, int64_t outputs) {
+    const size_t rank = (size_t)w->rank;
+    tn_conv_attrs attrs = {{w->strides, rank},  {w->dilations, rank},
+                           {w->pads, 2 * rank}, groups,
+                           w->padding,          (int32_t)draw_between(d, 0, TN_FILTER_OIHW)};
+    attrs.activation = draw_activation(d);
+    tn_shape shape = {w->rank + 2, {TN_UNKNOWN}};
+    const tn_filter axes = tn_filter_resolve(&attrs, &shape);
+    shape.dims[axes.output_axis] = groups * outputs;
+    shape.dims[axes.input_axis] = inputs;
+    memcpy(&shape.dims[axes.first_spatial_axis], w->kernel, rank * sizeof *w->kernel);
+    const tn_value *filter = draw_weights(d, &shape, axes.output_axis);
+    const tn_value *bias = draw_bias(d, x, filter, groups * outputs);
+    return NODE(d, op, &attrs, 3 * sqrt((double)(w->taps * inputs)), x, filter, bias);
+}
+
+static const tn_value *conv(conform_draw *d) {
+    const window w = draw_window(d);
+    const bool depthwise = draw_chance(d, 3);
+    const int64_t groups = depthwise ? draw_channels(d) : 1 + draw_chance(d, 6);
+    const int64_t inputs = depthwise ? 1 : draw_channels(d);
+    const int64_t outputs = depthwise ? 1 + draw_chance(d, 5) : draw_channels(d);
+    return add_conv(d, d->op, draw_image(d, &w, groups * inputs), &w, groups, inputs, outputs);
+}
+
+static const tn_value *add_pool(conform_draw *d, const tn_value *x, const window *w) {
+    const size_t rank = (size_t)w->rank;
+    tn_pool_attrs attrs = {{w->kernel, rank},
+                           {w->strides, rank},
+                           {w->dilations, rank},
+                           {w->pads, 2 * rank},
+                           (int32_t)draw_between(d, 0, TN_POOL_AVERAGE),
+                           w->padding};
+    attrs.activation = draw_activation(d);
+    attrs.ceil_mode = draw_chance(d, 6);
+    attrs.count_pads = draw_chance(d, 4);
+    return NODE(d, TN_OP_POOL, &attrs, 0, x);
+}
+
+static const tn_value *pool(conform_draw *d) {
+    const window w = draw_window(d);
+    return add_pool(d, draw_image(d, &w, draw_channels(d)), &w);
+}
+
+static const tn_value *add_dense(conform_draw *d, const tn_value *x, int64_t depth,
+                                 int64_t columns) {
+    tn_mat_mul_attrs attrs = {draw_activation(d)};
+    attrs.transpose_b = draw_chance(d, 2);
+    const tn_shape shape =
+        attrs.transpose_b ? (tn_shape){2, {columns, depth}} : (tn_shape){2, {depth, columns}};
+    const tn_value *weights = draw_weights(d, &shape, !attrs.transpose_b);
+    const tn_value *bias = draw_bias(d, x, weights, columns);
+    return NODE(d, TN_OP_MAT_MUL, &attrs, 3 * sqrt((double)depth), x, weights, bias);
+}
+
+static const tn_value *mat_mul(conform_draw *d) {
+    const int64_t batch = draw_free_length(d, 1, 2), rows = draw_free_length(d, 1, 12);
+    const int64_t depth = draw_channels(d), columns = draw_channels(d);
+    if (d->flavor->weights != d->flavor->dtype || !draw_chance(d, 3)) {
+        const tn_shape shape =
+            draw_chance(d, 3) ? (tn_shape){2, {1, depth}} : (tn_shape){3, {batch, rows, depth}};
+        return add_dense(d, draw_input(d, &shape, ANY_NUMBER), depth, columns);
+    }
+    tn_mat_mul_attrs attrs = {.transpose_a = draw_chance(d, 3)};
+    attrs.transpose_b = draw_chance(d, 2);
+    const tn_shape a = {
+        3, {batch, attrs.transpose_a ? depth : rows, attrs.transpose_a ? rows : depth}};
+    const tn_shape b = {3,
+                        {draw_chance(d, 3) ? 1 : batch, attrs.transpose_b ? columns : depth,
+                         attrs.transpose_b ? depth : columns}};
+    const tn_value *x = draw_input(d, &a, ANY_NUMBER);
+    return NODE(d, d->op, &attrs, 12 * sqrt((double)depth), x, draw_input(d, &b, ANY_NUMBER));
+}
+
+static const tn_value *mat_mul_integer(conform_draw *d) {
+    const conform_range bytes = {-128, 255};
+    const int64_t depth = draw_channels(d), columns = draw_channels(d);
+    const tn_dtype dtype = d->flavor->dtype;
+    const tn_value *a =
+        draw_plain_input(d, dtype, &(tn_shape){2, {draw_free_length(d, 1, 9), depth}}, bytes);
+    const tn_value *b = draw_plain_input(d, TN_I8, &(tn_shape){2, {depth, columns}}, bytes);
+    return NODE(d, d->op, NULL, 0, a, b, draw_plain_input(d, dtype, &(tn_shape){0}, bytes));
+}
+
+static const tn_value *softmax(conform_draw *d) {
+    const tn_shape shape = draw_shape(d, 1, 4);
+    const tn_softmax_attrs attrs = {draw_chance(d, 3) ? draw_between(d, 0, shape.rank - 1) : -1, 1};
+    return NODE(d, d->op, &attrs, 1, draw_input(d, &shape, ANY_NUMBER));
+}
+
+/* A few more channels than usual, since the variance of one or two numbers is too unstable. */
+static const tn_value *norm(conform_draw *d) {
+    tn_shape shape = draw_shape(d, 3, 4);
+    const tn_shape channels = {1, {shape.dims[shape.rank - 1] += 4}};
+    const bool scaled = tn_op_describe(d->op)->max_inputs > 1 && !draw_chance(d, 4);
+    shape.dims[1] += 4;
+    const tn_value *x = draw_input(d, &shape, ANY_NUMBER);
+    const tn_value *scale = scaled ? draw_constant(d, &channels, ANY_NUMBER) : NULL;
+    const tn_value *bias = scaled ? draw_constant(d, &channels, ANY_NUMBER) : NULL;
+    const tn_lrn_attrs lrn = {5, 1, 0.1F, 0.75F};
+    return NODE(d, d->op, d->op == TN_OP_LRN ? &lrn : NULL, 4, x, scale, bias);
+}
+
+static const tn_value *attention(conform_draw *d) {
+    const tn_attention_attrs attrs = {0, draw_chance(d, 3)};
+    const int64_t groups = draw_between(d, 1, 2), heads = groups * draw_between(d, 1, 2);
+    const int64_t width = draw_channels(d), queries = draw_free_length(d, 1, 12);
+    const int64_t keys = draw_free_length(d, 2, 20);
+    const conform_range small = {-1, 1};
+    const tn_value *q = draw_input(d, &(tn_shape){4, {2, heads, queries, width}}, small);
+    const tn_value *k = draw_input(d, &(tn_shape){4, {2, groups, keys, width}}, small);
+    const tn_value *v = draw_input(d, &(tn_shape){4, {2, groups, keys, width}}, ANY_NUMBER);
+    const tn_value *mask =
+        draw_chance(d, 2) ? draw_input(d, &(tn_shape){1, {keys}}, ANY_NUMBER) : NULL;
+    return NODE(d, d->op, &attrs, 4, q, k, v, mask);
+}
+
+static const tn_value *resize(conform_draw *d) {
+    tn_resize_attrs attrs = {{(int64_t[]){1, 2}, 2}, .cubic_a = -0.75F};
+    attrs.mode =
+        draw_chance(d, 8) ? TN_RESIZE_CUBIC : (int32_t)draw_between(d, 0, TN_RESIZE_LINEAR);
+    attrs.coordinates = (int32_t)draw_between(d, 0, TN_COORDINATES_ALIGN_CORNERS);
+    attrs.nearest = (int32_t)draw_between(d, 0, TN_NEAREST_FLOOR);
+    const window w = {2, {1, 1}};
+    const tn_value *x = draw_image(d, &w, draw_channels(d));
+    const int64_t height = draw_between(d, 1, 20);
+    return NODE(d, d->op, &attrs, 0, x, INTS(d, height, draw_between(d, 1, 20)));
+}
+
+static const tn_value *recurrent(conform_draw *d) {
+    const int64_t gates = d->op == TN_OP_LSTM ? 4 : d->op == TN_OP_GRU ? 3 : 1;
+    const int64_t inputs = draw_channels(d), units = draw_channels(d);
+    const int64_t steps = draw_free_length(d, 1, 2);
+    const tn_value *x = draw_input(d, &(tn_shape){3, {steps, draw_free_length(d, 1, 2), inputs}},
+                                   (conform_range){-1, 1});
+    const tn_value *w = draw_weights(d, &(tn_shape){2, {gates * units, inputs}}, 0);
+    const tn_value *r = draw_weights(d, &(tn_shape){2, {gates * units, units}}, 0);
+    return NODE(d, d->op, NULL, 0, x, w, r, draw_bias(d, x, w, gates * units));
+}
+
+static const tn_value *dft(conform_draw *d) {
+    const tn_shape shape = {3, {draw_free_length(d, 1, 2), draw_channels(d), 2}};
+    return NODE(d, d->op, NULL, 0, draw_input(d, &shape, ANY_NUMBER));
+}
+
+static const tn_value *determinant(conform_draw *d) {
+    return NODE(d, d->op, NULL, 0,
+                draw_input(d, &(tn_shape){3, {draw_free_length(d, 2, 4), 3, 3}}, ANY_NUMBER));
+}
+
+static const tn_value *grid_sample(conform_draw *d) {
+    const tn_value *x =
+        draw_input(d, &(tn_shape){4, {2, draw_free_length(d, 2, 4), 5, 3}}, ANY_NUMBER);
+    return NODE(d, d->op, &(tn_grid_sample_attrs){TN_RESIZE_LINEAR}, 0, x,
+                draw_input(d, &(tn_shape){4, {2, 3, 4, 2}}, (conform_range){-1.2, 1.2}));
+}
+
+/* ---- Several operators ---- */
+
+static const window pointwise = {2, {1, 1}, {1, 1}, {1, 1}, .taps = 1};
+static const window three_by_three = {2,        {3, 3}, {1, 1}, {1, 1}, .padding = TN_PADDING_SAME,
+                                      .taps = 9};
+
+static const tn_value *inverted_residual(conform_draw *d) {
+    const int64_t narrow = draw_channels(d), wide = draw_channels(d);
+    const tn_value *x = draw_image(d, &three_by_three, narrow);
+    const tn_value *y = add_conv(d, TN_OP_CONV, x, &pointwise, 1, narrow, wide);
+    y = add_conv(d, TN_OP_CONV, y, &three_by_three, wide, 1, 1);
+    y = add_conv(d, TN_OP_CONV, y, &pointwise, 1, wide, narrow);
+    return NODE(d, TN_OP_ADD, NULL, 16, y, x);
+}
+
+/* A value with two readers, whose results are joined. */
+static const tn_value *branches(conform_draw *d) {
+    const int64_t inputs = draw_channels(d), outputs = draw_channels(d);
+    const tn_value *x = add_conv(d, TN_OP_CONV, draw_image(d, &three_by_three, inputs),
+                                 &three_by_three, 1, inputs, outputs);
+    const tn_value *pooled = add_pool(d, x, &three_by_three);
+    return NODE(d, TN_OP_CONCAT, &(tn_axis_attrs){-1}, 0, pooled, x);
+}
+
+static const tn_value *gated_dense(conform_draw *d) {
+    const int64_t depth = draw_channels(d), hidden = draw_channels(d);
+    const tn_value *x =
+        draw_input(d, &(tn_shape){2, {draw_free_length(d, 1, 9), depth}}, ANY_NUMBER);
+    const tn_value *y = add_dense(d, x, depth, hidden);
+    const tn_value *gate = NODE(d, TN_OP_SIGMOID, NULL, 1, y);
+    tn_builder_output(d->builder, NULL,
+                      gate); /* a value that must be written, even if it is fused */
+    return add_dense(d, NODE(d, TN_OP_MUL, NULL, 8, y, gate), hidden, draw_channels(d));
+}
+
+const conform_row conform_layer_rows[] = {
+    {TN_OP_CONV, conv},
+    {TN_OP_CONV_TRANSPOSE, conv},
+    {TN_OP_POOL, pool},
+    {TN_OP_MAT_MUL, mat_mul},
+    {TN_OP_MAT_MUL_INTEGER, mat_mul_integer},
+    {TN_OP_SOFTMAX, softmax},
+    {TN_OP_LOG_SOFTMAX, softmax},
+    {TN_OP_LAYER_NORM, norm},
+    {TN_OP_RMS_NORM, norm},
+    {TN_OP_L2_NORM, norm},
+    {TN_OP_GROUP_NORM, norm},
+    {TN_OP_LRN, norm},
+    {TN_OP_ATTENTION, attention},
+    {TN_OP_RESIZE, resize},
+    {TN_OP_LSTM, recurrent},
+    {TN_OP_GRU, recurrent},
+    {TN_OP_RNN, recurrent},
+    {TN_OP_DFT, dft},
+    {TN_OP_DETERMINANT, determinant},
+    {TN_OP_GRID_SAMPLE, grid_sample},
+    {TN_OP_CONV, inverted_residual, "inverted-residual"},
+    {TN_OP_CONV, branches, "branches"},
+    {TN_OP_MAT_MUL, gated_dense, "gated-dense"},
+    {0},
+};
