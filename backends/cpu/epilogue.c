@@ -83,6 +83,33 @@ static const tn_value *residual_of(const tn_node *node, const tn_value *value, b
     return plain && shapes_match(&value->shape, &other->shape, hopefully) ? other : NULL;
 }
 
+/* Whether the node only puts zeros after the last axis, as networks do to widen a shortcut. */
+static bool pads_columns(const tn_node *node) {
+    if (!node || node->op != TN_OP_PAD ||
+        ((const tn_pad_attrs *)node->attrs)->mode != TN_PAD_CONSTANT)
+        return false;
+    const tn_value *pads = node->inputs[1], *fill = tn_node_input(node, 2);
+    const tn_shape *shape = &node->inputs[0]->shape;
+    if (!tn_cpu_is_constant(pads) || shape->rank < 1 || shape->dims[shape->rank - 1] < 1 ||
+        (fill && (!tn_cpu_is_constant(fill) || tn_cpu_load_f32(fill->data, 0) != 0)))
+        return false;
+    const size_t last = 2 * (size_t)shape->rank - 1;
+    for (size_t i = 0; i < last; i++)
+        if (tn_value_integer(pads, i) != 0)
+            return false;
+    return tn_value_integer(pads, last) > 0;
+}
+
+static void absorb_padding(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                           tn_cpu_fusion *fusion) {
+    const tn_node *pad = tn_cpu_free_producer(compiler, fusion->residual);
+    if (!pads_columns(pad))
+        return;
+    fusion->residual = pad->inputs[0];
+    fusion->residual_columns = (size_t)pad->inputs[0]->shape.dims[pad->inputs[0]->shape.rank - 1];
+    tn_cpu_absorb(compiler, operation, pad);
+}
+
 static void fuse(tn_cpu_compiler *compiler, tn_cpu_operation *operation, tn_cpu_fusion *fusion,
                  bool hopefully) {
     *fusion = (tn_cpu_fusion){
@@ -97,6 +124,8 @@ static void fuse(tn_cpu_compiler *compiler, tn_cpu_operation *operation, tn_cpu_
             fusion->after = activation;
         else
             break;
+        if (residual && hopefully)
+            absorb_padding(compiler, operation, fusion);
         tn_cpu_absorb(compiler, operation, next);
     }
 }
@@ -113,7 +142,9 @@ void tn_cpu_fuse_hopefully(tn_cpu_compiler *compiler, tn_cpu_operation *operatio
 
 void tn_cpu_bind_epilogue(tn_cpu_plan *plan, tn_cpu_epilogue *epilogue, const tn_cpu_fusion *fusion,
                           const tn_value *bias) {
-    *epilogue = (tn_cpu_epilogue){.before = fusion->before, .after = fusion->after};
+    *epilogue = (tn_cpu_epilogue){.before = fusion->before,
+                                  .after = fusion->after,
+                                  .residual_columns = fusion->residual_columns};
     tn_cpu_bind(plan, &epilogue->bias, bias);
     tn_cpu_bind_rows(plan, &epilogue->residual, &epilogue->residual_stride, fusion->residual);
 }
@@ -208,15 +239,28 @@ void tn_cpu_activate(const tn_cpu_activation *activation, float *to, const float
 }
 
 static void add_residual(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
-    for (size_t row = 0; row < patch->rows; row++) {
+    size_t rows = patch->rows, columns = patch->columns;
+    if (epilogue->residual_columns) {
+        if (patch->column >= epilogue->residual_columns)
+            return;
+        columns = tn_cpu_min(columns, epilogue->residual_columns - patch->column);
+    }
+    if (patch->stride == columns && epilogue->residual_stride == columns) {
+        columns *= rows;
+        rows = 1;
+    }
+    for (size_t row = 0; row < rows; row++) {
         const float *residual =
             epilogue->residual + (patch->row + row) * epilogue->residual_stride + patch->column;
         float *data = patch->data + row * patch->stride;
-        for (size_t i = 0; i < patch->columns; i += TN_LANES) {
-            const size_t rest = patch->columns - i;
-            const vf32 sum = vf32_load_upto(data + i, rest) + vf32_load_upto(residual + i, rest);
-            vf32_store_upto(data + i, sum, rest);
-        }
+        size_t i = 0;
+        for (; i + TN_LANES <= columns; i += TN_LANES)
+            vf32_store(data + i, vf32_load(data + i) + vf32_load(residual + i));
+        if (i < columns)
+            vf32_store_part(data + i,
+                            vf32_load_part(data + i, columns - i) +
+                                vf32_load_part(residual + i, columns - i),
+                            columns - i);
     }
 }
 
@@ -280,8 +324,7 @@ tn_status tn_cpu_add_late_residual(tn_cpu_plan *plan, const tn_cpu_fusion *fusio
     late->shape = shape;
     tn_cpu_bind(plan, &late->addend, fusion->addend);
     tn_cpu_bind(plan, &late->result, result);
-    tn_cpu_bind_epilogue(plan, &late->epilogue,
-                         &(tn_cpu_fusion){.after = fusion->after, .residual = fusion->residual},
-                         NULL);
+    tn_cpu_bind_epilogue(plan, &late->epilogue, fusion, NULL);
+    late->epilogue.before.function = TN_CPU_IDENTITY;
     return TN_OK;
 }

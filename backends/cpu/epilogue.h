@@ -63,6 +63,7 @@ typedef struct tn_cpu_epilogue {
     const float *residual; /* laid out as the result is, or NULL */
     size_t residual_stride;
     tn_cpu_activation after;
+    size_t residual_columns; /* if not 0, the residual has only these, and zeros follow */
 } tn_cpu_epilogue;
 
 /* An epilogue as `compile` knows it. `before` is used only if there is a residual. */
@@ -70,6 +71,7 @@ typedef struct tn_cpu_fusion {
     tn_cpu_activation before, after;
     const tn_value *residual;
     const tn_value *addend; /* what that is added to */
+    size_t residual_columns;
 } tn_cpu_fusion;
 
 /* Starts from the `activation` of the operation's last node, and absorbs what follows that node for
@@ -77,14 +79,20 @@ typedef struct tn_cpu_fusion {
 void tn_cpu_fuse_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                           tn_cpu_fusion *fusion);
 
-/* As that, but also takes an Add whose shapes are partial, and may turn out to broadcast. If they
- * do, the kernel must write `addend` with `before` alone, and leave the rest to a late residual. */
+/* As that, but also takes a Pad that widens the residual, and an Add whose shapes are partial, and
+ * may turn out to broadcast. If they do, the kernel must write `addend` with `before` alone, and
+ * leave the rest to a late residual. */
 void tn_cpu_fuse_hopefully(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                            tn_cpu_fusion *fusion);
 
 static inline bool tn_cpu_residual_is_late(const tn_cpu_plan *plan, const tn_cpu_fusion *fusion) {
-    return fusion->residual && !tn_shape_equal(&tn_cpu_twin(plan, fusion->residual)->shape,
-                                               &tn_cpu_twin(plan, fusion->addend)->shape);
+    if (!fusion->residual)
+        return false;
+    tn_shape rows = tn_cpu_twin(plan, fusion->residual)->shape;
+    const tn_shape *addend = &tn_cpu_twin(plan, fusion->addend)->shape;
+    if (fusion->residual_columns)
+        rows.dims[rows.rank - 1] = addend->dims[addend->rank - 1];
+    return !tn_shape_equal(&rows, addend);
 }
 
 /* Adds the step that makes `result` from the addend and the residual. */

@@ -64,6 +64,10 @@ const tn_node *tn_cpu_sole_consumer(const tn_cpu_compiler *compiler, const tn_va
  * run of these is always safe, if the values that others read (see `use_count`) are written. */
 const tn_node *tn_cpu_next_node(const tn_cpu_compiler *compiler, const tn_node *node);
 
+/* The node that produces `value`, if only one node reads it and no operation has taken the
+ * producer; else NULL. It may be absorbed just before that reader. */
+const tn_node *tn_cpu_free_producer(const tn_cpu_compiler *compiler, const tn_value *value);
+
 /* Appends `node` to the operation's nodes. */
 void tn_cpu_absorb(tn_cpu_compiler *compiler, tn_cpu_operation *operation, const tn_node *node);
 

@@ -64,9 +64,18 @@ static const tn_value *add_input(tn_builder *builder, const layer *l) {
 static const tn_value *maybe_add_residual(tn_builder *builder, const tn_value *value) {
     if (test_random() % 2)
         return value;
-    const char *type = test_format("f32[%s]", dimensions(value->shape.dims, value->shape.rank));
+    tn_shape shape = value->shape;
+    int64_t pads[2 * TN_MAX_RANK] = {0}, *last = &shape.dims[shape.rank - 1];
+    const int64_t padding = pads[2 * shape.rank - 1] = PICK(0, 0, test_random_in(0, *last - 1));
+    *last -= padding;
+    const char *type = test_format("f32[%s]", dimensions(shape.dims, shape.rank));
     /* A residual made within the region can be added to in place. */
     const tn_value *residual = TEST_NODE(builder, TANH, NULL, test_input(builder, type));
+    const tn_type pads_type = {TN_I64, .shape = {2, {shape.rank, 2}}};
+    if (padding > 0)
+        residual = TEST_NODE(builder, PAD, NULL, residual,
+                             tn_builder_constant(builder, NULL, &pads_type, pads,
+                                                 2 * (size_t)shape.rank * sizeof *pads));
     value = TEST_NODE(builder, ADD, NULL, value, residual);
     return test_random() % 2 ? TEST_NODE(builder, HARD_SWISH, NULL, value) : value;
 }

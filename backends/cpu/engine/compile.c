@@ -61,6 +61,14 @@ const tn_node *tn_cpu_next_node(const tn_cpu_compiler *compiler, const tn_node *
     return free_node(c, node_index(c, node) + 1);
 }
 
+const tn_node *tn_cpu_free_producer(const tn_cpu_compiler *compiler, const tn_value *value) {
+    const compilation *c = (const compilation *)compiler;
+    const uint32_t index = tn_cpu_value_index(compiler->region, value);
+    if (index >= compiler->region->value_count || value->use_count != 1)
+        return NULL;
+    return free_node(c, c->values[index].producer);
+}
+
 void tn_cpu_absorb(tn_cpu_compiler *compiler, tn_cpu_operation *operation, const tn_node *node) {
     compilation *c = (compilation *)compiler;
     c->taken[node_index(c, node)] = true;

@@ -6,6 +6,7 @@ enum {
     CYCLES_PER_PART = 200000, /* longer shares are cut up, so that an idle thread can help */
     MOST_PARTS_PER_THREAD = 4,
     CYCLES_PER_ROUND = 1 << 27, /* some tens of milliseconds */
+    SCRATCH_GAP = 32 * 1024,    /* or a core's prefetcher runs on into the next thread's scratch */
     COPY_BLOCK = 4096,
 };
 
@@ -128,6 +129,8 @@ tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_e
     instance->scratch_offset = needs->value_bytes;
     instance->scratch_size =
         tn_cpu_round_up(tn_cpu_product(instance->scratch_size, 1), TN_ALIGNMENT);
+    if (instance->threaded && instance->scratch_size > 0)
+        instance->scratch_size += SCRATCH_GAP;
     needs->scratch_bytes = tn_cpu_product(instance->scratch_size, plan->threads);
     return TN_OK;
 }

@@ -6,6 +6,7 @@
 
 enum {
     BAND_PIXELS = 4 * TN_CPU_GEMM_ROWS, /* at least, for the products to be efficient */
+    BAND_BYTES = 12 * 1024,             /* and as many as this holds, for fewer calls */
     MOST_CACHED_BYTES = 400 * 1024,
 };
 
@@ -45,7 +46,10 @@ static void run(const void *arguments, size_t begin, size_t end, void *memory) {
     float *band = c->project ? (float *)(scratch + c->band_offset) : NULL;
     for (size_t next = 0; begin < end;) {
         const size_t rest = tn_cpu_min(end - begin, height - begin % height);
-        const tn_cpu_range lines = {begin, begin + tn_cpu_min(rest, c->band_lines)};
+        /* The last two bands share their lines evenly. */
+        const size_t count =
+            rest <= c->band_lines ? rest : tn_cpu_min((rest + 1) / 2, c->band_lines);
+        const tn_cpu_range lines = {begin, begin + count};
         if (c->expand)
             next = fill_ring(c, next, lines.begin, lines.end - 1, scratch);
         tn_cpu_depthwise_lines(c->depthwise, ring, band, lines, scratch + c->rest_offset);
@@ -58,7 +62,8 @@ static void run(const void *arguments, size_t begin, size_t end, void *memory) {
 /* ---- Planning ---- */
 
 static size_t band_lines(const tn_cpu_form *f) {
-    return tn_cpu_min(tn_cpu_divide_up(BAND_PIXELS, f->x.output), f->y.output);
+    const size_t fitting = BAND_BYTES / sizeof(float) / f->groups / f->x.output / f->y.stride;
+    return tn_cpu_min(tn_cpu_max(tn_cpu_divide_up(BAND_PIXELS, f->x.output), fitting), f->y.output);
 }
 
 static size_t ring_lines(const tn_cpu_form *f) {

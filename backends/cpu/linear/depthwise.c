@@ -11,27 +11,43 @@ typedef struct depthwise {
     size_t pieces;
 } depthwise;
 
-static void find_rows(const tn_cpu_layer *layer, tn_cpu_ring from, size_t plane, size_t y,
+/* The place of an output line. Stepping it spares the divisions, which short lines would feel. */
+typedef struct position {
+    size_t image, z, y;
+} position;
+
+static void step_position(position *at, const tn_cpu_form *f) {
+    if (++at->y < f->y.output)
+        return;
+    at->y = 0;
+    at->z = at->z + 1 < f->z.output ? at->z + 1 : 0;
+    at->image += at->z == 0;
+}
+
+static void find_rows(const tn_cpu_layer *layer, tn_cpu_ring from, const position *at,
                       tn_cpu_depthwise_line *line) {
     const tn_cpu_form *f = &layer->form;
-    const size_t image = plane / f->z.output;
-    const size_t z_start = (size_t)tn_cpu_axis_start(&f->z, plane % f->z.output);
-    const size_t y_start = (size_t)tn_cpu_axis_start(&f->y, y);
-    line->row_count = 0;
-    for (size_t i = 0; i < f->z.kernel; i++) {
-        const size_t input_z = z_start + i * f->z.dilation;
-        for (size_t j = 0; j < f->y.kernel && input_z < f->z.input; j++) {
-            const size_t input_y = y_start + j * f->y.dilation;
-            if (input_y >= f->y.input)
-                continue;
-            const size_t index = (image * f->z.input + input_z) * f->y.input + input_y;
-            const size_t size = f->x.input * line->channels;
-            line->inputs[line->row_count] =
-                from.data ? from.data + index % from.lines * size : layer->input + index * size;
-            line->weights[line->row_count++] =
+    const size_t size = f->x.input * line->channels;
+    const ptrdiff_t top = tn_cpu_axis_start(&f->y, at->y);
+    const tn_cpu_range rows = tn_cpu_clip(top, f->y.dilation, f->y.kernel, f->y.input);
+    size_t count = 0;
+    for (size_t i = 0, z = (size_t)tn_cpu_axis_start(&f->z, at->z); i < f->z.kernel;
+         i++, z += f->z.dilation) {
+        if (z >= f->z.input)
+            continue;
+        size_t index =
+            (at->image * f->z.input + z) * f->y.input + (size_t)top + rows.begin * f->y.dilation;
+        if (from.data)
+            index %= from.lines;
+        for (size_t j = rows.begin; j < rows.end; j++, index += f->y.dilation) {
+            if (from.data && index >= from.lines)
+                index -= from.lines;
+            line->inputs[count] = (from.data ? from.data : layer->input) + index * size;
+            line->weights[count++] =
                 layer->weights + (i * f->y.kernel + j) * f->x.kernel * TN_LANES;
         }
     }
+    line->row_count = count;
 }
 
 static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_range items,
@@ -50,11 +66,13 @@ static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_r
         .split = &split,
         .output_stride = to ? f->groups : layer->output_stride,
     };
+    size_t index = items.begin / d->pieces, piece = items.begin % d->pieces;
+    const size_t plane = index / f->y.output;
+    position at = {plane / f->z.output, plane % f->z.output, index % f->y.output};
     for (size_t item = items.begin; item < items.end; item++) {
-        const size_t index = item / d->pieces, piece = item % d->pieces;
         const size_t x = piece * piece_pixels;
         const size_t x_end = piece + 1 == d->pieces ? width : x + piece_pixels;
-        find_rows(layer, from, index / f->y.output, index % f->y.output, &line);
+        find_rows(layer, from, &at, &line);
         line.output = to ? to + (index - items.begin) * width * line.output_stride
                          : layer->output + index * width * line.output_stride;
         d->kernel(&line, x, x_end);
@@ -62,6 +80,11 @@ static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_r
             tn_cpu_finish(&split.rest,
                           &(tn_cpu_patch){line.output + x * line.output_stride, line.output_stride,
                                           index * width + x, 0, x_end - x, line.channels});
+        if (++piece == d->pieces) {
+            piece = 0;
+            index++;
+            step_position(&at, f);
+        }
     }
 }
 

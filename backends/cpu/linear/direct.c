@@ -125,7 +125,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     const size_t stride = f->input_step == 1 ? f->groups * f->inputs : 1;
     if (d->windows.rows)
         run_windows(d, begin, end, &to, scratch);
-    else
+    else if (begin < end)
         multiply_groups(d, d->layer.input + begin * stride, begin, end - begin, &to);
 }
 
@@ -224,7 +224,7 @@ static tn_status plan_with(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stage
                   : stage->pointwise ? "gemm"
                                      : "direct",
         .task = run,
-        .count = d->by_columns ? tn_cpu_gemm_panel_count(f->outputs) : d->unit_count,
+        .count = d->by_columns ? tn_cpu_divide_up(f->outputs, TN_LANES) : d->unit_count,
         .cycles = tn_cpu_product(tn_cpu_gemm_cycles(pixels, f->outputs, work), f->groups),
         .scratch = d->pads ? tn_cpu_product(d->plane_pitch, f->z.kernel * sizeof(float)) : 0,
         .costly_start = d->by_columns || f->outputs * depth > 16 * pixels,

@@ -25,6 +25,7 @@ typedef struct strip {
     const float *bias; /* whole vectors */
     const float *addend;
     size_t addend_stride;
+    size_t addend_columns; /* of the panel; it is 0 beyond them */
     float *c;
     size_t c_stride;
     size_t last_lanes; /* of the panel's last vector */
@@ -79,22 +80,36 @@ TN_INLINE void accumulate(tile_sums sums, strip *s, size_t row, size_t rows, siz
     s->prefetch = prefetch;
 }
 
-/* `lanes` are those of the last vector. */
-TN_INLINE void store_tile(tile_sums sums, const strip *s, size_t row, size_t rows, size_t vectors,
-                          size_t lanes) {
-    if (s->addend) {
-        const float *addend = s->addend + row * s->addend_stride;
-        EACH_SUM(r, v) {
-            sums[r][v] += vf32_load_upto(addend + v * TN_LANES, v + 1 < vectors ? TN_LANES : lanes);
-            addend += v + 1 < vectors ? 0 : s->addend_stride;
+TN_INLINE void add_tile(tile_sums sums, const strip *s, size_t row, size_t rows, size_t vectors) {
+    const float *addend = s->addend + row * s->addend_stride;
+    TN_UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+        const float *from = addend + v * TN_LANES;
+        if (s->addend_columns >= (v + 1) * TN_LANES) {
+            TN_UNROLL
+            for (size_t r = 0; r < rows; r++)
+                sums[r][v] += vf32_load(from + r * s->addend_stride);
+        } else if (s->addend_columns > v * TN_LANES) {
+            TN_UNROLL
+            for (size_t r = 0; r < rows; r++)
+                sums[r][v] +=
+                    vf32_load_part(from + r * s->addend_stride, s->addend_columns % TN_LANES);
         }
     }
+}
+
+TN_INLINE void clamp_tile(tile_sums sums, const strip *s, size_t rows, size_t vectors) {
     if (s->clamps_low)
         EACH_SUM(r, v)
     sums[r][v] = vf32_at_least(sums[r][v], vf32_splat(s->low));
     if (s->clamps_high)
         EACH_SUM(r, v)
     sums[r][v] = vf32_at_most(sums[r][v], vf32_splat(s->high));
+}
+
+/* `lanes` are those of the last vector. */
+TN_INLINE void store_tile(tile_sums sums, const strip *s, size_t row, size_t rows, size_t vectors,
+                          size_t lanes) {
     float *c = s->c + row * s->c_stride;
     EACH_SUM(r, v) {
         vf32_store_upto(c + v * TN_LANES, sums[r][v], v + 1 < vectors ? TN_LANES : lanes);
@@ -122,6 +137,9 @@ TN_INLINE void run_tiles(strip *s, size_t row, size_t end, size_t rows, size_t v
                 prefetch_tile(s->addend + row * s->addend_stride, s->addend_stride, rows, vectors);
         }
         accumulate(sums, s, row, rows, vectors);
+        if (s->addend)
+            add_tile(sums, s, row, rows, vectors);
+        clamp_tile(sums, s, rows, vectors);
         if (s->last_lanes == TN_LANES)
             store_tile(sums, s, row, rows, vectors, TN_LANES);
         else
@@ -158,52 +176,77 @@ static void run_strip(strip *s, uint32_t rows, size_t vectors, bool prefetches) 
 /* A product under way. */
 typedef struct product {
     const tn_cpu_gemm *gemm;
-    const tn_cpu_epilogue *epilogue;
     tn_cpu_split split;
     tn_cpu_gemm_windows windows;
     size_t block_depth, block_rows;
     size_t packed_pitch; /* to the B that is likely to be needed next */
     bool streams_b;
     strip strip;
+    float padded_bias[MOST_COLUMNS];
 } product;
 
 static const float no_bias[MOST_COLUMNS];
 
+/* The first block of the depth starts from the bias and the residual. */
+static void start_panel(product *p, size_t row, size_t column, size_t width) {
+    const tn_cpu_gemm *g = p->gemm;
+    const tn_cpu_epilogue *epilogue = &p->split.rest;
+    const size_t rest = g->columns - column, start = g->column + column;
+    strip *s = &p->strip;
+    s->bias = epilogue->bias ? epilogue->bias + start : no_bias;
+    if (epilogue->bias && rest < width) {
+        for (size_t n = 0; n < width; n += TN_LANES)
+            vf32_store(p->padded_bias + n, vf32_load_upto(s->bias + n, rest - n));
+        s->bias = p->padded_bias;
+    }
+    const size_t limit = epilogue->residual_columns ? epilogue->residual_columns : SIZE_MAX;
+    s->addend = NULL;
+    if (p->split.addend && start < limit) {
+        s->addend = p->split.addend + (g->row + row) * epilogue->residual_stride + start;
+        s->addend_stride = epilogue->residual_stride;
+        s->addend_columns = tn_cpu_min(rest, limit - start);
+    }
+}
+
+/* Later ones add to C. */
+static void resume_panel(product *p, size_t column) {
+    strip *s = &p->strip;
+    s->bias = no_bias;
+    s->addend = s->c;
+    s->addend_stride = s->c_stride;
+    s->addend_columns = p->gemm->columns - column;
+}
+
+/* The part of B that is used after the panel that ends at `column`, from depth `k` to `end`: the
+ * next panel, or more of the first, or the next B. */
+static size_t next_part(const product *p, size_t column, size_t k, size_t end) {
+    const tn_cpu_gemm *g = p->gemm;
+    if (column < g->columns)
+        return column * g->depth + k * tn_cpu_gemm_panel_width(g->columns - column);
+    return end < g->depth ? end * tn_cpu_gemm_panel_width(g->columns) : p->packed_pitch;
+}
+
 /* Runs the strip, whose A is set, against every panel. Its depth starts at `k`. */
 static void run_panels(product *p, size_t row, size_t rows, size_t k, size_t depth) {
     const tn_cpu_gemm *g = p->gemm;
-    const bool first = k == 0, last = k + depth == g->depth;
-    const float *bias = first ? p->epilogue->bias : NULL;
     strip *s = &p->strip;
-    float padded_bias[MOST_COLUMNS];
-    s->clamps_low = last && p->split.clamps_low;
-    s->clamps_high = last && p->split.clamps_high;
-    s->addend_stride = first ? p->epilogue->residual_stride : g->c_stride;
+    s->clamps_low = k + depth == g->depth && p->split.clamps_low;
+    s->clamps_high = k + depth == g->depth && p->split.clamps_high;
     for (size_t column = 0, width; column < g->columns; column += width) {
-        const size_t rest = g->columns - column;
-        width = tn_cpu_gemm_panel_width(rest);
-        s->last_lanes = tn_cpu_min(rest - (width - TN_LANES), TN_LANES);
+        width = tn_cpu_gemm_panel_width(g->columns - column);
+        s->last_lanes = tn_cpu_min(g->columns - column - (width - TN_LANES), TN_LANES);
         s->b = g->packed + column * g->depth + k * width;
         s->c = g->c + row * g->c_stride + column;
-        s->bias = bias ? bias + g->column + column : no_bias;
-        if (bias && rest < width) {
-            for (size_t n = 0; n < width; n += TN_LANES)
-                vf32_store(padded_bias + n, vf32_load_upto(s->bias + n, rest - n));
-            s->bias = padded_bias;
-        }
-        s->addend = first ? p->split.addend : s->c;
-        if (first && s->addend)
-            s->addend += (g->row + row) * s->addend_stride + g->column + column;
-        /* After the last panel comes more of the first, or the next B. */
-        size_t next = p->packed_pitch;
-        if (rest > width)
-            next = (column + width) * g->depth + k * tn_cpu_gemm_panel_width(rest - width);
-        else if (!last)
-            next = (k + depth) * tn_cpu_gemm_panel_width(g->columns);
-        s->prefetch = p->streams_b ? (uintptr_t)g->packed + next * sizeof(float) : (uintptr_t)s->b;
+        if (k == 0)
+            start_panel(p, row, column, width);
+        else
+            resume_panel(p, column);
+        s->prefetch = (uintptr_t)s->b;
+        if (p->streams_b)
+            s->prefetch =
+                (uintptr_t)g->packed + next_part(p, column + width, k, k + depth) * sizeof(float);
         run_strip(s, (uint32_t)rows, width / TN_LANES, p->streams_b);
     }
-    s->bias = NULL;
 }
 
 /* Takes the depth in blocks: pieces of one long segment, or several short ones. */
@@ -256,8 +299,7 @@ static void start_product(product *p, const tn_cpu_gemm *gemm, size_t count, siz
     static const tn_cpu_epilogue no_epilogue;
     static const size_t whole_row = 0;
     p->gemm = gemm;
-    p->epilogue = gemm->epilogue ? gemm->epilogue : &no_epilogue;
-    p->split = tn_cpu_split_epilogue(p->epilogue, true);
+    p->split = tn_cpu_split_epilogue(gemm->epilogue ? gemm->epilogue : &no_epilogue, true);
     p->windows =
         gemm->windows ? *gemm->windows : (tn_cpu_gemm_windows){NULL, &whole_row, 1, gemm->depth};
     p->block_depth = choose_block_depth(gemm, &p->windows);

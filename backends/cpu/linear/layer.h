@@ -139,16 +139,22 @@ static inline bool tn_cpu_prefers_columns(const tn_cpu_plan *plan, size_t column
            rows < plan->threads * (cached ? 6 : 32);
 }
 
-/* A step's items are either `units` of rows or, `by_columns`, panels of the weights. Turns a range
- * of items into one of units, and returns the columns. */
+/* The start of the panel that is nearest to a vector of the columns. */
+static inline size_t tn_cpu_nearest_panel(size_t vector, size_t columns) {
+    const size_t panel = (vector + TN_CPU_GEMM_VECTORS / 2) / TN_CPU_GEMM_VECTORS;
+    return vector * TN_LANES < columns ? tn_cpu_gemm_panel_start(panel, columns) : columns;
+}
+
+/* A step's items are either `units` of rows or, `by_columns`, vectors of the outputs. Turns a range
+ * of items into one of units, and returns the columns, of which there may be none. */
 static inline tn_cpu_range tn_cpu_share_columns(bool by_columns, size_t outputs, size_t units,
                                                 size_t *begin, size_t *end) {
     if (!by_columns)
         return (tn_cpu_range){0, outputs};
-    const tn_cpu_range columns = {tn_cpu_gemm_panel_start(*begin, outputs),
-                                  tn_cpu_gemm_panel_start(*end, outputs)};
+    const tn_cpu_range columns = {tn_cpu_nearest_panel(*begin, outputs),
+                                  tn_cpu_nearest_panel(*end, outputs)};
     *begin = 0;
-    *end = units;
+    *end = columns.begin < columns.end ? units : 0;
     return columns;
 }
 

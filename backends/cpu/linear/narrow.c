@@ -58,8 +58,8 @@ void tn_cpu_gemm_run_narrow(const tn_cpu_gemm *gemm) {
     static const tn_cpu_epilogue no_epilogue;
     static const size_t whole_row = 0;
     const tn_cpu_gemm_windows plain = {NULL, &whole_row, 1, gemm->depth};
-    const tn_cpu_split split =
-        tn_cpu_split_epilogue(gemm->epilogue ? gemm->epilogue : &no_epilogue, true);
+    const tn_cpu_epilogue *epilogue = gemm->epilogue ? gemm->epilogue : &no_epilogue;
+    const tn_cpu_split split = tn_cpu_split_epilogue(epilogue, !epilogue->residual_columns);
     for (size_t start = 0; start < gemm->rows; start += BLOCK_ROWS) {
         const size_t end = tn_cpu_min(start + BLOCK_ROWS, gemm->rows);
         for (size_t row = start; row < end; row += TN_LANES)

@@ -185,7 +185,8 @@ static void run_block(const winograd *w, size_t first, size_t count, tn_cpu_rang
             .depth = f->inputs,
         },
         &(tn_cpu_gemm_stack){w->points, w->input_pitch, point_weights(f), w->output_pitch});
-    const tn_cpu_split split = tn_cpu_split_epilogue(&w->layer.epilogue, true);
+    const tn_cpu_split split =
+        tn_cpu_split_epilogue(&w->layer.epilogue, !w->layer.epilogue.residual_columns);
     for (size_t i = 0; i < count; i++) {
         const tile t = find_tile(w, first + i);
         collect_tile(w, &t, outputs + i * output_stride, &split, columns);
@@ -196,6 +197,8 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     const winograd *w = arguments;
     const tn_cpu_range columns =
         tn_cpu_share_columns(w->by_columns, w->layer.form.outputs, w->tile_count, &begin, &end);
+    if (begin == end)
+        return;
     const size_t blocks = tn_cpu_divide_up(end - begin, w->block_tiles);
     const size_t tiles = tn_cpu_round_up(tn_cpu_divide_up(end - begin, blocks), 4);
     for (; begin < end; begin += tiles)
@@ -315,13 +318,12 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stag
     const size_t least = weight_bytes <= CACHED_BYTES ? 12 : weight_bytes <= (1 << 20) ? 16 : 64;
     w.block_tiles = tn_cpu_min(tn_cpu_max(BLOCK_BYTES / tile_bytes, least), w.tile_count);
     w.block_tiles = tn_cpu_round_up(tn_cpu_min(w.block_tiles, 64), 4);
-    const size_t panels = tn_cpu_gemm_panel_count(f->outputs);
     w.by_columns = tn_cpu_prefers_columns(plan, f->outputs, f->inputs * w.points, w.tile_count);
     w.zeros = tn_cpu_plan_allocate(plan, f->inputs, sizeof(float));
     stage->step = (tn_cpu_step){
         .kernel = w.variant->name,
         .task = run,
-        .count = w.by_columns ? panels : w.tile_count,
+        .count = w.by_columns ? w.output_pitch / TN_LANES : w.tile_count,
         .cycles = variant_cycles(f, w.variant),
         .scratch = w.block_tiles * tile_bytes,
         .costly_start = true,
