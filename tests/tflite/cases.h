@@ -25,6 +25,6 @@ tn_model *stored_case_load(const stored_case *stored);
 void stored_case_check(const stored_case *stored, tn_executable *executable);
 
 /* Writes bytes to a new file. */
-void write_bytes(const char *path, tn_bytes contents);
+void write_bytes(const char *path, tn_bytes bytes);
 
 #endif

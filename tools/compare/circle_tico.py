@@ -2,7 +2,7 @@
 
     python tools/compare/circle_tico.py --tenon build/tenon
 
-Needs torch and tico. Exits with 1 unless every module is exported and passes on every backend.
+Needs torch and tico. Exits with 1 unless every module passes on every backend.
 """
 
 import argparse
@@ -152,11 +152,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
         for name, (network, inputs) in (networks() | layers() | formulas()).items():
-            try:
-                write_case(folder / name, network, inputs)
-            except Exception as error:  # tico raises many kinds
-                print(f"{name} was not exported: {str(error)[:200]}", file=sys.stderr)
-                failed = True
+            write_case(folder / name, network, inputs)
         for backend in ("interpreter", "cpu"):
             print(f"{backend}:", flush=True)
             command = [arguments.tenon, "check", str(folder), "-b", backend]

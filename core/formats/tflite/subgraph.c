@@ -182,7 +182,8 @@ static void fill_body(tfl_scope *scope, const tfl_slot *arguments, size_t count)
             continue;
         }
         tn_type type = tn_tfl_lasting_type(scope, tensor, true);
-        const bool agreed = type.shape.rank == arguments[i].value->shape.rank;
+        const bool agreed =
+            type.shape.rank == arguments[i].value->shape.rank && !tn_tfl_lacks_rank(scope, tensor);
         type.shape = tn_shape_unknown(agreed ? type.shape.rank : TN_UNKNOWN);
         add_input(scope, tensor, &type);
     }

@@ -106,7 +106,7 @@ def other_binary(draw: Draw) -> Iterator[Case]:
         yield builtin("ADD_N", kind, [draw.tensor(kind, first) for _ in range(3)], result(kind))
     for kind in ("f32", "f64"):
         yield builtin("ATAN2", kind, [draw.tensor(kind, [5]) for _ in range(2)], result(kind))
-    for kind in draw.some("i8 u8 i16 u16 i32 u32".split()):
+    for kind in draw.some(["i8", "u8", "i16", "u16", "i32", "u32"]):
         operands = [draw.tensor(kind, [12], -100, 100), draw.tensor(kind, [12], -3, 40)]
         yield builtin("RIGHT_SHIFT", kind, operands, result(kind))
     for name in ("MAXIMUM", "MINIMUM"):
@@ -133,7 +133,7 @@ def select(draw: Draw) -> Iterator[Case]:
 
 @family
 def conversions(draw: Draw) -> Iterator[Case]:
-    plain = "f16 f32 f64 c64 bool i8 u8 i16 u16 i32 u32 i64".split()
+    plain = ["f16", "f32", "f64", "c64", "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64"]
     for source, target in draw.some([(a, b) for a in plain for b in plain], 12):
         yield builtin(
             "CAST", f"{source} to {target}", [draw.tensor(source, [4], 0)], result(target)
@@ -193,7 +193,7 @@ def searches(draw: Draw) -> Iterator[Case]:
         x = draw.tensor(kind, [9])
         table = options("Unique", idxOutType=4)
         yield single(kind, Operator("UNIQUE", [x], [x.like(), result("i64")], table))
-    for kind in draw.some("bool f32 i8 u8 i32 u32 i64".split()):
+    for kind in draw.some(["bool", "f32", "i8", "u8", "i32", "u32", "i64"]):
         yield builtin("WHERE", kind, [draw.tensor(kind, [3, 4], -1, 2)], result("i64"))
     for function in draw.some(range(1, 7), 3):
         kind = "bool" if function > 4 else draw.choice(["f32", "i32"])

@@ -27,7 +27,7 @@ class Table:
 
     fields: Sequence[tuple[str, float]]
 
-    def Pack(self, builder: Any) -> Any:  # noqa: N802 (the generated code calls it)
+    def Pack(self, builder: Any) -> Any:  # the schema's code calls it by this name
         builder.StartObject(len(self.fields))
         for slot, (kind, number) in enumerate(self.fields):
             getattr(builder, f"Prepend{kind}Slot")(slot, number, 0)

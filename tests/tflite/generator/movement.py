@@ -148,7 +148,7 @@ def strided_slices(draw: Draw) -> Iterator[Case]:
             ends = [end - start for start, end in zip(starts, ends, strict=True)]
         operands = [x, *map(draw.parameter, (starts, ends, steps))]
         case = builtin("STRIDED_SLICE", str(subscript), operands, x.like(), table)
-        expected = [np.asarray(x.data[subscript])]  # type: ignore[index]
+        expected = [np.asarray(x.data[subscript])]
         yield replace(case, inputs=[*case.inputs] * 2, expected=[expected] * 2)
 
 
@@ -169,7 +169,7 @@ def gathering(draw: Draw) -> Iterator[Case]:
         for rows, columns in ((2, 4), (4, 2)):
             operands = [draw.alike(x, kind, [2, rows, columns]), draw.alike(x, kind, [2, 2])]
             yield builtin("MATRIX_SET_DIAG", f"{kind} {rows}x{columns}", operands, x.like())
-    for kind in draw.some("f32 i8 u8 i32 i64 bool".split()):
+    for kind in draw.some(["f32", "i8", "u8", "i32", "i64", "bool"]):
         on, off = draw.tensor(kind, []), draw.tensor(kind, [])
         operands = [draw.tensor("i32", [2, 3], -2, 4), draw.parameter(3), on, off]
         yield builtin(

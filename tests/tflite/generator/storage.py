@@ -31,7 +31,8 @@ def sparse(
     table = schema.SparsityParametersT()
     table.traversalOrder = [*order, *range(data.ndim, data.ndim + len(blocked))]
     table.blockMap, table.dimMetadata = blocked, []
-    for depth, length in enumerate(nodes[0].shape):
+    lengths: Sequence[int] = nodes[0].shape
+    for depth, length in enumerate(lengths):
         level = schema.DimensionMetadataT()
         kept = [
             [i for i in range(length) if depth not in compressed or node[i].any()] for node in nodes
@@ -124,6 +125,17 @@ def small_weights(draw: Draw) -> Iterator[Case]:
     yield dense_layer(
         draw, "signed bytes in uint8", replace(signed, data=signed.data.view(np.uint8))
     )
+
+
+@family
+def shuffled_weights(draw: Draw) -> Iterator[Case]:
+    x = replace(draw.tensor("qu8", [1, 32]), zero_points=[128])
+    w = replace(draw.weights("qu8", [8, 32]), zero_points=[128])
+    outputs = [draw.output("qi16", 30), replace(x.like(), scales=())]
+    table = options("FullyConnected", weightsFormat=1)
+    operator = Operator("FULLY_CONNECTED", [x, w, draw.bias(x, w, 8)], outputs, table)
+    model = Model([Graph([x], [operator], outputs[:1])])
+    yield Case("FULLY_CONNECTED shuffled", model, [[x.data]])
 
 
 @family

@@ -132,18 +132,35 @@ static tn_value *lower_conv_transpose(const tfl_operator *op) {
     return convolve(op, 1, x, filter, tn_tfl_optional(op, 3), sizes);
 }
 
+/* Shuffled weights are stored in tiles of 4 rows by 16 columns, with their top bits flipped. */
+static tn_value *unshuffle(tn_emitter *e, tn_value *weights, int64_t depth) {
+    tn_value *y = tn_tfl_relabel(e, weights, NULL);
+    y = TN_EMIT(e, XOR, NULL, y, tn_emit_scalar(e, TN_U8, 128));
+    y = TN_EMIT(e, RESHAPE, NULL, y, TFL_INTS(e, -1, depth / 16, 4, 16));
+    y = TN_EMIT(e, TRANSPOSE, NULL, y, TFL_INTS(e, 0, 2, 1, 3));
+    return tn_tfl_relabel(e, TN_EMIT(e, RESHAPE, NULL, y, TFL_INTS(e, -1, depth)), weights->quant);
+}
+
 static tn_value *lower_fully_connected(const tfl_operator *op) {
     enum {
         ACTIVATION,
         WEIGHTS_FORMAT,
         KEEP_DIMS
     };
-    if (tn_tfl_byte(op, WEIGHTS_FORMAT) != 0)
-        return tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "shuffled weights are not supported");
+    enum {
+        PLAIN,
+        SHUFFLED
+    };
+    const int32_t format = tn_tfl_byte(op, WEIGHTS_FORMAT);
+    if (format != PLAIN && format != SHUFFLED)
+        return tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "weights format %d is not supported",
+                           (int)format);
     tn_value *x = tn_tfl_input(op, 0);
     tn_value *weights = tn_tfl_weights(op, tn_tfl_input(op, 1), x);
     tn_value *bias = tn_tfl_weights(op, tn_tfl_optional(op, 2), x);
     const int64_t depth = last_length(op, 1);
+    if (format == SHUFFLED)
+        weights = unshuffle(op->e, weights, depth);
     if (!tn_tfl_byte(op, KEEP_DIMS) &&
         (x->shape.rank != 2 || (depth >= 0 && last_length(op, 0) != depth))) {
         tn_value *rows = TFL_INTS(op->e, -1, depth);
