@@ -19,6 +19,7 @@ foreach folder : [
   'json',
   'cpu',
   'cli',
+  'plugin',
   'tflite_c',
 ]
   sources = []

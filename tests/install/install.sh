@@ -31,6 +31,21 @@ cmake --build cmake >/dev/null
 expect "$result" cmake/smallest "$digits"
 expect "$result" cmake/smallest_static "$digits"
 
+# The example backend builds outside the tree, and shares a real model with cpu.
+cp -r "$source/docs/examples/backend" backend
+meson setup backend/build backend >/dev/null
+ninja -C backend/build >/dev/null
+[[ $(nm -D --undefined-only backend/build/libtenon_backend_example.so) != *tn_* ]] ||
+    fail "the example backend imports from libtenon"
+if [[ -d $data/models ]]; then
+    split=(env TENON_BACKEND_PATH="$work/backend/build" "$prefix/bin/tenon")
+    resnet=("$data/models/vision/resnet8_f32" -b example -b cpu --no-fallback)
+    expect '1 passed, 0 failed' "${split[@]}" check "${resnet[@]}"
+    expect '.*Backends.*cpu +[1-9].*example +[1-9].*' "${split[@]}" info "${resnet[@]}"
+else
+    echo "skipped the example backend's run: there is no $data"
+fi
+
 # Each header stands alone, in C and in C++.
 for header in "$prefix"/include/tenon/*.h; do
     cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -I"$prefix/include" "$header"

@@ -153,6 +153,7 @@ static const option options[] = {
      "Where to save each failing case"},
     {CLI_CONFORM, 0, "cases", "N", as_count, FIELD(cases), "8",
      "Cases for each operator and type; four times that for heavy ones"},
+    {CLI_CONFORM, 0, "only", "OPERATOR", as_text, FIELD(only), NULL, "Just this row of the table"},
     {CLI_CONFORM, 0, "seed", "N", as_count, FIELD(seed), "1", "Another seed gives other cases"},
     {CLI_DIFF, 0, "tolerance", "T", as_amount, FIELD(tolerance), "1e-4",
      "The share of a float value's range that may differ"},

@@ -41,7 +41,7 @@ typedef struct cli_args {
 
     double seconds;
     bool profile, csv;
-    const char *trace, *graph;
+    const char *trace, *graph, *only;
     uint64_t cases, seed;
 
     bool isolate, nodes;

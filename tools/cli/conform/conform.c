@@ -101,8 +101,11 @@ static void add_counts(cJSON *object) {
 }
 
 static void try_row(suite *s, const conform_row *row) {
+    const char *name = row->name ? row->name : tn_op_describe(row->op)->name;
+    if (s->args->only && strcmp(s->args->only, name) != 0)
+        return;
     cJSON *counts = cli_add_row(cJSON_GetObjectItemCaseSensitive(s->report, "operators"));
-    cli_add_text(counts, "op", row->name ? row->name : tn_op_describe(row->op)->name);
+    cli_add_text(counts, "op", name);
     add_counts(counts);
     const cJSON *types = cJSON_AddArrayToObject(counts, "types"), *type;
     for (const conform_flavor *flavor = flavors; flavor != flavors + LENGTH(flavors); flavor++)
@@ -145,8 +148,7 @@ static tn_status run_suite(suite *s, tn_error *err) {
     print_report(s);
     if (cli_number(s->report, "failed") > 0)
         return cli_fail_quietly(err);
-    return cli_number(s->report, "passed") > 0 ? TN_OK
-                                               : cli_fail(err, "the backend declined every case");
+    return cli_number(s->report, "passed") > 0 ? TN_OK : cli_fail(err, "no case ran");
 }
 
 tn_status cli_conform(const cli_args *args, tn_error *err) {

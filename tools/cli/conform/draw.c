@@ -26,11 +26,14 @@ int64_t draw_channels(conform_draw *d) {
 
 int64_t draw_free_length(conform_draw *d, int64_t least, int64_t spread) {
     const int64_t length = between(&d->varying, least, least + spread);
-    return d->empty && least == 1 && length % 2 ? 0 : length;
+    if (d->empty && least == 1 && length % 2)
+        return 0;
+    return d->grown ? least + spread + 1 + length % 2 : length;
 }
 
 tn_shape draw_shape(conform_draw *d, int32_t least_rank, int32_t most_rank) {
-    tn_shape shape = {(int32_t)draw_between(d, least_rank, most_rank)};
+    tn_shape shape = {
+        (int32_t)draw_between(d, d->reshapes && least_rank < 2 ? 2 : least_rank, most_rank)};
     for (int32_t axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis + 1 < shape.rank ? draw_free_length(d, 1, 4) : draw_channels(d);
     return shape;

@@ -26,7 +26,9 @@ typedef struct conform_draw {
     const conform_flavor *flavor;
     tn_op op;
     uint64_t fixed, varying;
-    bool empty;               /* free lengths may be 0 */
+    bool reshapes; /* the graph should have free lengths */
+    bool grown;    /* they are beyond their usual range, so that the shape is surely a new one */
+    bool empty;    /* free lengths may be 0 */
     const tn_shape *declared; /* the inputs' shapes in the model; NULL for their actual ones */
     tn_tensor *inputs[CONFORM_MOST_INPUTS];
     size_t input_count;

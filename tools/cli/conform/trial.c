@@ -75,12 +75,13 @@ bool conform_trial_draw(conform_trial *trial, tn_runtime *runtime, tn_backend *i
                         const conform_row *row, const conform_flavor *flavor, uint64_t seed,
                         unsigned number) {
     const unsigned one_in_so_many_is_empty = 8;
-    conform_draw d = {runtime, .flavor = flavor, .op = row->op};
-    *trial = (conform_trial){.set_count = 1 + number % 2, .tolerance = {1e-3, 0}};
+    conform_draw d = {runtime, .flavor = flavor, .op = row->op, .reshapes = number % 2};
+    *trial = (conform_trial){.set_count = 1 + d.reshapes, .tolerance = {1e-3, 0}};
     seed += number;
     d.fixed = cli_random(&seed);
     for (size_t s = 0; s < trial->set_count; s++) {
         d.varying = cli_random(&seed);
+        d.grown = s > 0;
         d.empty = s > 0 && number % one_in_so_many_is_empty == 3;
         if (!draw_set(trial, row, &d, interpreter, &trial->sets[s]))
             return false;

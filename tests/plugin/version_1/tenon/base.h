@@ -1,0 +1,223 @@
+/* Errors, element types, shapes and quantization: the vocabulary of applications and plugins.
+ * The functions here are inline, so that a plugin can use them without linking to libtenon. */
+#ifndef TENON_BASE_H
+#define TENON_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define TN_VERSION "0.1.0"
+
+#if defined(__GNUC__)
+#define TN_API __attribute__((visibility("default")))
+#define TN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#else
+#define TN_API
+#define TN_PRINTF(format_index)
+#endif
+
+#ifdef __cplusplus
+#define TN_BEGIN_DECLS extern "C" {
+#define TN_END_DECLS }
+#else
+#define TN_BEGIN_DECLS
+#define TN_END_DECLS
+#endif
+
+TN_BEGIN_DECLS
+
+typedef enum tn_status {
+    TN_OK = 0,
+    TN_ERROR_ARGUMENT = 1,    /* a wrong call, or data of the wrong type, shape or value */
+    TN_ERROR_MEMORY = 2,      /* the allocator refused */
+    TN_ERROR_IO = 3,          /* a file could not be read or written */
+    TN_ERROR_FORMAT = 4,      /* a file is damaged, or of another kind */
+    TN_ERROR_MODEL = 5,       /* a node's operands or attributes do not fit together */
+    TN_ERROR_UNSUPPORTED = 6, /* valid, but beyond this build or these backends */
+    TN_ERROR_NOT_FOUND = 7,   /* nothing has that name */
+    TN_ERROR_BACKEND = 8,     /* a plugin did not load, or its device failed */
+    TN_ERROR_LIMIT = 9,       /* beyond a limit in tn_runtime_options */
+    TN_ERROR_CANCELLED = 10,
+    TN_ERROR_TIMEOUT = 11,
+    TN_ERROR_DIVERGED = 12, /* a training loss is no longer finite */
+} tn_status;
+
+/* Written only on failure. The message is one line of text. */
+typedef struct tn_error {
+    tn_status code;
+    char message[1020];
+} tn_error;
+
+typedef enum tn_log_level {
+    TN_LOG_WARNING = 1,
+    TN_LOG_INFO = 2,
+    TN_LOG_DEBUG = 3,
+} tn_log_level;
+
+/* Elements are dense and row-major. A bool is one byte, 0 or 1. The 4-bit types hold two
+ * elements a byte over the flat tensor, the earlier one in the low half. */
+typedef enum tn_dtype {
+    TN_DTYPE_NONE = 0,
+    TN_F32 = 1,
+    TN_F16 = 2,
+    TN_BF16 = 3,
+    TN_F64 = 4,
+    TN_I8 = 5,
+    TN_I16 = 6,
+    TN_I32 = 7,
+    TN_I64 = 8,
+    TN_U8 = 9,
+    TN_U16 = 10,
+    TN_U32 = 11,
+    TN_U64 = 12,
+    TN_BOOL = 13,
+    TN_I4 = 14,
+    TN_U4 = 15,
+    TN_C64 = 16,  /* two f32: real, imaginary */
+    TN_C128 = 17, /* two f64 */
+} tn_dtype;
+
+typedef struct tn_dtype_info {
+    char name[5];
+    uint8_t bits;
+    char family; /* as in NumPy: 'f', 'i', 'u', 'b' or 'c' */
+} tn_dtype_info;
+
+/* An unknown type has the name "none", and 0 bits. */
+static inline const tn_dtype_info *tn_dtype_describe(tn_dtype dtype) {
+    static const tn_dtype_info types[] = {
+        {"none", 0, 0},   {"f32", 32, 'f'}, {"f16", 16, 'f'},   {"bf16", 16, 'f'}, {"f64", 64, 'f'},
+        {"i8", 8, 'i'},   {"i16", 16, 'i'}, {"i32", 32, 'i'},   {"i64", 64, 'i'},  {"u8", 8, 'u'},
+        {"u16", 16, 'u'}, {"u32", 32, 'u'}, {"u64", 64, 'u'},   {"bool", 8, 'b'},  {"i4", 4, 'i'},
+        {"u4", 4, 'u'},   {"c64", 64, 'c'}, {"c128", 128, 'c'},
+    };
+    return &types[(size_t)dtype < sizeof types / sizeof types[0] ? (size_t)dtype : 0];
+}
+
+static inline const char *tn_dtype_name(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->name;
+}
+
+/* Bytes per element; 0 for the 4-bit types. */
+static inline size_t tn_dtype_size(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->bits / 8U;
+}
+
+static inline bool tn_dtype_is_float(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->family == 'f';
+}
+
+static inline bool tn_dtype_is_integer(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->family == 'i' || tn_dtype_describe(dtype)->family == 'u';
+}
+
+/* Element `index` of integer or bool data, which need not be aligned; 0 for other types. */
+static inline int64_t tn_load_integer(tn_dtype dtype, const void *data, size_t index) {
+    const tn_dtype_info *type = tn_dtype_describe(dtype);
+    const uint8_t *bytes = (const uint8_t *)data;
+    uint64_t bits = 0;
+    if (type->family != 'i' && type->family != 'u' && type->family != 'b')
+        return 0;
+    if (type->bits == 4)
+        bits = (uint64_t)(bytes[index / 2] >> (index % 2 * 4)) & 15U;
+    for (size_t i = 0, size = type->bits / 8U; i < size; i++)
+        bits |= (uint64_t)bytes[index * size + i] << (8 * i);
+    const uint64_t sign = type->family == 'i' ? (uint64_t)1 << (type->bits - 1) : 0;
+    return (int64_t)((bits ^ sign) - sign);
+}
+
+#define TN_MAX_RANK 8
+#define TN_UNKNOWN (-1)
+
+/* A shape is partial if its rank or a dimension is TN_UNKNOWN, and full otherwise. */
+typedef struct tn_shape {
+    int32_t rank;
+    int64_t dims[TN_MAX_RANK];
+} tn_shape;
+
+/* The number of elements; TN_UNKNOWN if the shape is partial, or too large to count. The product
+ * of a countable shape's non-zero dimensions is under 2^56. */
+static inline int64_t tn_shape_count(const tn_shape *shape) {
+    const int64_t limit = (int64_t)1 << 56;
+    int64_t count = 1;
+    bool empty = false;
+    if (shape->rank < 0 || shape->rank > TN_MAX_RANK)
+        return TN_UNKNOWN;
+    for (int32_t i = 0; i < shape->rank; i++) {
+        const int64_t dim = shape->dims[i];
+        if (dim == 0)
+            empty = true;
+        else if (dim < 0 || ((count | dim) >> 28 != 0 && count >= limit / dim))
+            return TN_UNKNOWN;
+        else
+            count *= dim;
+    }
+    return empty ? 0 : count;
+}
+
+/* The size of a tensor's contents; TN_UNKNOWN where tn_shape_count is. */
+static inline int64_t tn_shape_bytes(const tn_shape *shape, tn_dtype dtype) {
+    const int64_t count = tn_shape_count(shape);
+    return count < 0 ? TN_UNKNOWN : (count * (tn_dtype_describe(dtype)->bits / 4) + 1) / 2;
+}
+
+static inline bool tn_shape_equal(const tn_shape *a, const tn_shape *b) {
+    if (a->rank != b->rank)
+        return false;
+    for (int32_t i = 0; i < a->rank; i++)
+        if (a->dims[i] != b->dims[i])
+            return false;
+    return true;
+}
+
+/* real = scale * (stored - zero_point).
+ *
+ *   per tensor  count is 1.
+ *   per axis    block_size is 0, and count is the length of `axis`.
+ *   per block   `block_size` neighbours along `axis` share a scale. The scales are laid out as the
+ *               value is, with that dimension divided by block_size and rounded up. */
+typedef struct tn_quantization {
+    const float *scales;
+    const void *zero_points; /* `count` integers of zero_point_type; NULL if all are 0 */
+    size_t count;
+    tn_dtype zero_point_type;
+    int32_t axis;
+    int32_t block_size;
+} tn_quantization;
+
+static inline int32_t tn_zero_point(const tn_quantization *quant, size_t index) {
+    if (!quant->zero_points)
+        return 0;
+    return (int32_t)tn_load_integer(quant->zero_point_type, quant->zero_points, index);
+}
+
+/* What a value holds. The two flags combine. */
+typedef enum tn_kind {
+    TN_KIND_TENSOR = 0,
+    TN_KIND_SEQUENCE = 1, /* a list of tensors of one element type */
+    TN_KIND_OPTIONAL = 2, /* a tensor that may be absent */
+    TN_KIND_OPTIONAL_SEQUENCE = 3,
+} tn_kind;
+
+/* What is known of a value apart from its contents. */
+typedef struct tn_type {
+    tn_dtype dtype;
+    tn_kind kind;
+    tn_shape shape;
+    const tn_quantization *quant; /* NULL unless quantized */
+} tn_type;
+
+typedef struct tn_runtime tn_runtime;
+typedef struct tn_backend tn_backend;
+typedef struct tn_tensor tn_tensor;
+typedef struct tn_model tn_model;
+typedef struct tn_executable tn_executable;
+typedef struct tn_graph tn_graph;
+typedef struct tn_node tn_node;
+typedef struct tn_value tn_value;
+
+TN_END_DECLS
+
+#endif
