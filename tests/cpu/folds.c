@@ -84,11 +84,11 @@ END_TEST
 START_TEST(pools_agree) {
     for (int round = 0; round < 200; round++) {
         const size_t spatial = (size_t)ONE_OF(1, 2, 2, 2, 3);
-        const bool global = round % 10 == 0, halves = round % 10 == 1;
+        const bool global = round % 10 == 0, halves = round % 4 == 1;
         tn_shape shape = {(int32_t)spatial + 2, {ONE_OF(1, 1, 2)}};
         int64_t kernel[3], strides[3], dilations[3], pads[6];
         for (size_t i = 0; i < spatial; i++) {
-            shape.dims[i + 1] = i + 1 == spatial ? ONE_OF(9, 12, 31, 70) : ONE_OF(9, 10);
+            shape.dims[i + 1] = i + 1 == spatial ? ONE_OF(9, 12, 31, 70) : ONE_OF(9, 10, 10);
             kernel[i] = global ? shape.dims[i + 1] : halves ? 2 : ONE_OF(1, 2, 3, 3, 5);
             strides[i] = halves ? 2 : ONE_OF(1, 1, 2, 3);
             dilations[i] = global || halves ? 1 : ONE_OF(1, 1, 2);
@@ -140,7 +140,29 @@ START_TEST(resizes_agree) {
 }
 END_TEST
 
+START_TEST(a_resize_absorbs_its_activation_and_addition) {
+    for (int round = 0; round < 4; round++) {
+        const tn_resize_attrs attrs = {.mode = TN_RESIZE_LINEAR};
+        const tn_shape sizes = {4, {2, 11, 150, round % 2 ? 21 : 40}};
+        tn_builder *builder = test_builder();
+        const tn_value *value =
+            TEST_NODE(builder, RESIZE, &attrs, test_input(builder, "f32[2,5,60,21]"),
+                      test_list(builder, sizes.dims, 4));
+        const tn_value *slopes =
+            test_constant(builder, test_format("f32[%d] random", (int)sizes.dims[3]));
+        value = round < 2 ? TEST_NODE(builder, RELU, NULL, value)
+                          : TEST_NODE(builder, PRELU, NULL, value, slopes);
+        const tn_model *model =
+            test_finish(builder, TEST_NODE(builder, ADD, NULL, value,
+                                           test_input(builder, test_typed("f32", &sizes))));
+        ck_assert_str_eq(test_cpu_kernels(model), round % 2 ? "resize" : "resize resize");
+        test_cpu_agrees(model, 1e-6);
+    }
+}
+END_TEST
+
 TEST_SUITE(folds) {
+    tcase_add_test(tests, a_resize_absorbs_its_activation_and_addition);
     tcase_add_test(tests, reductions_agree);
     tcase_add_test(tests, extremes_keep_nan_and_break_ties_alike);
     tcase_add_test(tests, running_totals_and_ranges_agree);

@@ -136,6 +136,28 @@ START_TEST(splits_and_concats_share_memory_safely) {
 }
 END_TEST
 
+START_TEST(strands_are_woven_and_unwoven) {
+    static const size_t counts[] = {2, 3, 4, 8};
+    for (size_t round = 0; round < 24; round++) {
+        const size_t count = counts[round % 4];
+        const tn_shape shape = {2, {ONE_OF(5, 32, 45, 9001), (int64_t)count}};
+        const tn_axis_attrs attrs = {1};
+        tn_builder *builder = test_builder();
+        const tn_value *input = test_input(builder, test_typed(round % 3 ? "f32" : "u8", &shape));
+        tn_value *const *parts = TEST_NODE_WITH(builder, SPLIT, &attrs, count, input);
+        const tn_value *reversed[8];
+        for (size_t i = 0; i < count; i++)
+            reversed[i] = parts[count - 1 - i];
+        const tn_value *joined =
+            test_add_node(builder, TN_OP_CONCAT, &attrs, NULL, reversed, count);
+        const tn_value *planes = TEST_NODE(builder, TRANSPOSE, NULL, joined);
+        tn_builder_output(builder, NULL, parts[1]);
+        tn_builder_output(builder, NULL, planes);
+        agree(builder, TEST_NODE(builder, TRANSPOSE, NULL, planes));
+    }
+}
+END_TEST
+
 START_TEST(a_pool_writes_straight_into_its_padding_and_concat) {
     const tn_pool_attrs pool = {.kernel = TEST_INTS(2, 2), .strides = TEST_INTS(2, 2)};
     tn_builder *builder = test_builder();
@@ -221,6 +243,7 @@ TEST_SUITE(movement) {
     tcase_add_test(tests, block_exchanges_agree);
     tcase_add_test(tests, splits_and_concats_share_memory_safely);
     tcase_add_test(tests, a_pool_writes_straight_into_its_padding_and_concat);
+    tcase_add_test(tests, strands_are_woven_and_unwoven);
     tcase_add_test(tests, gathers_agree);
     tcase_add_test(tests, a_bad_index_is_refused);
     tcase_add_test(tests, overwrites_agree_and_spare_a_live_input);

@@ -4,6 +4,17 @@
 
 #include "cpu/vector/vector.h"
 
+/* Loops of a fixed length, whose turns are known to be independent, are ones that compilers turn
+ * into vector code at any level of optimization. */
+enum {
+    TN_BLOCK = 32
+};
+#ifdef __clang__
+#define TN_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TN_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* `size` is from `piece` to twice that. */
 TN_INLINE void tn_copy_ends(char *to, const char *from, size_t size, size_t piece, bool advances) {
     memcpy(to, from, piece);

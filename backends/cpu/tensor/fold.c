@@ -21,15 +21,15 @@ TN_INLINE vf32 scaled(tn_reduction kind, vf32 total, const tn_cpu_fold *f) {
 }
 
 /* One group's columns: `vectors` of them, or only `part` elements if that is not 0. */
-TN_INLINE void fold_strip(tn_reduction kind, const tn_cpu_fold *f, size_t terms, float *to,
-                          const float *from, size_t vectors, size_t part) {
+TN_INLINE void fold_strip(tn_reduction kind, const tn_cpu_fold *f, float *to, const float *from,
+                          size_t vectors, size_t part) {
     vf32 totals[4];
     TN_UNROLL
     for (size_t v = 0; v < vectors; v++)
         totals[v] = part ? vf32_load_part(from, part) : vf32_load(from + v * TN_LANES);
     size_t term = 1;
     /* Two terms at a time halve the chain that each total waits on. */
-    for (; !part && term + 2 <= terms; term += 2) {
+    for (; !part && term + 2 <= f->terms; term += 2) {
         const float *first = from + term * f->term_step, *second = first + f->term_step;
         TN_UNROLL
         for (size_t v = 0; v < vectors; v++)
@@ -37,7 +37,7 @@ TN_INLINE void fold_strip(tn_reduction kind, const tn_cpu_fold *f, size_t terms,
                 kind, totals[v],
                 combine(kind, vf32_load(first + v * TN_LANES), vf32_load(second + v * TN_LANES)));
     }
-    for (; term < terms; term++) {
+    for (; term < f->terms; term++) {
         const float *next = from + term * f->term_step;
         TN_UNROLL
         for (size_t v = 0; v < vectors; v++)
@@ -49,21 +49,20 @@ TN_INLINE void fold_strip(tn_reduction kind, const tn_cpu_fold *f, size_t terms,
         vf32_store_upto(to + v * TN_LANES, scaled(kind, totals[v], f), part ? part : TN_LANES);
 }
 
-TN_INLINE void fold_columns(tn_reduction kind, const tn_cpu_fold *f, size_t terms, float *to,
-                            const float *from) {
+TN_INLINE void fold_columns(tn_reduction kind, const tn_cpu_fold *f, float *to, const float *from) {
     for (size_t g = 0; g < f->groups; g++) {
         float *out = to + g * f->to_step;
         const float *in = from + g * f->from_step;
         size_t i = 0;
         for (; i + 4 * TN_LANES <= f->width; i += 4 * TN_LANES)
-            fold_strip(kind, f, terms, out + i, in + i, 4, 0);
+            fold_strip(kind, f, out + i, in + i, 4, 0);
         if (i + 2 * TN_LANES <= f->width) {
-            fold_strip(kind, f, terms, out + i, in + i, 2, 0);
+            fold_strip(kind, f, out + i, in + i, 2, 0);
             i += 2 * TN_LANES;
         }
         for (; i < f->width; i += TN_LANES) {
             const size_t start = tn_cpu_min(i, f->width - TN_LANES); /* the last one overlaps */
-            fold_strip(kind, f, terms, out + start, in + start, 1, 0);
+            fold_strip(kind, f, out + start, in + start, 1, 0);
         }
     }
 }
@@ -139,11 +138,9 @@ TN_INLINE void fold_as(tn_reduction kind, const tn_cpu_fold *fold, float *to, co
         fold_rows(kind, &f, to, from);
     } else if (f.width < TN_LANES) {
         for (size_t g = 0; f.width > 0 && g < f.groups; g++)
-            fold_strip(kind, &f, f.terms, to + g * f.to_step, from + g * f.from_step, 1, f.width);
-    } else if (kind == TN_REDUCE_MAX && f.terms == 2) {
-        fold_columns(kind, &f, 2, to, from);
+            fold_strip(kind, &f, to + g * f.to_step, from + g * f.from_step, 1, f.width);
     } else {
-        fold_columns(kind, &f, f.terms, to, from);
+        fold_columns(kind, &f, to, from);
     }
 }
 

@@ -1,16 +1,7 @@
 /* The element-wise kernels on integers and bools, and those that compare, select and cast. */
 #include "cpu/tensor/formulas.h"
 
-/* Loops of a fixed length, whose turns are known to be independent, are ones that compilers turn
- * into vector code at any level of optimization. */
-enum {
-    BLOCK = 32
-};
-#ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
+#include "cpu/tensor/bytes.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
 #define KERNEL(name, blocked, result_type, first_type, other_type, expression)                     \
@@ -24,9 +15,9 @@ enum {
         const first_type *a = first;                                                               \
         const other_type *b = second, *c = third;                                                  \
         size_t i = 0;                                                                              \
-        for (; (blocked) && i + BLOCK <= count; i += BLOCK) {                                      \
-            INDEPENDENT                                                                            \
-            for (size_t j = 0; j < BLOCK; j++)                                                     \
+        for (; (blocked) && i + TN_BLOCK <= count; i += TN_BLOCK) {                                \
+            TN_INDEPENDENT                                                                         \
+            for (size_t j = 0; j < TN_BLOCK; j++)                                                  \
                 to[i + j] = name##_one(a[i + j], b[i + j], c[i + j]);                              \
         }                                                                                          \
         for (; i < count; i++)                                                                     \
@@ -103,8 +94,6 @@ CAST(f32_to_i32, false, int32_t, float, saturate(a, 0x1p31F, INT32_MAX))
 CAST(f32_to_i64, false, int64_t, float, saturate(a, 0x1p63F, INT64_MAX))
 CAST(f32_to_u8, false, uint8_t, float, a > 0 ? saturate(a, 256, UINT8_MAX) : 0)
 CAST(f32_to_bool, true, uint8_t, float, a != 0)
-CAST(f32_to_f16, false, uint16_t, float, tn_f32_to_f16(a))
-CAST(f16_to_f32, false, float, uint16_t, tn_f16_to_f32(a))
 CAST(i32_to_f32, true, float, int32_t, a)
 CAST(i32_to_i64, true, int64_t, int32_t, a)
 CAST(i32_to_u8, false, uint8_t, int32_t, a)
@@ -118,6 +107,30 @@ CAST(u8_to_f32, true, float, uint8_t, a)
 CAST(u8_to_i32, true, int32_t, uint8_t, a)
 CAST(u8_to_i64, false, int64_t, uint8_t, a)
 /* clang-format on */
+
+static void f32_to_f16(void *result, const void *first, const void *second, const void *third,
+                       size_t count) {
+    uint16_t *to = result;
+    const float *from = first;
+    size_t i = 0;
+    (void)second, (void)third;
+    for (; i + TN_LANES <= count; i += TN_LANES)
+        vf32_store_f16(to + i, vf32_load(from + i));
+    for (; i < count; i++)
+        to[i] = tn_f32_to_f16(from[i]);
+}
+
+static void f16_to_f32(void *result, const void *first, const void *second, const void *third,
+                       size_t count) {
+    float *to = result;
+    const uint16_t *from = first;
+    size_t i = 0;
+    (void)second, (void)third;
+    for (; i + TN_LANES <= count; i += TN_LANES)
+        vf32_store(to + i, vf32_load_f16(from + i));
+    for (; i < count; i++)
+        to[i] = tn_f16_to_f32(from[i]);
+}
 
 static tn_cpu_kernel *cast_kernel(tn_dtype from, tn_dtype to) {
     static const struct {

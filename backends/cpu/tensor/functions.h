@@ -30,16 +30,41 @@ TN_INLINE vf32 vf32_log1p_near_zero(vf32 x) {
     return vf32_fma(ratio, vf32_fma(vf32_polynomial(square, series, 4), square, -x), x);
 }
 
-TN_INLINE vf32 vf32_log(vf32 x) {
+/* ln(x) = exponent * ln 2 + rest, for a normal x above 0. */
+typedef struct vf32_log_parts {
+    vi32 exponent;
+    vf32 rest;
+} vf32_log_parts;
+
+TN_INLINE vf32_log_parts vf32_split_log(vf32 x) {
     const uint32_t root_of_half = 0x3f3504f3;
-    const vi32 subnormal = x < 0x1p-126F;
-    const vu32 bits = (vu32)vf32_select(subnormal, x * 0x1p23F, x) - root_of_half;
-    const vf32 exponent = vf32_from_i32(((vi32)bits >> 23) - (subnormal & 23));
+    const vu32 bits = (vu32)x - root_of_half;
     const vf32 mantissa = (vf32)((bits & 0x7fffffU) + root_of_half);
-    const vf32 result =
-        vf32_fma(exponent, vf32_splat(0.693147181F), vf32_log1p_near_zero(mantissa - 1));
+    return (vf32_log_parts){(vi32)bits >> 23, vf32_log1p_near_zero(mantissa - 1)};
+}
+
+TN_INLINE vf32 vf32_log(vf32 x) {
+    const vi32 subnormal = x < 0x1p-126F;
+    const vf32_log_parts parts = vf32_split_log(vf32_select(subnormal, x * 0x1p23F, x));
+    const vf32 exponent = vf32_from_i32(parts.exponent - (subnormal & 23));
+    const vf32 result = vf32_fma(exponent, vf32_splat(0.693147181F), parts.rest);
     const vf32 special = vf32_select(x == 0, vf32_splat(-INFINITY), (vf32)((vi32)x | (x < 0)));
     return vf32_select((x > 0) & (x < INFINITY), result, special);
+}
+
+/* Small powers of ordinary positive numbers are worked out here, and the rest by libm. */
+TN_INLINE vf32 vf32_pow(vf32 x, vf32 y) {
+    const vi32 ordinary = (x > 0x1p-40F) & (x < 0x1p40F) & (vf32_abs(y) <= 3);
+    const vf32_log_parts log = vf32_split_log(x);
+    /* y in two parts, both so short that their products with the exponent are exact. */
+    const vf32 exponent = vf32_from_i32(log.exponent), high = (vf32)((vu32)y & 0xfffff000U);
+    const vf32 rounder = vf32_splat(0x1.8p23F), shifted = high * exponent + rounder;
+    const vf32 fraction = (high * exponent - (shifted - rounder)) + (y - high) * exponent;
+    vf32 result = vf32_exp(vf32_fma(fraction, vf32_splat(0.693147181F), y * log.rest)) *
+                  vf32_power_of_two((vu32)shifted);
+    for (size_t i = 0; vi32_any(~ordinary) && i < TN_LANES; i++)
+        result[i] = ordinary[i] ? result[i] : powf(x[i], y[i]);
+    return result;
 }
 
 TN_INLINE vf32 vf32_softplus(vf32 x) {

@@ -16,4 +16,5 @@ cpu_kernel_sources += files(
   'sweep.c',
   'table.c',
   'view.c',
+  'weave.c',
 )

@@ -2,6 +2,8 @@
  * a unit is the longest run of bytes that lie together on both sides. */
 #include "cpu/tensor/move.h"
 
+#include "cpu/tensor/weave.h"
+
 enum {
     TO = 0,
     FROM = 1,
@@ -48,6 +50,7 @@ typedef struct tile {
     ptrdiff_t rows, to_row, from_row;
     ptrdiff_t columns, to_column, from_column;
     size_t unit;
+    tn_cpu_weaver *weaver; /* if each row is a strand */
 } tile;
 
 typedef void tile_kernel(const tile *shape, char *to, const char *from);
@@ -94,6 +97,14 @@ static void spread_tile(const tile *t, char *to, const char *from) {
         const tn_pattern pattern = tn_pattern_of(from + row * t->from_row, t->unit);
         tn_fill_bytes(to + row * t->to_row, &pattern, (size_t)t->columns * t->unit);
     }
+}
+
+static void weave_tile(const tile *t, char *to, const char *from) {
+    const bool unweaves = t->to_column == (ptrdiff_t)t->unit;
+    char *source = (char *)from, *strands[TN_MOST_STRANDS];
+    for (ptrdiff_t row = 0; row < t->rows; row++)
+        strands[row] = unweaves ? to + row * t->to_row : source + row * t->from_row;
+    t->weaver(unweaves ? source : to, strands, (size_t)t->columns);
 }
 
 TN_INLINE void transpose_words(char *to, ptrdiff_t to_row, const char *from, ptrdiff_t from_row) {
@@ -254,21 +265,31 @@ static void choose_plane(move_arguments *a, size_t element) {
                       unit};
 }
 
+static tn_cpu_weaver *weaver_for(const tile *t) {
+    const ptrdiff_t unit = (ptrdiff_t)t->unit, woven = t->rows * unit;
+    const bool weaves = t->to_row == unit && t->to_column == woven && t->from_column == unit;
+    const bool unweaves = t->from_row == unit && t->from_column == woven && t->to_column == unit;
+    return weaves || unweaves ? tn_cpu_weaver_for((size_t)t->rows, t->unit, unweaves) : NULL;
+}
+
 static void choose_tiles(move_arguments *a, size_t element) {
-    const tile *plane = &a->plane;
+    tile *plane = &a->plane;
     const ptrdiff_t unit = (ptrdiff_t)plane->unit;
     const ptrdiff_t units = unit < TILE_BYTES ? TILE_BYTES / unit : 1;
     const bool writes_along = plane->to_column == unit;
     const bool crosses = plane->from_row == unit && unit < TN_ALIGNMENT && plane->from_column != 0;
     a->kernel = copy_tile;
-    if (writes_along && plane->from_column == 0 && plane->unit == element)
+    plane->weaver = weaver_for(plane);
+    if (plane->weaver)
+        a->kernel = weave_tile;
+    else if (writes_along && plane->from_column == 0 && plane->unit == element)
         a->kernel = spread_tile;
     else if (writes_along && crosses && (unit == 1 || unit == 4))
         a->kernel = transpose_tile;
     /* Where rows share cache lines, a tile takes enough of them to use up each line. */
     const ptrdiff_t least_rows =
         crosses || !writes_along ? smaller(plane->rows, (TN_ALIGNMENT + unit - 1) / unit) : 1;
-    a->tile_columns = smaller(plane->columns, units / least_rows / 16 * 16);
+    a->tile_columns = smaller(plane->columns, units / least_rows / TN_BLOCK * TN_BLOCK);
     a->tile_columns = a->tile_columns ? a->tile_columns : smaller(plane->columns, units);
     a->tile_rows = units / a->tile_columns;
     if (a->tile_rows > 16)
@@ -306,7 +327,9 @@ tn_status tn_cpu_add_move(tn_cpu_plan *plan, const tn_cpu_move *move) {
     choose_tiles(a, element);
     const size_t bytes = count * element;
     const tn_cpu_step step = {
-        .kernel = a->kernel == transpose_tile ? "transpose" : "move",
+        .kernel = a->kernel == transpose_tile ? "transpose"
+                  : a->kernel == weave_tile   ? "weave"
+                                              : "move",
         .task = move_tiles,
         .count = tn_loops_row_count(&a->planes) * a->tiles_down * a->tiles_across,
         .cycles = bytes / 16 + (a->kernel == copy_tile ? bytes / a->plane.unit : 0),

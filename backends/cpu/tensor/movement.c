@@ -1,5 +1,6 @@
 /* The operators that are strided copies. */
 #include "cpu/tensor/move.h"
+#include "cpu/tensor/weave.h"
 #include "tenon/geometry.h"
 
 /* Where the elements of a box lie within a value. */
@@ -62,9 +63,25 @@ static int32_t axis_of(const tn_node *node, const view *whole) {
     return tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, whole->value->shape.rank);
 }
 
+/* The bytes that each part has from `axis` on; 0 if they differ, or if that is all of them. */
+static size_t strand_size(const tn_cpu_plan *plan, tn_value *const *parts, size_t count,
+                          int32_t axis) {
+    const tn_shape *shape = &tn_cpu_twin(plan, parts[0])->shape;
+    for (size_t i = 1; i < count; i++)
+        if (!tn_shape_equal(&tn_cpu_twin(plan, parts[i])->shape, shape))
+            return 0;
+    if (tn_dims_product(shape, 0, axis) == 1)
+        return 0;
+    return tn_dims_product(shape, axis, shape->rank) * tn_dtype_size(parts[0]->dtype);
+}
+
 static tn_status split(tn_cpu_plan *plan, const tn_node *node) {
     view from = view_of(plan, node->inputs[0]);
     const int32_t axis = axis_of(node, &from);
+    const size_t size = strand_size(plan, node->outputs, node->output_count, axis);
+    tn_cpu_weaver *weaver = tn_cpu_weaver_for(node->output_count, size, true);
+    if (weaver)
+        return tn_cpu_add_weave(plan, weaver, from.value, node->outputs, node->output_count, size);
     for (size_t i = 0; i < node->output_count; i++) {
         TN_TRY(read_view(plan, node->outputs[i], &from));
         narrow(&from, axis, tn_cpu_twin(plan, node->outputs[i])->shape.dims[axis], 1);
@@ -85,6 +102,10 @@ static bool embed(tn_cpu_plan *plan, const tn_value *part, const view *whole, in
 static tn_status concat(tn_cpu_plan *plan, const tn_node *node) {
     view to = view_of(plan, node->outputs[0]);
     const int32_t axis = axis_of(node, &to);
+    const size_t size = strand_size(plan, node->inputs, node->input_count, axis);
+    tn_cpu_weaver *weaver = tn_cpu_weaver_for(node->input_count, size, false);
+    if (weaver)
+        return tn_cpu_add_weave(plan, weaver, to.value, node->inputs, node->input_count, size);
     for (size_t i = 0; i < node->input_count; i++) {
         const view part = view_of(plan, node->inputs[i]);
         if (tn_value_count(part.value) > 0 && !embed(plan, part.value, &to, axis))

@@ -108,6 +108,43 @@ static void pool_blocks(const void *arguments, size_t begin, size_t end, void *s
     }
 }
 
+TN_INLINE void halve_row(bool maximum, const pool_arguments *a, float *to, const float *top) {
+    const size_t channels = a->channels, last = channels - TN_LANES, stride = a->output_stride;
+    const float *bottom = top + (size_t)a->window.axes[2].input * channels;
+    for (int64_t left = a->window.axes[2].output; left > 0; left--) {
+        for (size_t start = 0; start < channels; start += TN_LANES) {
+            const size_t i = tn_cpu_min(start, last);
+            const vf32 p = vf32_load(top + i), q = vf32_load(top + channels + i);
+            const vf32 r = vf32_load(bottom + i), s = vf32_load(bottom + channels + i);
+            vf32_store(to + i, maximum ? vf32_max(vf32_max(p, q), vf32_max(r, s))
+                                       : ((p + q) + (r + s)) * 0.25F);
+        }
+        to += stride;
+        top += 2 * channels;
+        bottom += 2 * channels;
+    }
+}
+
+/* Windows of 2 by 2 that tile the input share nothing, so one pass is quicker than two. */
+static void halve_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const pool_arguments *a = arguments;
+    const tn_window_axis *along = &a->window.axes[2];
+    (void)scratch;
+    for (size_t row = begin; row < end; row++) {
+        float *to = a->output + row * (size_t)along->output * a->output_stride;
+        const float *top = a->input + 2 * row * (size_t)along->input * a->channels;
+        if (a->kind == TN_REDUCE_MAX)
+            halve_row(true, a, to, top);
+        else
+            halve_row(false, a, to, top);
+    }
+}
+
+static bool halves(const tn_window_axis *axis) {
+    return axis->kernel == 2 && axis->stride == 2 && axis->dilation == 1 && axis->before == 0 &&
+           axis->input == 2 * axis->output;
+}
+
 static bool is_global(const tn_window *window) {
     for (size_t i = 0; i < TN_MAX_SPATIAL; i++) {
         const tn_window_axis *axis = &window->axes[i];
@@ -156,13 +193,16 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const size_t items =
         tn_value_count(output) / wanted.channels / (size_t)axes[2].output * wanted.blocks;
     const size_t passes = tn_cpu_product(planes, (size_t)axes[1].kernel) + (size_t)axes[2].kernel;
-    const tn_cpu_step step = {
+    tn_cpu_step step = {
         .kernel = "pool",
         .task = pool_blocks,
         .count = items,
         .cycles = tn_cpu_product(tn_cpu_product(items, wanted.line), passes) / TN_LANES,
         .scratch = tn_cpu_product(wanted.line, (planes + 1) * sizeof(float)),
     };
+    if (rank == 4 && halves(&axes[1]) && halves(&axes[2]) && wanted.channels >= TN_LANES &&
+        !wanted.activation.function)
+        step = (tn_cpu_step){"pool", halve_rows, items / wanted.blocks, tn_value_count(input) / 4};
     pool_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);
     if (!a)
         return TN_ERROR_MEMORY;

@@ -77,7 +77,7 @@ COSTLY(sine, vf32_sine(a, 0))
 COSTLY(cosine, vf32_sine(a, 1))
 COSTLY(error_function, vf32_erf(a))
 COSTLY(softplus, vf32_softplus(a))
-SCALAR(power, powf(a[i], b[i]))
+COSTLY(power, vf32_pow(a, b))
 SCALAR(modulo, floored_remainder(a[i], b[i]))
 SCALAR(rest, fmodf(a[i], b[i]))
 SCALAR(angle, atan2f(a[i], b[i]))
@@ -94,7 +94,7 @@ static tn_cpu_formula power_formula(const tn_value *exponent) {
            : number == 3    ? (tn_cpu_formula){cube, 2}
            : number == 0.5F ? (tn_cpu_formula){half_power, 6}
            : number == -1   ? (tn_cpu_formula){reciprocal, 4}
-                            : (tn_cpu_formula){power, 200};
+                            : (tn_cpu_formula){power, 30};
 }
 
 tn_cpu_formula tn_cpu_real_formula(const tn_node *node) {
