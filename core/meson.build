@@ -1,5 +1,5 @@
 core_sources = []
-foreach layer : ['base', 'graph', 'ops', 'formats', 'passes', 'runtime']
+foreach layer : ['base', 'graph', 'ops', 'formats', 'passes', 'runtime', 'train']
   subdir(layer)
 endforeach
 

@@ -11,7 +11,7 @@ cpu_sources = files(
 
 # Compiled once for each instruction set. The families add to both lists.
 cpu_kernel_sources = files('epilogue.c', 'families.c')
-foreach family : ['int8', 'linear', 'sequence', 'tensor']
+foreach family : ['gradient', 'int8', 'linear', 'sequence', 'tensor']
   subdir(family)
 endforeach
 

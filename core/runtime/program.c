@@ -42,8 +42,8 @@ tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, 
     return TN_OK;
 }
 
-static tn_status find_signature(const tn_model *model, const char *key,
-                                const tn_signature **signature, tn_error *err) {
+tn_status tn_model_find_signature(const tn_model *model, const char *key,
+                                  const tn_signature **signature, tn_error *err) {
     for (size_t i = 0; (*signature = tn_model_signature(model, i)); i++)
         if (strcmp((*signature)->key, key) == 0)
             return TN_OK;
@@ -155,7 +155,7 @@ static tn_status compile_plan(tn_plan *plan, tn_error *err) {
 static tn_status build(tn_program *program, const tn_model *model,
                        const tn_compile_options *options, tn_error *err) {
     if (options->signature)
-        TN_TRY(find_signature(model, options->signature, &program->signature, err));
+        TN_TRY(tn_model_find_signature(model, options->signature, &program->signature, err));
     program->source = program->signature ? program->signature->graph : model->main;
     TN_TRY(tn_model_copy(model, program->source, &program->model, err));
     tn_graph *graph = program->model->main;

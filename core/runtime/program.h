@@ -93,6 +93,10 @@ tn_status tn_program_create(const tn_model *model, const tn_compile_options *opt
 tn_program *tn_program_retain(tn_program *program);
 void tn_program_release(tn_program *program);
 
+/* The error lists the keys that there are. */
+tn_status tn_model_find_signature(const tn_model *model, const char *key,
+                                  const tn_signature **signature, tn_error *err);
+
 /* Loads the private interpreter the first time. */
 tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, tn_error *err);
 

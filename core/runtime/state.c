@@ -45,12 +45,16 @@ static tn_status fill(tn_state *state, tn_value *cell, const tn_shape *shape, co
     return TN_OK;
 }
 
-tn_status tn_state_reset(tn_state *state, tn_error *err) {
-    for (size_t i = 0; i < state->model->variable_count; i++) {
+tn_status tn_state_reset_first(tn_state *state, size_t count, tn_error *err) {
+    for (size_t i = 0; i < count; i++) {
         const tn_value *declared = state->model->variables[i];
         TN_TRY(fill(state, &state->variables[i], &declared->shape, declared->data, err));
     }
     return TN_OK;
+}
+
+tn_status tn_state_reset(tn_state *state, tn_error *err) {
+    return tn_state_reset_first(state, state->model->variable_count, err);
 }
 
 tn_status tn_state_create(const tn_model *model, tn_state **state, tn_error *err) {

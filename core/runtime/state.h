@@ -20,6 +20,9 @@ void tn_state_release(tn_state *state);
 /* A `version` for contents that have just been written. */
 uint32_t tn_state_new_version(tn_state *state);
 
+/* Returns the first `count` variables to their first values. */
+tn_status tn_state_reset_first(tn_state *state, size_t count, tn_error *err);
+
 /* See the functions of the same purpose in executable.h. */
 tn_status tn_state_reset(tn_state *state, tn_error *err);
 tn_status tn_state_save(const tn_state *state, void *data, size_t capacity, size_t *size,

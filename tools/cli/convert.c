@@ -3,16 +3,9 @@
 #include "report.h"
 #include "session.h"
 
-#include <stdlib.h>
-
 static tn_status convert(cli_model *model, tn_error *err) {
     const cli_args *args = model->session->args;
-    char *folder = cli_format("%s", args->output), *slash = strrchr(folder, '/');
-    if (slash)
-        slash[1] = '\0';
-    const tn_status status = slash ? cli_make_folder(folder, err) : TN_OK;
-    free(folder);
-    TRY(status);
+    TRY(cli_make_parent_folder(args->output, err));
     TRY(tn_model_save(model->model, args->output, err));
     if (args->json) {
         cJSON *report = cJSON_CreateObject();

@@ -122,3 +122,12 @@ tn_status cli_make_folder(const char *path, tn_error *err) {
     free(partial);
     return status;
 }
+
+tn_status cli_make_parent_folder(const char *file, tn_error *err) {
+    char *folder = cli_format("%s", file), *slash = strrchr(folder, '/');
+    if (slash)
+        slash[1] = '\0';
+    const tn_status status = slash ? cli_make_folder(folder, err) : TN_OK;
+    free(folder);
+    return status;
+}

@@ -27,4 +27,7 @@ tn_status cli_write_text(const char *path, const char *text, tn_error *err);
 /* Makes the folders above it too. */
 tn_status cli_make_folder(const char *path, tn_error *err);
 
+/* Makes the folder that a file is to go in. */
+tn_status cli_make_parent_folder(const char *file, tn_error *err);
+
 #endif

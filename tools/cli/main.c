@@ -12,12 +12,13 @@ static const cli_command commands[] = {
     {CLI_CONFORM, "conform", "", "Check a backend against the interpreter", cli_conform},
     {CLI_DIFF, "diff", "MODEL", "Find the first node at which two backends part", cli_diff},
     {CLI_CONVERT, "convert", "MODEL", "Write a model in Tenon's JSON form", cli_convert},
+    {CLI_TRAIN, "train", "MODEL", "Train a model, and write it back in its own format", cli_train},
     {CLI_BACKENDS, "backends", "", "List the backends that can be found", cli_backends},
 };
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [OPTION...]\n\n"
-          "Runs .tflite, .circle, .onnx and Tenon JSON models.\n\nCommands:\n",
+          "Runs and trains .tflite, .circle, .onnx and Tenon JSON models.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-9s %-9s %s\n", commands[i].name, commands[i].operands,

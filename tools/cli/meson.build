@@ -27,6 +27,8 @@ cli_sources = files(
   'session.c',
   'summary.c',
   'support.c',
+  'train.c',
+  'train_plot.c',
 )
 cli_dependencies = [
   math,

@@ -34,11 +34,22 @@ static const char *as_count(const char *text, void *field) {
                : "a whole number above 0";
 }
 
+static const char *as_whole(const char *text, void *field) {
+    char *end;
+    errno = 0;
+    *(uint64_t *)field = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && !errno ? NULL : "a whole number";
+}
+
 static const char *as_amount(const char *text, void *field) {
     char *end;
     const double amount = strtod(text, &end);
     *(double *)field = amount;
     return end > text && !*end && isfinite(amount) && amount >= 0 ? NULL : "a number, 0 or more";
+}
+
+static const char *as_positive(const char *text, void *field) {
+    return as_amount(text, field) || *(double *)field == 0 ? "a number above 0" : NULL;
 }
 
 static const char *as_bytes(const char *text, void *field) {
@@ -122,7 +133,7 @@ typedef struct option {
 enum {
     TAKES_INPUTS = CLI_RUN | CLI_BENCH | CLI_DIFF,
     RUNS = TAKES_INPUTS | CLI_CHECK,
-    COMPILES = RUNS | CLI_INFO,
+    COMPILES = RUNS | CLI_INFO | CLI_TRAIN,
     EVERY = 0xffff,
 };
 
@@ -157,6 +168,44 @@ static const option options[] = {
     {CLI_CONFORM, 0, "seed", "N", as_count, FIELD(seed), "1", "Another seed gives other cases"},
     {CLI_DIFF, 0, "tolerance", "T", as_amount, FIELD(tolerance), "1e-4",
      "The share of a float value's range that may differ"},
+    {CLI_TRAIN, 0, "x", "[NAME=]FILE", as_list, FIELD(x), NULL,
+     "An input's rows, as .npy; once for each input"},
+    {CLI_TRAIN, 0, "y", "FILE", as_text, FIELD(y), NULL, "The rows' labels or targets, as .npy"},
+    {CLI_TRAIN, 'o', "output", "FILE", as_text, FIELD(output), NULL, "The trained model to write"},
+    {CLI_TRAIN, 0, "val-x", "[NAME=]FILE", as_list, FIELD(validation_x), NULL,
+     "Rows to evaluate after each epoch"},
+    {CLI_TRAIN, 0, "val-y", "FILE", as_text, FIELD(validation_y), NULL, "Their labels or targets"},
+    {CLI_TRAIN, 0, "loss", "NAME", as_text, FIELD(loss), NULL,
+     "mse, mae, cross_entropy, sparse_cross_entropy or binary_cross_entropy"},
+    {CLI_TRAIN, 0, "from", "logits|probabilities", as_text, FIELD(scores), NULL,
+     "What the output is (default: by how the model ends)"},
+    {CLI_TRAIN, 0, "loss-output", "INDEX", as_whole, FIELD(output_index), "0",
+     "The output that the loss is taken of"},
+    {CLI_TRAIN, 0, "optimizer", "NAME", as_text, FIELD(optimizer), NULL,
+     "sgd, adam or adamw (default: adam)"},
+    {CLI_TRAIN, 0, "lr", "RATE", as_positive, FIELD(learning_rate), NULL,
+     "The learning rate (default: 0.01 for sgd, otherwise 0.001)"},
+    {CLI_TRAIN, 0, "momentum", "M", as_amount, FIELD(momentum), NULL, "For sgd"},
+    {CLI_TRAIN, 0, "weight-decay", "D", as_positive, FIELD(weight_decay), NULL,
+     "Default: 0.01 for adamw, otherwise none"},
+    {CLI_TRAIN, 0, "clip", "NORM", as_positive, FIELD(clip_norm), NULL,
+     "Scale the gradients down to at most this length"},
+    {CLI_TRAIN, 0, "batch", "N", as_count, FIELD(batch), NULL, "Rows for each update (default: 32)"},
+    {CLI_TRAIN, 0, "epochs", "N", as_count, FIELD(epochs), NULL, "Passes over the rows (default: 1)"},
+    {CLI_TRAIN, 0, "last", "N", as_count, FIELD(last), NULL,
+     "Train only the last N layers that have weights"},
+    {CLI_TRAIN, 0, "biases-only", NULL, as_flag, FIELD(biases_only), NULL, "Train only biases"},
+    {CLI_TRAIN, 0, "weights", "NAME", as_list, FIELD(weights), NULL,
+     "Train only the constants of this name; takes *, and may repeat"},
+    {CLI_TRAIN, 0, "seed", "N", as_whole, FIELD(seed), "0", "The seed of the shuffle"},
+    {CLI_TRAIN, 0, "no-shuffle", NULL, as_flag, FIELD(no_shuffle), NULL, "Keep the rows in order"},
+    {CLI_TRAIN, 0, "checkpoint", "FILE", as_text, FIELD(checkpoint), NULL,
+     "Where to keep the run's state (default: the output, plus .checkpoint)"},
+    {CLI_TRAIN, 0, "checkpoint-every", "STEPS", as_count, FIELD(checkpoint_every), NULL,
+     "Besides after each epoch (default: once a minute)"},
+    {CLI_TRAIN, 0, "resume", NULL, as_flag, FIELD(resume), NULL,
+     "Go on from the checkpoint, if there is one"},
+    {CLI_TRAIN, 0, "plot", "FILE.svg", as_text, FIELD(plot), NULL, "Draw the loss and the accuracy"},
     {TAKES_INPUTS, 0, "range", "LO,HI", as_range, FIELD(range), NULL,
      "What black and white pixels become (default: 0,1)"},
     {TAKES_INPUTS, 0, "mean", "M[,M,M]", as_numbers, FIELD(mean), "0", "Then subtract this"},

@@ -14,6 +14,7 @@ enum {
     CLI_DIFF = 1 << 4,
     CLI_CONVERT = 1 << 5,
     CLI_BACKENDS = 1 << 6,
+    CLI_TRAIN = 1 << 12,
 };
 
 /* One number, or one for each channel. */
@@ -46,6 +47,12 @@ typedef struct cli_args {
 
     bool isolate, nodes;
     double tolerance;
+
+    cli_strings x, validation_x, weights;
+    const char *y, *validation_y, *loss, *scores, *optimizer, *checkpoint, *plot;
+    double learning_rate, momentum, weight_decay, clip_norm;
+    uint64_t batch, epochs, last, seed, output_index, checkpoint_every;
+    bool biases_only, no_shuffle, resume;
 } cli_args;
 
 typedef struct cli_command {
@@ -68,6 +75,7 @@ tn_status cli_info(const cli_args *args, tn_error *err);
 tn_status cli_conform(const cli_args *args, tn_error *err);
 tn_status cli_diff(const cli_args *args, tn_error *err);
 tn_status cli_convert(const cli_args *args, tn_error *err);
+tn_status cli_train(const cli_args *args, tn_error *err);
 tn_status cli_backends(const cli_args *args, tn_error *err);
 
 /* Reads "1x128", "1,128", "?x3" or "" (a scalar). */

@@ -1,0 +1,105 @@
+/* The norms and attention, spelled out. They are computed again on the way back, so a run keeps
+ * only their inputs. */
+#include "train/gradient/rule.h"
+
+#include <math.h>
+
+static tn_value *standardize(tn_emitter *e, tn_value *x, unsigned axes, float epsilon,
+                             bool centres) {
+    if (centres)
+        x = subtract(e, x, tn_reduce_over(e, TN_REDUCE_MEAN, x, axes));
+    tn_value *variance = tn_reduce_over(e, TN_REDUCE_MEAN, square(e, x), axes);
+    return multiply(e, x, APPLY(e, RSQRT, shift(e, variance, epsilon)));
+}
+
+static void spell_layer_norm(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const tn_norm_attrs *attrs = node->attrs;
+    tn_value *x = node->inputs[0];
+    const unsigned axes = ~0U << tn_axis_resolve(attrs->axis, x->shape.rank);
+    tn_value *y = standardize(e, x, axes, attrs->epsilon, node->op == TN_OP_LAYER_NORM);
+    outputs[0] = add(e, multiply(e, y, tn_node_input(node, 1)), tn_node_input(node, 2));
+}
+
+static tn_value *as_vector(tn_emitter *e, tn_value *x) {
+    return x ? RESHAPE(e, x, -1) : NULL;
+}
+
+static void spell_group_norm(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const tn_group_norm_attrs *attrs = node->attrs;
+    const tn_shape *shape = &node->inputs[0]->shape;
+    const int64_t channels = shape->dims[shape->rank - 1];
+    const int64_t groups = attrs->groups ? attrs->groups : channels;
+    tn_value *y = RESHAPE(e, node->inputs[0], shape->dims[0], -1, groups, channels / groups);
+    y = tn_reshape_to(e, standardize(e, y, 1U << 1 | 1U << 3, attrs->epsilon, true), shape);
+    y = multiply(e, y, as_vector(e, tn_node_input(node, 1)));
+    outputs[0] = add(e, y, as_vector(e, tn_node_input(node, 2)));
+}
+
+/* The floor is put under the square, since a root has no slope at 0. */
+static void spell_l2_norm(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const tn_norm_attrs *attrs = node->attrs;
+    tn_value *x = node->inputs[0];
+    const unsigned axes = 1U << tn_axis_resolve(attrs->axis, x->shape.rank);
+    tn_value *squares = tn_reduce_over(e, TN_REDUCE_SUM, square(e, x), axes);
+    squares = clamp(e, squares, attrs->epsilon * attrs->epsilon, INFINITY);
+    outputs[0] = multiply(e, x, APPLY(e, RSQRT, squares));
+}
+
+static void spell_lrn(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const tn_lrn_attrs *attrs = node->attrs;
+    tn_value *x = node->inputs[0];
+    const int64_t pads[] = {(attrs->size - 1) / 2, attrs->size / 2};
+    const tn_pool_attrs window = {.kernel = {&attrs->size, 1},
+                                  .pads = {pads, 2},
+                                  .kind = TN_POOL_AVERAGE,
+                                  .count_pads = true};
+    tn_value *lines = RESHAPE(e, square(e, x), -1, x->shape.dims[x->shape.rank - 1], 1);
+    tn_value *means = tn_reshape_to(e, TN_EMIT(e, POOL, &window, lines), &x->shape);
+    tn_value *base = shift(e, scale(e, means, attrs->alpha * (double)attrs->size), attrs->bias);
+    outputs[0] = multiply(e, x, APPLY(e, POW, base, number(e, -attrs->beta)));
+}
+
+static tn_value *causal_mask(tn_emitter *e, int64_t queries, int64_t keys) {
+    tn_value *mask = tn_zeros(e, TN_F32, &(tn_shape){2, {queries, keys}});
+    for (int64_t query = 0; e->status == TN_OK && query < queries; query++)
+        for (int64_t key = query + 1; key < keys; key++)
+            ((float *)mask->data)[query * keys + key] = -INFINITY;
+    return mask;
+}
+
+static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const tn_attention_attrs *attrs = node->attrs;
+    const int32_t heads = node->inputs[0]->shape.rank - 3, time = heads + 1, depth = heads + 2;
+    tn_value *operands[3];
+    for (size_t i = 0; i < TN_LENGTH(operands); i++)
+        operands[i] =
+            attrs->heads_inside ? tn_swap_axes(e, node->inputs[i], heads, time) : node->inputs[i];
+    if (e->status != TN_OK)
+        return;
+    tn_value *q = operands[0], *k = operands[1], *v = operands[2];
+
+    /* The queries of the heads that share keys are taken as one longer sequence. */
+    tn_shape shape = q->shape, grouped = q->shape;
+    grouped.dims[heads] = k->shape.dims[heads];
+    grouped.dims[time] = shape.dims[heads] / k->shape.dims[heads] * shape.dims[time];
+    q = scale(e, q, attrs->scale != 0 ? attrs->scale : 1 / sqrt((double)shape.dims[depth]));
+    tn_value *scores = mat_mul(e, tn_reshape_to(e, q, &grouped), false, k, true);
+    shape.dims[depth] = grouped.dims[depth] = k->shape.dims[time];
+    scores = add(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3));
+    if (attrs->causal)
+        scores = add(e, scores, causal_mask(e, shape.dims[time], shape.dims[depth]));
+    tn_value *shares = tn_reshape_to(e, APPLY(e, SOFTMAX, scores), &grouped);
+    shape.dims[depth] = v->shape.dims[depth];
+    tn_value *y = tn_reshape_to(e, mat_mul(e, shares, false, v, false), &shape);
+    outputs[0] = attrs->heads_inside ? tn_swap_axes(e, y, heads, time) : y;
+}
+
+const tn_gradient_row tn_norm_gradients[] = {
+    TN_SPELLED_OUT(LAYER_NORM, spell_layer_norm),
+    TN_SPELLED_OUT(RMS_NORM, spell_layer_norm),
+    TN_SPELLED_OUT(GROUP_NORM, spell_group_norm),
+    TN_SPELLED_OUT(L2_NORM, spell_l2_norm),
+    TN_SPELLED_OUT(LRN, spell_lrn),
+    TN_SPELLED_OUT(ATTENTION, spell_attention),
+    {0},
+};
