@@ -213,6 +213,44 @@ START_TEST(matrix_products_agree) {
 }
 END_TEST
 
+/* As in a trained network, most inputs are near the zero point, so that few of them are cut. */
+START_TEST(clustered_inputs_agree) {
+    test_seed((uint64_t)_i + 1);
+    const int rows = ONE_OF(2, 4, 7, 11, 120), depth = ONE_OF(8, 12, 40, 256),
+              columns = ONE_OF(8, 20, 100);
+    const int zero_point = ONE_OF(0, 0, 30, 128, 250), spread = ONE_OF(20, 45, 70),
+              rarity = ONE_OF(30, 300, 3000);
+    static const char *const weights[] = {"random", "127", "-128", "random -64 64",
+                                          "random -32 32"};
+    tn_builder *builder = test_builder();
+    const tn_value *a =
+        test_input(builder, test_format("u8[%d,%d] {1@%d}", rows, depth, zero_point));
+    const tn_value *b = test_constant(
+        builder, test_format("i8[%d,%d] {1} %s", depth, columns, weights[_i % TN_LENGTH(weights)]));
+    const tn_model *model =
+        test_finish(builder, TEST_NODE_AS(builder, MAT_MUL, NULL, "i32[*]", a, b));
+    ck_assert_str_eq(test_cpu_kernels(model), "int8_narrow");
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    uint8_t *inputs = tn_tensor_data(tn_executable_input(reference, 0));
+    for (int i = 0; i < rows * depth; i++) {
+        const int64_t near = zero_point + test_random_in(-spread, spread);
+        inputs[i] = (uint8_t)(test_random() % rarity == 0 ? ONE_OF(0, 255)
+                              : near < 0                  ? 0
+                              : near > 255                ? 255
+                                                          : near);
+    }
+    const tn_tensor *expected = test_run(reference);
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[i], 2);
+        if (!tuned)
+            continue;
+        ASSERT_OK(tn_tensor_write(tn_executable_input(tuned, 0), inputs, (size_t)(rows * depth),
+                                  &test_error));
+        test_assert_same(test_run(tuned), expected, 0);
+    }
+}
+END_TEST
+
 START_TEST(single_rows_agree) {
     test_seed((uint64_t)_i + 1);
     const int depth = ONE_OF(1, 4, 30, 64, 131), columns = ONE_OF(5, 16, 40, 70, 1050);
@@ -258,6 +296,7 @@ TEST_SUITE(int8_layers) {
     tcase_add_loop_test(tests, winograd_agrees, 0, 24);
     tcase_add_loop_test(tests, winograd_gives_way_before_it_overflows, 0, 2);
     tcase_add_loop_test(tests, matrix_products_agree, 0, 120);
+    tcase_add_loop_test(tests, clustered_inputs_agree, 0, 100);
     tcase_add_loop_test(tests, single_rows_agree, 0, 30);
     tcase_add_loop_test(tests, dynamic_quantization_agrees, 0, 16);
 }

@@ -146,7 +146,8 @@ tn_cpu_int8_operands *tn_cpu_direct_add_step(tn_cpu_plan *plan, const char *kern
     const tn_cpu_step step = {
         .kernel = kernel,
         .task = run,
-        .count = tn_cpu_split_plan(&d.split, plan->threads, tn_cpu_prefers_panels(&layer->weights, pixels, shape.channels)),
+        .count = tn_cpu_split_plan(&d.split, plan->threads,
+                                   tn_cpu_prefers_panels(&layer->weights, pixels, shape.channels)),
         .cycles = tn_cpu_product((pixels + 1) * columns, 2 * layer->weights.pairs + 10) /
                   PRODUCTS_PER_CYCLE,
         .scratch = TN_CPU_SUM_BYTES + band_bytes,

@@ -16,6 +16,7 @@ typedef int8_t vi8 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef uint8_t vu8 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef int16_t vi16 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(TN_VECTOR_BYTES)));
 
 TN_INLINE vu32 vu32_load(const void *from) {
     return (vu32)vf32_load(from);

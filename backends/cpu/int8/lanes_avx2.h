@@ -39,6 +39,12 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
 }
 
+TN_INLINE vi8 vi8_load_once(const void *from) {
+    vi8 v = (vi8)_mm256_loadu_si256(from);
+    __asm__("" : "+x"(v));
+    return v;
+}
+
 TN_INLINE vi16 vi16_byte_products(vu8 a, vi8 b) {
     return (vi16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
 }
@@ -51,10 +57,6 @@ TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
 
 TN_INLINE vu8 vu8_excess(vu8 a, vu8 b) {
     return (vu8)_mm256_subs_epu8((__m256i)a, (__m256i)b);
-}
-
-TN_INLINE bool vu32_any(vu32 v) {
-    return !_mm256_testz_si256((__m256i)v, (__m256i)v);
 }
 
 TN_INLINE uint32_t vi32_lane_bits(vi32 mask) {

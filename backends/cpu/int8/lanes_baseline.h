@@ -45,6 +45,11 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[1] = (vi16){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
 }
 
+/* Into a register, where the compiler might read memory again for each use. */
+TN_INLINE vi8 vi8_load_once(const void *from) {
+    return (vi8)vu32_load(from);
+}
+
 /* Lane i is a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. The caller must rule overflow out. */
 TN_INLINE vi16 vi16_byte_products(vu8 a, vi8 b) {
     return ((vi16)a & 255) * ((vi16)((vu16)b << 8) >> 8) + (vi16)((vu16)a >> 8) * ((vi16)b >> 8);
@@ -57,11 +62,6 @@ TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
 /* a - b, or 0 where that is negative. */
 TN_INLINE vu8 vu8_excess(vu8 a, vu8 b) {
     return (a - b) & (vu8)(a > b);
-}
-
-/* Whether any bit is set. */
-TN_INLINE bool vu32_any(vu32 v) {
-    return vi32_any((vi32)v);
 }
 
 /* Bit i is set if lane i of the mask is. */

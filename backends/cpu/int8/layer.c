@@ -56,12 +56,12 @@ static tn_status survey_quads(tn_cpu_compiler *compiler, tn_cpu_int8_layer *laye
         vu32_store(sums + i * TN_LANES, sum);
     }
     layer->weight_sums = sums;
-    layer->pair_limit = 2 * UINT8_MAX;
+    layer->input_limit = 4 * UINT8_MAX;
     for (size_t i = 0; i < TN_VECTOR_BYTES; i++) {
-        if (most[i] * layer->pair_limit > INT16_MAX)
-            layer->pair_limit = INT16_MAX / most[i];
-        if (least[i] * layer->pair_limit < INT16_MIN)
-            layer->pair_limit = INT16_MIN / least[i];
+        if (most[i] * layer->input_limit > INT16_MAX)
+            layer->input_limit = INT16_MAX / most[i];
+        if (least[i] * layer->input_limit < INT16_MIN)
+            layer->input_limit = INT16_MIN / least[i];
     }
     return TN_OK;
 }

@@ -20,10 +20,10 @@
 typedef struct tn_cpu_int8_layer {
     tn_cpu_int8_weights weights;
     tn_cpu_finisher finisher;
-    /* For weights in quads: each column's total, and the largest sum of two neighbouring inputs
+    /* For weights in quads: each column's total, and the largest sum of inputs
      * whose products cannot saturate 16 bits, which is at least 256. */
     const uint32_t *weight_sums;
-    int32_t pair_limit;
+    int32_t input_limit;
 } tn_cpu_int8_layer;
 
 typedef struct tn_cpu_layer_shape {
@@ -91,9 +91,11 @@ typedef struct tn_cpu_split {
 
 /* Threads that keep to their rows from layer to layer find their inputs in their own caches. That
  * is given up only where the weights, which each of them then reads whole, are far larger. */
-static inline bool tn_cpu_prefers_panels(const tn_cpu_int8_weights *weights, size_t pixels, size_t channels) {
+static inline bool tn_cpu_prefers_panels(const tn_cpu_int8_weights *weights, size_t pixels,
+                                         size_t channels) {
     const size_t columns = weights->groups * weights->columns;
-    return tn_cpu_panel_count(weights) * weights->panel_bytes / 6 > tn_cpu_product(pixels, channels + columns);
+    return tn_cpu_panel_count(weights) * weights->panel_bytes / 6 >
+           tn_cpu_product(pixels, channels + columns);
 }
 
 /* Sets `panel_parts`, and returns the number of items. */

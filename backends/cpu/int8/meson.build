@@ -4,6 +4,7 @@ cpu_kernel_sources += files(
   'binary.c',
   'conv.c',
   'convert.c',
+  'cut.c',
   'depthwise.c',
   'direct.c',
   'finish.c',

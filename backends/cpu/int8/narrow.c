@@ -1,12 +1,16 @@
 #include "cpu/int8/narrow.h"
 
+#include "cpu/int8/cut.h"
+
 enum {
     TILE_ROWS = 5,
-    BAND_ROWS = 20 * TILE_ROWS, /* at most; a row's number must fit in a byte */
+    JOINED_TILE_ROWS = 3, /* since twice the weights are in registers */
+    EVEN_ROWS = TILE_ROWS * JOINED_TILE_ROWS,
+    BAND_ROWS = 7 * EVEN_ROWS, /* at most */
     BAND_BYTES = 64 * 1024,
     QUAD_BYTES = 4 * TN_PANEL,
     SUM_BYTES = (BAND_ROWS + TN_CPU_SPARE_ROWS) * TN_PANEL * sizeof(uint32_t),
-    PRODUCTS_PER_CYCLE = 4 * TN_LANES,
+    PRODUCTS_PER_CYCLE = 5 * TN_LANES,
 };
 
 typedef struct narrow {
@@ -16,7 +20,7 @@ typedef struct narrow {
     tn_cpu_split split; /* whose rows are all the pixels of one long image */
     size_t quads;       /* in a row */
     bool gathers;       /* the rows are not simply the input */
-    size_t rests_at, rest_capacity;
+    size_t windows_at, rests_at, rest_capacity;
 } narrow;
 
 /* ---- Gathering windows into rows ---- */
@@ -72,67 +76,10 @@ static void gather(const narrow *n, tn_cpu_span pixels, uint8_t padding, uint8_t
     }
 }
 
-/* ---- Cutting ---- */
-
-/* Four inputs' worth of what was cut off. Its own pairs sum to at most 256, which is always safe.
- */
-typedef struct rest {
-    uint32_t bytes;
-    uint32_t place; /* quad * 256 + row */
-} rest;
-
-/* Inputs less `floor`, with the rests that make them whole again. */
-typedef struct cut_band {
-    uint32_t *quads;
-    size_t rows, row_quads;
-    int32_t floor, pair_limit;
-    rest *excesses, *deficits;
-    size_t excess_count, deficit_count;
-} cut_band;
-
-/* Most inputs are near the zero point. One that is too low is cut alone and one too high only as
- * part of a pair, so the room below is the larger. */
-static int32_t floor_for(int32_t zero_point, int32_t pair_limit) {
-    return pair_limit >= 2 * UINT8_MAX ? 0
-                                       : tn_saturate(zero_point - pair_limit * 29 / 100, 0, 128);
-}
-
-static TN_NOINLINE void cut_vector(cut_band *band, size_t first, vu32 deficits, vi32 too_high) {
-    const size_t count = band->rows * band->row_quads;
-    for (uint32_t lanes = vi32_lane_bits(too_high | (deficits != 0)); lanes; lanes &= lanes - 1) {
-        const size_t lane = (size_t)__builtin_ctz(lanes);
-        const uint32_t index = (uint32_t)(first + lane), row_quads = (uint32_t)band->row_quads;
-        if (index >= count)
-            return;
-        const uint32_t place = index % row_quads * 256 + index / row_quads;
-        const uint32_t excess = band->quads[index] >> 1 & 0x7f7f7f7fU & (uint32_t)too_high[lane];
-        band->quads[index] -= excess;
-        band->excesses[band->excess_count] = (rest){excess, place};
-        band->excess_count += excess != 0;
-        band->deficits[band->deficit_count] = (rest){deficits[lane], place};
-        band->deficit_count += deficits[lane] != 0;
-    }
-}
-
-static void cut(cut_band *band, const uint8_t *from, int32_t flip) {
-    const size_t size = 4 * band->rows * band->row_quads;
-    const vu8 floor = (vu8)vi8_splat(band->floor);
-    const vi16 limit = vi16_splat(band->pair_limit);
-    uint32_t *to = band->quads;
-    for (size_t i = 0; i < size; i += TN_VECTOR_BYTES) {
-        const vu8 bytes = (vu8)(vi8_load_upto(from + i, size - i) ^ vi8_splat(flip));
-        const vu8 above = vu8_excess(bytes, floor), below = vu8_excess(floor, bytes);
-        const vi16 too_high = vi16_byte_products(above, vi8_splat(1)) > limit;
-        vu32_store(to + i / 4, (vu32)above);
-        if (__builtin_expect(vu32_any((vu32)too_high | (vu32)below), false))
-            cut_vector(band, i / 4, (vu32)below, (vi32)too_high != 0);
-    }
-}
-
 /* ---- Multiplying ---- */
 
 typedef struct panel_work {
-    const cut_band *band;
+    const tn_cpu_cut *band;
     const int8_t *weights;
     uint32_t *sums;
     vu32 start[2];
@@ -142,7 +89,8 @@ TN_INLINE vu32 add_quad_products(vu32 sums, vu8 inputs, vi8 weights, vi16 factor
     return vu32_add_pair_products(sums, vi16_byte_products(inputs, weights), factor);
 }
 
-TN_INLINE void multiply_tile(size_t height, size_t vectors, const panel_work *w, size_t first_row) {
+TN_INLINE void multiply_tile(size_t joined, size_t height, size_t vectors, const panel_work *w,
+                             size_t first_row) {
     const size_t quads = w->band->row_quads;
     const uint32_t *rows[TILE_ROWS];
     vu32 sums[TILE_ROWS][2];
@@ -157,16 +105,24 @@ TN_INLINE void multiply_tile(size_t height, size_t vectors, const panel_work *w,
     const int8_t *from = w->weights;
     ptrdiff_t quad = -(ptrdiff_t)quads;
     do {
-        const vi8 weights[2] = {(vi8)vu32_load(from), (vi8)vu32_load(from + TN_VECTOR_BYTES)};
+        vi8 weights[2][2];
+        TN_UNROLL
+        for (size_t i = 0; i < joined * vectors; i++)
+            weights[i / vectors][i % vectors] =
+                vi8_load_once(from + i / vectors * QUAD_BYTES + i % vectors * TN_VECTOR_BYTES);
         TN_UNROLL
         for (size_t r = 0; r < height; r++) {
-            const vu8 inputs = vu8_splat_quad(rows[r][quad]);
             TN_UNROLL
-            for (size_t v = 0; v < vectors; v++)
-                sums[r][v] = add_quad_products(sums[r][v], inputs, weights[v], vi16_splat(1));
+            for (size_t v = 0; v < vectors; v++) {
+                vi16 products = vi16_byte_products(vu8_splat_quad(rows[r][quad]), weights[0][v]);
+                if (joined == 2)
+                    products +=
+                        vi16_byte_products(vu8_splat_quad(rows[r][quad + 1]), weights[1][v]);
+                sums[r][v] = vu32_add_pair_products(sums[r][v], products, vi16_splat(1));
+            }
         }
-        from += QUAD_BYTES;
-    } while (++quad != 0);
+        from += joined * QUAD_BYTES;
+    } while ((quad += (ptrdiff_t)joined) != 0);
     TN_UNROLL
     for (size_t r = 0; r < height; r++) {
         TN_UNROLL
@@ -175,8 +131,8 @@ TN_INLINE void multiply_tile(size_t height, size_t vectors, const panel_work *w,
     }
 }
 
-TN_INLINE void add_rests(size_t vectors, const panel_work *w, const rest *rests, size_t count,
-                         int32_t sign) {
+TN_INLINE void add_rests(size_t vectors, const panel_work *w, const tn_cpu_rest *rests,
+                         size_t count, int32_t sign) {
     const int8_t *weights = w->weights;
     uint32_t *sums = w->sums;
     for (size_t i = 0; i < count; i++) {
@@ -191,20 +147,33 @@ TN_INLINE void add_rests(size_t vectors, const panel_work *w, const rest *rests,
     }
 }
 
-TN_INLINE void multiply_rows(size_t vectors, const panel_work *w) {
+TN_INLINE void multiply_single_quads(size_t vectors, const panel_work *w) {
     const size_t count = w->band->rows;
     size_t row = 0;
-    for (; count - row >= TILE_ROWS && count - row != 6; row += TILE_ROWS)
-        multiply_tile(TILE_ROWS, vectors, w, row);
-    if (count - row == 4)
-        multiply_tile(4, vectors, w, row);
-    else if (count - row == 2)
-        multiply_tile(2, vectors, w, row);
-    else if (count - row == 1)
-        multiply_tile(1, vectors, w, row);
+    for (; count - row >= TILE_ROWS; row += TILE_ROWS)
+        multiply_tile(1, TILE_ROWS, vectors, w, row);
+    for (; count - row >= 2; row += 2)
+        multiply_tile(1, 2, vectors, w, row);
+    if (row < count)
+        multiply_tile(1, 1, vectors, w, row);
+}
+
+TN_INLINE void multiply_joined_quads(size_t vectors, const panel_work *w) {
+    const size_t count = w->band->rows, height = vectors == 2 ? JOINED_TILE_ROWS : TILE_ROWS;
+    size_t row = 0;
+    for (; count - row >= height && count - row != height + 1; row += height)
+        multiply_tile(2, height, vectors, w, row);
+    for (; count - row >= 2; row += 2)
+        multiply_tile(2, 2, vectors, w, row);
+    if (row < count)
+        multiply_tile(2, 1, vectors, w, row);
+}
+
+TN_INLINE void multiply_rows(size_t vectors, const panel_work *w) {
+    if (w->band->joins_quads)
+        multiply_joined_quads(vectors, w);
     else
-        for (; row < count; row += 3)
-            multiply_tile(3, vectors, w, row);
+        multiply_single_quads(vectors, w);
     add_rests(vectors, w, w->band->excesses, w->band->excess_count, 1);
     add_rests(vectors, w, w->band->deficits, w->band->deficit_count, -1);
 }
@@ -222,22 +191,22 @@ static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixel
     const tn_cpu_int8_operands *o = &n->operands;
     const tn_cpu_int8_weights *weights = &o->layer.weights;
     const int32_t zero_point = tn_cpu_int8_input_zero_point(o, n->widening);
-    cut_band band = {
+    tn_cpu_cut band = {
         .quads = (uint32_t *)((char *)scratch + SUM_BYTES),
         .rows = pixels.end - pixels.begin,
         .row_quads = n->quads,
-        .floor = floor_for(zero_point, o->layer.pair_limit),
-        .pair_limit = o->layer.pair_limit,
-        .excesses = (rest *)((char *)scratch + n->rests_at),
-        .deficits = (rest *)((char *)scratch + n->rests_at) + n->rest_capacity,
+        .panels = panels.end - panels.begin,
+        .limit = o->layer.input_limit,
+        .excesses = (tn_cpu_rest *)((char *)scratch + n->rests_at),
+        .deficits = (tn_cpu_rest *)((char *)scratch + n->rests_at) + n->rest_capacity,
     };
     (void)image;
+    uint8_t *windows = (uint8_t *)scratch + n->windows_at;
     if (n->gathers)
-        gather(n, pixels, (uint8_t)(zero_point ^ n->widening.flip), (uint8_t *)band.quads);
-    cut(&band,
-        n->gathers ? (const uint8_t *)band.quads
-                   : (const uint8_t *)o->input + pixels.begin * 4 * n->quads,
-        n->widening.flip);
+        gather(n, pixels, (uint8_t)(zero_point ^ n->widening.flip), windows);
+    tn_cpu_cut_rows(&band,
+                    n->gathers ? windows : (const uint8_t *)o->input + pixels.begin * 4 * n->quads,
+                    (tn_cpu_widening){n->widening.flip, zero_point});
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
         const uint32_t lift = (uint32_t)(zero_point - band.floor);
         const panel_work work = {&band,
@@ -273,17 +242,20 @@ tn_cpu_int8_operands *tn_cpu_narrow_add_step(tn_cpu_plan *plan, const tn_cpu_int
     const size_t fitting =
         tn_cpu_min(tn_cpu_max(BAND_BYTES / (4 * n.quads), BAND_ROWS / 2), BAND_ROWS);
     const size_t rows =
-        tn_cpu_round_up(tn_cpu_divide_up(pixels, tn_cpu_divide_up(pixels, fitting)), TILE_ROWS);
+        tn_cpu_round_up(tn_cpu_divide_up(pixels, tn_cpu_divide_up(pixels, fitting)), EVEN_ROWS);
     n.split = (tn_cpu_split){1, pixels, layer->weights.group_panels, tn_cpu_min(rows, pixels), 1};
-    n.rest_capacity = n.split.band_rows * n.quads + 1;
-    n.rests_at = SUM_BYTES + tn_cpu_round_up(4 * n.rest_capacity, TN_VECTOR_BYTES);
+    const size_t band_bytes = tn_cpu_round_up(4 * n.split.band_rows * n.quads, TN_ALIGNMENT);
+    n.rest_capacity = tn_cpu_rest_capacity(n.split.band_rows * n.quads);
+    n.windows_at = SUM_BYTES + band_bytes;
+    n.rests_at = n.windows_at + (n.gathers ? band_bytes : 0);
     const size_t columns = n.split.panels * TN_PANEL;
     const tn_cpu_step step = {
         .kernel = "int8_narrow",
         .task = run,
-        .count = tn_cpu_split_plan(&n.split, plan->threads, tn_cpu_prefers_panels(&layer->weights, pixels, shape->channels)),
+        .count = tn_cpu_split_plan(&n.split, plan->threads,
+                                   tn_cpu_prefers_panels(&layer->weights, pixels, shape->channels)),
         .cycles = tn_cpu_product((pixels + 1) * columns, 4 * n.quads + 12) / PRODUCTS_PER_CYCLE,
-        .scratch = n.rests_at + 2 * n.rest_capacity * sizeof(rest),
+        .scratch = n.rests_at + 2 * n.rest_capacity * sizeof(tn_cpu_rest),
     };
     narrow *arguments = tn_cpu_add_step(plan, &step, sizeof n);
     if (!arguments)

@@ -1,7 +1,5 @@
-/* Products that multiply bytes by bytes, which is quicker than widening them, for weights packed in
- * quads. The instruction adds two products in 16 bits, so inputs are first cut down to where that
- * cannot saturate with any of the layer's weights, and what was cut off is multiplied apart. In
- * trained networks that is rarely more than a few inputs in a hundred. */
+/* Products of bytes with weights packed in quads. Neither side is widened, which is quicker; cut.h
+ * tells how that is kept from saturating. */
 #ifndef TENON_CPU_INT8_NARROW_H
 #define TENON_CPU_INT8_NARROW_H
 
