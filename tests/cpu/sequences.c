@@ -89,6 +89,28 @@ START_TEST(hybrid_products_agree) {
 }
 END_TEST
 
+START_TEST(hybrid_convolutions_agree) {
+    static const struct {
+        const char *dims, *layout;
+        int scales;
+        tn_conv_attrs attrs;
+    } filters[] = {
+        {"20,3,3,12", "axis=0", 20, {.groups = 1, .padding = TN_PADDING_SAME}},
+        {"400,1,1,12", "axis=0", 400, {.groups = 1}},
+        {"5,2,1,12", "", 1, {.groups = 1}},
+        {"3,3,1,12", "axis=3", 12, {.groups = 12, .filter_layout = TN_FILTER_HWIO}},
+    };
+    test_seed((uint64_t)_i);
+    const size_t row = (size_t)_i % TN_LENGTH(filters);
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f32[1,9,8,12]");
+    const tn_value *filter =
+        small_weights(builder, filters[row].dims, filters[row].layout, filters[row].scales);
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, CONV, &filters[row].attrs, x, filter)),
+                    1e-4);
+}
+END_TEST
+
 static const tn_value *recurrent_weights(tn_builder *builder, int rows, int columns) {
     const char *dims = test_format("%d,%d", rows, columns);
     if (test_random() % 3 == 0)
@@ -159,5 +181,6 @@ TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, attention_agrees, 0, 90);
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
+    tcase_add_loop_test(tests, hybrid_convolutions_agree, 0, 32);
     tcase_add_loop_test(tests, recurrent_layers_agree, 0, 120);
 }

@@ -331,6 +331,10 @@ void tn_cpu_gemm_run(const tn_cpu_gemm *gemm) {
         tn_cpu_gemm_run_narrow(gemm);
         return;
     }
+    if (gemm->rows == 1 && !gemm->windows && gemm->a_step <= 1) {
+        tn_cpu_gemm_run_one_row(gemm);
+        return;
+    }
     product p;
     start_product(&p, gemm, 1, tn_cpu_gemm_packed_count(gemm->depth, gemm->columns));
     run_product(&p);

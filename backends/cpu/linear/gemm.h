@@ -9,6 +9,8 @@
 #define tn_cpu_gemm_pack_taps TN_ISA(tn_cpu_gemm_pack_taps)
 #define tn_cpu_gemm_run_stack TN_ISA(tn_cpu_gemm_run_stack)
 #define tn_cpu_gemm_run_narrow TN_ISA(tn_cpu_gemm_run_narrow)
+#define tn_cpu_gemm_run_one_row TN_ISA(tn_cpu_gemm_run_one_row)
+#define tn_cpu_gemm_store_row TN_ISA(tn_cpu_gemm_store_row)
 #define tn_cpu_gemm_run TN_ISA(tn_cpu_gemm_run)
 
 /* The most vectors in a panel. */
@@ -84,6 +86,14 @@ typedef struct tn_cpu_gemm {
 
 /* Computes on the calling thread, with no scratch. */
 void tn_cpu_gemm_run(const tn_cpu_gemm *gemm);
+
+/* The part of that which takes one row of adjacent floats. */
+void tn_cpu_gemm_run_one_row(const tn_cpu_gemm *gemm);
+
+/* Writes up to `count` results of one row, with all of the epilogue but its `rest`. The sums are
+ * whole vectors. */
+void tn_cpu_gemm_store_row(const tn_cpu_gemm *gemm, const tn_cpu_split *split, size_t row,
+                           size_t column, size_t count, const float *sums);
 
 /* Several products of one size, whose matrices lie these many floats apart. */
 typedef struct tn_cpu_gemm_stack {

@@ -1,6 +1,8 @@
 /* The operator for layers: describes one, picks its method, and sees to its weights. */
 #include "cpu/linear/layer.h"
 
+#include "cpu/linear/widen.h"
+
 /* The first that suits is taken. */
 static const tn_cpu_method *const methods[] = {
     &tn_cpu_transposed_method, &tn_cpu_depthwise_method, &tn_cpu_narrow_method,
@@ -43,8 +45,14 @@ static bool accepts(const tn_node *node) {
         return false;
     }
     const tn_value *bias = tn_node_input(node, 2);
-    return tn_cpu_is_f32(node->inputs[0]) && tn_cpu_is_f32(node->inputs[1]) &&
+    return tn_cpu_is_f32(node->inputs[0]) &&
+           (tn_cpu_is_f32(node->inputs[1]) || node->inputs[1]->quant) &&
            tn_cpu_is_f32(node->outputs[0]) && (!bias || tn_cpu_is_f32(bias));
+}
+
+/* Quantized weights stay small, and are widened and packed in each run. */
+static bool is_packed_once(const tn_value *filter) {
+    return tn_cpu_is_constant(filter) && !filter->quant;
 }
 
 /* Compiles the operation's last node. */
@@ -55,7 +63,7 @@ static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *oper
     const tn_value *filter = node->inputs[1];
     tn_cpu_fuse_hopefully(compiler, operation, &layer->fusion);
     layer->node_count = operation->node_count - layer->first_node;
-    if (!tn_cpu_is_constant(filter))
+    if (!is_packed_once(filter))
         return TN_OK;
     tn_cpu_form form = tn_cpu_form_of(node, node->inputs[0], filter, node->outputs[0]);
     layer->method = choose_method(&form);
@@ -78,7 +86,7 @@ typedef enum role {
 
 /* What a node could be in a chain. */
 static role role_of(const tn_node *node) {
-    if (!node || node->op != TN_OP_CONV || !accepts(node) || !tn_cpu_is_constant(node->inputs[1]))
+    if (!node || node->op != TN_OP_CONV || !accepts(node) || !is_packed_once(node->inputs[1]))
         return NO_ROLE;
     const tn_filter filter = tn_filter_resolve(node->attrs, &node->inputs[1]->shape);
     if (filter.groups == 1)
@@ -129,7 +137,9 @@ typedef struct operands {
 static tn_status plan_packing(tn_cpu_plan *plan, const packing *wanted, const tn_value *filter,
                               operands *o) {
     const tn_region *region = plan->call->region;
-    const bool kept = filter->id - region->first_value_id >= region->value_count;
+    const bool kept = !filter->quant && filter->id - region->first_value_id >= region->value_count;
+    if (filter->quant && !(filter = tn_cpu_plan_widening(plan, filter)))
+        return TN_ERROR_MEMORY;
     const size_t count = wanted->method->packed_count(&wanted->form);
     const tn_cpu_step step = {"pack", pack_weights, 1, .watched = kept ? filter : NULL};
     packing *p = tn_cpu_add_step(plan, &step, sizeof *p);

@@ -8,9 +8,11 @@ cpu_kernel_sources += files(
   'gemm.c',
   'layer.c',
   'narrow.c',
+  'one_row.c',
   'pack.c',
   'table.c',
   'transposed.c',
+  'widen.c',
   'winograd.c',
   'winograd_transforms.c',
 )

@@ -3,6 +3,8 @@
  * one, the earlier in the low bits. */
 #include "cpu/sequence/matrix.h"
 
+#include "cpu/linear/widen.h"
+
 enum {
     HEADER_BYTES = sizeof(float) + 1, /* for each column of a block */
     MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
@@ -137,22 +139,12 @@ tn_status tn_cpu_matrix_pack(tn_cpu_compiler *compiler, const tn_value *weights,
 
 /* ---- Reading codes ---- */
 
-TN_INLINE vi32 load_signed_bytes(const char *from) {
-#ifdef TN_CPU_AVX2
-    return (vi32)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from));
-#else
-    uint32_t word;
-    memcpy(&word, from, sizeof word);
-    return (vi32)(vu32){word << 24, word << 16, word << 8, word} >> 24;
-#endif
-}
-
 /* A vector of row 0 or 1 of a pair, less the zero points. Bytes have `width` between the rows. */
 TN_INLINE vf32 decode(tn_cpu_coding coding, const char *pair, size_t width, size_t row, vi32 zero) {
     if (coding == TN_CPU_NIBBLES)
-        return vf32_from_i32(
-            (row ? load_signed_bytes(pair) >> 4 & 15 : load_signed_bytes(pair) & 15) - zero);
-    const vi32 codes = load_signed_bytes(pair + row * width);
+        return vf32_from_i32((row ? vi32_load_bytes(pair) >> 4 & 15 : vi32_load_bytes(pair) & 15) -
+                             zero);
+    const vi32 codes = vi32_load_bytes(pair + row * width);
     return vf32_from_i32(coding == TN_CPU_BYTES ? codes : codes - zero);
 }
 
@@ -173,7 +165,7 @@ TN_INLINE void walk_panel(tn_cpu_coding coding, size_t vectors, const tn_cpu_mat
         vi32 zeros[TN_CPU_GEMM_VECTORS];
         vf32 even[TN_CPU_GEMM_VECTORS], odd[TN_CPU_GEMM_VECTORS];
         EACH_VECTOR(v) {
-            zeros[v] = load_signed_bytes(panel + width * sizeof(float) + v * TN_LANES);
+            zeros[v] = vi32_load_bytes(panel + width * sizeof(float) + v * TN_LANES);
             even[v] = odd[v] = a ? vf32_zero() : vf32_load(scales + v * sizeof(vf32));
         }
         for (panel += width * HEADER_BYTES; k + 2 <= end; k += 2, panel += pair_bytes) {
@@ -239,17 +231,7 @@ static void multiply_row_by_row(const tn_cpu_matrix *m, const tn_cpu_gemm *g) {
         for (size_t row = 0; row < g->rows; row++) {
             float sums[MOST_COLUMNS];
             walks[m->coding][width / TN_LANES](m, panel, g->a + row * g->a_stride, sums);
-            const size_t residual_row = (g->row + row) * epilogue->residual_stride;
-            for (size_t n = column; n < column + width; n += TN_LANES) {
-                const size_t rest = g->columns - n;
-                vf32 sum = vf32_load(sums + n - column);
-                if (epilogue->bias)
-                    sum += vf32_load_upto(epilogue->bias + g->column + n, rest);
-                if (split.addend)
-                    sum += vf32_load_upto(split.addend + residual_row + g->column + n, rest);
-                sum = vf32_clamp(sum, vf32_splat(split.low), vf32_splat(split.high));
-                vf32_store_upto(g->c + row * g->c_stride + n, sum, rest);
-            }
+            tn_cpu_gemm_store_row(g, &split, row, column, width, sums);
         }
     }
     if (split.has_rest)

@@ -1,5 +1,6 @@
 cpu_kernel_sources += files(
   'attention.c',
+  'attention_panels.c',
   'cells.c',
   'group_norm.c',
   'hybrid.c',
