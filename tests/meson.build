@@ -19,6 +19,7 @@ foreach folder : [
   'json',
   'cpu',
   'cli',
+  'train',
   'plugin',
   'tflite_c',
 ]

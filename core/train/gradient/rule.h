@@ -33,4 +33,7 @@ typedef struct tn_gradient_row {
 extern const tn_gradient_row tn_elementwise_gradients[], tn_movement_gradients[],
     tn_reduce_gradients[], tn_layer_gradients[], tn_norm_gradients[], tn_recurrent_gradients[];
 
+/* Ends with NULL. */
+extern const tn_gradient_row *const tn_gradient_families[];
+
 #endif

@@ -9,13 +9,19 @@ typedef struct tn_tape_entry {
 
 static void unwind_nodes(tn_tape *tape, uint32_t first, uint32_t end);
 
+const tn_gradient_row *const tn_gradient_families[] = {
+    tn_layer_gradients,
+    tn_elementwise_gradients,
+    tn_movement_gradients,
+    tn_reduce_gradients,
+    tn_norm_gradients,
+    tn_recurrent_gradients,
+    NULL,
+};
+
 static const tn_gradient_row *find_row(tn_op op) {
-    static const tn_gradient_row *const families[] = {
-        tn_layer_gradients,  tn_elementwise_gradients, tn_movement_gradients,
-        tn_reduce_gradients, tn_norm_gradients,        tn_recurrent_gradients,
-    };
-    for (size_t i = 0; i < TN_LENGTH(families); i++)
-        for (const tn_gradient_row *row = families[i]; row->op != TN_OP_NONE; row++)
+    for (const tn_gradient_row *const *family = tn_gradient_families; *family; family++)
+        for (const tn_gradient_row *row = *family; row->op != TN_OP_NONE; row++)
             if (row->op == op)
                 return row;
     return NULL;
