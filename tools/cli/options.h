@@ -51,7 +51,7 @@ typedef struct cli_args {
     cli_strings x, validation_x, weights;
     const char *y, *validation_y, *loss, *scores, *optimizer, *checkpoint, *plot;
     double learning_rate, momentum, weight_decay, clip_norm;
-    uint64_t batch, epochs, last, seed, output_index, checkpoint_every;
+    uint64_t batch, epochs, last, output_index, checkpoint_every;
     bool biases_only, no_shuffle, resume;
 } cli_args;
 
