@@ -173,6 +173,7 @@ static const row rows[] = {
     {13, "y = Softmax a axis=4000000000", {"f32[1] 0"}, "!axis 4000000000 is out of range"},
     {13, "y = Pad a b mode=mirror", {"f32[1] 0", "const i64[2] 0"}, "!\"mirror\" is not one of"},
     {13, "y = Conv a a pads=1,", {"f32[1,1,1] 0"}, "!pads must be 2 numbers"},
+    {13, "y = Conv a b", {"f32[1,1,1,1] 0", "f32[1,1,1] 0"}, "!(Conv): the input is f32[1,1,1,1]"},
     {13, "y = MaxPool a", {"f32[1,1,1] 0"}, "!0 spatial axes"},
     {13, "y = Einsum a equation=ij->k", {"f32[1,1] 0"}, "!does not fit its inputs"},
     {13, "y = If a", {"bool[] 1"}, "!then_branch is missing"},

@@ -51,6 +51,10 @@ static size_t spatial_axes(const tn_onnx_node *n, const tn_value *x, const tn_va
         const int32_t rank = tn_onnx_rank(n, filter->shape.rank >= 0 ? filter : x);
         spatial = rank > 2 ? (size_t)rank - 2 : 0;
     }
+    /* A subgraph may hold nodes that fit only the inputs with which it is taken. */
+    if (spatial && x->shape.rank >= 0 && (size_t)x->shape.rank != spatial + 2 && !n->e->in_subgraph)
+        tn_onnx_invalid(n, "the input is %pV, but the kernel has %zu spatial axes", (const void *)x,
+                        spatial);
     if (spatial >= 1 && spatial <= TN_MAX_SPATIAL)
         return spatial;
     tn_onnx_unsupported(n, "it has %zu spatial axes, and only 1 to 3 are supported", spatial);
@@ -159,7 +163,7 @@ static void lower_causal_conv(tn_onnx_node *n) {
 /* ---- Pooling ---- */
 
 static tn_pool_attrs pool_attrs(const tn_onnx_node *n, tn_pooling kind) {
-    const size_t spatial = spatial_axes(n, NULL, NULL);
+    const size_t spatial = spatial_axes(n, n->in[0], NULL);
     const bool explicit_pads = padding(n) == TN_PADDING_EXPLICIT;
     return (tn_pool_attrs){.kernel = sized_list(n, "kernel_shape", spatial),
                            .strides = sized_list(n, "strides", spatial),
