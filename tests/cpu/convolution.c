@@ -152,9 +152,10 @@ START_TEST(winograd_agrees) {
     test_seed((uint64_t)_i);
     layer l = {TN_OP_CONV, (int)PICK(1, 2, 2), PICK(1, 1, 2), 1, PICK(8, 13, 16, 40)};
     l.outputs = PICK(8, 20, 33, 150);
-    const int64_t kernel = l.spatial == 1 ? PICK(3, 5, 7) : PICK(3, 3, 5);
+    const int64_t kernel = l.spatial == 1 ? PICK(3, 5, 7, 11) : PICK(3, 3, 5, 6);
     for (int axis = 0; axis < l.spatial; axis++)
-        choose_axis(&l, axis, kernel, 1, 1, l.spatial == 1 ? 200 : 14);
+        choose_axis(&l, axis, kernel, kernel > 5 ? PICK(1, 2) : 1, PICK(1, 1, 2, 3),
+                    l.spatial == 1 ? 200 : 14);
     check_layer(&l);
 }
 END_TEST
@@ -186,6 +187,8 @@ static const struct {
     {{TN_OP_CONV, 2, 4, 1, 32, 32, {4, 4}, {3, 3}, {1, 1}, {1, 1}}, "winograd_2x2"},
     {{TN_OP_CONV, 2, 1, 1, 16, 16, {12, 12}, {5, 5}, {1, 1}, {1, 1}}, "winograd_2x2"},
     {{TN_OP_CONV, 2, 1, 1, 32, 32, {60, 1}, {5, 1}, {1, 1}, {1, 1}}, "winograd_1x4"},
+    {{TN_OP_CONV, 1, 1, 1, 32, 32, {200}, {9}, {1}, {3}, {12, 12}}, "winograd_1x4"},
+    {{TN_OP_CONV, 2, 1, 1, 16, 48, {31, 31}, {5, 5}, {2, 2}, {1, 1}, {2, 2, 2, 2}}, "winograd_4x4"},
     {{TN_OP_CONV, 2, 1, 1, 50, 200, {7, 7}, {3, 3}, {2, 2}, {1, 1}, {1, 1, 1, 1}}, "direct"},
     {{TN_OP_CONV, 2, 1, 1, 450, 9, {3, 5}, {2, 2}, {1, 1}, {1, 1}}, "direct"},
     {{TN_OP_CONV, 2, 1, 1, 2, 9, {3, 700}, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}}, "direct"},
@@ -228,7 +231,7 @@ TEST_SUITE(convolution) {
     tcase_add_loop_test(tests, any_convolution_agrees, 0, 120);
     tcase_add_loop_test(tests, transposed_convolution_agrees, 0, 60);
     tcase_add_loop_test(tests, depthwise_agrees, 0, 120);
-    tcase_add_loop_test(tests, winograd_agrees, 0, 40);
+    tcase_add_loop_test(tests, winograd_agrees, 0, 60);
     tcase_add_loop_test(tests, chains_agree, 0, 60);
     tcase_add_loop_test(tests, each_method_is_chosen_and_agrees, 0, TN_LENGTH(choices));
     tcase_add_loop_test(tests, infinity_and_nan_reach_only_their_own_windows, 0,

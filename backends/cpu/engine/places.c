@@ -7,9 +7,10 @@
 #define ANY_SIZE SIZE_MAX
 
 enum {
-    MOST_SIZES = 64,
-    BY_SIZE_BYTES = 16 << 20
-}; /* the limits of plan_by_size */
+    MOST_SIZES = 64, /* these two are the limits of plan_by_size */
+    BY_SIZE_BYTES = 16 << 20,
+    SPREAD_BYTES = 8192, /* the least that follow_threads heeds */
+};
 
 static tn_cpu_place *place_at(const tn_cpu_instance *instance, uint32_t index) {
     return (tn_cpu_place *)instance->places.items + index;
@@ -103,6 +104,16 @@ const tn_value *tn_cpu_temporary(tn_cpu_plan *plan, size_t bytes) {
     return value;
 }
 
+/* A large value that threads last worked on lies in their caches, and fetching it all to one core
+ * costs far more than handing out a step, however little arithmetic that has. */
+static void follow_threads(tn_cpu_instance *instance, const tn_cpu_place *root) {
+    tn_cpu_planned_step *steps = instance->steps.items, *step = &steps[instance->steps.count - 1];
+    if (root->first == TN_CPU_NONE || root->size < SPREAD_BYTES || step->parts > 1)
+        return;
+    const size_t parts = tn_cpu_min(steps[root->last].parts, instance->plan.threads);
+    step->parts = (uint32_t)tn_cpu_max(tn_cpu_min(parts, step->count / step->rounds), 1);
+}
+
 static void add_binding(tn_cpu_instance *instance, tn_cpu_binding wanted, const tn_value *value) {
     wanted.place = any_place(instance, value);
     if (wanted.place == TN_CPU_NONE)
@@ -113,6 +124,7 @@ static void add_binding(tn_cpu_instance *instance, tn_cpu_binding wanted, const 
     *binding = wanted;
     tn_cpu_place *root = place_at(instance, locate(instance, wanted.place).root);
     root->dense |= !wanted.stride;
+    follow_threads(instance, root);
     touch(root, (uint32_t)instance->steps.count - 1);
 }
 

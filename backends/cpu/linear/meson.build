@@ -15,4 +15,5 @@ cpu_kernel_sources += files(
   'widen.c',
   'winograd.c',
   'winograd_transforms.c',
+  'winograd_weights.c',
 )

@@ -111,7 +111,7 @@ TN_INLINE vf32 store_row(const vf32 *sums, const tn_cpu_winograd_target *t, size
     for (size_t x = 0; x < count; x++) {
         if (x > 0 && x >= t->pixels)
             break;
-        const size_t pixel = y * t->width + x;
+        const size_t pixel = y * t->row_step + x * t->pixel_step;
         vf32 sum = sums[x] + bias;
         if (x > 0)
             total += sums[x];

@@ -3,6 +3,7 @@
 #include "interpreter/tensor/formulas.h"
 #include "interpreter/tensor/kernels.h"
 #include "interpreter/tensor/view.h"
+#include "tenon/half.h"
 
 #include <math.h>
 
@@ -99,8 +100,35 @@ tn_status tn_tensor_run_clamp(const tn_kernel_call *k) {
     return clamp(k, k->inputs[0], (tn_bounds){attrs->min, attrs->max});
 }
 
+/* Every weight of a half-precision model passes through here as it loads, so finite numbers take a
+ * form with no branches, which a compiler can do a run of at once. A subnormal is given a leading
+ * one, which is then subtracted. */
+static void widen_halves(float *restrict to, const uint16_t *restrict from, size_t count) {
+    size_t done = 0;
+    for (; done + RUN <= count; done += RUN) {
+        uint32_t special = 0;
+        for (size_t i = 0; i < RUN; i++) {
+            const uint32_t half = from[done + i], magnitude = half & 0x7fffU;
+            const uint32_t subnormal = 0U - (magnitude < 0x400U), exponent_gap = (127U - 15U) << 23;
+            const float number =
+                tn_f32_from_bits((magnitude << 13) + exponent_gap + (subnormal & 1U << 23)) -
+                tn_f32_from_bits(subnormal & (exponent_gap + (1U << 23)));
+            special |= magnitude >= 0x7c00U;
+            to[done + i] = tn_f32_from_bits(tn_f32_to_bits(number) | (half & 0x8000U) << 16);
+        }
+        if (special)
+            break;
+    }
+    for (; done < count; done++)
+        to[done] = tn_f16_to_f32(from[done]);
+}
+
 tn_status tn_tensor_run_cast(const tn_kernel_call *k) {
     const tn_value *y = k->outputs[0];
+    if (k->inputs[0]->dtype == TN_F16 && y->dtype == TN_F32) {
+        widen_halves(y->data, k->inputs[0]->data, tn_value_count(y));
+        return TN_OK;
+    }
     return broadcast(k, &(mapping){NULL, y->dtype, y, k->inputs[0]});
 }
 
