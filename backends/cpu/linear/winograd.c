@@ -65,6 +65,13 @@ static void find_pixels(const winograd *w, const tile *t, size_t piece_y, size_t
     for (size_t i = 0, y = top; i < height; i++, y += f->y.stride * f->y.dilation) {
         const size_t length = y < f->y.input ? f->x.input : 0;
         size_t offset = (y * f->x.input + left) * f->inputs;
+        if (left < length && left + (width - 1) * step < length) {
+            for (size_t j = 0; j < width; j += 2, offset += 2 * pitch) { /* the width is even */
+                *pixels++ = t->image + offset;
+                *pixels++ = t->image + offset + pitch;
+            }
+            continue;
+        }
         for (size_t j = 0, x = left; j < width; j++, x += step, offset += pitch)
             *pixels++ = x < length ? t->image + offset : w->zeros;
     }
@@ -193,10 +200,11 @@ static void run_block(const winograd *w, size_t first, size_t count, tn_cpu_rang
     const size_t input_stride = tile_pitch(w, w->input_pitch);
     const size_t output_stride = tile_pitch(w, w->output_pitch);
     float *inputs = scratch, *outputs = scratch + w->block_tiles * input_stride;
-    for (size_t i = 0; i < count; i++) {
-        const tile t = find_tile(w, first + i);
-        spread_tile(w, &t, inputs + i * input_stride);
-    }
+    tile *tiles = (tile *)(outputs + w->block_tiles * output_stride);
+    for (size_t i = 0; i < count; i++)
+        tiles[i] = find_tile(w, first + i);
+    for (size_t i = 0; i < count; i++)
+        spread_tile(w, &tiles[i], inputs + i * input_stride);
     tn_cpu_gemm_run_stack(
         &(tn_cpu_gemm){
             .a = inputs,
@@ -212,10 +220,8 @@ static void run_block(const winograd *w, size_t first, size_t count, tn_cpu_rang
                              w->output_pitch});
     const tn_cpu_split split =
         tn_cpu_split_epilogue(&w->layer.epilogue, !w->layer.epilogue.residual_columns);
-    for (size_t i = 0; i < count; i++) {
-        const tile t = find_tile(w, first + i);
-        collect_tile(w, &t, outputs + i * output_stride, &split, columns);
-    }
+    for (size_t i = 0; i < count; i++)
+        collect_tile(w, &tiles[i], outputs + i * output_stride, &split, columns);
 }
 
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
@@ -254,7 +260,7 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stag
         .task = run,
         .count = w.by_columns ? w.output_pitch / TN_LANES : w.tile_count,
         .cycles = tn_cpu_winograd_cycles(f, &w.layout),
-        .scratch = w.block_tiles * tile_bytes,
+        .scratch = w.block_tiles * (tile_bytes + sizeof(tile)),
         .costly_start = true,
     };
     winograd *arguments = w.zeros ? tn_cpu_plan_allocate(plan, 1, sizeof w) : NULL;

@@ -35,10 +35,6 @@ TN_INLINE vf32 dot_pairs(const vf32 *inputs, size_t pairs, size_t left_out) {
 }
 
 TN_INLINE void spread_axis(const vf32 *inputs, vf32 *points, size_t side) {
-    if (side == 1) {
-        points[0] = inputs[0];
-        return;
-    }
     const size_t pairs = side / 2 - 1;
     points[0] = dot_pairs(inputs, pairs, pairs);
     points[side - 1] = dot_pairs(inputs + 1, pairs, pairs);
@@ -80,7 +76,12 @@ TN_INLINE void spread(const float *const *pixels, size_t channels, float *points
     for (size_t first = 0; first < channels; first += TN_LANES) {
         const size_t channel = tn_cpu_min(first, channels - TN_LANES);
         vf32 halfway[SIDE][SIDE], from[SIDE], to[SIDE];
-        for (size_t x = 0; x < width; x++) {
+        if (height == 1) {
+            TN_UNROLL
+            for (size_t x = 0; x < width; x++)
+                halfway[0][x] = vf32_load(pixels[x] + channel);
+        }
+        for (size_t x = 0; x < width && height > 1; x++) {
             TN_UNROLL
             for (size_t y = 0; y < height; y++) {
                 from[y] = vf32_load(pixels[y * width + x] + channel);
@@ -95,30 +96,36 @@ TN_INLINE void spread(const float *const *pixels, size_t channels, float *points
         for (size_t y = 0; y < height; y++) {
             spread_axis(halfway[y], to, width);
             TN_UNROLL
-            for (size_t x = 0; x < width; x++, point += pitch)
+            for (size_t x = 0; x < width; x++, point += pitch) {
+                TN_OPAQUE(point);
                 vf32_store(point, to[x]);
+            }
         }
     }
 }
 
-/* Returns the total of the sums, for a check. */
+/* Returns the total of the sums, for a check. A `whole` tile needs no tests of its edges. */
 TN_INLINE vf32 store_row(const vf32 *sums, const tn_cpu_winograd_target *t, size_t y,
-                         size_t channel, size_t lanes, size_t count) {
+                         size_t channel, size_t count, bool whole) {
+    const size_t lanes = whole ? TN_LANES : t->channels - channel;
     const vf32 bias = t->bias ? vf32_load_upto(t->bias + channel, lanes) : vf32_zero();
     const vf32 low = vf32_splat(t->split->low), high = vf32_splat(t->split->high);
+    const size_t output_step = t->pixel_step * t->output_stride,
+                 addend_step = t->pixel_step * t->addend_stride;
+    float *output = t->output + y * t->row_step * t->output_stride + channel;
+    const float *addend =
+        t->addend ? t->addend + y * t->row_step * t->addend_stride + channel : NULL;
     vf32 total = sums[0];
     TN_UNROLL
     for (size_t x = 0; x < count; x++) {
-        if (x > 0 && x >= t->pixels)
+        if (!whole && x > 0 && x >= t->pixels)
             break;
-        const size_t pixel = y * t->row_step + x * t->pixel_step;
         vf32 sum = sums[x] + bias;
         if (x > 0)
             total += sums[x];
-        if (t->addend)
-            sum += vf32_load_upto(t->addend + pixel * t->addend_stride + channel, lanes);
-        vf32_store_upto(t->output + pixel * t->output_stride + channel, vf32_clamp(sum, low, high),
-                        lanes);
+        if (addend)
+            sum += vf32_load_upto(addend + x * addend_step, lanes);
+        vf32_store_upto(output + x * output_step, vf32_clamp(sum, low, high), lanes);
     }
     return total;
 }
@@ -128,25 +135,34 @@ TN_INLINE bool collect(const float *points, size_t pitch, const tn_cpu_winograd_
     const size_t height = tn_cpu_winograd_side(along_y), width = tn_cpu_winograd_side(along_x);
     vf32 total = vf32_zero();
     for (size_t channel = 0; channel < target->channels; channel += TN_LANES) {
-        const size_t lanes = target->channels - channel;
+        const float *point = points + channel;
         vf32 halfway[SIDE][SIDE], from[SIDE], to[SIDE];
-        for (size_t x = 0; x < width; x++) {
+        TN_UNROLL
+        for (size_t y = 0; y < height; y++) {
             TN_UNROLL
-            for (size_t y = 0; y < height; y++) {
-                from[y] = vf32_load(points + (y * width + x) * pitch + channel);
-                TN_IN_REGISTER(from[y]);
+            for (size_t x = 0; x < width; x++, point += pitch) {
+                TN_OPAQUE(point);
+                from[x] = vf32_load(point);
+                TN_IN_REGISTER(from[x]);
             }
-            collect_axis(from, to, height, along_y.outputs);
+            collect_axis(from, to, width, along_x.outputs);
+            TN_UNROLL
+            for (size_t x = 0; x < along_x.outputs; x++)
+                halfway[x][y] = to[x];
+        }
+        vf32 sums[SIDE][SIDE];
+        TN_UNROLL
+        for (size_t x = 0; x < along_x.outputs; x++) {
+            collect_axis(halfway[x], to, height, along_y.outputs);
             TN_UNROLL
             for (size_t y = 0; y < along_y.outputs; y++)
-                halfway[y][x] = to[y];
+                sums[y][x] = to[y];
         }
-        for (size_t y = 0; y < along_y.outputs && y < target->rows; y++) {
-            collect_axis(halfway[y], to, width, along_x.outputs);
-            total += lanes >= TN_LANES
-                         ? store_row(to, target, y, channel, TN_LANES, along_x.outputs)
-                         : store_row(to, target, y, channel, lanes, along_x.outputs);
-        }
+        const bool whole =
+            channel + TN_LANES <= target->channels && target->pixels == along_x.outputs;
+        for (size_t y = 0; y < along_y.outputs && y < target->rows; y++)
+            total += whole ? store_row(sums[y], target, y, channel, along_x.outputs, true)
+                           : store_row(sums[y], target, y, channel, along_x.outputs, false);
     }
     return !vi32_any(vf32_is_nan(total * 0));
 }

@@ -3,7 +3,7 @@
 
 enum {
     MOST_WEIGHT_BYTES = 24 << 20,
-    MOST_GROWTH = 5, /* of the weights */
+    MOST_GROWTH = 6, /* of the weights */
 };
 
 /* Of the multiplications, or of bringing in the weights, whichever takes longer. */
