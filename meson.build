@@ -34,10 +34,26 @@ add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'),
 math = cc.find_library('m', required: false)
 public_include = include_directories('include')
 
+subdir('config')
 subdir('core')
 subdir('backends')
 
-# The libraries, the plugins and the tool are made here so that they land side by side, where the
+libtenon_static = static_library(
+  'tenon',
+  'core/runtime/builtin_plugins.c',
+  c_args: '-DTN_LINKED_BACKENDS',
+  link_whole: [core, backend_common, backend_parts['interpreter'], backend_parts.get('cpu', [])],
+  install: true,
+  kwargs: core_part,
+)
+tenon_static_dep = declare_dependency(link_with: libtenon_static, include_directories: public_include)
+meson.override_dependency('tenon', tenon_static_dep, static: true)
+if not has_os
+  meson.override_dependency('tenon', tenon_static_dep, static: false)
+  subdir_done()
+endif
+
+# The shared library, the plugins and the tool are made here so that they land side by side, where the
 # library finds its plugins with no help.
 plugins = []
 foreach name, parts : backend_parts
@@ -60,21 +76,12 @@ libtenon = shared_library(
   install: true,
   kwargs: core_part,
 )
-libtenon_static = static_library(
-  'tenon',
-  'core/runtime/builtin_plugins.c',
-  c_args: '-DTN_LINKED_BACKENDS',
-  link_whole: [core, backend_common, backend_parts['interpreter'], backend_parts['cpu']],
-  install: true,
-  kwargs: core_part,
-)
 tenon_dep = declare_dependency(link_with: libtenon, include_directories: public_include)
 meson.override_dependency('tenon', tenon_dep, static: false)
-meson.override_dependency(
-  'tenon',
-  declare_dependency(link_with: libtenon_static, include_directories: public_include),
-  static: true,
-)
+
+if not is_complete
+  subdir_done()
+endif
 
 subdir('tools/install')
 subdir('tools/tflite_c')

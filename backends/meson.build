@@ -1,10 +1,12 @@
 # A backend sees the public headers and this folder, and nothing of the core.
 backend_part = {
-  'include_directories': [public_include, include_directories('.')],
+  'include_directories': [public_include, config_include, include_directories('.')],
   'gnu_symbol_visibility': 'hidden',
 }
 backend_parts = {} # by name: the static libraries that make up each plugin
 
 subdir('common')
 subdir('interpreter')
-subdir('cpu')
+if get_option('cpu')
+  subdir('cpu')
+endif

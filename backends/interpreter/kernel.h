@@ -4,6 +4,7 @@
 #ifndef TENON_INTERPRETER_KERNEL_H
 #define TENON_INTERPRETER_KERNEL_H
 
+#include "build_config.h"
 #include "tenon/plugin.h"
 
 typedef struct tn_kernel_call {
@@ -39,8 +40,8 @@ enum {
 /* An operator may have several rows. The first that accepts a node runs it, and the quantized
  * family is asked first. A family's table ends with a row of zeros. */
 typedef struct tn_kernel {
-    tn_op op;
-    unsigned flags;
+    uint16_t op; /* a tn_op */
+    uint16_t flags;
     /* Judges element types and quantization; NULL accepts all. */
     bool (*accepts)(const tn_node *node);
     tn_status (*run)(const tn_kernel_call *k);
@@ -48,8 +49,15 @@ typedef struct tn_kernel {
     size_t (*scratch_bytes)(const tn_kernel_call *k);
 } tn_kernel;
 
+/* A row that the build leaves out has no functions. A table says which of its rows the option
+ * `types` keeps, by defining TN_KERNEL_IS_WANTED(flags). */
+#define TN_KERNEL_PART(OP, flags, part)                                                            \
+    (TN_BUILD_OP_##OP && TN_KERNEL_IS_WANTED(flags) ? part : NULL)
 #define TN_KERNEL(OP, flags, accepts, run, scratch_bytes)                                          \
-    { TN_OP_##OP, flags, accepts, run, scratch_bytes }
+    {                                                                                              \
+        TN_OP_##OP, flags, TN_KERNEL_PART(OP, flags, accepts), TN_KERNEL_PART(OP, flags, run),     \
+            TN_KERNEL_PART(OP, flags, scratch_bytes)                                               \
+    }
 
 extern const tn_kernel tn_quantized_kernels[], tn_tensor_kernels[], tn_network_kernels[],
     tn_sampling_kernels[], tn_mobile_kernels[];

@@ -1,13 +1,16 @@
 core_sources += files(
   'arena.c',
   'blob.c',
+  'block.c',
   'error.c',
   'heap.c',
   'name_map.c',
   'number.c',
-  'platform/posix_files.c',
-  'platform/posix_pool.c',
-  'platform/posix_system.c',
   'runtime.c',
   'text.c',
 )
+if has_os
+  core_sources += files('platform/posix_files.c', 'platform/posix_pool.c', 'platform/posix_system.c')
+else
+  core_sources += files('platform/bare.c')
+endif

@@ -3,6 +3,7 @@
 #define TENON_BASE_RUNTIME_H
 
 #include "base/heap.h"
+#include "build_config.h"
 
 #include <stdarg.h>
 

@@ -7,9 +7,16 @@ static const struct {
     bool (*recognize)(tn_mapping bytes);
     tn_status (*import)(tn_model *model, tn_error *err);
 } importers[] = {
+#if TN_BUILD_TFLITE
     {tn_tflite_recognize, tn_tflite_import},
+#endif
+#if TN_BUILD_JSON
     {tn_json_recognize, tn_json_import},
+#endif
+#if TN_BUILD_ONNX
     {tn_onnx_recognize, tn_onnx_import}, /* last, since protobuf has no magic number */
+#endif
+    {NULL},
 };
 
 /* What people give by mistake. */
@@ -61,21 +68,25 @@ static tn_status import(tn_model *model, tn_error *err) {
     const tn_mapping bytes = model->files[0].bytes;
     if (bytes.size == 0)
         return tn_fail(err, TN_ERROR_FORMAT, "is empty");
-    for (size_t i = 0; i < TN_LENGTH(importers); i++)
+    for (size_t i = 0; importers[i].recognize; i++)
         if (importers[i].recognize(bytes))
             return importers[i].import(model, err);
-    const char *description = describe_other_file(bytes);
+    const char *description = TN_BUILD_OS ? describe_other_file(bytes) : NULL;
     if (description)
         return tn_fail(err, TN_ERROR_FORMAT, "is not a model that Tenon reads, but %s",
                        description);
+    if (!TN_BUILD_TFLITE || !TN_BUILD_JSON || !TN_BUILD_ONNX)
+        return tn_fail(err, TN_ERROR_FORMAT, "is in no format that this build has; see -Dformats");
     return tn_fail(err, TN_ERROR_FORMAT, "is not a TFLite, Circle, ONNX or Tenon JSON model");
 }
 
 static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
     char *within = NULL;
     tn_mapping bytes;
+#if TN_BUILD_TFLITE && TN_BUILD_JSON
     if (tn_is_folder(path))
         TN_TRY(tn_nnpackage_model_path(model->heap, path, &within, err));
+#endif
     tn_status status = tn_model_map_file(model, within ? within : path, &bytes, err);
     if (within)
         tn_context(err, status, "%s", within);

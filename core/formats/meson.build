@@ -1,4 +1,4 @@
 core_sources += files('load.c')
-foreach format : ['tflite', 'onnx', 'json', 'tensor']
+foreach format : formats + (has_os ? ['tensor'] : [])
   subdir(format)
 endforeach

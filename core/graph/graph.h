@@ -11,6 +11,9 @@ enum {
     TN_NODE_DOUBTFUL = 1,
 };
 
+/* Unlike tn_op_describe, knows the operators that this build left out. NULL for no operator. */
+const char *tn_op_name(tn_op op);
+
 /* Names are borrowed, and may be NULL. Each of these returns NULL if there is no memory. */
 tn_graph *tn_graph_create(tn_model *model, const char *name, tn_error *err);
 tn_value *tn_graph_add_value(tn_graph *graph, const char *name, const tn_type *type, tn_error *err);

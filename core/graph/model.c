@@ -41,6 +41,7 @@ void tn_model_release(tn_model *model) {
         if (model->files[i].mapped)
             tn_unmap_file(&model->files[i].bytes);
     tn_free(heap, model->graphs);
+    tn_free(heap, model->source_operators);
     tn_free(heap, model->signatures);
     tn_free(heap, model->variables);
     tn_free(heap, model->files);
@@ -91,6 +92,19 @@ const tn_model_file *tn_model_file_of(const tn_model *model, const void *data) {
                 model->files[i].bytes.size)
                 return &model->files[i];
     return NULL;
+}
+
+tn_status tn_model_add_source_operator(tn_model *model, const char *name, tn_error *err) {
+    for (size_t i = 0; i < model->source_operator_count; i++)
+        if (model->source_operators[i] == name)
+            return TN_OK;
+    TN_TRY(TN_RESERVE(model->heap, model->source_operators, model->source_operator_count + 1, err));
+    model->source_operators[model->source_operator_count++] = name;
+    return TN_OK;
+}
+
+const char *tn_model_source_operator(const tn_model *model, size_t index) {
+    return index < model->source_operator_count ? model->source_operators[index] : NULL;
 }
 
 tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature, tn_error *err) {

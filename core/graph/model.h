@@ -28,6 +28,8 @@ struct tn_model {
     tn_signature **signatures;
     tn_value **variables;
     tn_model_file *files; /* the model's own first */
+    const char **source_operators;
+    size_t source_operator_count;
     size_t graph_count, signature_count, variable_count, file_count;
     size_t nodes_made;
     tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
@@ -46,6 +48,9 @@ tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes
 
 /* The file of this model or its original that holds `data`; NULL if none does. */
 const tn_model_file *tn_model_file_of(const tn_model *model, const void *data);
+
+/* Does nothing if this very pointer was added before. The name must be static. */
+tn_status tn_model_add_source_operator(tn_model *model, const char *name, tn_error *err);
 
 /* The signature's strings and arrays must live as long as the model. */
 tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature, tn_error *err);

@@ -1,7 +1,6 @@
 /* The operators' descriptions, made from ops.def. */
-#include "tenon/ops.h"
-
 #include "base/checked.h"
+#include "graph/graph.h"
 
 #include <math.h>
 
@@ -51,21 +50,40 @@ enum {
     no_attrs_size = 0
 };
 
-static const tn_op_info operators[TN_OP_LIMIT] = {
 #define TN_OP(number, ID, name, min_in, max_in, min_out, max_out, set, ...)                        \
-    [number] = {name, set##_attrs, set##_attrs_size, min_in, max_in, min_out, max_out, __VA_ARGS__},
+    static const tn_op_info info_##ID = {name,   set##_attrs, set##_attrs_size, min_in,            \
+                                         max_in, min_out,     max_out,          __VA_ARGS__};
+#include "tenon/ops.def"
+
+static const tn_op_info *const operators[TN_OP_LIMIT] = {
+#define TN_OP(number, ID, ...) [number] = TN_BUILD_OP_##ID ? &info_##ID : NULL,
 #include "tenon/ops.def"
 };
 
 const tn_op_info *tn_op_describe(tn_op op) {
-    return (size_t)op < TN_LENGTH(operators) && operators[op].name ? &operators[op] : NULL;
+    return (size_t)op < TN_LENGTH(operators) ? operators[op] : NULL;
 }
 
 tn_op tn_op_find(const char *name) {
     for (size_t op = 0; name && op < TN_LENGTH(operators); op++)
-        if (operators[op].name && strcmp(operators[op].name, name) == 0)
+        if (operators[op] && strcmp(operators[op]->name, name) == 0)
             return (tn_op)op;
     return TN_OP_NONE;
+}
+
+const char *tn_op_name(tn_op op) {
+    static const uint8_t numbers[] = {
+#define TN_OP(number, ...) number,
+#include "tenon/ops.def"
+    };
+    const char *name =
+#define TN_OP(number, ID, name, ...) name "\0"
+#include "tenon/ops.def"
+        ;
+    for (size_t i = 0; i < TN_LENGTH(numbers); i++, name += strlen(name) + 1)
+        if (numbers[i] == op)
+            return name;
+    return NULL;
 }
 
 void tn_op_default_attrs(tn_op op, void *attrs, size_t size) {

@@ -35,7 +35,7 @@ typedef struct tn_configure_row {
 } tn_configure_row;
 
 #define TN_CONFIGURE(OP, function)                                                                 \
-    { TN_OP_##OP, function }
+    { TN_OP_##OP, TN_BUILD_OP_##OP ? function : NULL }
 
 extern const tn_configure_row tn_elementwise_rows[], tn_reshape_rows[], tn_movement_rows[],
     tn_index_rows[], tn_reduce_rows[], tn_window_rows[], tn_matrix_rows[], tn_norm_rows[],

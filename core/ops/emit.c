@@ -173,7 +173,10 @@ static const void *copy_attrs(tn_emitter *e, tn_op op, const void *attrs) {
 static tn_node *start_node(tn_emitter *e, tn_op op, const void *attrs, tn_value *const *inputs,
                            size_t input_count, size_t output_count) {
     const tn_op_info *info = tn_op_describe(op);
-    if (!info)
+    if (!info && tn_op_name(op))
+        tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "this build has no %s; add it to -Doperators",
+                     tn_op_name(op));
+    else if (!info)
         tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "there is no operator number %d", (int)op);
     else if (input_count > TN_MANY || output_count > TN_MANY)
         tn_emit_fail(e, TN_ERROR_LIMIT, "%s has more than %d operands", info->name, TN_MANY);

@@ -71,8 +71,8 @@ static tn_status verify(const tn_node *node, tn_error *err) {
 
 static tn_status configure(const tn_configure *c) {
     const tn_configure_row *row = find_row(c->node->op);
-    if (!row || !row->configure)
-        return tn_fail(c->err, TN_ERROR_UNSUPPORTED, "this build has no shape inference for %s",
+    if (!row)
+        return tn_fail(c->err, TN_ERROR_UNSUPPORTED, "there is no shape inference for %s",
                        tn_op_describe(c->node->op)->name);
     for (size_t i = 0; i < c->node->output_count; i++)
         tn_out(c, i)->shape.rank = TN_UNKNOWN;

@@ -87,12 +87,10 @@ tn_status tn_backend_open(tn_runtime *runtime, const tn_backend_api *api, const 
     return status;
 }
 
-tn_status tn_backend_create(tn_runtime *runtime, const char *spec, tn_backend **backend,
-                            tn_error *err) {
-    tn_error unwanted;
+tn_status tn_backend_open_named(tn_runtime *runtime, const char *spec, tn_backend **backend,
+                                tn_error *err) {
     char name[TN_LONGEST_BACKEND_NAME + 1] = "";
     const tn_backend_api *api;
-    err = err ? err : &unwanted;
     *backend = NULL;
     if (!spec)
         return tn_fail(err, TN_ERROR_ARGUMENT, "a backend needs a name");
@@ -101,6 +99,12 @@ tn_status tn_backend_create(tn_runtime *runtime, const char *spec, tn_backend **
     TN_TRY(tn_manager_find(runtime->manager, name, &api, err));
     const char *colon = strchr(spec, ':');
     return tn_backend_open(runtime, api, colon ? colon + 1 : NULL, backend, err);
+}
+
+tn_status tn_backend_create(tn_runtime *runtime, const char *spec, tn_backend **backend,
+                            tn_error *err) {
+    tn_error unwanted;
+    return tn_backend_open_named(runtime, spec, backend, err ? err : &unwanted);
 }
 
 tn_backend *tn_backend_retain(tn_backend *backend) {
@@ -122,9 +126,7 @@ const char *tn_backend_name(const tn_backend *backend) {
     return backend->api->name;
 }
 
-tn_status tn_backend_supports(tn_backend *backend, const tn_node *node, tn_error *reason) {
-    tn_error unwanted;
-    reason = reason ? reason : &unwanted;
+tn_status tn_backend_ask(tn_backend *backend, const tn_node *node, tn_error *reason) {
     const tn_op_info *info = tn_op_describe(node->op);
     if (info->traits & TN_TRAIT_HOST)
         return tn_fail(reason, TN_ERROR_UNSUPPORTED, "the host runs %s", info->name);
@@ -135,4 +137,9 @@ tn_status tn_backend_supports(tn_backend *backend, const tn_node *node, tn_error
     if (!reason->message[0])
         tn_fail(reason, TN_ERROR_UNSUPPORTED, "has no %s", info->name);
     return reason->code = TN_ERROR_UNSUPPORTED;
+}
+
+tn_status tn_backend_supports(tn_backend *backend, const tn_node *node, tn_error *reason) {
+    tn_error unwanted;
+    return tn_backend_ask(backend, node, reason ? reason : &unwanted);
 }

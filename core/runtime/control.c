@@ -176,20 +176,17 @@ static tn_status run_once(tn_unit_instance *instance, const tn_node *node, tn_er
 static tn_status dispatch(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
     tn_state *state = instance->frame->runner->state;
     const tn_variable_attrs *attrs = node->attrs;
-    switch (node->op) {
-    case TN_OP_IF:
+    if (TN_BUILD_OP_IF && node->op == TN_OP_IF)
         return run_if(instance, node, err);
-    case TN_OP_WHILE:
+    if (TN_BUILD_OP_WHILE && node->op == TN_OP_WHILE)
         return run_while(instance, node, err);
-    case TN_OP_CALL_ONCE:
+    if (TN_BUILD_OP_CALL_ONCE && node->op == TN_OP_CALL_ONCE)
         return run_once(instance, node, err);
-    case TN_OP_READ_VARIABLE:
+    if (TN_BUILD_OP_READ_VARIABLE && node->op == TN_OP_READ_VARIABLE)
         return read_variable(state, attrs->variable, tn_call_output(&instance->call, node, 0), err);
-    case TN_OP_WRITE_VARIABLE:
+    if (TN_BUILD_OP_WRITE_VARIABLE && node->op == TN_OP_WRITE_VARIABLE)
         return write_variable(state, attrs->variable, tn_call_input(&instance->call, node, 0), err);
-    default:
-        return tn_sequence_node_run(instance, err);
-    }
+    return tn_sequence_node_run(instance, err);
 }
 
 tn_status tn_host_node_run(tn_unit_instance *instance, tn_error *err) {

@@ -144,6 +144,8 @@ static void try_folder_entry(void *context, const char *file) {
 }
 
 static tn_status run_search(search *s) {
+    if (!TN_BUILD_OS)
+        return TN_OK;
     const char *rest = s->manager->search_path, *item;
     for (size_t length; s->status == TN_OK && tn_next_item(&rest, ':', &item, &length);) {
         char *folder = tn_alloc_string(heap_of(s->manager), item, length, s->err);

@@ -62,6 +62,12 @@ tn_status tn_backend_open(tn_runtime *runtime, const tn_backend_api *api, const 
                           tn_backend **backend, tn_error *err);
 tn_backend *tn_backend_retain(tn_backend *backend);
 
+/* tn_backend_create and tn_backend_supports for an error that is not NULL, which spares the stack.
+ */
+tn_status tn_backend_open_named(tn_runtime *runtime, const char *spec, tn_backend **backend,
+                                tn_error *err);
+tn_status tn_backend_ask(tn_backend *backend, const tn_node *node, tn_error *reason);
+
 /* Plugins always get an error to write to, and may leave it empty. So call one as
  * tn_backend_result(backend, function(..., tn_blank(err)), err), which adds the backend's name. */
 static inline tn_error *tn_blank(tn_error *err) {

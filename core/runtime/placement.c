@@ -91,7 +91,7 @@ static void make_offer(offer *o, tn_backend *backend, tn_error *scratch) {
         return;
     const size_t length = strlen(o->refusals);
     const bool shunned = backend == o->shunned;
-    if (!shunned && tn_backend_supports(backend, o->node, scratch) == TN_OK)
+    if (!shunned && tn_backend_ask(backend, o->node, scratch) == TN_OK)
         o->taker = backend;
     else
         tn_format(o->refusals + length, sizeof o->refusals - length, "%s%s: %s", length ? "; " : "",
@@ -112,7 +112,7 @@ static tn_status find_taker(tn_program *program, offer *o, tn_error *err) {
     for (size_t i = 0; !doubtful && i < options->backend_count; i++)
         if (options->backends[i] != backend)
             make_offer(o, options->backends[i], err);
-    if (!o->taker && o->node->op == TN_OP_CUSTOM) {
+    if (TN_BUILD_OP_CUSTOM && !o->taker && o->node->op == TN_OP_CUSTOM) {
         if (!program->custom)
             TN_TRY(tn_backend_open(program->runtime, &tn_custom_backend, "threads=1",
                                    &program->custom, err));

@@ -36,8 +36,8 @@ void tn_program_release(tn_program *program) {
 
 tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, tn_error *err) {
     if (!program->interpreter)
-        TN_TRY(tn_backend_create(program->runtime, "interpreter:threads=1", &program->interpreter,
-                                 err));
+        TN_TRY(tn_backend_open_named(program->runtime, "interpreter:threads=1",
+                                     &program->interpreter, err));
     *interpreter = program->interpreter;
     return TN_OK;
 }
@@ -73,9 +73,9 @@ static tn_status keep_backends(tn_program *program, const tn_compile_options *op
             return tn_fail(err, TN_ERROR_ARGUMENT, "backend %zu is not of the model's runtime", i);
         kept[program->options.backend_count++] = tn_backend_retain(options->backends[i]);
     }
-    if (options->backend_count)
+    if (options->backend_count || (!TN_BUILD_OS && !TN_BUILD_CPU))
         return TN_OK;
-    const tn_status status = tn_backend_create(program->runtime, "cpu", kept, err);
+    const tn_status status = tn_backend_open_named(program->runtime, "cpu", kept, err);
     program->options.backend_count = status == TN_OK;
     if (status != TN_ERROR_NOT_FOUND || options->no_fallback)
         return status;
@@ -162,8 +162,10 @@ static tn_status build(tn_program *program, const tn_model *model,
     TN_TRY(keep_options(program, options, err));
     TN_TRY(set_input_shapes(graph, options, err));
     TN_TRY(tn_graph_infer(graph, err));
+#if TN_BUILD_PASSES
     const tn_pass_options passes = {options->disabled_passes, tn_fold_node, program};
     TN_TRY(tn_passes_run(graph, &passes, err));
+#endif
     TN_TRY(tn_partition(program, graph, &program->main, err));
     for (tn_plan *plan = program->plans; plan; plan = plan->next)
         TN_TRY(compile_plan(plan, err));

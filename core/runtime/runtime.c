@@ -1,3 +1,4 @@
+#include "base/block.h"
 #include "base/error.h"
 #include "runtime/builtin_plugins.h"
 #include "runtime/manager.h"
@@ -18,10 +19,14 @@ static void destroy(tn_runtime *runtime) {
 }
 
 static tn_status complete_options(tn_runtime_options *options, tn_error *err) {
-    if (!options->allocator.allocate && !options->allocator.release)
+    if (options->block && options->allocator.allocate)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "give an allocator or a block, not both");
+    if (options->block)
+        TN_TRY(tn_block_allocator(options->block, options->block_size, &options->allocator, err));
+    else if (!options->allocator.allocate && !options->allocator.release)
         options->allocator = tn_default_allocator();
     if (!options->allocator.allocate || !options->allocator.release)
-        return tn_fail(err, TN_ERROR_ARGUMENT, "the allocator needs both of its functions");
+        return tn_fail(err, TN_ERROR_ARGUMENT, "give a block, or an allocator with both functions");
     if (options->max_memory == 0 || options->max_memory > PTRDIFF_MAX)
         options->max_memory = PTRDIFF_MAX;
     if (options->max_nodes == 0)
@@ -56,6 +61,10 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **runt
     else
         destroy(made);
     return status;
+}
+
+size_t tn_runtime_block_needed(const tn_runtime *runtime) {
+    return tn_block_needed(&runtime->heap.allocator);
 }
 
 tn_status tn_runtime_add_custom_op(tn_runtime *runtime, const tn_custom_op *op, tn_error *err) {

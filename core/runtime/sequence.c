@@ -192,17 +192,20 @@ static tn_status run_forward(const operands *o) {
     return o->first ? tn_cell_hold(o->blobs, o->output, o->first, o->err) : TN_OK;
 }
 
+#define ROW(OP, run)                                                                               \
+    { TN_OP_##OP, TN_BUILD_OP_##OP ? run : NULL }
+
 tn_status tn_sequence_node_run(tn_unit_instance *instance, tn_error *err) {
     static const struct {
         tn_op op;
         tn_status (*run)(const operands *o);
     } rows[] = {
-        {TN_OP_SEQUENCE_MAKE, run_make},     {TN_OP_SEQUENCE_INSERT, run_insert},
-        {TN_OP_SEQUENCE_ERASE, run_erase},   {TN_OP_SEQUENCE_AT, run_at},
-        {TN_OP_SEQUENCE_LENGTH, run_length}, {TN_OP_SEQUENCE_CONCAT, run_concat},
-        {TN_OP_SEQUENCE_SPLIT, run_split},   {TN_OP_OPTIONAL_MAKE, run_forward},
-        {TN_OP_OPTIONAL_HAS, run_has},       {TN_OP_OPTIONAL_GET, run_forward},
-        {TN_OP_FORWARD, run_forward},
+        ROW(SEQUENCE_MAKE, run_make),     ROW(SEQUENCE_INSERT, run_insert),
+        ROW(SEQUENCE_ERASE, run_erase),   ROW(SEQUENCE_AT, run_at),
+        ROW(SEQUENCE_LENGTH, run_length), ROW(SEQUENCE_CONCAT, run_concat),
+        ROW(SEQUENCE_SPLIT, run_split),   ROW(OPTIONAL_MAKE, run_forward),
+        ROW(OPTIONAL_HAS, run_has),       ROW(OPTIONAL_GET, run_forward),
+        ROW(FORWARD, run_forward),
     };
     const tn_call *call = &instance->call;
     const tn_node *node = call->region->nodes[0];

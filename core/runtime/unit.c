@@ -114,7 +114,7 @@ static tn_status evaluate_in_place(tn_program *program, tn_graph *graph, const t
                     .plan = &plan};
     tn_unit_instance instance = {.blobs = &graph->model->blobs};
     TN_TRY(tn_program_interpreter(program, &unit.backend, err));
-    TN_TRY(tn_backend_supports(unit.backend, node, err));
+    TN_TRY(tn_backend_ask(unit.backend, node, err));
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             TN_TRY(tn_constant_align(graph->model, node->inputs[i], err));

@@ -31,6 +31,10 @@ TN_API tn_status tn_model_save(const tn_model *model, const char *path, tn_error
 /* "tflite", "circle", "onnx", "json" or "builder". */
 TN_API const char *tn_model_format(const tn_model *model);
 
+/* The kinds of TFLite or Circle operator that the file held, such as "CONV_2D"; NULL beyond the
+ * last, and for other formats. */
+TN_API const char *tn_model_source_operator(const tn_model *model, size_t index);
+
 /* The graph that runs when no signature is asked for. */
 TN_API const tn_graph *tn_model_graph(const tn_model *model);
 

@@ -28,6 +28,10 @@ typedef struct tn_runtime_options {
     uint64_t max_memory;  /* bytes allocated at once; default: no limit */
     uint32_t max_nodes;   /* in a model, subgraphs included; default: 4,000,000 */
     uint32_t max_nesting; /* of subgraphs; default: 64 */
+    /* Instead of an allocator: one block, aligned as malloc's are, that holds everything. It must
+     * last until the runtime and all that was made from it have been released. */
+    void *block;
+    size_t block_size;
 } tn_runtime_options;
 
 /* `options` may be NULL. */
@@ -37,6 +41,10 @@ TN_API void tn_runtime_release(tn_runtime *runtime);
 
 /* The bytes that are allocated now, and the most that ever were. Either pointer may be NULL. */
 TN_API void tn_runtime_memory(const tn_runtime *runtime, uint64_t *current, uint64_t *peak);
+
+/* With a `block`: the size of the smallest one that would have served every call so far, the peak
+ * during preparation included. After TN_ERROR_MEMORY, the least that gets further. Otherwise 0. */
+TN_API size_t tn_runtime_block_needed(const tn_runtime *runtime);
 
 /* ---- Backends ---- */
 

@@ -1,5 +1,7 @@
 #include "interpreter/mobile/mobile.h"
 
+#define TN_KERNEL_IS_WANTED(flags) true
+
 const tn_kernel tn_mobile_kernels[] = {
     TN_KERNEL(INTEGER_LSTM, TN_KERNEL_QUANTIZED, NULL, tn_run_integer_lstm,
               tn_integer_lstm_scratch),

@@ -34,6 +34,8 @@ enum {
     HYBRID = TN_KERNEL_WIDENS | TN_KERNEL_QUANTIZED
 };
 
+#define TN_KERNEL_IS_WANTED(flags) (TN_BUILD_FLOAT || (int)(flags) == TN_KERNEL_QUANTIZED)
+
 const tn_kernel tn_network_kernels[] = {
     TN_KERNEL(CONV, HYBRID, is_narrow_float, tn_run_conv, tn_conv_scratch),
     TN_KERNEL(CONV, 0, is_wide, tn_run_wide_conv, NULL),

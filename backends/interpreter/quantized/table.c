@@ -12,6 +12,8 @@ static bool is_per_tensor(const tn_node *node) {
 #define UNARY(OP) TN_KERNEL(OP, 0, tn_unary_accepts, tn_quantized_unary, NULL)
 #define BINARY(OP) TN_KERNEL(OP, 0, tn_binary_accepts, tn_quantized_binary, NULL)
 
+#define TN_KERNEL_IS_WANTED(flags) TN_BUILD_QUANTIZED
+
 const tn_kernel tn_quantized_kernels[] = {
     TN_KERNEL(CONV, 0, tn_requantizer_accepts, tn_quantized_conv, NULL),
     TN_KERNEL(CONV_TRANSPOSE, 0, tn_requantizer_accepts, tn_quantized_conv, NULL),

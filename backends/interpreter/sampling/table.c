@@ -1,5 +1,7 @@
 #include "interpreter/sampling/sampling.h"
 
+#define TN_KERNEL_IS_WANTED(flags) TN_BUILD_FLOAT
+
 const tn_kernel tn_sampling_kernels[] = {
     TN_KERNEL(DFT, TN_KERNEL_WIDENS, NULL, tn_run_dft, tn_dft_scratch),
     TN_KERNEL(DETERMINANT, TN_KERNEL_WIDENS, NULL, tn_run_determinant, tn_determinant_scratch),

@@ -119,6 +119,8 @@ static bool can_scatter(const tn_node *node) {
 #define STORED(OP, accepts, name)                                                                  \
     TN_KERNEL(OP, TN_KERNEL_QUANTIZED, accepts, tn_tensor_run_##name, NULL)
 
+#define TN_KERNEL_IS_WANTED(flags) true
+
 const tn_kernel tn_tensor_kernels[] = {
     FORMULA(ABS),
     FORMULA(NEG),

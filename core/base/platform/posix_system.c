@@ -8,12 +8,22 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
+/* Large blocks ask for huge pages: weights then stream with fewer TLB misses, and are first written
+ * with fewer page faults. The part beyond the last whole huge page keeps small ones. */
 static void *default_allocate(void *context, size_t size) {
+    const size_t huge_page = (size_t)2 << 20;
+    void *memory;
     (void)context;
-    return malloc(size);
+    if (size < huge_page)
+        return malloc(size);
+    if (posix_memalign(&memory, huge_page, size) != 0)
+        return NULL;
+    madvise(memory, size - size % huge_page, MADV_HUGEPAGE);
+    return memory;
 }
 
 static void default_release(void *context, void *memory) {

@@ -15,9 +15,13 @@ static tn_status read_tensor(tn_runtime *runtime, const char *path, tn_mapping b
         return tn_fail(
             err, TN_ERROR_FORMAT,
             "this is a zip archive, such as a .npz file; save one array with numpy.save");
-    /* Protobuf has no signature, so it is what remains. */
+        /* Protobuf has no signature, so it is what remains. */
+#if TN_BUILD_ONNX
     if (!tn_npy_recognize(bytes) && !has_extension(path, ".npy"))
         return tn_onnx_read_tensor(runtime, bytes, kind, tensor, err);
+#else
+    (void)kind;
+#endif
     if (kind & TN_KIND_SEQUENCE)
         return tn_fail(err, TN_ERROR_ARGUMENT, "a .npy file cannot hold a sequence");
     return tn_npy_read(runtime, bytes, tensor, err);

@@ -75,6 +75,8 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
     if (!builtin.lower)
         tn_emit_fail(op.e, TN_ERROR_UNSUPPORTED, "operator %d is not supported", (int)code);
     else if (tn_tfl_spend(reader, (uint64_t)op.inputs.count + op.outputs.count)) {
+        if (builtin.name != custom_name)
+            tn_emit_check(op.e, tn_model_add_source_operator(op.e->model, builtin.name, op.e->err));
         tn_value *result = builtin.lower(&op);
         if (result)
             tn_tfl_set_output(&op, 0, result);
@@ -82,6 +84,13 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
 }
 
 /* ---- The list of what is not supported ---- */
+
+static bool is_refused(int32_t code) {
+    const tfl_builtin *row = refused;
+    while (row->name && row->code != code)
+        row++;
+    return row->name != NULL;
+}
 
 static void name_operator(int32_t code, const char *custom_name, const tfl_builtin *builtin,
                           char *name, size_t capacity) {
@@ -91,7 +100,8 @@ static void name_operator(int32_t code, const char *custom_name, const tfl_built
     for (int32_t skipped = FIRST_STABLEHLO; stablehlo && skipped <= code; skipped++)
         stablehlo = tn_next_item(&rest, ' ', &item, &length);
     if (builtin->name)
-        tn_format(name, capacity, "%s", builtin->name);
+        tn_format(name, capacity, is_refused(code) ? "%s" : "%s (add it to -Dtflite_operators)",
+                  builtin->name);
     else if (stablehlo)
         tn_format(name, capacity, "STABLEHLO_%.*s", (int)length, item);
     else if (code != BUILTIN_CUSTOM)

@@ -23,7 +23,7 @@ typedef struct tfl_builtin {
 } tfl_builtin;
 
 #define TFL_BUILTIN(code, NAME, lower, variant)                                                    \
-    { code, variant, #NAME, lower }
+    { code, variant, #NAME, TN_BUILD_HAS_TFLITE_OPERATOR(#NAME) ? lower : NULL }
 
 extern const tfl_builtin tn_tfl_elementwise[], tn_tfl_movement[], tn_tfl_slicing[],
     tn_tfl_indexing[], tn_tfl_reductions[], tn_tfl_network[], tn_tfl_recurrent[], tn_tfl_lstm[],

@@ -4,7 +4,6 @@ core_sources += files(
   'flexbuffer.c',
   'formulas.c',
   'import.c',
-  'nnpackage.c',
   'operands.c',
   'subgraph.c',
   'tensor.c',
@@ -23,3 +22,6 @@ core_sources += files(
   'lower/sampling.c',
   'lower/slicing.c',
 )
+if 'json' in formats
+  core_sources += files('nnpackage.c')
+endif

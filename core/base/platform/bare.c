@@ -1,0 +1,114 @@
+/* The platform with no operating system: one thread, no files, no plugins, no clock and no heap. */
+#include "base/platform/platform.h"
+
+#include "base/error.h"
+
+static tn_status fail_without_files(tn_error *err) {
+    return tn_fail(err, TN_ERROR_UNSUPPORTED, "this build has no files");
+}
+
+tn_allocator tn_default_allocator(void) {
+    return (tn_allocator){0};
+}
+
+uint64_t tn_clock(void) {
+    return 0;
+}
+
+tn_status tn_map_file(const char *path, tn_mapping *mapping, tn_error *err) {
+    (void)path, (void)mapping;
+    return fail_without_files(err);
+}
+
+void tn_unmap_file(tn_mapping *mapping) {
+    (void)mapping;
+}
+
+void tn_evict_mapped(const void *data, size_t size) {
+    (void)data, (void)size;
+}
+
+bool tn_is_folder(const char *path) {
+    (void)path;
+    return false;
+}
+
+tn_status tn_resolve_path(tn_heap *heap, const char *path, char **resolved, tn_error *err) {
+    (void)heap, (void)path;
+    *resolved = NULL;
+    return fail_without_files(err);
+}
+
+void tn_list_folder(const char *path, void (*visit)(void *context, const char *name),
+                    void *context) {
+    (void)path, (void)visit, (void)context;
+}
+
+tn_status tn_write_file(tn_heap *heap, const char *path, const tn_bytes *pieces, size_t count,
+                        tn_error *err) {
+    (void)heap, (void)path, (void)pieces, (void)count;
+    return fail_without_files(err);
+}
+
+tn_status tn_library_open(const char *path, void **library, tn_error *err) {
+    (void)path, (void)library;
+    return fail_without_files(err);
+}
+
+tn_symbol *tn_library_symbol(void *library, const char *name) {
+    (void)library, (void)name;
+    return NULL;
+}
+
+void tn_library_close(void *library) {
+    (void)library;
+}
+
+tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err) {
+    (void)heap, (void)err;
+    *folder = NULL;
+    return TN_OK;
+}
+
+const char *tn_environment(const char *name) {
+    (void)name;
+    return NULL;
+}
+
+tn_status tn_mutex_create(tn_heap *heap, tn_mutex **mutex, tn_error *err) {
+    (void)heap, (void)err;
+    *mutex = NULL;
+    return TN_OK;
+}
+
+void tn_mutex_destroy(tn_heap *heap, tn_mutex *mutex) {
+    (void)heap, (void)mutex;
+}
+
+void tn_mutex_lock(tn_mutex *mutex) {
+    (void)mutex;
+}
+
+void tn_mutex_unlock(tn_mutex *mutex) {
+    (void)mutex;
+}
+
+uint32_t tn_cpu_count(void) {
+    return 1;
+}
+
+tn_status tn_pool_create(tn_heap *heap, uint32_t threads, tn_pool **pool, tn_error *err) {
+    (void)heap, (void)threads, (void)err;
+    *pool = NULL;
+    return TN_OK;
+}
+
+void tn_pool_destroy(tn_heap *heap, tn_pool *pool) {
+    (void)heap, (void)pool;
+}
+
+void tn_pool_run(tn_pool *pool, size_t count, void (*task)(void *, size_t, size_t), void *context) {
+    (void)pool;
+    for (size_t i = 0; i < count; i++)
+        task(context, i, 0);
+}
