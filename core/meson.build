@@ -1,11 +1,12 @@
 core_sources = []
-foreach layer : ['base', 'graph', 'ops', 'formats', 'passes', 'runtime', 'train']
 foreach layer : ['base', 'graph', 'ops', 'formats', 'runtime']
   subdir(layer)
 endforeach
-if get_option('passes')
-  subdir('passes')
-endif
+foreach option, layer : {'passes': 'passes', 'training': 'train'}
+  if get_option(option)
+    subdir(layer)
+  endif
+endforeach
 
 core_dependencies = [math]
 if has_os

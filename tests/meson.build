@@ -34,3 +34,4 @@ foreach folder : [
 endforeach
 
 subdir('install')
+subdir('embedded')

@@ -3,6 +3,14 @@
 #include "base/error.h"
 #include "runtime/device.h"
 
+static tn_status prepare(tn_executable *exe, tn_error *err) {
+    tn_status status = tn_ports_pass_inputs(exe, err);
+    if (status == TN_OK)
+        status = tn_frame_prepare(exe->frame, err);
+    tn_frame_finish(exe->frame);
+    return status;
+}
+
 static tn_status set_up(tn_executable *exe, tn_state *shared, tn_error *err) {
     tn_runner *runner = &exe->runner;
     if (shared)
@@ -15,7 +23,7 @@ static tn_status set_up(tn_executable *exe, tn_state *shared, tn_error *err) {
     for (size_t i = 0; i < exe->input_count; i++)
         if (!tn_tensor_data(exe->tensors[i]))
             return TN_OK;
-    return tn_executable_prepare(exe, err);
+    return prepare(exe, err);
 }
 
 tn_status tn_executable_create(tn_program *program, tn_state *shared, tn_executable **executable,
@@ -83,12 +91,7 @@ void tn_executable_release(tn_executable *executable) {
 
 tn_status tn_executable_prepare(tn_executable *executable, tn_error *err) {
     tn_error unwanted;
-    err = err ? err : &unwanted;
-    tn_status status = tn_ports_pass_inputs(executable, err);
-    if (status == TN_OK)
-        status = tn_frame_prepare(executable->frame, err);
-    tn_frame_finish(executable->frame);
-    return status;
+    return prepare(executable, err ? err : &unwanted);
 }
 
 static tn_status run(tn_executable *exe, tn_error *err) {

@@ -2,6 +2,7 @@ subdir('plugins')
 
 sources = files(
   'backends.c',
+  'block.c',
   'builder.c',
   'control.c',
   'custom.c',

@@ -1,4 +1,5 @@
 /* tenon info: describes a model, and where its nodes would run. */
+#include "graphs.h"
 #include "regions.h"
 #include "report.h"
 #include "session.h"
@@ -50,37 +51,17 @@ static void describe_interface(const cli_model *model, cJSON *report) {
 }
 
 /* The graphs that a graph's nodes run, directly or not, each once. */
-typedef struct graph_list {
-    const tn_graph **items;
-    size_t count;
-} graph_list;
-
-static void add_graph(graph_list *graphs, const tn_graph *graph) {
-    for (size_t i = 0; i < graphs->count; i++)
-        if (graphs->items[i] == graph)
-            return;
-    graphs->items = cli_resize(graphs->items, graphs->count + 1, sizeof *graphs->items);
-    graphs->items[graphs->count++] = graph;
-}
-
-static void add_subgraphs(graph_list *graphs, const tn_node *node) {
-    for (const tn_attr_info *attr = tn_op_describe(node->op)->attrs; attr && attr->name; attr++)
-        if (attr->type == TN_ATTR_GRAPH)
-            add_graph(graphs, *(const tn_graph *const *)((const char *)node->attrs + attr->offset));
-}
-
 static void describe_contents(const cli_model *model, cJSON *report) {
     cJSON *operators = cJSON_AddArrayToObject(report, "operators");
     cJSON *memory = cJSON_AddObjectToObject(report, "memory");
     cli_add_number(memory, "constant_bytes", 0);
-    graph_list graphs = {0};
-    add_graph(&graphs, model->graph);
+    cli_graphs graphs = {0};
+    cli_graphs_add(&graphs, model->graph);
     for (size_t g = 0; g < graphs.count; g++) {
         const tn_graph *graph = graphs.items[g];
         for (size_t i = 0; i < graph->node_count; i++) {
             const char *name = tn_op_describe(graph->nodes[i]->op)->name;
             cli_accumulate(cli_find_row(operators, "op", name), "loaded", 1);
-            add_subgraphs(&graphs, graph->nodes[i]);
         }
         for (size_t i = 0; i < graph->value_count; i++)
             if (graph->values[i]->known == TN_KNOWN_CONSTANT)
@@ -245,5 +226,9 @@ static tn_status describe(cli_model *model, tn_error *err) {
 }
 
 tn_status cli_info(const cli_args *args, tn_error *err) {
+    if (args->build_config)
+        return cli_build_config(args, err);
+    if (args->operands.count > 1)
+        cli_wrong_call("info takes one model, unless --build-config is given");
     return cli_with_model(args, describe, err);
 }

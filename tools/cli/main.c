@@ -8,7 +8,7 @@ static const cli_command commands[] = {
     {CLI_RUN, "run", "MODEL", "Run a model once, and summarize its outputs", cli_run},
     {CLI_BENCH, "bench", "MODEL...", "Time models, or every model in a folder", cli_bench},
     {CLI_CHECK, "check", "PATH...", "Run every test case at or under each path", cli_check},
-    {CLI_INFO, "info", "MODEL", "Describe a model, and where its nodes would run", cli_info},
+    {CLI_INFO, "info", "MODEL...", "Describe a model, and where its nodes would run", cli_info},
     {CLI_CONFORM, "conform", "", "Check a backend against the interpreter", cli_conform},
     {CLI_DIFF, "diff", "MODEL", "Find the first node at which two backends part", cli_diff},
     {CLI_CONVERT, "convert", "MODEL", "Write a model in Tenon's JSON form", cli_convert},

@@ -1,6 +1,7 @@
 cli_sources = files(
   'backends.c',
   'bench.c',
+  'build_config.c',
   'cases.c',
   'check.c',
   'compare.c',
@@ -15,6 +16,7 @@ cli_sources = files(
   'drawing.c',
   'elements.c',
   'files.c',
+  'graphs.c',
   'info.c',
   'inputs.c',
   'main.c',

@@ -156,6 +156,8 @@ static const option options[] = {
      "Run each case in its own process, so that a crash fails only it"},
     {CLI_INFO, 0, "nodes", NULL, as_flag, FIELD(nodes), NULL,
      "List every compiled node, with its shapes and its backend"},
+    {CLI_INFO, 0, "build-config", NULL, as_flag, FIELD(build_config), NULL,
+     "Print the Meson options for the smallest library that runs the models"},
     {CLI_INFO, 0, "graph", "FILE", as_text, FIELD(graph), NULL,
      "Draw the compiled model, coloured by backend, as .dot or .svg"},
     {CLI_CONFORM, 'b', "backend", "NAME[:KEY=VALUE,...]", as_list, FIELD(backends), NULL,

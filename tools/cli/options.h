@@ -10,11 +10,11 @@ enum {
     CLI_BENCH = 1 << 1,
     CLI_CHECK = 1 << 2,
     CLI_INFO = 1 << 3,
-    CLI_CONFORM = 1 << 8,
     CLI_DIFF = 1 << 4,
     CLI_CONVERT = 1 << 5,
     CLI_BACKENDS = 1 << 6,
-    CLI_TRAIN = 1 << 12,
+    CLI_CONFORM = 1 << 7,
+    CLI_TRAIN = 1 << 8,
 };
 
 /* One number, or one for each channel. */
@@ -45,7 +45,7 @@ typedef struct cli_args {
     const char *trace, *graph, *only;
     uint64_t cases, seed;
 
-    bool isolate, nodes;
+    bool isolate, nodes, build_config;
     double tolerance;
 
     cli_strings x, validation_x, weights;
@@ -72,6 +72,7 @@ tn_status cli_run(const cli_args *args, tn_error *err);
 tn_status cli_bench(const cli_args *args, tn_error *err);
 tn_status cli_check(const cli_args *args, tn_error *err);
 tn_status cli_info(const cli_args *args, tn_error *err);
+tn_status cli_build_config(const cli_args *args, tn_error *err); /* a part of info */
 tn_status cli_conform(const cli_args *args, tn_error *err);
 tn_status cli_diff(const cli_args *args, tn_error *err);
 tn_status cli_convert(const cli_args *args, tn_error *err);
