@@ -50,7 +50,6 @@ static void describe_interface(const cli_model *model, cJSON *report) {
     }
 }
 
-/* The graphs that a graph's nodes run, directly or not, each once. */
 static void describe_contents(const cli_model *model, cJSON *report) {
     cJSON *operators = cJSON_AddArrayToObject(report, "operators");
     cJSON *memory = cJSON_AddObjectToObject(report, "memory");
