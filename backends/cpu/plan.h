@@ -47,6 +47,9 @@ typedef struct tn_cpu_step {
     /* The operation's nodes that it covers; all of them if the count is 0. */
     uint32_t first_node, node_count;
     void *arguments; /* optional: already made, with tn_cpu_plan_allocate */
+    /* Optional. The items form this many equal groups, each of which ends before the next begins.
+     * Every item is then a range of its own, whatever the cycles. */
+    uint32_t phases;
 } tn_cpu_step;
 
 /* Adds a step, and returns its arguments: `size` bytes of zeros for the caller to fill. NULL, with

@@ -114,8 +114,9 @@ END_TEST
 static const tn_value *recurrent_weights(tn_builder *builder, int rows, int columns) {
     const char *dims = test_format("%d,%d", rows, columns);
     if (test_random() % 3 == 0)
-        return small_weights(builder, dims, "axis=0", test_random() % 2 ? rows : 1);
-    return test_constant(builder, test_format("f32[%s] random -0.2 0.2", dims));
+        return small_weights(builder, dims, "axis=0", rows < 300 && test_random() % 2 ? rows : 1);
+    return test_constant(builder, test_format("f32[%s] random %g %g", dims, -1.5 / (columns + 5),
+                                              1.5 / (columns + 5)));
 }
 
 /* Half the time, an input of this shape. */
@@ -143,7 +144,8 @@ static tn_lstm_attrs any_attributes(bool usual) {
 START_TEST(recurrent_layers_agree) {
     static const int sizes[] = {1, 3, 8, 13, 32, 50}, gate_counts[] = {4, 3, 1};
     test_seed((uint64_t)_i);
-    const int gates = gate_counts[_i % 3], units = ANY(sizes), features = ANY(sizes);
+    const int gates = gate_counts[_i % 3], features = ANY(sizes);
+    const int units = _i < 108 ? ANY(sizes) : gates > 1 ? 250 : 400; /* for two threads */
     const int batches = (int)test_random_in(1, 7), times = _i < 3 ? 0 : (int)test_random_in(1, 6);
     const bool projects = gates == 4 && _i % 4 == 0;
     const int state = projects ? ANY(sizes) : units, width = gates * units;
@@ -182,5 +184,5 @@ TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
     tcase_add_loop_test(tests, hybrid_convolutions_agree, 0, 32);
-    tcase_add_loop_test(tests, recurrent_layers_agree, 0, 120);
+    tcase_add_loop_test(tests, recurrent_layers_agree, 0, 126);
 }

@@ -38,6 +38,11 @@ void *tn_cpu_plan_allocate(tn_cpu_plan *plan, size_t count, size_t size) {
 }
 
 static void divide_step(tn_cpu_planned_step *step, const tn_cpu_step *wanted, size_t threads) {
+    if (wanted->phases > 0) {
+        step->rounds = wanted->phases;
+        step->parts = (uint32_t)(step->count / wanted->phases);
+        return;
+    }
     const size_t cycles = wanted->cycles;
     const size_t rounds = tn_cpu_min(cycles / CYCLES_PER_ROUND, step->count / threads);
     step->rounds = (uint32_t)tn_cpu_max(tn_cpu_min(rounds, UINT16_MAX), 1);

@@ -8,12 +8,19 @@ static void multiply(const tn_cpu_cell_step *s, const tn_cpu_matrix *matrix, con
     tn_cpu_matrix_multiply(matrix, &gemm, 0, tn_cpu_gemm_panel_count(matrix->columns), s->scratch);
 }
 
-/* Adds a * matrix + bias to the gates from `first` on. */
-static void add_to_gates(const tn_cpu_cell_step *s, const tn_cpu_matrix *matrix, const float *a,
-                         const float *bias, size_t first) {
-    const tn_cpu_epilogue adding = {bias ? bias + first : NULL, .residual = s->gates + first,
-                                    .residual_stride = s->gates_stride};
-    multiply(s, matrix, a, s->gates + first, s->gates_stride, &adding);
+void tn_cpu_recur(const tn_cpu_cell_step *s, size_t begin, size_t end) {
+    const tn_cpu_matrix *r = &s->cell->recurrent;
+    const bool apart = s->cell->reset_after;
+    const tn_cpu_epilogue epilogue = {s->recurrent_bias, .residual = apart ? NULL : s->gates,
+                                      .residual_stride = s->gates_stride};
+    const tn_cpu_gemm gemm = {s->h,
+                              r->depth,
+                              NULL,
+                              apart ? s->spare : s->gates,
+                              apart ? r->columns : s->gates_stride,
+                              s->rows,
+                              .epilogue = &epilogue};
+    tn_cpu_matrix_multiply(r, &gemm, begin, end, s->scratch);
 }
 
 static void apply(const tn_cpu_activation *activation, float *data, size_t count) {
@@ -77,24 +84,18 @@ static void finish_lstm_row(const tn_cpu_cell_step *s, float *gates, float *c, f
 void tn_cpu_step_lstm(const tn_cpu_cell_step *s) {
     const tn_cpu_cell *cell = s->cell;
     const bool projects = cell->second.columns > 0;
-    add_to_gates(s, &cell->recurrent, s->h, NULL, 0);
     for (size_t row = 0; row < s->rows; row++)
         finish_lstm_row(s, s->gates + row * s->gates_stride, s->c + row * cell->units,
                         (projects ? s->spare : s->h) + row * cell->units);
     if (projects)
         multiply(s, &cell->second, s->spare, s->h, cell->state_size,
-                 &(tn_cpu_epilogue){s->second_bias, .after = cell->projection_clip});
+                 &(tn_cpu_epilogue){s->projection_bias, .after = cell->projection_clip});
 }
 
 void tn_cpu_step_gru(const tn_cpu_cell_step *s) {
     const tn_cpu_cell *cell = s->cell;
     const size_t units = cell->units;
-    const bool reset_first = cell->second.columns > 0;
-    if (reset_first)
-        add_to_gates(s, &cell->recurrent, s->h, s->second_bias, 0);
-    else
-        multiply(s, &cell->recurrent, s->h, s->spare, 3 * units,
-                 &(tn_cpu_epilogue){s->second_bias});
+    const bool reset_first = !cell->reset_after;
     for (size_t row = 0; row < s->rows; row++) {
         float *gates = s->gates + row * s->gates_stride, *candidate = gates + 2 * units;
         const float *reset = gates + units, *recurrent = s->spare + row * 3 * units;
@@ -107,8 +108,12 @@ void tn_cpu_step_gru(const tn_cpu_cell_step *s) {
         else
             multiply_add(candidate, reset, recurrent + 2 * units, candidate, units);
     }
-    if (reset_first)
-        add_to_gates(s, &cell->second, s->spare, s->second_bias, 2 * units);
+    if (reset_first) {
+        const tn_cpu_epilogue adding = {s->recurrent_bias ? s->recurrent_bias + 2 * units : NULL,
+                                        .residual = s->gates + 2 * units,
+                                        .residual_stride = s->gates_stride};
+        multiply(s, &cell->second, s->spare, s->gates + 2 * units, s->gates_stride, &adding);
+    }
     for (size_t row = 0; row < s->rows; row++) {
         float *update = s->gates + row * s->gates_stride, *candidate = update + 2 * units;
         open_gates(cell, &cell->candidate, candidate, units);
@@ -118,7 +123,6 @@ void tn_cpu_step_gru(const tn_cpu_cell_step *s) {
 
 void tn_cpu_step_rnn(const tn_cpu_cell_step *s) {
     const tn_cpu_cell *cell = s->cell;
-    add_to_gates(s, &cell->recurrent, s->h, NULL, 0);
     for (size_t row = 0; row < s->rows; row++) {
         float *gates = s->gates + row * s->gates_stride;
         apply(&cell->clip, gates, cell->units);

@@ -4,6 +4,7 @@
 
 #include "cpu/sequence/matrix.h"
 
+#define tn_cpu_recur TN_ISA(tn_cpu_recur)
 #define tn_cpu_step_lstm TN_ISA(tn_cpu_step_lstm)
 #define tn_cpu_step_gru TN_ISA(tn_cpu_step_gru)
 #define tn_cpu_step_rnn TN_ISA(tn_cpu_step_rnn)
@@ -18,6 +19,7 @@ typedef struct tn_cpu_cell {
     tn_cpu_activation gate, candidate, output;
     tn_cpu_activation clip, cell_clip, projection_clip;
     bool coupled;
+    bool reset_after; /* a GRU whose r h is kept apart from its gates */
 } tn_cpu_cell;
 
 typedef struct tn_cpu_cell_step {
@@ -25,13 +27,16 @@ typedef struct tn_cpu_cell_step {
     size_t rows;
     float *gates; /* w x + bias; overwritten */
     size_t gates_stride;
-    float *h, *c; /* dense */
-    const float *peepholes;
-    const float *second_bias; /* the projection's, or r's in a GRU */
-    float *spare;             /* as large as the rows' gates */
-    void *scratch;            /* for the matrices */
+    float *h, *c;                                              /* dense */
+    const float *peepholes, *recurrent_bias, *projection_bias; /* optional */
+    float *spare;                                              /* as large as the rows' gates */
+    void *scratch;                                             /* for the matrices */
 } tn_cpu_cell_step;
 
+/* The first half, and nearly all the work: some panels of r h. */
+void tn_cpu_recur(const tn_cpu_cell_step *step, size_t begin, size_t end);
+
+/* The second half, which updates the states. */
 void tn_cpu_step_lstm(const tn_cpu_cell_step *step);
 void tn_cpu_step_gru(const tn_cpu_cell_step *step);
 void tn_cpu_step_rnn(const tn_cpu_cell_step *step);

@@ -1,5 +1,6 @@
 /* LSTM, GRU and RNN in two steps: one product with the inputs of all times, then a walk through
- * time, in which threads share out the batch. The states live in the outputs. */
+ * time. Threads share out the batch or, if the weights are large, each time's product with them.
+ * The states live in the outputs. */
 #include "cpu/sequence/cells.h"
 
 enum {
@@ -9,7 +10,13 @@ enum {
     BIAS,
     LSTM_NORM_SCALES = 8,
     LSTM_PROJECTION = 9,
+    LSTM_PROJECTION_BIAS = 10,
     ABSENT = 11,
+};
+
+enum {
+    SHARE_CYCLES = 12000,  /* of one time's product: less does not pay for the two meetings */
+    LONG_CYCLES = 1 << 27, /* a longer walk must be open to cancelling */
 };
 
 /* An operator's step, and which of its inputs is what. */
@@ -17,11 +24,11 @@ typedef struct kind {
     tn_op op;
     const char *name;
     void (*step)(const tn_cpu_cell_step *step);
-    uint8_t gates, h, c, lengths, peepholes, second_bias;
+    uint8_t gates, h, c, lengths, peepholes, recurrent_bias;
 } kind;
 
 static const kind kinds[] = {
-    {TN_OP_LSTM, "lstm", tn_cpu_step_lstm, 4, 4, 5, 6, 7, 10},
+    {TN_OP_LSTM, "lstm", tn_cpu_step_lstm, 4, 4, 5, 6, 7, ABSENT},
     {TN_OP_GRU, "gru", tn_cpu_step_gru, 3, 5, ABSENT, 6, ABSENT, 4},
     {TN_OP_RNN, "rnn", tn_cpu_step_rnn, 1, 4, ABSENT, 5, ABSENT, ABSENT},
 };
@@ -36,11 +43,11 @@ typedef struct walk {
     const layer *layer;
     size_t batches, times;
     size_t batch_pitch, time_pitch; /* in rows of the gates, and of y */
-    size_t spare_floats;
+    size_t shares;                  /* of a phase */
     const void *lengths;
     tn_dtype length_type;
-    const float *first_h, *first_c, *peepholes, *second_bias;
-    float *gates, *y, *h, *c;
+    const float *first_h, *first_c, *peepholes, *recurrent_bias, *projection_bias;
+    float *gates, *spare, *y, *h, *c;
 } walk;
 
 /* ---- Running ---- */
@@ -58,55 +65,98 @@ static tn_status check_lengths(const void *arguments, const tn_host *host, tn_er
     return TN_OK;
 }
 
-/* Returns the state's rows from `first` on. */
-static float *start_state(float *state, const float *initial, size_t size, size_t first,
-                          size_t rows) {
-    if (!state)
-        return NULL;
-    if (initial)
-        return memmove(state + first * size, initial + first * size, rows * size * sizeof *state);
-    return memset(state + first * size, 0, rows * size * sizeof *state);
+static void start_state(float *state, const float *initial, size_t size, size_t begin, size_t end) {
+    const size_t bytes = (end - begin) * size * sizeof *state;
+    if (state && initial)
+        memmove(state + begin * size, initial + begin * size, bytes);
+    else if (state)
+        memset(state + begin * size, 0, bytes);
 }
 
-/* Takes some batches of one length through time together. */
-static void walk_rows(const walk *w, size_t first, size_t rows, size_t length, float *scratch) {
+static void start_states(const walk *w, size_t begin, size_t end) {
+    start_state(w->h, w->first_h, w->layer->cell.state_size, begin, end);
+    start_state(w->c, w->first_c, w->layer->cell.units, begin, end);
+}
+
+/* What to do with some batches at their `index`th step. */
+typedef struct chore {
+    size_t begin, end, index;
+    size_t first_panel, end_panel; /* of the product */
+    bool finishes;
+} chore;
+
+/* For batches of one length, which go together. */
+static void advance_rows(const walk *w, const chore *job, size_t first, size_t rows,
+                         void *scratch) {
     const tn_cpu_cell *cell = &w->layer->cell;
     const size_t size = cell->state_size, width = cell->input.columns;
-    tn_cpu_cell_step step = {
+    const size_t length = (size_t)length_of(w, first);
+    const bool active = job->index < length;
+    const size_t time = w->layer->reverse && active ? length - 1 - job->index : job->index;
+    const size_t row = first * w->batch_pitch + time * w->time_pitch;
+    const tn_cpu_cell_step step = {
         .cell = cell,
         .rows = rows,
+        .gates = w->gates + row * width,
         .gates_stride = w->batch_pitch * width,
-        .h = start_state(w->h, w->first_h, size, first, rows),
-        .c = start_state(w->c, w->first_c, cell->units, first, rows),
+        .h = w->h + first * size,
+        .c = w->c ? w->c + first * cell->units : NULL,
         .peepholes = w->peepholes,
-        .second_bias = w->second_bias,
-        .spare = scratch,
-        .scratch = scratch + w->spare_floats,
+        .recurrent_bias = w->recurrent_bias,
+        .projection_bias = w->projection_bias,
+        .spare = w->spare + first * width,
+        .scratch = scratch,
     };
-    for (size_t i = 0; i < w->times; i++) {
-        const size_t time = w->layer->reverse && i < length ? length - 1 - i : i;
-        const size_t row = first * w->batch_pitch + time * w->time_pitch;
-        step.gates = w->gates + row * width;
-        if (i < length)
-            w->layer->kind->step(&step);
-        for (size_t r = 0; r < rows; r++) {
-            float *y = w->y + (row + r * w->batch_pitch) * size;
-            if (i < length)
-                memcpy(y, step.h + r * size, size * sizeof *y);
-            else
-                memset(y, 0, size * sizeof *y);
-        }
+    if (active)
+        tn_cpu_recur(&step, job->first_panel, job->end_panel);
+    if (active && job->finishes)
+        w->layer->kind->step(&step);
+    for (size_t r = 0; job->finishes && r < rows; r++) {
+        float *y = w->y + (row + r * w->batch_pitch) * size;
+        if (active)
+            memcpy(y, step.h + r * size, size * sizeof *y);
+        else
+            memset(y, 0, size * sizeof *y);
     }
 }
 
-static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const walk *w = arguments;
-    for (size_t rows; begin < end; begin += rows) {
-        const int64_t length = length_of(w, begin);
-        for (rows = 1; begin + rows < end && length_of(w, begin + rows) == length;)
+static void advance(const walk *w, const chore *job, void *scratch) {
+    for (size_t first = job->begin, rows; first < job->end; first += rows) {
+        rows = 1;
+        while (first + rows < job->end && length_of(w, first + rows) == length_of(w, first))
             rows++;
-        walk_rows(w, begin, rows, (size_t)length, scratch);
+        advance_rows(w, job, first, rows, scratch);
     }
+}
+
+static size_t panel_count(const walk *w) {
+    return tn_cpu_gemm_panel_count(w->layer->cell.recurrent.columns);
+}
+
+static void run_batches(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const walk *w = arguments;
+    start_states(w, begin, end);
+    for (size_t index = 0; index < w->times; index++)
+        advance(w, &(chore){begin, end, index, 0, panel_count(w), true}, scratch);
+}
+
+/* The first phase starts the states. Then each time has one for its product, and one for the rest.
+ */
+static void run_phase(const void *arguments, size_t item, size_t end, void *scratch) {
+    const walk *w = arguments;
+    const size_t phase = item / w->shares, share = item % w->shares;
+    const size_t first = tn_cpu_divide_up(w->batches * share, w->shares);
+    const size_t stop = tn_cpu_divide_up(w->batches * (share + 1), w->shares);
+    (void)end;
+    if (phase == 0)
+        start_states(w, first, stop);
+    else if (phase % 2)
+        advance(w,
+                &(chore){0, w->batches, phase / 2, panel_count(w) * share / w->shares,
+                         panel_count(w) * (share + 1) / w->shares},
+                scratch);
+    else
+        advance(w, &(chore){first, stop, phase / 2 - 1, .finishes = true}, scratch);
 }
 
 /* ---- Compiling ---- */
@@ -161,8 +211,7 @@ static tn_lstm_attrs attributes_of(const tn_node *node) {
 static tn_status pack_weights(tn_cpu_compiler *compiler, const tn_node *node, tn_cpu_cell *cell) {
     const tn_value *w = node->inputs[W], *r = node->inputs[R];
     const tn_value *projection = tn_node_input(node, LSTM_PROJECTION);
-    const bool reset_first =
-        node->op == TN_OP_GRU && !((const tn_gru_attrs *)node->attrs)->reset_after;
+    const bool reset_first = node->op == TN_OP_GRU && !cell->reset_after;
     const size_t width = (size_t)w->shape.dims[0], early = width - (reset_first ? cell->units : 0);
     TN_TRY(tn_cpu_matrix_pack(compiler, w, 1, 0, width, &cell->input));
     TN_TRY(tn_cpu_matrix_pack(compiler, r, 1, 0, early, &cell->recurrent));
@@ -192,6 +241,7 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
         .cell_clip = clip_to(attrs.cell_clip),
         .projection_clip = clip_to(attrs.projection_clip),
         .coupled = attrs.coupled,
+        .reset_after = node->op == TN_OP_GRU && ((const tn_gru_attrs *)node->attrs)->reset_after,
     };
     return pack_weights(compiler, node, &l->cell);
 }
@@ -205,10 +255,34 @@ static void bind_walk(tn_cpu_plan *plan, const tn_node *node, const kind *k, wal
     tn_cpu_bind(plan, &w->first_h, tn_node_input(node, k->h));
     tn_cpu_bind(plan, &w->first_c, tn_node_input(node, k->c));
     tn_cpu_bind(plan, &w->peepholes, tn_node_input(node, k->peepholes));
-    tn_cpu_bind(plan, &w->second_bias, tn_node_input(node, k->second_bias));
+    tn_cpu_bind(plan, &w->recurrent_bias, tn_node_input(node, k->recurrent_bias));
+    tn_cpu_bind(plan, &w->projection_bias, tn_node_input(node, LSTM_PROJECTION_BIAS));
     tn_cpu_bind(plan, &w->y, node->outputs[0]);
     tn_cpu_bind(plan, &w->h, node->outputs[1]);
     tn_cpu_bind(plan, &w->c, node->output_count > 2 ? node->outputs[2] : NULL);
+}
+
+static tn_cpu_step walk_step(const tn_cpu_plan *plan, const layer *l, size_t batches,
+                             size_t times) {
+    const tn_cpu_cell *cell = &l->cell;
+    const size_t cycles = tn_cpu_gemm_cycles(batches, cell->recurrent.columns, cell->state_size);
+    tn_cpu_step step = {
+        .kernel = l->kind->name,
+        .task = run_batches,
+        .count = batches,
+        .cycles = tn_cpu_product(times, cycles),
+        .scratch = tn_cpu_max(tn_cpu_matrix_scratch(&cell->recurrent, batches),
+                              tn_cpu_matrix_scratch(&cell->second, batches)),
+        .costly_start = true,
+    };
+    const size_t shares = tn_cpu_max(tn_cpu_min(plan->threads, cycles / SHARE_CYCLES), 1);
+    const bool few_batches = shares > 1 && batches < plan->threads * 6;
+    if ((few_batches || step.cycles > LONG_CYCLES) && times < INT32_MAX / shares) {
+        step.task = run_phase;
+        step.phases = (uint32_t)(2 * times + 1);
+        step.count = step.phases * shares;
+    }
+    return step;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -220,27 +294,23 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const size_t times = (size_t)x->shape.dims[l->batch_major], width = cell->input.columns;
     const tn_value *gates =
         tn_cpu_temporary(plan, tn_cpu_product(batches * times, width * sizeof(float)));
-    if (!gates)
+    const tn_value *spare = tn_cpu_temporary(plan, tn_cpu_product(batches, width * sizeof(float)));
+    if (!gates || !spare)
         return TN_ERROR_MEMORY;
     TN_TRY(tn_cpu_plan_product(plan, &cell->input, batches * times, x, tn_node_input(node, BIAS),
                                &(tn_cpu_fusion){0}, gates));
-    const size_t spare_floats = tn_cpu_round_up(tn_cpu_product(batches, width), TN_LANES);
-    const tn_cpu_step step = {
-        .kernel = l->kind->name,
-        .task = run,
-        .count = batches,
-        .cycles = tn_cpu_product(times, tn_cpu_gemm_cycles(batches, width, cell->state_size)),
-        .scratch = tn_cpu_product(spare_floats, sizeof(float)) +
-                   tn_cpu_max(tn_cpu_matrix_scratch(&cell->recurrent, batches),
-                              tn_cpu_matrix_scratch(&cell->second, batches)),
-        .costly_start = true,
-        .check = tn_node_input(node, l->kind->lengths) ? check_lengths : NULL,
-    };
+    tn_cpu_step step = walk_step(plan, l, batches, times);
+    step.check = tn_node_input(node, l->kind->lengths) ? check_lengths : NULL;
     walk *w = tn_cpu_add_step(plan, &step, sizeof *w);
     if (!w)
         return TN_ERROR_MEMORY;
-    *w = (walk){
-        l, batches, times, l->batch_major ? times : 1, l->batch_major ? 1 : batches, spare_floats};
+    *w = (walk){l,
+                batches,
+                times,
+                l->batch_major ? times : 1,
+                l->batch_major ? 1 : batches,
+                step.phases ? step.count / step.phases : 1};
+    tn_cpu_bind(plan, &w->spare, spare);
     tn_cpu_bind(plan, &w->gates, gates);
     bind_walk(plan, node, l->kind, w);
     return TN_OK;
