@@ -3,7 +3,7 @@
 
 enum {
     PIECE_PIXELS = 64
-}; /* a lone or very long line is cut into pieces of at least this many */
+}; /* a lone or very long line is cut into pieces; the last takes the rest */
 
 typedef struct depthwise {
     tn_cpu_layer layer;
@@ -33,7 +33,7 @@ static void find_rows(const tn_cpu_layer *layer, tn_cpu_ring from, const positio
     size_t count = 0;
     for (size_t i = 0, z = (size_t)tn_cpu_axis_start(&f->z, at->z); i < f->z.kernel;
          i++, z += f->z.dilation) {
-        if (z >= f->z.input)
+        if (z >= f->z.input || f->x.input == 0)
             continue;
         size_t index =
             (at->image * f->z.input + z) * f->y.input + (size_t)top + rows.begin * f->y.dilation;
@@ -55,7 +55,7 @@ static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_r
     const tn_cpu_layer *layer = &d->layer;
     const tn_cpu_form *f = &layer->form;
     const tn_cpu_split split = tn_cpu_split_epilogue(&layer->epilogue, false);
-    const size_t width = f->x.output, piece_pixels = width / d->pieces;
+    const size_t width = f->x.output;
     tn_cpu_depthwise_line line = {
         .x = &f->x,
         .channels = f->groups * f->outputs,
@@ -70,8 +70,8 @@ static void run_pieces(const depthwise *d, tn_cpu_ring from, float *to, tn_cpu_r
     const size_t plane = index / f->y.output;
     position at = {plane / f->z.output, plane % f->z.output, index % f->y.output};
     for (size_t item = items.begin; item < items.end; item++) {
-        const size_t x = piece * piece_pixels;
-        const size_t x_end = piece + 1 == d->pieces ? width : x + piece_pixels;
+        const size_t x = piece * PIECE_PIXELS;
+        const size_t x_end = piece + 1 == d->pieces ? width : x + PIECE_PIXELS;
         find_rows(layer, from, &at, &line);
         line.output = to ? to + (index - items.begin) * width * line.output_stride
                          : layer->output + index * width * line.output_stride;

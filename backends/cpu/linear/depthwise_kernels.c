@@ -15,8 +15,7 @@ TN_INLINE void start_tile(vf32 *sums, const tn_cpu_depthwise_line *line, size_t 
         sums[i] = bias;
 }
 
-TN_INLINE void store_tile(vf32 *sums, const tn_cpu_depthwise_line *line, float *output,
-                          size_t pixels, size_t lanes) {
+TN_INLINE void clamp_tile(vf32 *sums, const tn_cpu_depthwise_line *line, size_t pixels) {
     if (line->split->clamps_low) {
         TN_UNROLL
         for (size_t i = 0; i < pixels; i++)
@@ -27,9 +26,14 @@ TN_INLINE void store_tile(vf32 *sums, const tn_cpu_depthwise_line *line, float *
         for (size_t i = 0; i < pixels; i++)
             sums[i] = vf32_at_most(sums[i], vf32_splat(line->split->high));
     }
+}
+
+TN_INLINE void store_tile(vf32 *sums, const tn_cpu_depthwise_line *line, float *output,
+                          size_t pixels) {
+    clamp_tile(sums, line, pixels);
     TN_UNROLL
     for (size_t i = 0; i < pixels; i++, output += line->output_stride) {
-        vf32_store_upto(output, sums[i], lanes);
+        vf32_store(output, sums[i]);
         TN_OPAQUE(output);
     }
 }
@@ -79,7 +83,7 @@ TN_INLINE void slide_tiles(const tn_cpu_depthwise_line *line, size_t x, size_t e
             for (size_t row = 0; row < line->row_count; row++)
                 slide_row(sums, line->inputs[row] + offset + channel, channels,
                           line->weights[row] + weights, inside, pixels, kernel, stride);
-            store_tile(sums, line, output + channel, pixels, TN_LANES);
+            store_tile(sums, line, output + channel, pixels);
             weights += line->vector_weights;
         }
     }
@@ -122,42 +126,49 @@ DEFINE_FILTER(7, 1)
 
 /* ---- Any filter ---- */
 
-/* The tile's pixels must all have the same taps inside the input. */
-TN_INLINE void gather_tile(const tn_cpu_depthwise_line *line, size_t x, tn_cpu_range taps,
-                           size_t pixels, size_t lanes) {
-    const size_t channels = line->channels;
-    const size_t pitch = line->x->stride * channels, tap_pitch = line->x->dilation * channels;
-    const size_t offset = (size_t)tn_cpu_axis_start(line->x, x) * channels;
-    for (size_t first = 0, vector = 0; first < channels; first += TN_LANES, vector++) {
+/* The pixels that start at input column `start`. At an `edge`, any of them may lie outside. */
+TN_INLINE void gather_row(vf32 *sums, const tn_cpu_depthwise_line *line, const float *input,
+                          const float *weights, size_t start, size_t lanes, bool edge) {
+    const tn_cpu_axis *axis = line->x;
+    const size_t pitch = axis->stride * line->channels;
+    for (size_t k = 0; k < axis->kernel; k++, start += axis->dilation) {
+        const vf32 tap = vf32_load(weights + k * TN_LANES);
+        size_t offset = start * line->channels;
+        TN_UNROLL
+        for (size_t i = 0, column = start; i < TILE; i++, column += axis->stride, offset += pitch)
+            if (!edge || column < axis->input)
+                sums[i] = vf32_fma(vf32_load_upto(input + offset, lanes), tap, sums[i]);
+    }
+}
+
+TN_INLINE void gather_tile(const tn_cpu_depthwise_line *line, size_t x, size_t pixels, size_t lanes,
+                           bool edge) {
+    const size_t channels = line->channels, start = (size_t)tn_cpu_axis_start(line->x, x);
+    for (size_t first = 0, weights = 0; first < channels; first += TN_LANES) {
         const size_t channel = tn_cpu_depthwise_channel(first, channels);
+        float *output = line->output + x * line->output_stride + channel;
         vf32 sums[TILE];
-        start_tile(sums, line, channel, pixels, lanes);
-        for (size_t row = 0; row < line->row_count; row++) {
-            const float *weights = line->weights[row] + vector * line->vector_weights;
-            for (size_t k = taps.begin; k < taps.end; k++) {
-                const float *input = line->inputs[row] + (offset + k * tap_pitch + channel);
-                const vf32 tap = vf32_load(weights + k * TN_LANES);
-                TN_UNROLL
-                for (size_t i = 0; i < pixels; i++)
-                    sums[i] = vf32_fma(vf32_load_upto(input + i * pitch, lanes), tap, sums[i]);
-            }
-        }
-        store_tile(sums, line, line->output + x * line->output_stride + channel, pixels, lanes);
+        start_tile(sums, line, channel, TILE, lanes);
+        for (size_t row = 0; row < line->row_count; row++)
+            gather_row(sums, line, line->inputs[row] + channel, line->weights[row] + weights, start,
+                       lanes, edge);
+        clamp_tile(sums, line, TILE);
+        TN_UNROLL
+        for (size_t i = 0; i < TILE; i++)
+            if (i < pixels)
+                vf32_store_upto(output + i * line->output_stride, sums[i], lanes);
+        weights += line->vector_weights;
     }
 }
 
 TN_INLINE void gather(const tn_cpu_depthwise_line *line, size_t x, size_t end, size_t lanes) {
-    const tn_cpu_axis *axis = line->x;
-    const ptrdiff_t span = (ptrdiff_t)tn_cpu_axis_span(axis, TILE);
-    while (x < end) {
-        const ptrdiff_t start = tn_cpu_axis_start(axis, x);
-        if (end - x >= TILE && start >= 0 && start + span <= (ptrdiff_t)axis->input) {
-            gather_tile(line, x, (tn_cpu_range){0, axis->kernel}, TILE, lanes);
-            x += TILE;
-        } else {
-            gather_tile(line, x++, tn_cpu_clip(start, axis->dilation, axis->kernel, axis->input), 1,
-                        lanes);
-        }
+    const ptrdiff_t span = (ptrdiff_t)tn_cpu_axis_span(line->x, TILE);
+    for (; x < end; x += TILE) {
+        const ptrdiff_t start = tn_cpu_axis_start(line->x, x);
+        if (start >= 0 && start + span <= (ptrdiff_t)line->x->input)
+            gather_tile(line, x, end - x, lanes, false);
+        else
+            gather_tile(line, x, end - x, lanes, true);
     }
 }
 
