@@ -133,6 +133,26 @@ START_TEST(depthwise_convolutions_agree) {
 }
 END_TEST
 
+/* On two threads, a depthwise layer and the pointwise one after it may be one step or two. */
+START_TEST(separable_convolutions_agree) {
+    test_seed((uint64_t)_i + 1);
+    const int channels = ONE_OF(4, 24, 64, 130), outputs = ONE_OF(8, 40, 600),
+              stride = ONE_OF(1, 2);
+    const tn_conv_attrs attrs = {TEST_INTS(stride, stride), .groups = channels,
+                                 .padding = TN_PADDING_SAME};
+    tn_builder *builder = test_builder();
+    const char *dims =
+        test_format("%d,%d,%d,%d", ONE_OF(1, 2), ONE_OF(1, 3, 7, 12), ONE_OF(1, 5, 33), channels);
+    const tn_value *x = test_input(builder, test_quantized(test_8_bits(), dims, 1));
+    x = TEST_NODE_AS(builder, CONV, &attrs, test_quantized(test_8_bits(), "*", 1), x,
+                     test_constant(builder, test_format("i8[%d,3,3,1] {0.002} random", channels)));
+    x = TEST_NODE_AS(
+        builder, CONV, NULL, test_quantized(test_8_bits(), "*", 1), x,
+        test_constant(builder, test_format("i8[%d,1,1,%d] {0.001} random", outputs, channels)));
+    test_cpu_agrees(test_finish(builder, x), 0);
+}
+END_TEST
+
 START_TEST(transposed_convolutions_agree) {
     test_seed((uint64_t)_i + 1);
     layer l = draw_window(TN_OP_CONV_TRANSPOSE);
@@ -216,7 +236,7 @@ END_TEST
 /* As in a trained network, most inputs are near the zero point, so that few of them are cut. */
 START_TEST(clustered_inputs_agree) {
     test_seed((uint64_t)_i + 1);
-    const int rows = ONE_OF(2, 4, 7, 11, 120), depth = ONE_OF(8, 12, 40, 256),
+    const int rows = ONE_OF(1, 2, 4, 7, 11, 120), depth = ONE_OF(8, 12, 40, 256),
               columns = ONE_OF(8, 20, 100);
     const int zero_point = ONE_OF(0, 0, 30, 128, 250), spread = ONE_OF(20, 45, 70),
               rarity = ONE_OF(30, 300, 3000);
@@ -229,7 +249,7 @@ START_TEST(clustered_inputs_agree) {
         builder, test_format("i8[%d,%d] {1} %s", depth, columns, weights[_i % TN_LENGTH(weights)]));
     const tn_model *model =
         test_finish(builder, TEST_NODE_AS(builder, MAT_MUL, NULL, "i32[*]", a, b));
-    ck_assert_str_eq(test_cpu_kernels(model), "int8_narrow");
+    ck_assert_str_eq(test_cpu_kernels(model), rows > 1 ? "int8_narrow" : "int8_row");
     tn_executable *reference = test_compile(model, "interpreter", NULL);
     uint8_t *inputs = tn_tensor_data(tn_executable_input(reference, 0));
     for (int i = 0; i < rows * depth; i++) {
@@ -292,6 +312,7 @@ END_TEST
 TEST_SUITE(int8_layers) {
     tcase_add_loop_test(tests, convolutions_agree, 0, 120);
     tcase_add_loop_test(tests, depthwise_convolutions_agree, 0, 80);
+    tcase_add_loop_test(tests, separable_convolutions_agree, 0, 30);
     tcase_add_loop_test(tests, transposed_convolutions_agree, 0, 40);
     tcase_add_loop_test(tests, winograd_agrees, 0, 24);
     tcase_add_loop_test(tests, winograd_gives_way_before_it_overflows, 0, 2);

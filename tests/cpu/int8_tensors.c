@@ -48,6 +48,13 @@ START_TEST(tables_agree) {
 }
 END_TEST
 
+START_TEST(curves_of_16_bits_agree) {
+    static const tn_op ops[] = {TN_OP_SIGMOID, TN_OP_TANH, TN_OP_EXP, TN_OP_LOG, TN_OP_RELU};
+    check_node(ops[_i], TN_ROUNDING_FIXED_POINT, NULL, "i16[9000] {0.0003}", NULL,
+               _i < 2 ? "i16[*] {0.000030517578125}" : "i16[*] {0.001}");
+}
+END_TEST
+
 /* A result that is read elsewhere too must be written out. */
 START_TEST(a_chain_is_one_table) {
     tn_builder *builder = test_builder();
@@ -134,6 +141,7 @@ END_TEST
 TEST_SUITE(int8_tensors) {
     tcase_add_loop_test(tests, binary_operators_agree, 0, 84);
     tcase_add_loop_test(tests, tables_agree, 0, 20);
+    tcase_add_loop_test(tests, curves_of_16_bits_agree, 0, 5);
     tcase_add_loop_test(tests, a_chain_is_one_table, 0, 2);
     tcase_add_loop_test(tests, conversions_agree, 0, 16);
     tcase_add_loop_test(tests, pools_agree, 0, 40);

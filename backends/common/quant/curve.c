@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    PIECES = 512,
+    PIECES = TN_CURVE_KNOTS - 1,
     LAST_SIGMOID_KNOT = 255,
 };
 
@@ -48,10 +48,15 @@ static int32_t knot(const tn_curve *curve, int32_t index) {
     return saturate(keep(curve, at_start - round(keep(curve, on_chord - on_function) / 2)));
 }
 
-int16_t tn_curve_at(const tn_curve *curve, int16_t x) {
+void tn_curve_tabulate(const tn_curve *curve, int32_t knots[TN_CURVE_KNOTS]) {
+    for (int32_t i = 0; i <= PIECES; i++)
+        knots[i] = knot(curve, i);
+}
+
+int16_t tn_curve_at(const tn_curve *curve, const int32_t *knots, int16_t x) {
     const int32_t piece = PIECES / 2 + (x >> 7);
-    const int32_t start = knot(curve, piece);
-    const int16_t rise = (int16_t)(knot(curve, piece + 1) - start);
+    const int32_t start = knots ? knots[piece] : knot(curve, piece);
+    const int16_t rise = (int16_t)((knots ? knots[piece + 1] : knot(curve, piece + 1)) - start);
     return (int16_t)(start + ((rise * (x & 127) + 64) >> 7));
 }
 
@@ -67,24 +72,30 @@ static int32_t sigmoid_knot(uint32_t index) {
     return (int32_t)round(start + (sigmoid_in_steps(index + 0.5) - on_chord) / 2);
 }
 
+void tn_curve_tabulate_sigmoid(int32_t knots[TN_CURVE_KNOTS]) {
+    for (uint32_t i = 0; i <= LAST_SIGMOID_KNOT; i++)
+        knots[i] = sigmoid_knot(i);
+}
+
 /* Sigmoid of |x| with 16 + `bits` fraction bits, where a piece is 2^bits steps of x. */
-static int32_t upper_sigmoid(int32_t x, int32_t bits, int32_t beyond) {
+static int32_t upper_sigmoid(const int32_t *knots, int32_t x, int32_t bits, int32_t beyond) {
     const uint32_t magnitude = x < 0 ? 0U - (uint32_t)x : (uint32_t)x;
     const uint32_t piece = magnitude >> bits;
     if (piece >= LAST_SIGMOID_KNOT)
         return beyond;
-    const int32_t start = sigmoid_knot(piece);
+    const int32_t start = knots ? knots[piece] : sigmoid_knot(piece);
+    const int32_t end = knots ? knots[piece + 1] : sigmoid_knot(piece + 1);
     const int32_t along = (int32_t)(magnitude - (piece << bits));
-    return (start << bits) + along * (sigmoid_knot(piece + 1) - start);
+    return (start << bits) + along * (end - start);
 }
 
-int16_t tn_curve_sigmoid(int32_t x) {
-    const int32_t upper = upper_sigmoid(x, 9, INT16_MAX << 10);
+int16_t tn_curve_sigmoid(const int32_t *knots, int32_t x) {
+    const int32_t upper = upper_sigmoid(knots, x, 9, INT16_MAX << 10);
     return (int16_t)(((x >= 0 ? upper : (1 << 25) - upper - 1) + (1 << 9)) >> 10);
 }
 
 /* tanh x = 2 sigmoid(2x) - 1. */
-int16_t tn_curve_tanh(int32_t x) {
-    const int32_t magnitude = upper_sigmoid(x, 8, UINT16_MAX << 8) - (1 << 23);
+int16_t tn_curve_tanh(const int32_t *knots, int32_t x) {
+    const int32_t magnitude = upper_sigmoid(knots, x, 8, UINT16_MAX << 8) - (1 << 23);
     return (int16_t)(((x >= 0 ? magnitude : -magnitude - 1) + (1 << 7)) >> 8);
 }

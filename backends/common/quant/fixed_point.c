@@ -27,13 +27,6 @@ tn_multiplier tn_multiplier_from(double real) {
     return shift < -31 ? (tn_multiplier){0, 0} : (tn_multiplier){(int32_t)value, shift};
 }
 
-int32_t tn_rescale_wide(int64_t x, tn_multiplier m) {
-    const int32_t shift = m.shift < 14 ? 15 - m.shift : 1;
-    const uint64_t product = (uint64_t)x * (uint64_t)tn_multiplier_narrow(m);
-    const int64_t scaled = (int64_t)(product + ((uint64_t)1 << (shift - 1))) >> shift;
-    return tn_saturate(scaled, INT32_MIN, INT32_MAX);
-}
-
 int32_t tn_leading_zeros(uint32_t x) {
     int32_t count = 32;
     for (; x != 0; x >>= 1)

@@ -44,7 +44,12 @@ static inline int32_t tn_multiplier_narrow(tn_multiplier m) {
 }
 
 /* x * m for a 64-bit accumulator: the multiplier has 16 bits, and the result rounds once. */
-int32_t tn_rescale_wide(int64_t x, tn_multiplier m);
+static inline int32_t tn_rescale_wide(int64_t x, tn_multiplier m) {
+    const int32_t shift = m.shift < 14 ? 15 - m.shift : 1;
+    const uint64_t product = (uint64_t)x * (uint64_t)tn_multiplier_narrow(m);
+    const int64_t scaled = (int64_t)(product + ((uint64_t)1 << (shift - 1))) >> shift;
+    return tn_saturate(scaled, INT32_MIN, INT32_MAX);
+}
 
 /* 32 for 0. */
 int32_t tn_leading_zeros(uint32_t x);

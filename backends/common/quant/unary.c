@@ -1,6 +1,5 @@
 #include "common/quant/unary.h"
 
-#include "common/quant/curve.h"
 #include "common/quant/real.h"
 
 #include <math.h>
@@ -31,15 +30,19 @@ static int32_t table_entry(const tn_unary *unary, int32_t stored) {
                            TN_ROUNDING_FIXED_POINT);
 }
 
-static int32_t along_curve(const tn_unary *unary, int32_t stored) {
-    const tn_curve curve = {
+static tn_curve curve_of(const tn_unary *unary) {
+    return (tn_curve){
         .function = saturating_function,
         .context = unary,
         .input_scale = unary->input.scale,
         .output_scale = unary->output.scale,
         .in_f32 = true,
     };
-    return tn_curve_at(&curve, (int16_t)stored);
+}
+
+static int32_t along_curve(const tn_unary *unary, int32_t stored) {
+    const tn_curve curve = curve_of(unary);
+    return tn_curve_at(&curve, unary->knots, (int16_t)stored);
 }
 
 static int32_t rescale(const tn_unary *unary, int32_t stored) {
@@ -98,7 +101,8 @@ static int32_t squash16(const tn_unary *unary, int32_t stored) {
     const tn_multiplier m = unary->multiplier;
     const int64_t x = ((int64_t)stored * m.value + (((int64_t)1 << m.shift) >> 1)) >> m.shift;
     const int32_t bounded = tn_saturate(x, -INT32_MAX, INT32_MAX);
-    return unary->node->op == TN_OP_TANH ? tn_curve_tanh(bounded) : tn_curve_sigmoid(bounded);
+    return unary->node->op == TN_OP_TANH ? tn_curve_tanh(unary->knots, bounded)
+                                         : tn_curve_sigmoid(unary->knots, bounded);
 }
 
 static bool is_near(float scale, float power_of_two) {
@@ -182,14 +186,14 @@ static bool prepare_straight(tn_unary *unary) {
 }
 
 static bool has_one_scale(const tn_value *value) {
-    return tn_is_per_tensor(value) || (value->dtype == TN_I32 && value->quant && value->quant->count == 1);
+    return tn_is_per_tensor(value) ||
+           (value->dtype == TN_I32 && value->quant && value->quant->count == 1);
 }
 
 bool tn_unary_accepts(const tn_node *node) {
-    const tn_value *input = node->inputs[0];
     if (node->op == TN_OP_QUANTIZE)
-        return has_one_scale(input) && has_one_scale(node->outputs[0]);
-    return tn_real_has_unary(node->op) && tn_is_per_tensor(input) &&
+        return has_one_scale(node->inputs[0]) && has_one_scale(node->outputs[0]);
+    return tn_real_has_unary(node->op) && tn_is_per_tensor(node->inputs[0]) &&
            tn_is_per_tensor(node->outputs[0]);
 }
 
@@ -211,6 +215,15 @@ tn_unary tn_unary_of(const tn_node *node) {
     else if (node->inputs[0]->dtype == TN_I16 && node->outputs[0]->dtype == TN_I16)
         prepare_16_bits(&unary);
     return unary;
+}
+
+void tn_unary_tabulate(tn_unary *unary, int32_t knots[TN_CURVE_KNOTS]) {
+    const tn_curve curve = curve_of(unary);
+    if (unary->apply == along_curve)
+        tn_curve_tabulate(&curve, knots);
+    else if (unary->apply == squash16)
+        tn_curve_tabulate_sigmoid(knots);
+    unary->knots = knots;
 }
 
 static int32_t rescale_in_f32(const tn_unary *unary, int32_t stored) {

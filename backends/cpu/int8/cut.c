@@ -28,9 +28,7 @@ TN_INLINE window window_for(tn_cpu_widening widening, int32_t limit, bool joins)
 TN_INLINE uint32_t lower_vector(bool joins, const window *w, vi8 stored, vu8 *above) {
     const vu8 bytes = (vu8)stored ^ w->flip;
     *above = vu8_excess(bytes, w->floor);
-    vi16 sums = vi16_byte_products(*above, vi8_splat(1));
-    if (joins) /* each odd quad gains the even one before it */
-        sums += (vi16)((vu64)sums << 32);
+    const vi16 sums = vi16_shared_sums(*above, joins);
     const vu32 faults = (vu32)(sums > w->limit) | (vu32)vu8_excess(w->floor, bytes);
     return vi32_lane_bits(faults == 0) ^ ((1U << TN_LANES) - 1);
 }

@@ -37,6 +37,12 @@ static inline size_t tn_cpu_rest_capacity(size_t quads) {
     return quads + quads / 2 + 2;
 }
 
+/* The sums that the limit applies to. If quads join, each odd one gains the even one before it. */
+TN_INLINE vi16 vi16_shared_sums(vu8 inputs, bool joins) {
+    const vi16 pairs = vi16_byte_products(inputs, vi8_splat(1));
+    return joins ? pairs + (vi16)((vu64)pairs << 32) : pairs;
+}
+
 void tn_cpu_cut_rows(tn_cpu_cut *cut, const uint8_t *from, tn_cpu_widening widening);
 
 #endif

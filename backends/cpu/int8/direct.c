@@ -57,7 +57,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
 
 /* Bands and items are rows, so the more and the shorter those are, the better. */
 static void simplify(tn_cpu_layer_shape *shape) {
-    if (tn_cpu_is_plain_axis(&shape->y) && tn_cpu_is_plain_axis(&shape->x)) {
+    if (tn_cpu_is_pointwise(shape)) {
         shape->y = tn_cpu_unit_axis(shape->y.input * shape->x.input);
         shape->x = tn_cpu_unit_axis(1);
     } else if (tn_cpu_is_plain_axis(&shape->y)) {

@@ -205,6 +205,16 @@ void tn_cpu_finish_row(const tn_cpu_finisher *finisher, size_t panel, const uint
     finish(true, finisher, panel, sums, results);
 }
 
+static void finish_16_bit_column(tn_affine output, tn_multiplier m, uint64_t bias,
+                                 const int64_t *sums, const tn_cpu_results *results,
+                                 size_t column) {
+    int16_t *to = (int16_t *)results->data + results->first + column;
+    for (size_t row = 0; row < results->rows; row++) {
+        const int64_t sum = (int64_t)((uint64_t)sums[row * TN_PANEL] + bias);
+        to[row * results->stride] = (int16_t)tn_affine_offset(&output, tn_rescale_wide(sum, m));
+    }
+}
+
 void tn_cpu_finish_wide_sums(const tn_cpu_finisher *finisher, size_t panel, const int64_t *sums,
                              const tn_cpu_results *results) {
     const tn_cpu_panel_scales *scales = &finisher->panels[panel];
@@ -212,6 +222,11 @@ void tn_cpu_finish_wide_sums(const tn_cpu_finisher *finisher, size_t panel, cons
         const tn_channel_scale scale = {{scales->multiplier[i], scales->shift[i]},
                                         scales->scale[i]};
         const uint64_t bias = (uint64_t)finisher->wide_bias[panel * TN_PANEL + i];
+        if (finisher->requantizer.rule == TN_SUM_WIDE && finisher->dtype == TN_I16) {
+            finish_16_bit_column(finisher->requantizer.output, scale.multiplier, bias, sums + i,
+                                 results, i);
+            continue;
+        }
         for (size_t row = 0; row < results->rows; row++) {
             const int64_t sum = (int64_t)((uint64_t)sums[row * TN_PANEL + i] + bias);
             tn_stored_set(finisher->dtype, results->data,

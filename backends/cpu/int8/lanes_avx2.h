@@ -34,6 +34,10 @@ TN_INLINE vi16 vi16_load_for_zip(const void *from) {
     return (vi16)_mm256_shuffle_epi8(bytes, (__m256i)(order | INT16_MIN));
 }
 
+TN_INLINE vi16 vi16_order_for_zip(vi16 v) {
+    return (vi16)_mm256_permute4x64_epi64((__m256i)v, 0xd8);
+}
+
 TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[0] = (vi16)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
     pairs[1] = (vi16)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);

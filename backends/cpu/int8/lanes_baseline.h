@@ -34,9 +34,13 @@ TN_INLINE vi16 vi16_times(vi16 v, int16_t constant) {
     return v * constant;
 }
 
-/* As vi16_load_u8, but with the lanes in whatever order vi16_zip wants. */
+/* These two put the lanes in whatever order vi16_zip wants. The first reads unsigned bytes. */
 TN_INLINE vi16 vi16_load_for_zip(const void *from) {
     return vi16_load_u8(from);
+}
+
+TN_INLINE vi16 vi16_order_for_zip(vi16 v) {
+    return v;
 }
 
 /* The first number of a, the first of b, the second of a, and so on. */

@@ -44,6 +44,10 @@ static inline bool tn_cpu_is_plain_axis(const tn_window_axis *axis) {
            axis->output == axis->input;
 }
 
+static inline bool tn_cpu_is_pointwise(const tn_cpu_layer_shape *shape) {
+    return tn_cpu_is_plain_axis(&shape->y) && tn_cpu_is_plain_axis(&shape->x);
+}
+
 /* The part of a step's arguments that its operator binds. */
 typedef struct tn_cpu_int8_operands {
     const void *input;

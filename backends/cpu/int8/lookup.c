@@ -1,6 +1,6 @@
 /* Element-wise nodes that depend on one 8-bit value, however many they are, as one table. */
 #include "common/quant/binary.h"
-#include "common/quant/real.h"
+
 #include "common/quant/unary.h"
 #include "cpu/int8/lanes.h"
 #include "cpu/plan.h"
@@ -28,8 +28,7 @@ static bool is_one_number(const tn_value *value) {
 }
 
 static bool is_tabular(const tn_node *node) {
-    if (!(tn_real_has_unary(node->op) || node->op == TN_OP_QUANTIZE ? tn_unary_accepts(node)
-                                                                    : tn_binary_accepts(node)))
+    if (!tn_unary_accepts(node) && !tn_binary_accepts(node))
         return false;
     return tn_cpu_is_8_bits(node->inputs[0]) &&
            tn_cpu_is_8_bits(node->inputs[node->input_count - 1]) &&

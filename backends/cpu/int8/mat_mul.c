@@ -146,8 +146,7 @@ static tn_cpu_int8_operands *add_product_step(tn_cpu_plan *plan, const tn_cpu_in
         (size_t)p->batches, (size_t)p->depth, tn_cpu_unit_axis(p->rows), tn_cpu_unit_axis(1), 1, p};
     if (layer->weights.form != TN_CPU_WEIGHTS_QUADS)
         return tn_cpu_direct_add_step(plan, "int8_mat_mul", layer, a, shape);
-    return p->batches * p->rows == 1 ? tn_cpu_row_add_step(plan, layer, a)
-                                     : tn_cpu_narrow_add_step(plan, layer, a, &shape);
+    return tn_cpu_narrow_add_step(plan, layer, a, &shape);
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {

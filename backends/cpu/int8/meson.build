@@ -16,9 +16,11 @@ cpu_kernel_sources += files(
   'pack.c',
   'pool.c',
   'row.c',
+  'separable.c',
   'softmax.c',
   'sum.c',
   'table.c',
   'transposed.c',
+  'unary.c',
   'winograd.c',
 )

@@ -8,20 +8,11 @@ enum {
     EVEN_ROWS = TILE_ROWS * JOINED_TILE_ROWS,
     BAND_ROWS = 7 * EVEN_ROWS, /* at most */
     BAND_BYTES = 64 * 1024,
+    CACHED_BYTES = 48 * 1024, /* of weights, which need no fetching ahead */
     QUAD_BYTES = 4 * TN_PANEL,
     SUM_BYTES = (BAND_ROWS + TN_CPU_SPARE_ROWS) * TN_PANEL * sizeof(uint32_t),
     PRODUCTS_PER_CYCLE = 5 * TN_LANES,
 };
-
-typedef struct narrow {
-    tn_cpu_int8_operands operands;
-    tn_cpu_widening widening;
-    tn_cpu_layer_shape shape;
-    tn_cpu_split split; /* whose rows are all the pixels of one long image */
-    size_t quads;       /* in a row */
-    bool gathers;       /* the rows are not simply the input */
-    size_t windows_at, rests_at, rest_capacity;
-} narrow;
 
 /* ---- Gathering windows into rows ---- */
 
@@ -58,7 +49,7 @@ TN_INLINE void gather_window(const tn_cpu_layer_shape *s, const uint8_t *input, 
     }
 }
 
-static void gather(const narrow *n, tn_cpu_span pixels, uint8_t padding, uint8_t *to) {
+static void gather(const tn_cpu_narrow *n, tn_cpu_span pixels, uint8_t padding, uint8_t *to) {
     const tn_cpu_layer_shape s = n->shape;
     const size_t height = (size_t)s.y.output, width = (size_t)s.x.output, pitch = 4 * n->quads;
     const uint32_t last_quad = padding * 0x01010101U;
@@ -82,6 +73,7 @@ typedef struct panel_work {
     const tn_cpu_cut *band;
     const int8_t *weights;
     uint32_t *sums;
+    size_t fetches;
     vu32 start[2];
 } panel_work;
 
@@ -102,6 +94,8 @@ TN_INLINE void multiply_tile(size_t joined, size_t height, size_t vectors, const
         for (size_t v = 0; v < vectors; v++)
             sums[r][v] = w->start[v];
     }
+    for (size_t i = 0; i < height * w->fetches && first_row * w->fetches + i < quads; i++)
+        __builtin_prefetch(w->weights + (quads + first_row * w->fetches + i) * QUAD_BYTES, 0, 2);
     const int8_t *from = w->weights;
     ptrdiff_t quad = -(ptrdiff_t)quads;
     do {
@@ -185,9 +179,8 @@ static TN_NOINLINE void multiply_panel(const panel_work *w, size_t columns) {
         multiply_rows(1, w);
 }
 
-static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixels,
-                          tn_cpu_span panels, void *scratch) {
-    const narrow *n = arguments;
+void tn_cpu_narrow_multiply(const tn_cpu_narrow *n, const uint8_t *rows, tn_cpu_span pixels,
+                            tn_cpu_span panels, void *scratch) {
     const tn_cpu_int8_operands *o = &n->operands;
     const tn_cpu_int8_weights *weights = &o->layer.weights;
     const int32_t zero_point = tn_cpu_int8_input_zero_point(o, n->widening);
@@ -200,20 +193,17 @@ static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixel
         .excesses = (tn_cpu_rest *)((char *)scratch + n->rests_at),
         .deficits = (tn_cpu_rest *)((char *)scratch + n->rests_at) + n->rest_capacity,
     };
-    (void)image;
-    uint8_t *windows = (uint8_t *)scratch + n->windows_at;
-    if (n->gathers)
-        gather(n, pixels, (uint8_t)(zero_point ^ n->widening.flip), windows);
-    tn_cpu_cut_rows(&band,
-                    n->gathers ? windows : (const uint8_t *)o->input + pixels.begin * 4 * n->quads,
-                    (tn_cpu_widening){n->widening.flip, zero_point});
+    tn_cpu_cut_rows(&band, rows, (tn_cpu_widening){n->widening.flip, zero_point});
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
         const uint32_t lift = (uint32_t)(zero_point - band.floor);
-        const panel_work work = {&band,
-                                 weights->data + panel * weights->panel_bytes,
-                                 scratch,
-                                 {tn_cpu_narrow_start(&o->layer, panel, 0, lift),
-                                  tn_cpu_narrow_start(&o->layer, panel, 1, lift)}};
+        const panel_work work = {
+            .band = &band,
+            .weights = weights->data + panel * weights->panel_bytes,
+            .sums = scratch,
+            .fetches = panel + 1 < panels.end ? n->fetches : 0,
+            .start = {tn_cpu_narrow_start(&o->layer, panel, 0, lift),
+                      tn_cpu_narrow_start(&o->layer, panel, 1, lift)},
+        };
         const tn_cpu_results results = {
             o->output, pixels.begin * o->output_stride + panel * TN_PANEL, o->output_stride,
             band.rows, tn_cpu_min(weights->columns - panel * TN_PANEL, TN_PANEL)};
@@ -222,42 +212,64 @@ static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixel
     }
 }
 
+static void multiply_band(const void *arguments, size_t image, tn_cpu_span pixels,
+                          tn_cpu_span panels, void *scratch) {
+    const tn_cpu_narrow *n = arguments;
+    const int32_t zero_point = tn_cpu_int8_input_zero_point(&n->operands, n->widening);
+    uint8_t *windows = (uint8_t *)scratch + n->windows_at;
+    (void)image;
+    if (n->gathers)
+        gather(n, pixels, (uint8_t)(zero_point ^ n->widening.flip), windows);
+    tn_cpu_narrow_multiply(
+        n, n->gathers ? windows : (const uint8_t *)n->operands.input + pixels.begin * 4 * n->quads,
+        pixels, panels, scratch);
+}
+
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const narrow *n = arguments;
+    const tn_cpu_narrow *n = arguments;
     tn_cpu_split_run(&n->split, (tn_cpu_span){begin, end}, multiply_band, n, scratch);
+}
+
+tn_cpu_step tn_cpu_narrow_plan(tn_cpu_narrow *n, size_t threads, const tn_cpu_int8_layer *layer,
+                               const tn_value *input, const tn_cpu_layer_shape *shape) {
+    *n = (tn_cpu_narrow){
+        .operands = {.layer = *layer},
+        .widening = tn_cpu_widening_of(input->dtype, tn_affine_of(input).zero_point),
+        .shape = *shape,
+        .quads = layer->weights.pairs / 2,
+        .gathers = !tn_cpu_is_pointwise(shape) || shape->channels % 4 != 0,
+    };
+    const size_t pixels = shape->images * (size_t)(shape->y.output * shape->x.output);
+    const size_t fitting =
+        tn_cpu_min(tn_cpu_max(BAND_BYTES / (4 * n->quads), BAND_ROWS / 2), BAND_ROWS);
+    const size_t even_share = tn_cpu_divide_up(pixels, tn_cpu_divide_up(pixels, fitting));
+    const size_t rows = tn_cpu_min(tn_cpu_round_up(even_share, EVEN_ROWS), pixels);
+    const size_t band_bytes = tn_cpu_round_up(4 * rows * n->quads, TN_ALIGNMENT);
+    n->split = (tn_cpu_split){1, pixels, layer->weights.group_panels, rows, 1};
+    if (n->split.panels * layer->weights.panel_bytes > CACHED_BYTES)
+        n->fetches = tn_cpu_divide_up(n->quads, rows);
+    n->rest_capacity = tn_cpu_rest_capacity(rows * n->quads);
+    n->windows_at = SUM_BYTES + band_bytes;
+    n->rests_at = n->windows_at + (n->gathers ? band_bytes : 0);
+    return (tn_cpu_step){
+        .kernel = "int8_narrow",
+        .task = run,
+        .count = tn_cpu_split_plan(&n->split, threads,
+                                   tn_cpu_prefers_panels(&layer->weights, pixels, shape->channels)),
+        .cycles = tn_cpu_product((pixels + 1) * n->split.panels * TN_PANEL, 4 * n->quads + 16) /
+                  PRODUCTS_PER_CYCLE,
+        .scratch = n->rests_at + 2 * n->rest_capacity * sizeof(tn_cpu_rest),
+    };
 }
 
 tn_cpu_int8_operands *tn_cpu_narrow_add_step(tn_cpu_plan *plan, const tn_cpu_int8_layer *layer,
                                              const tn_value *input,
                                              const tn_cpu_layer_shape *shape) {
-    narrow n = {
-        .operands = {.layer = *layer},
-        .widening = tn_cpu_widening_of(input->dtype, tn_affine_of(input).zero_point),
-        .shape = *shape,
-        .quads = layer->weights.pairs / 2,
-        .gathers = !tn_cpu_is_plain_axis(&shape->y) || !tn_cpu_is_plain_axis(&shape->x) ||
-                   shape->channels % 4 != 0,
-    };
-    const size_t pixels = shape->images * (size_t)(shape->y.output * shape->x.output);
-    const size_t fitting =
-        tn_cpu_min(tn_cpu_max(BAND_BYTES / (4 * n.quads), BAND_ROWS / 2), BAND_ROWS);
-    const size_t rows =
-        tn_cpu_round_up(tn_cpu_divide_up(pixels, tn_cpu_divide_up(pixels, fitting)), EVEN_ROWS);
-    n.split = (tn_cpu_split){1, pixels, layer->weights.group_panels, tn_cpu_min(rows, pixels), 1};
-    const size_t band_bytes = tn_cpu_round_up(4 * n.split.band_rows * n.quads, TN_ALIGNMENT);
-    n.rest_capacity = tn_cpu_rest_capacity(n.split.band_rows * n.quads);
-    n.windows_at = SUM_BYTES + band_bytes;
-    n.rests_at = n.windows_at + (n.gathers ? band_bytes : 0);
-    const size_t columns = n.split.panels * TN_PANEL;
-    const tn_cpu_step step = {
-        .kernel = "int8_narrow",
-        .task = run,
-        .count = tn_cpu_split_plan(&n.split, plan->threads,
-                                   tn_cpu_prefers_panels(&layer->weights, pixels, shape->channels)),
-        .cycles = tn_cpu_product((pixels + 1) * columns, 4 * n.quads + 12) / PRODUCTS_PER_CYCLE,
-        .scratch = n.rests_at + 2 * n.rest_capacity * sizeof(tn_cpu_rest),
-    };
-    narrow *arguments = tn_cpu_add_step(plan, &step, sizeof n);
+    if (tn_cpu_is_pointwise(shape) && tn_value_count(input) == shape->channels)
+        return tn_cpu_row_add_step(plan, layer, input);
+    tn_cpu_narrow n;
+    const tn_cpu_step step = tn_cpu_narrow_plan(&n, plan->threads, layer, input, shape);
+    tn_cpu_narrow *arguments = tn_cpu_add_step(plan, &step, sizeof n);
     if (!arguments)
         return NULL;
     *arguments = n;

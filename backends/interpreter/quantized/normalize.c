@@ -100,7 +100,8 @@ static void softmax_16_bits(const line *l, tn_multiplier to_curve) {
     int64_t total = 0;
     for (size_t i = 0; i < l->count; i++) {
         const int64_t place = (int64_t)tn_rescale(get(l, i) - largest, to_curve) + INT16_MAX;
-        const int32_t w = tn_curve_at(&weight, (int16_t)tn_saturate(place, INT16_MIN, INT16_MAX));
+        const int32_t w =
+            tn_curve_at(&weight, NULL, (int16_t)tn_saturate(place, INT16_MIN, INT16_MAX));
         set(l, i, w);
         total += w;
     }
@@ -108,7 +109,7 @@ static void softmax_16_bits(const line *l, tn_multiplier to_curve) {
     const int32_t room = tn_leading_zeros((uint32_t)bounded) - 1;
     const int64_t above_one = ((((int64_t)bounded << room) + (1 << 13)) >> 14) - (3 << 15);
     const int32_t factor =
-        tn_curve_at(&inverse, (int16_t)tn_saturate(above_one, INT16_MIN, INT16_MAX));
+        tn_curve_at(&inverse, NULL, (int16_t)tn_saturate(above_one, INT16_MIN, INT16_MAX));
     for (size_t i = 0; i < l->count; i++) {
         const int32_t w = tn_stored(l->y, l->first + i * l->stride);
         set(l, i, tn_saturate((w * factor + (1 << (29 - room))) >> (30 - room), 0, INT16_MAX));
