@@ -1,5 +1,6 @@
 /* Pad and nearest Resize: along each axis, every output index has one source index or none. The
  * last axis that changes makes the rows, and the axes after it a unit. */
+#include "common/pad.h"
 #include "common/resize.h"
 #include "cpu/tensor/move.h"
 #include "tenon/geometry.h"
@@ -184,16 +185,6 @@ static tn_status add_remap(tn_cpu_plan *plan, const tn_node *node, const axis_ma
 
 /* ---- Pad ---- */
 
-/* The index within 0..length-1 that an index outside it repeats. */
-static ptrdiff_t repeated_index(int32_t mode, ptrdiff_t index, ptrdiff_t length) {
-    if (mode == TN_PAD_EDGE || length == 1)
-        return index < 0 ? 0 : length - 1;
-    const ptrdiff_t mirror = mode == TN_PAD_REFLECT ? 2 * length - 2 : 2 * length - 1;
-    const ptrdiff_t period = mode == TN_PAD_WRAP ? length : mirror + (mode == TN_PAD_SYMMETRIC);
-    const ptrdiff_t phase = (index % period + period) % period;
-    return phase < length ? phase : mirror - phase;
-}
-
 static tn_status list_repeats(tn_cpu_plan *plan, axis_map *axis, int32_t mode) {
     const size_t kept = axis->end - axis->first, count = axis->output - kept;
     if (mode == TN_PAD_CONSTANT || count == 0 || kept == 0)
@@ -203,7 +194,8 @@ static tn_status list_repeats(tn_cpu_plan *plan, axis_map *axis, int32_t mode) {
     for (size_t i = 0; i < count; i++) {
         const ptrdiff_t index =
             (ptrdiff_t)(i < axis->first ? i : i + kept) - (ptrdiff_t)axis->first;
-        axis->others[i] = (ptrdiff_t)axis->source + repeated_index(mode, index, (ptrdiff_t)kept);
+        axis->others[i] =
+            (ptrdiff_t)axis->source + (ptrdiff_t)tn_pad_source(mode, index, (int64_t)kept);
     }
     return TN_OK;
 }

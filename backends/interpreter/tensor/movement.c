@@ -1,4 +1,5 @@
 /* Operators that move elements in a pattern that follows from the shapes. */
+#include "common/pad.h"
 #include "interpreter/tensor/kernels.h"
 #include "interpreter/tensor/numbers.h"
 #include "interpreter/tensor/view.h"
@@ -84,16 +85,6 @@ tn_status tn_tensor_run_update_slice(const tn_kernel_call *k) {
     return TN_OK;
 }
 
-/* The index within 0..length-1 that an index outside it repeats. */
-static int64_t pad_source(int32_t mode, int64_t index, int64_t length) {
-    if (mode == TN_PAD_EDGE || length == 1)
-        return index < 0 ? 0 : length - 1;
-    const int64_t mirror = mode == TN_PAD_REFLECT ? 2 * length - 2 : 2 * length - 1;
-    const int64_t period = mode == TN_PAD_WRAP ? length : mirror + (mode == TN_PAD_SYMMETRIC);
-    const int64_t phase = (index % period + period) % period;
-    return phase < length ? phase : mirror - phase;
-}
-
 /* Widens `box`, the part of the output that `filled` views, to the whole of one axis. */
 static void extend_axis(tn_view *filled, tn_shape *box, int32_t axis, int64_t before,
                         int32_t mode) {
@@ -104,7 +95,7 @@ static void extend_axis(tn_view *filled, tn_shape *box, int32_t axis, int64_t be
             continue;
         tn_view to = *filled, from = *filled;
         tn_view_slice(&to, axis, index, 1);
-        tn_view_slice(&from, axis, pad_source(mode, index, length), 1);
+        tn_view_slice(&from, axis, tn_pad_source(mode, index, length), 1);
         tn_view_copy(&to, &from, box);
     }
     box->dims[axis] = total;
