@@ -18,3 +18,9 @@ if [[ -d $data/wake-words ]]; then
 else
     echo "skipped streaming: there is no $data"
 fi
+
+if [[ -d $data/digits ]]; then
+    expect '.*accuracy 0\.9[0-9]+' ./fine_tune "$data"/digits/{cnn.tflite,x_train.npy,y_train.npy} /dev/null
+else
+    echo "skipped fine_tune: there is no $data"
+fi

@@ -1,5 +1,5 @@
 examples = []
-foreach name : ['smallest', 'streaming', 'threads', 'while_loop']
+foreach name : ['fine_tune', 'smallest', 'streaming', 'threads', 'while_loop']
   examples += executable(
     name,
     '../../docs/examples' / name + '.c',

@@ -1,1 +1,11 @@
-sources = files('../cli/tool.c', '../cpu/agree.c', 'gradients.c', 'kernels.c', 'training.c')
+sources = files(
+  '../cli/tool.c',
+  '../cpu/agree.c',
+  'digits.c',
+  'files.c',
+  'gradients.c',
+  'kernels.c',
+  'selection.c',
+  'steps.c',
+  'training.c',
+)
