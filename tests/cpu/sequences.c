@@ -64,9 +64,12 @@ static const tn_value *small_weights(tn_builder *builder, const char *dims, cons
 START_TEST(hybrid_products_agree) {
     static const int sizes[] = {1, 2, 3, 7, 8, 16, 25, 32, 49, 100}, blocks[] = {2, 16, 32};
     test_seed((uint64_t)_i);
-    const tn_mat_mul_attrs attrs = {(int32_t)test_random_in(0, 3), false, _i % 2};
-    const int rows = _i == 0 ? 700 : _i % 4 < 2 ? ANY(sizes) : 1, columns = ANY(sizes);
-    const int depth = _i == 0 ? 100 : ANY(sizes), block = depth > 16 ? 16 : ANY(blocks);
+    const tn_mat_mul_attrs attrs = {_i % 2 ? (int32_t)test_random_in(0, 3) : 0, false, _i % 2};
+    const bool large = _i < 12; /* several bands, groups and pieces */
+    const int rows = _i % 4 == 3 ? 1 : large ? (_i % 4 ? 200 : 5) : _i % 4 == 2 ? 2 : ANY(sizes);
+    const int columns = large ? (_i % 3 == 2 ? 30 : 410) : ANY(sizes),
+              depth = large ? 301 : ANY(sizes);
+    const int block = large ? 48 : depth > 16 ? 16 : ANY(blocks);
     const char *dims = attrs.transpose_b ? test_format("%d,%d", columns, depth)
                                          : test_format("%d,%d", depth, columns);
     const char *layouts[] = {"", test_format("axis=%d", !attrs.transpose_b),
@@ -83,7 +86,7 @@ START_TEST(hybrid_products_agree) {
     if (_i % 5 == 0)
         y = TEST_NODE(builder, ADD, NULL, y,
                       test_input(builder, test_format("f32[%d,%d]", rows, columns)));
-    const tn_model *model = test_finish(builder, y);
+    const tn_model *model = test_finish(builder, _i % 2 ? y : TEST_NODE(builder, TANH, NULL, y));
     ck_assert_str_eq(test_cpu_kernels(model), "hybrid_gemm");
     test_cpu_agrees(model, 1e-5);
 }

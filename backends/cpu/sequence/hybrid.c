@@ -35,7 +35,7 @@ tn_status tn_cpu_plan_product(tn_cpu_plan *plan, const tn_cpu_matrix *matrix, si
         .task = run,
         .count = by_columns ? tn_cpu_gemm_panel_count(matrix->columns) : rows,
         .cycles = tn_cpu_gemm_cycles(rows, matrix->columns, matrix->depth),
-        .scratch = tn_cpu_matrix_scratch(matrix, rows),
+        .scratch = tn_cpu_matrix_scratch(matrix),
         .costly_start = true,
     };
     product *p = tn_cpu_add_step(plan, &step, sizeof *p);

@@ -8,9 +8,11 @@
 enum {
     HEADER_BYTES = sizeof(float) + 1, /* for each column of a block */
     MOST_COLUMNS = TN_CPU_GEMM_VECTORS * TN_LANES,
-    FEW_ROWS = 2,              /* are quicker one by one than through widened panels */
-    CHUNK_BYTES = 192 * 1024,  /* of widened panels */
-    CACHED_BYTES = 256 * 1024, /* of an A that can be read again for each panel */
+    FEW_ROWS = 2,      /* are quicker one by one than through widened panels */
+    PIECE_DEPTH = 256, /* of a widened piece of a panel, which stays in the first-level cache */
+    BAND_ROWS = 16 * TN_CPU_GEMM_ROWS, /* of A, for each time that a piece is widened */
+    CACHED_BYTES = 128 * 1024,         /* of a band that can be read again for each panel */
+    GROUP_PANELS = 16,                 /* that take turns with a piece of a larger band */
 };
 
 /* ---- Packing ---- */
@@ -43,6 +45,10 @@ bool tn_cpu_matrix_accepts(const tn_value *weights, int32_t depth_axis) {
                              : quant->axis != depth_axis;
 }
 
+static bool is_blockwise(const tn_quantization *quant) {
+    return quant->count > 1 && quant->block_size > 0;
+}
+
 /* Element (k, n) of the weights is at k * depth_stride + n * column_stride. */
 typedef struct source {
     const tn_value *weights;
@@ -53,9 +59,11 @@ typedef struct source {
 static source source_of(const tn_value *weights, int32_t depth_axis, size_t blocks) {
     const size_t width = (size_t)weights->shape.dims[1];
     source s = {weights, depth_axis ? 1 : width, depth_axis ? width : 1};
-    if (weights->quant && weights->quant->count > 1) {
+    if (weights->quant && is_blockwise(weights->quant)) {
         s.block_stride = s.depth_stride;
         s.scale_stride = depth_axis ? blocks : 1;
+    } else if (weights->quant) {
+        s.scale_stride = weights->quant->count > 1;
     }
     return s;
 }
@@ -112,8 +120,8 @@ tn_status tn_cpu_matrix_pack(tn_cpu_compiler *compiler, const tn_value *weights,
     const tn_quantization *quant = weights->quant;
     const size_t depth = (size_t)weights->shape.dims[depth_axis];
     tn_cpu_matrix m = {NULL, coding_of(weights), depth, columns, depth, depth * sizeof(float)};
-    if (quant && quant->count > 1 && quant->block_size > 0)
-        m.block_depth = (size_t)quant->block_size;
+    if (quant)
+        m.block_depth = is_blockwise(quant) ? (size_t)quant->block_size : PIECE_DEPTH;
     const size_t blocks = tn_cpu_divide_up(depth, m.block_depth);
     if (quant)
         m.column_bytes =
@@ -222,9 +230,7 @@ static panel_fn *const walks[][TN_CPU_GEMM_VECTORS + 1] = {PANELS(LIST)};
 /* ---- Multiplying ---- */
 
 static void multiply_row_by_row(const tn_cpu_matrix *m, const tn_cpu_gemm *g) {
-    static const tn_cpu_epilogue no_epilogue;
-    const tn_cpu_epilogue *epilogue = g->epilogue ? g->epilogue : &no_epilogue;
-    const tn_cpu_split split = tn_cpu_split_epilogue(epilogue, true);
+    const tn_cpu_split split = tn_cpu_split_epilogue(g->epilogue, true);
     for (size_t column = 0, width; column < g->columns; column += width) {
         width = tn_cpu_gemm_panel_width(g->columns - column);
         const char *panel = (const char *)g->packed + column * m->column_bytes;
@@ -239,42 +245,79 @@ static void multiply_row_by_row(const tn_cpu_matrix *m, const tn_cpu_gemm *g) {
                       &(tn_cpu_patch){g->c, g->c_stride, g->row, g->column, g->rows, g->columns});
 }
 
-/* How many panels are widened at a time. */
-static size_t chunk_panels(const tn_cpu_matrix *m, size_t rows) {
-    if (tn_cpu_product(rows, m->depth) <= CACHED_BYTES / sizeof(float))
-        return 1;
-    return tn_cpu_max(CHUNK_BYTES / sizeof(float) / MOST_COLUMNS / m->depth, 2);
+/* Whole blocks. */
+static size_t piece_depth(const tn_cpu_matrix *m) {
+    return tn_cpu_min(tn_cpu_max(PIECE_DEPTH / m->block_depth, 1) * m->block_depth, m->depth);
 }
 
-size_t tn_cpu_matrix_scratch(const tn_cpu_matrix *matrix, size_t rows) {
-    if (matrix->coding == TN_CPU_FLOATS || rows <= FEW_ROWS)
+/* Adds one piece of the depth to some columns of `g`, or with the first piece starts them. */
+static void multiply_piece(const tn_cpu_matrix *m, const tn_cpu_gemm *g, size_t k, size_t begin,
+                           size_t end, float *widened) {
+    tn_cpu_matrix piece = *m;
+    piece.depth = tn_cpu_min(piece_depth(m), m->depth - k);
+    const size_t skipped =
+        k / m->block_depth * HEADER_BYTES + (m->coding == TN_CPU_NIBBLES ? k / 2 : k);
+    for (size_t column = begin, width; column < end; column += width) {
+        width = tn_cpu_gemm_panel_width(g->columns - column);
+        const char *panel = (const char *)g->packed + column * m->column_bytes;
+        walks[m->coding][width / TN_LANES](&piece, panel + skipped * width, NULL, widened);
+        const tn_cpu_epilogue adding = {.residual = g->c + column, .residual_stride = g->c_stride};
+        tn_cpu_gemm_run(&(tn_cpu_gemm){g->a + k, g->a_stride, widened, g->c + column, g->c_stride,
+                                       g->rows, tn_cpu_min(width, end - column), piece.depth,
+                                       k ? &adding : g->epilogue, k ? 0 : g->row,
+                                       k ? 0 : g->column + column});
+    }
+}
+
+static void multiply_by_widening(const tn_cpu_matrix *m, const tn_cpu_gemm *g, float *widened) {
+    /* A residual that can be added at once may be C itself. */
+    tn_cpu_epilogue early = {g->epilogue->bias}, late = *g->epilogue;
+    if (!late.before.function) {
+        early.residual = late.residual;
+        early.residual_stride = late.residual_stride;
+        late.residual = NULL;
+    }
+    const size_t band_rows = tn_cpu_divide_up(g->rows, tn_cpu_divide_up(g->rows, BAND_ROWS));
+    const size_t group = band_rows * m->depth <= CACHED_BYTES / sizeof(float) ? 1 : GROUP_PANELS;
+    for (size_t row = 0; row < g->rows; row += band_rows) {
+        tn_cpu_gemm band = *g;
+        band.a += row * g->a_stride;
+        band.c += row * g->c_stride;
+        band.row += row;
+        band.rows = tn_cpu_min(band_rows, g->rows - row);
+        band.epilogue = &early;
+        for (size_t panel = 0; panel < tn_cpu_gemm_panel_count(g->columns); panel += group) {
+            const size_t begin = tn_cpu_gemm_panel_start(panel, g->columns);
+            const size_t end = tn_cpu_gemm_panel_start(panel + group, g->columns);
+            for (size_t k = 0; k < m->depth; k += piece_depth(m))
+                multiply_piece(m, &band, k, begin, end, widened);
+            tn_cpu_finish(&late, &(tn_cpu_patch){band.c + begin, g->c_stride, band.row,
+                                                 g->column + begin, band.rows, end - begin});
+        }
+    }
+}
+
+size_t tn_cpu_matrix_scratch(const tn_cpu_matrix *matrix) {
+    if (matrix->coding == TN_CPU_FLOATS)
         return 0;
-    const size_t columns = tn_cpu_min(chunk_panels(matrix, rows) * MOST_COLUMNS, matrix->columns);
-    return tn_cpu_product(tn_cpu_gemm_packed_count(matrix->depth, columns), sizeof(float));
+    return tn_cpu_product(piece_depth(matrix), MOST_COLUMNS * sizeof(float));
 }
 
 void tn_cpu_matrix_multiply(const tn_cpu_matrix *matrix, const tn_cpu_gemm *gemm, size_t begin,
                             size_t end, void *scratch) {
-    const bool floats = matrix->coding == TN_CPU_FLOATS, widens = !floats && gemm->rows > FEW_ROWS;
-    const size_t chunk = widens ? chunk_panels(matrix, gemm->rows) : end - begin;
-    for (size_t panel = begin; panel < end; panel += chunk) {
-        const size_t first = tn_cpu_gemm_panel_start(panel, matrix->columns);
-        const char *packed = matrix->packed + first * matrix->column_bytes;
-        tn_cpu_gemm part = *gemm;
-        part.packed = widens ? scratch : (const void *)packed;
-        part.c += first;
-        part.column += first;
-        part.depth = matrix->depth;
-        part.columns =
-            tn_cpu_gemm_panel_start(tn_cpu_min(panel + chunk, end), matrix->columns) - first;
-        for (size_t column = 0, width; widens && column < part.columns; column += width) {
-            width = tn_cpu_gemm_panel_width(part.columns - column);
-            walks[matrix->coding][width / TN_LANES](matrix, packed + column * matrix->column_bytes,
-                                                    NULL, (float *)scratch + column * part.depth);
-        }
-        if (floats || widens)
-            tn_cpu_gemm_run(&part);
-        else
-            multiply_row_by_row(matrix, &part);
-    }
+    if (begin == end)
+        return;
+    const size_t first = tn_cpu_gemm_panel_start(begin, matrix->columns);
+    tn_cpu_gemm part = *gemm;
+    part.packed = (const void *)(matrix->packed + first * matrix->column_bytes);
+    part.c += first;
+    part.column += first;
+    part.depth = matrix->depth;
+    part.columns = tn_cpu_gemm_panel_start(end, matrix->columns) - first;
+    if (matrix->coding == TN_CPU_FLOATS)
+        tn_cpu_gemm_run(&part);
+    else if (part.rows <= FEW_ROWS)
+        multiply_row_by_row(matrix, &part);
+    else
+        multiply_by_widening(matrix, &part, scratch);
 }

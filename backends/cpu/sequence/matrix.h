@@ -33,11 +33,12 @@ bool tn_cpu_matrix_accepts(const tn_value *weights, int32_t depth_axis);
 tn_status tn_cpu_matrix_pack(tn_cpu_compiler *compiler, const tn_value *weights, int32_t depth_axis,
                              size_t first, size_t columns, tn_cpu_matrix *matrix);
 
-/* The bytes that a product with up to `rows` rows needs. */
-size_t tn_cpu_matrix_scratch(const tn_cpu_matrix *matrix, size_t rows);
+/* The bytes that a product needs. */
+size_t tn_cpu_matrix_scratch(const tn_cpu_matrix *matrix);
 
 /* Computes the columns of panels `begin` up to `end`. `gemm` describes the whole product, but for
- * its `packed`, `columns` and `depth`; the rows of its A are adjacent floats. */
+ * its `packed`, `columns` and `depth`. It has an epilogue, and the rows of its A are adjacent
+ * floats. */
 void tn_cpu_matrix_multiply(const tn_cpu_matrix *matrix, const tn_cpu_gemm *gemm, size_t begin,
                             size_t end, void *scratch);
 

@@ -271,8 +271,8 @@ static tn_cpu_step walk_step(const tn_cpu_plan *plan, const layer *l, size_t bat
         .task = run_batches,
         .count = batches,
         .cycles = tn_cpu_product(times, cycles),
-        .scratch = tn_cpu_max(tn_cpu_matrix_scratch(&cell->recurrent, batches),
-                              tn_cpu_matrix_scratch(&cell->second, batches)),
+        .scratch = tn_cpu_max(tn_cpu_matrix_scratch(&cell->recurrent),
+                              tn_cpu_matrix_scratch(&cell->second)),
         .costly_start = true,
     };
     const size_t shares = tn_cpu_max(tn_cpu_min(plan->threads, cycles / SHARE_CYCLES), 1);
