@@ -5,7 +5,8 @@
 enum {
     ALIGNMENT = 8,
     SMALLEST_CHUNK = 512,
-    LARGEST_CHUNK = 1 << 20
+    SMALL_ARENA = 1 << 16,
+    LARGEST_CHUNK = 4 << 20
 };
 
 typedef struct tn_arena_chunk {
@@ -28,8 +29,9 @@ void *tn_arena_alloc(tn_arena *arena, size_t count, size_t item_size, tn_error *
         size = PTRDIFF_MAX; /* which the heap refuses */
     size = tn_align_up(size ? size : 1, ALIGNMENT);
     if (size > arena->left) {
-        /* Chunks grow with the arena, slowly, so that a small model wastes little. */
-        size_t chunk_size = SMALLEST_CHUNK + tn_align_up(arena->total / 16, ALIGNMENT);
+        /* Chunks grow with the arena: slowly at first, so that a small model wastes little. */
+        const size_t share = arena->total / (arena->total < SMALL_ARENA ? 16 : 2);
+        size_t chunk_size = SMALLEST_CHUNK + tn_align_up(share, ALIGNMENT);
         chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
         if (size > chunk_size / 2)
             return add_chunk(arena, size, err);
