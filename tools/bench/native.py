@@ -37,6 +37,7 @@ class CompileOptions(ctypes.Structure):
         ("input_shapes", ctypes.POINTER(ctypes.POINTER(Shape))),
         ("input_shape_count", c_size_t),
         ("placement", c_char_p),
+        ("share_state", c_void_p),
         ("disabled_passes", c_char_p),
         ("observers", c_void_p * 3),
         ("threads", c_uint32),
