@@ -94,4 +94,5 @@ tenon_cli = executable(
   install_rpath: '$ORIGIN' / bindir_to_libdir,
 )
 
+subdir('tools/python')
 subdir('tests')

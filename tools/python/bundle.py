@@ -1,0 +1,53 @@
+"""Gathers the wheel's programs and the libraries that they need into one movable folder.
+
+Usage: bundle.py PATCHELF FOLDER FILE...
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+# The C library's parts, and the OpenCL loader, which has to match the machine's drivers.
+FROM_THE_SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|OpenCL))\.so")
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def needed_libraries(file: Path) -> dict[str, Path]:
+    """By the name that each is loaded under, indirect ones included."""
+    needed = {}
+    for name, path in re.findall(r"(?m)^\s*(\S+) => (.*?)(?: \(0x\w+\))?$", output_of("ldd", file)):
+        if not FROM_THE_SYSTEM.match(Path(name).name):
+            needed[name] = Path(path).resolve(strict=True)
+    return needed
+
+
+def copy_notice(library: Path, folder: Path) -> None:
+    """Keeps a library's copyright notice with it, where Debian's package database has one."""
+    if shutil.which("dpkg-query"):
+        query = ["dpkg-query", "--search", f"*/{library.name}"]
+        package = subprocess.run(query, capture_output=True, text=True).stdout.partition(":")[0]
+        notice = Path("/usr/share/doc", package, "copyright")
+        if package and notice.is_file():
+            shutil.copyfile(notice, folder / f"{package}.copyright")
+
+
+def main() -> None:
+    patchelf, folder, *files = (Path(argument) for argument in sys.argv[1:])
+    libraries = {name: path for file in files for name, path in needed_libraries(file).items()}
+    programs = {file.name: file for file in files if file.resolve() not in libraries.values()}
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, path in (programs | libraries).items():
+        shutil.copy(path, folder / name)
+        output_of(patchelf, "--set-rpath", "$ORIGIN", folder / name)
+    for path in libraries.values():
+        copy_notice(path, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,353 @@
+/* The base class of tenon.Model: an executable behind a lock, which is called with arrays. */
+#include "binding.h"
+
+#define LOCK_NAME "tenon.lock"
+
+typedef struct executable_object {
+    PyObject base;
+    tn_executable *handle;
+    PyThread_type_lock lock; /* one for all the executables that share variables */
+    PyObject *handle_owner, *lock_owner;
+} executable_object;
+
+/* An argument, from before the lock is taken until after it is released: converting and releasing
+ * one may run any Python code. */
+typedef struct argument {
+    PyObject *object; /* borrowed */
+    tn_py_array array;
+    tn_tensor *container; /* instead, for a sequence or an optional */
+} argument;
+
+static void release_executable(PyObject *capsule) {
+    tn_executable_release(PyCapsule_GetPointer(capsule, TN_PY_EXECUTABLE));
+}
+
+PyObject *tn_py_executable_capsule(tn_executable *executable) {
+    PyObject *capsule = PyCapsule_New(executable, TN_PY_EXECUTABLE, release_executable);
+    if (!capsule)
+        tn_executable_release(executable);
+    return capsule;
+}
+
+static void release_lock(PyObject *capsule) {
+    PyThread_free_lock(PyCapsule_GetPointer(capsule, LOCK_NAME));
+}
+
+static PyObject *create_lock(void) {
+    PyThread_type_lock lock = PyThread_allocate_lock();
+    PyObject *capsule = lock ? PyCapsule_New(lock, LOCK_NAME, release_lock) : PyErr_NoMemory();
+    if (lock && !capsule)
+        PyThread_free_lock(lock);
+    return capsule;
+}
+
+/* Takes an executable's capsule, and a sibling's lock or None. */
+static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    PyObject *handle, *lock;
+    if (!PyArg_ParseTuple(args, "OO", &handle, &lock))
+        return NULL;
+    executable_object *self = (executable_object *)PyType_GenericNew(type, args, keywords);
+    if (!self)
+        return NULL;
+    self->handle_owner = Py_NewRef(handle);
+    self->lock_owner = lock == Py_None ? create_lock() : Py_NewRef(lock);
+    if (!self->lock_owner || !(self->lock = PyCapsule_GetPointer(self->lock_owner, LOCK_NAME)) ||
+        !(self->handle = PyCapsule_GetPointer(handle, TN_PY_EXECUTABLE)))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void destroy(executable_object *self) {
+    PyTypeObject *type = Py_TYPE(&self->base);
+    Py_XDECREF(self->handle_owner);
+    Py_XDECREF(self->lock_owner);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF((PyObject *)type);
+}
+
+/* The holder may be waiting for the GIL, so never wait for the lock while holding that. */
+static void enter(executable_object *self) {
+    if (!PyThread_acquire_lock(self->lock, NOWAIT_LOCK))
+        TN_PY_WITHOUT_GIL(PyThread_acquire_lock(self->lock, WAIT_LOCK));
+}
+
+static void leave(executable_object *self) {
+    PyThread_release_lock(self->lock);
+}
+
+/* ---- Calls ---- */
+
+static bool match_keywords(tn_executable *handle, PyObject *keywords, argument *arguments) {
+    PyObject *key, *object;
+    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &key, &object);) {
+        const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
+        size_t index;
+        tn_error err;
+        if (!name || !tn_py_check(tn_executable_find_input(handle, name, &index, &err), &err))
+            return false;
+        if (arguments[index].object)
+            return tn_py_raise(TN_ERROR_ARGUMENT,
+                               PyUnicode_FromFormat("input \"%s\" is given twice", name));
+        arguments[index].object = object;
+    }
+    return true;
+}
+
+static bool match(tn_executable *handle, PyObject *args, PyObject *keywords, argument *arguments) {
+    const size_t count = tn_executable_input_count(handle), given = (size_t)PyTuple_Size(args);
+    if (given > count)
+        return tn_py_raise(TN_ERROR_ARGUMENT,
+                           PyUnicode_FromFormat("the model takes %zu input%s, not %zu", count,
+                                                count == 1 ? "" : "s", given));
+    for (size_t i = 0; i < given; i++)
+        arguments[i].object = PyTuple_GetItem(args, (Py_ssize_t)i);
+    return !keywords || match_keywords(handle, keywords, arguments);
+}
+
+/* Reads only what never changes in `input`, since another thread may be running. */
+static bool convert(argument *given, const tn_tensor *input) {
+    const char *name = tn_tensor_name(input);
+    const tn_dtype dtype = tn_tensor_type(input)->dtype;
+    const tn_kind kind = tn_tensor_type(input)->kind;
+    tn_error err;
+    if (!given->object || given->object == Py_None)
+        return kind & TN_KIND_OPTIONAL ||
+               tn_py_raise(TN_ERROR_ARGUMENT,
+                           PyUnicode_FromFormat("input \"%s\" is missing", name));
+    if (kind == TN_KIND_TENSOR)
+        return tn_py_array_borrow(&given->array, given->object, dtype, name);
+    const tn_type type = {dtype, kind & TN_KIND_SEQUENCE, {TN_UNKNOWN}};
+    return tn_py_check(tn_tensor_create(tn_py_runtime, &type, &given->container, &err), &err) &&
+           tn_py_tensor_fill(given->container, given->object, name);
+}
+
+/* The input keeps the array's address after the call, but nothing reads it before the next call
+ * replaces it. The capacity is left open so that the earlier shape, which may be larger, does not
+ * stand in the way: the shape that follows is the array's own. */
+static tn_status set_input(tn_tensor *input, const argument *given, tn_error *err) {
+    if (given->container)
+        return tn_tensor_copy(input, given->container, err);
+    if (!given->array.data) {
+        tn_tensor_clear(input);
+        return TN_OK;
+    }
+    const tn_status status = tn_tensor_attach(input, given->array.data, PTRDIFF_MAX, err);
+    return status == TN_OK ? tn_tensor_resize(input, &given->array.shape, err) : status;
+}
+
+/* What a call does once the inputs are set, with the lock held. */
+typedef PyObject *action_fn(tn_executable *handle);
+
+static PyObject *run_and_copy(tn_executable *handle, bool unwrap_single) {
+    const size_t count = tn_executable_output_count(handle);
+    tn_error err;
+    tn_status status;
+    TN_PY_WITHOUT_GIL(status = tn_executable_run(handle, &err));
+    if (!tn_py_check(status, &err))
+        return NULL;
+    if (unwrap_single && count == 1)
+        return tn_py_tensor_contents(tn_executable_output(handle, 0));
+    PyObject *results = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; results && i < count; i++) {
+        PyObject *result = tn_py_tensor_contents(tn_executable_output(handle, i));
+        if (!result || PyTuple_SetItem(results, (Py_ssize_t)i, result) < 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+static PyObject *run_unwrapped(tn_executable *handle) {
+    return run_and_copy(handle, true);
+}
+
+static PyObject *run_wrapped(tn_executable *handle) {
+    return run_and_copy(handle, false);
+}
+
+static PyObject *prepare_shapes(tn_executable *handle) {
+    tn_error err;
+    tn_status status;
+    TN_PY_WITHOUT_GIL(status = tn_executable_prepare(handle, &err));
+    PyObject *shapes = tn_py_check(status, &err) ? PyList_New(0) : NULL;
+    for (size_t i = 0; shapes && i < tn_executable_output_count(handle); i++)
+        tn_py_append(&shapes, tn_py_shape(&tn_tensor_type(tn_executable_output(handle, i))->shape));
+    return shapes;
+}
+
+static PyObject *with_inputs(executable_object *self, PyObject *args, PyObject *keywords,
+                             action_fn *action) {
+    const size_t count = tn_executable_input_count(self->handle);
+    argument *arguments = tn_py_allocate(count, sizeof *arguments);
+    PyObject *result = NULL;
+    bool converted = arguments && match(self->handle, args, keywords, arguments);
+    for (size_t i = 0; converted && i < count; i++)
+        converted = convert(&arguments[i], tn_executable_input(self->handle, i));
+    if (converted) {
+        tn_error err;
+        tn_status status = TN_OK;
+        enter(self);
+        for (size_t i = 0; status == TN_OK && i < count; i++)
+            status = set_input(tn_executable_input(self->handle, i), &arguments[i], &err);
+        result = tn_py_check(status, &err) ? action(self->handle) : NULL;
+        leave(self);
+    }
+    for (size_t i = 0; arguments && i < count; i++) {
+        tn_py_array_release(&arguments[i].array);
+        tn_tensor_release(arguments[i].container);
+    }
+    PyMem_Free(arguments);
+    return result;
+}
+
+static PyObject *call(executable_object *self, PyObject *args, PyObject *keywords) {
+    return with_inputs(self, args, keywords, run_unwrapped);
+}
+
+static PyObject *run(executable_object *self, PyObject *args, PyObject *keywords) {
+    return with_inputs(self, args, keywords, run_wrapped);
+}
+
+static PyObject *prepare(executable_object *self, PyObject *args) {
+    return with_inputs(self, args, NULL, prepare_shapes);
+}
+
+static PyObject *cancel(executable_object *self, PyObject *unused) {
+    (void)unused;
+    tn_executable_cancel(self->handle);
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_timeout(executable_object *self, PyObject *args) {
+    double seconds;
+    if (!PyArg_ParseTuple(args, "d", &seconds))
+        return NULL;
+    enter(self);
+    tn_executable_set_timeout(self->handle, seconds);
+    leave(self);
+    Py_RETURN_NONE;
+}
+
+static PyObject *clone_handle(executable_object *self, PyObject *unused) {
+    (void)unused;
+    tn_executable *made;
+    tn_error err;
+    const tn_status status = tn_executable_clone(self->handle, &made, &err);
+    return tn_py_check(status, &err) ? tn_py_executable_capsule(made) : NULL;
+}
+
+static PyObject *handles(executable_object *self, PyObject *unused) {
+    (void)unused;
+    return PyTuple_Pack(2, self->handle_owner, self->lock_owner);
+}
+
+/* ---- State ---- */
+
+static PyObject *reset_state(executable_object *self, PyObject *unused) {
+    (void)unused;
+    tn_error err;
+    enter(self);
+    const tn_status status = tn_executable_reset_state(self->handle, &err);
+    leave(self);
+    return tn_py_none(status, &err);
+}
+
+static PyObject *save_state(executable_object *self, PyObject *unused) {
+    (void)unused;
+    tn_error err;
+    size_t size = 0;
+    PyObject *state = NULL;
+    enter(self);
+    tn_status status = tn_executable_save_state(self->handle, NULL, 0, &size, &err);
+    if (status == TN_OK && (state = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size)))
+        status = tn_executable_save_state(self->handle, PyBytes_AsString(state), size, &size, &err);
+    leave(self);
+    if (!tn_py_check(status, &err))
+        Py_CLEAR(state);
+    return state;
+}
+
+static PyObject *restore_state(executable_object *self, PyObject *args) {
+    const char *data;
+    Py_ssize_t size;
+    tn_error err;
+    if (!PyArg_ParseTuple(args, "y#", &data, &size))
+        return NULL;
+    enter(self);
+    const tn_status status = tn_executable_restore_state(self->handle, data, (size_t)size, &err);
+    leave(self);
+    return tn_py_none(status, &err);
+}
+
+/* ---- Looking inside ---- */
+
+static PyObject *node_fields(const tn_node *node) {
+    return Py_BuildValue("sNi", tn_op_describe(node->op)->name, tn_py_text(node->name),
+                         node->source_index);
+}
+
+static PyObject *counter_fields(const tn_counter *counter) {
+    PyObject *nodes = PyList_New(0);
+    for (size_t i = 0; nodes && i < counter->node_count; i++)
+        tn_py_append(&nodes, node_fields(counter->nodes[i]));
+    return Py_BuildValue("NNNKKK", tn_py_text(counter->backend), tn_py_text(counter->kernel), nodes,
+                         (unsigned long long)counter->calls,
+                         (unsigned long long)counter->nanoseconds,
+                         (unsigned long long)counter->multiply_adds);
+}
+
+static PyObject *counters(executable_object *self, PyObject *reset) {
+    PyObject *list = PyList_New(0);
+    enter(self);
+    for (size_t i = 0; list && tn_executable_counter(self->handle, i); i++)
+        tn_py_append(&list, counter_fields(tn_executable_counter(self->handle, i)));
+    if (reset == Py_True)
+        tn_executable_reset_counters(self->handle);
+    leave(self);
+    return list;
+}
+
+static void list_placement(void *context, const tn_placement *placement) {
+    PyObject **list = context;
+    if (*list)
+        tn_py_append(list,
+                     Py_BuildValue("NNN", node_fields(placement->node),
+                                   tn_py_text(placement->backend), tn_py_text(placement->reason)));
+}
+
+static PyObject *placements(executable_object *self, PyObject *unused) {
+    (void)unused;
+    PyObject *list = PyList_New(0);
+    enter(self);
+    tn_executable_list_placements(self->handle, list_placement, &list);
+    leave(self);
+    return list;
+}
+
+#define METHOD(function) (PyCFunction)(void (*)(void))(function)
+
+static PyMethodDef methods[] = {
+    {"_run", METHOD(run), METH_VARARGS | METH_KEYWORDS},
+    {"_prepare", METHOD(prepare), METH_VARARGS},
+    {"_set_timeout", METHOD(set_timeout), METH_VARARGS},
+    {"_clone", METHOD(clone_handle), METH_NOARGS},
+    {"_handles", METHOD(handles), METH_NOARGS},
+    {"_counters", METHOD(counters), METH_O},
+    {"_placements", METHOD(placements), METH_NOARGS},
+    {"cancel", METHOD(cancel), METH_NOARGS,
+     "Ends the run in progress, or else the next one, with CancelledError."},
+    {"reset_state", METHOD(reset_state), METH_NOARGS, "Returns every variable to its first value."},
+    {"save_state", METHOD(save_state), METH_NOARGS, "The variables, as portable bytes."},
+    {"restore_state", METHOD(restore_state), METH_VARARGS, "Takes what save_state gave."},
+    {NULL},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, create},
+    {Py_tp_dealloc, destroy},
+    {Py_tp_call, call},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+PyType_Spec tn_py_executable_spec = {"tenon._core.Executable", sizeof(executable_object), 0,
+                                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};

@@ -1,0 +1,162 @@
+/* Loading, describing, saving and compiling models. */
+#include "binding.h"
+
+static void release_model(PyObject *capsule) {
+    tn_model_release(PyCapsule_GetPointer(capsule, TN_PY_MODEL));
+}
+
+PyObject *tn_py_model_capsule(tn_model *model) {
+    PyObject *capsule = PyCapsule_New(model, TN_PY_MODEL, release_model);
+    if (!capsule)
+        tn_model_release(model);
+    return capsule;
+}
+
+static PyObject *load_file(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *path;
+    tn_model *model;
+    tn_error err;
+    tn_status status;
+    if (!PyArg_ParseTuple(args, "y", &path))
+        return NULL;
+    TN_PY_WITHOUT_GIL(status = tn_model_load(tn_py_runtime, path, &model, &err));
+    return tn_py_check(status, &err) ? tn_py_model_capsule(model) : NULL;
+}
+
+static PyObject *load_bytes(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *data;
+    Py_ssize_t size;
+    tn_model *model;
+    tn_error err;
+    tn_status status;
+    if (!PyArg_ParseTuple(args, "y#", &data, &size))
+        return NULL;
+    TN_PY_WITHOUT_GIL(
+        status = tn_model_load_memory(tn_py_runtime, data, (size_t)size, TN_COPY, &model, &err));
+    return tn_py_check(status, &err) ? tn_py_model_capsule(model) : NULL;
+}
+
+static PyObject *save(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule;
+    const char *path;
+    const tn_model *model;
+    tn_error err;
+    tn_status status;
+    if (!PyArg_ParseTuple(args, "Oy", &capsule, &path) ||
+        !(model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)))
+        return NULL;
+    TN_PY_WITHOUT_GIL(status = tn_model_save(model, path, &err));
+    return tn_py_none(status, &err);
+}
+
+static PyObject *specs(tn_value *const *values, size_t count, const char *const *names) {
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < count; i++)
+        tn_py_append(&list, tn_py_value_spec(names ? names[i] : NULL, values[i]));
+    return list;
+}
+
+static PyObject *describe_entry(const tn_signature *entry) {
+    const tn_graph *graph = entry->graph;
+    return Py_BuildValue("NNNNN", tn_py_text(entry->key),
+                         specs(graph->inputs, graph->input_count, entry->input_names),
+                         specs(graph->outputs, graph->output_count, entry->output_names),
+                         specs(graph->inputs, graph->input_count, NULL),
+                         specs(graph->outputs, graph->output_count, NULL));
+}
+
+static PyObject *describe(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const tn_model *model = PyCapsule_GetPointer(capsule, TN_PY_MODEL);
+    if (!model)
+        return NULL;
+    PyObject *entries = PyList_New(0);
+    tn_py_append(&entries, describe_entry(&(tn_signature){NULL, tn_model_graph(model)}));
+    for (size_t i = 0; entries && tn_model_signature(model, i); i++)
+        tn_py_append(&entries, describe_entry(tn_model_signature(model, i)));
+    return Py_BuildValue("sN", tn_model_format(model), entries);
+}
+
+static bool create_backends(tn_py_options *options, PyObject *names) {
+    const size_t count = (size_t)PyTuple_Size(names);
+    if (!(options->backends = tn_py_allocate(count, sizeof *options->backends)))
+        return false;
+    options->compile.backends = options->backends;
+    options->compile.backend_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const char *spec = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, (Py_ssize_t)i), NULL);
+        tn_error err;
+        if (!spec ||
+            !tn_py_check(tn_backend_create(tn_py_runtime, spec, &options->backends[i], &err), &err))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_shapes(tn_py_options *options, PyObject *shapes) {
+    const size_t count = (size_t)PyTuple_Size(shapes);
+    if (!(options->shapes = tn_py_allocate(count, sizeof *options->shapes)) ||
+        !(options->shape_pointers = tn_py_allocate(count, sizeof *options->shape_pointers)))
+        return false;
+    options->compile.input_shapes = count ? options->shape_pointers : NULL;
+    options->compile.input_shape_count = count;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *dims = PyTuple_GetItem(shapes, (Py_ssize_t)i);
+        if (!tn_py_parse_shape(dims, &options->shapes[i]))
+            return false;
+        options->shape_pointers[i] = dims == Py_None ? NULL : &options->shapes[i];
+    }
+    return true;
+}
+
+bool tn_py_options_parse(tn_py_options *options, PyObject *fields) {
+    tn_compile_options *compile = &options->compile;
+    PyObject *backends, *shapes;
+    int fallback, profile;
+    if (!PyArg_ParseTuple(fields, "O!zO!zIpp", &PyTuple_Type, &backends, &compile->signature,
+                          &PyTuple_Type, &shapes, &compile->placement, &compile->threads, &fallback,
+                          &profile))
+        return false;
+    compile->size = sizeof *compile;
+    compile->no_fallback = !fallback;
+    compile->profile = profile;
+    return create_backends(options, backends) && parse_shapes(options, shapes);
+}
+
+void tn_py_options_release(tn_py_options *options) {
+    for (size_t i = 0; i < options->compile.backend_count; i++)
+        tn_backend_release(options->backends[i]);
+    PyMem_Free(options->backends);
+    PyMem_Free(options->shape_pointers);
+    PyMem_Free(options->shapes);
+}
+
+static PyObject *compile(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule, *fields, *sibling, *result = NULL;
+    const tn_model *model;
+    tn_py_options options = {0};
+    if (!PyArg_ParseTuple(args, "OOO", &capsule, &fields, &sibling) ||
+        !(model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)) ||
+        (sibling != Py_None &&
+         !(options.compile.share_state = PyCapsule_GetPointer(sibling, TN_PY_EXECUTABLE))))
+        return NULL;
+    if (tn_py_options_parse(&options, fields)) {
+        tn_executable *executable;
+        tn_error err;
+        tn_status status;
+        TN_PY_WITHOUT_GIL(status = tn_compile(model, &options.compile, &executable, &err));
+        result = tn_py_check(status, &err) ? tn_py_executable_capsule(executable) : NULL;
+    }
+    tn_py_options_release(&options);
+    return result;
+}
+
+PyMethodDef tn_py_model_functions[] = {
+    {"load_file", load_file, METH_VARARGS}, {"load_bytes", load_bytes, METH_VARARGS},
+    {"save", save, METH_VARARGS},           {"describe", describe, METH_O},
+    {"compile", compile, METH_VARARGS},     {NULL},
+};

@@ -1,0 +1,84 @@
+"""Element types, and the slow path for arguments that cannot be used as they are."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from tenon._errors import ArgumentError
+
+Array = npt.NDArray[Any]
+
+# By Tenon's names. The last three have no NumPy type, so a wider one stands in.
+_NUMPY_DTYPES: dict[str, np.dtype[Any]] = {
+    name: np.dtype(numpy_name)
+    for name, numpy_name in {
+        **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+        **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+        **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+        "bool": "bool",
+        "c64": "complex64",
+        "c128": "complex128",
+        "bf16": "float32",
+        "i4": "int8",
+        "u4": "uint8",
+    }.items()
+}
+_NARROW_NAMES = {"bfloat16": "bf16", "int4": "i4", "uint4": "u4"}  # as ml_dtypes has them
+_NARROW_RANGES = {"i4": (-8, 7), "u4": (0, 15)}
+
+
+def numpy_dtype(element_type: str) -> np.dtype[Any]:
+    return _NUMPY_DTYPES[element_type]
+
+
+def element_type(dtype: npt.DTypeLike) -> str:
+    """Tenon's name for a NumPy type. The strings "bfloat16", "int4" and "uint4" work too."""
+    name = dtype if isinstance(dtype, str) and dtype in _NARROW_NAMES else np.dtype(dtype).name
+    for known, numpy_type in _NUMPY_DTYPES.items():
+        if numpy_type.name == name:
+            return known
+    if name not in _NARROW_NAMES:
+        raise ArgumentError(f"there are no tensors of {name}")
+    return _NARROW_NAMES[name]
+
+
+def as_array(value: Any) -> Array:
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        return np.from_dlpack(value)
+    return np.asarray(memoryview(value) if isinstance(value, bytes) else value)
+
+
+def is_untyped(value: object) -> bool:
+    """Whether it is made of Python's numbers, which take on the type that is needed."""
+    return not isinstance(value, np.generic) and isinstance(
+        value, int | float | complex | list | tuple | range
+    )
+
+
+def _from_numbers(value: Any, dtype: np.dtype[Any]) -> Array:
+    natural = np.asarray(value)
+    if natural.size and natural.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        raise ValueError("not all of it is numbers")
+    with np.errstate(invalid="ignore"):
+        array = natural.astype(dtype)
+    if dtype.kind in "biu" and not np.array_equal(array, natural):
+        raise ValueError("its numbers do not fit")
+    return array
+
+
+def conform(value: Any, wanted: str, name: str) -> Array:
+    """A dense, aligned array in the machine's byte order. An array's type is never changed."""
+    dtype = numpy_dtype(wanted)
+    try:
+        array = _from_numbers(value, dtype) if is_untyped(value) else as_array(value)
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise ArgumentError(f'"{name}" takes an array of {dtype.name}: {error}') from error
+    if array.dtype.name != dtype.name and _NARROW_NAMES.get(array.dtype.name) != wanted:
+        raise ArgumentError(f'"{name}" takes {dtype.name}, not {array.dtype.name}')
+    array = np.require(array, dtype, ["C", "A", "E"])
+    if wanted in _NARROW_RANGES:
+        low, high = _NARROW_RANGES[wanted]
+        if ((array < low) | (array > high)).any():
+            raise ArgumentError(f'"{name}" takes numbers from {low} to {high}')
+    return array

@@ -1,0 +1,69 @@
+"""An exception for each tn_status. The message is the library's."""
+
+
+class Error(Exception):
+    """Any failure that Tenon reports."""
+
+
+class ArgumentError(Error, ValueError):
+    """A wrong call, or data of the wrong type, shape or value."""
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+
+class FormatError(Error, ValueError):
+    """A file is damaged, or of another kind."""
+
+
+class ModelError(Error, ValueError):
+    """A node's operands or attributes do not fit together."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """Valid, but beyond this build or these backends."""
+
+
+class NotFoundError(Error, ValueError):
+    """Nothing has that name."""
+
+
+class BackendError(Error):
+    """A plugin did not load, or its device failed."""
+
+
+class LimitError(Error):
+    """There is not enough memory, or the model is beyond a limit."""
+
+
+class CancelledError(Error):
+    """Model.cancel ended the run."""
+
+
+class TimedOutError(Error):
+    """The run took longer than its timeout."""
+
+
+class DivergedError(Error):
+    """A training loss is no longer finite."""
+
+
+_BY_STATUS: dict[int, type[Error]] = {
+    1: ArgumentError,
+    2: LimitError,
+    3: FileError,
+    4: FormatError,
+    5: ModelError,
+    6: UnsupportedError,
+    7: NotFoundError,
+    8: BackendError,
+    9: LimitError,
+    10: CancelledError,
+    11: TimedOutError,
+    12: DivergedError,
+}
+
+
+def from_status(status: int, message: str) -> Error:
+    return _BY_STATUS.get(status, Error)(message)

@@ -1,0 +1,199 @@
+"""A compiled model. The call itself is in the extension."""
+
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
+
+from tenon import _core
+from tenon._errors import ArgumentError, NotFoundError
+from tenon._source import PathOrBytes, Source, StrPath
+from tenon._specs import Shape, TensorSpec
+
+
+class Backend(NamedTuple):
+    name: str
+    version: str
+    description: str
+    file: str
+    problem: str | None  # why it cannot be used
+
+
+class Node(NamedTuple):
+    op: str
+    name: str
+    source_index: int  # in the model's file
+
+
+class Placement(NamedTuple):
+    node: Node
+    backend: str
+    reason: str  # why the backends preferred to that one did not get the node
+
+
+class Step(NamedTuple):
+    """The work of one kernel, which covers several nodes if they were fused. Sums over calls."""
+
+    backend: str
+    kernel: str
+    nodes: tuple[Node, ...]
+    calls: int
+    nanoseconds: int
+    multiply_adds: int
+
+
+class Options(TypedDict, total=False):
+    backends: str | Sequence[str]
+    threads: int
+    signature: str | None
+    shapes: Mapping[str, Sequence[int | None]]
+    placement: str | None
+    fallback: bool
+    profile: bool
+    timeout: float
+
+
+def count_argument(name: str, value: int) -> int:
+    if not 0 <= operator.index(value) < 2**32:
+        raise ArgumentError(f"{name} cannot be {value}")
+    return operator.index(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options, checked and with the defaults filled in."""
+
+    backends: tuple[str, ...]
+    signature: str | None
+    shapes: tuple[Shape, ...]  # none, or one for each input
+    placement: str | None
+    threads: int
+    fallback: bool
+    profile: bool
+    timeout: float
+
+    @classmethod
+    def parse(cls, source: Source, options: Options) -> Self:
+        for unknown in options.keys() - Options.__optional_keys__:
+            raise TypeError(f"there is no option {unknown!r}")
+        names = [spec.name for spec in source.entry(options.get("signature")).inputs]
+        shapes = {name: tuple(shape) for name, shape in options.get("shapes", {}).items()}
+        for unknown in shapes.keys() - names:
+            raise NotFoundError(f'no input is called "{unknown}"; the model has {names}')
+        backends = options.get("backends", ())
+        return cls(
+            (backends,) if isinstance(backends, str) else tuple(backends),
+            options.get("signature"),
+            tuple(shapes.get(name) for name in names) if shapes else (),
+            options.get("placement"),
+            count_argument("threads", options.get("threads", 0)),
+            options.get("fallback", True),
+            options.get("profile", False),
+            options.get("timeout", 0),
+        )
+
+    def to_core(self) -> tuple[Any, ...]:
+        choice = self.backends, self.signature, self.shapes, self.placement
+        return *choice, self.threads, self.fallback, self.profile
+
+
+class Model(_core.Executable):
+    """A compiled model, with its state. It comes from `load` or `Builder.finish`.
+
+    Call it with its inputs, by position or by name. It returns its output, or a tuple if it has
+    several. Threads that share one take turns; `clone` lets them run at once.
+    """
+
+    _source: Source
+    _settings: Settings
+
+    @classmethod
+    def _compile(cls, source: Source, settings: Settings, sibling: "Model | None" = None) -> Self:
+        shared, lock = sibling._handles() if sibling else (None, None)
+        handle = _core.compile(source.handle, settings.to_core(), shared)
+        return cls(handle, lock)._describe(source, settings)
+
+    def _describe(self, source: Source, settings: Settings) -> Self:
+        self._source, self._settings = source, settings
+        self._set_timeout(settings.timeout)
+        return self
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        specs = self._source.entry(self._settings.signature).inputs
+        shapes = self._settings.shapes or (None,) * len(specs)
+        return tuple(
+            spec if shape is None else replace(spec, shape=shape)
+            for spec, shape in zip(specs, shapes, strict=True)
+        )
+
+    @property
+    def outputs(self) -> tuple[TensorSpec, ...]:
+        """As the model's file declares them."""
+        return self._source.entry(self._settings.signature).outputs
+
+    @property
+    def format(self) -> str:
+        return self._source.format
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        return tuple(key for key in self._source.entries if key is not None)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """A call with names on both sides."""
+        results = self._run(**inputs)
+        return {spec.name: result for spec, result in zip(self.outputs, results, strict=True)}
+
+    def signature(self, key: str) -> Self:
+        """Compiles another way into the model, which shares this one's state."""
+        return self._compile(self._source, replace(self._settings, signature=key, shapes=()), self)
+
+    def clone(self) -> Self:
+        """Shares the compiled programs and packed weights, and starts with fresh state."""
+        return type(self)(self._clone(), None)._describe(self._source, self._settings)
+
+    def profile(self, *, reset: bool = False) -> list[Step]:
+        """The steps that have run, if the model was loaded with `profile=True`."""
+        if not self._settings.profile:
+            raise ArgumentError("the model was not loaded with profile=True")
+        return [
+            Step(backend, kernel, tuple(Node(*node) for node in nodes), *counts)
+            for backend, kernel, nodes, *counts in self._counters(bool(reset))
+        ]
+
+    def placements(self) -> list[Placement]:
+        """Where each node of the compiled graph runs."""
+        return [Placement(Node(*node), *rest) for node, *rest in self._placements()]
+
+    def save(self, path: StrPath) -> None:
+        """Writes Tenon's JSON form, with large constants in a .safetensors file beside it."""
+        _core.save(self._source.handle, os.fsencode(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._source, self._settings, self.save_state())
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{spec.name}: {spec.element_type} {spec.shape}" for spec in side)
+            for side in (self.inputs, self.outputs)
+        )
+        return f"<tenon.Model ({inputs}) -> ({outputs})>"
+
+
+def _unpickle(source: Source, settings: Settings, state: bytes) -> Model:
+    model = Model._compile(source, settings)
+    model.restore_state(state)
+    return model
+
+
+def load(model: PathOrBytes, **options: Unpack[Options]) -> Model:
+    """Loads and compiles a TFLite, Circle, ONNX or JSON model, from a path or from its bytes."""
+    source = Source.load(model)
+    return Model._compile(source, Settings.parse(source, options))
+
+
+def backends() -> list[Backend]:
+    """Every backend that can be found, whether it works or not."""
+    return [Backend(*fields) for fields in _core.backends()]

@@ -1,0 +1,82 @@
+"""A model before it is compiled, and how it travels to another process."""
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tenon import _core
+from tenon._errors import Error, NotFoundError
+from tenon._specs import Handle, TensorSpec
+
+StrPath = str | os.PathLike[str]
+PathOrBytes = StrPath | bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A way into a model. The `graph_` specs have the graph's names, not the signature's."""
+
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    graph_inputs: tuple[TensorSpec, ...]
+    graph_outputs: tuple[TensorSpec, ...]
+
+
+def _file_identity(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Source:
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+        self.format, entries = _core.describe(handle)
+        self.entries: dict[str | None, Entry] = {
+            key: Entry(*(tuple(TensorSpec._from_core(*s) for s in side) for side in sides))
+            for key, *sides in entries
+        }
+        self._data: bytes | None = None
+        self._file: tuple[Path, tuple[int, int, int]] | None = None
+
+    @classmethod
+    def load(cls, origin: PathOrBytes) -> Self:
+        if isinstance(origin, bytes | bytearray | memoryview):
+            data = bytes(origin)
+            source = cls(_core.load_bytes(data))
+            source._data = data
+        else:
+            source = cls(_core.load_file(os.fsencode(origin)))
+            source._file = Path(origin).absolute(), _file_identity(Path(origin))
+        return source
+
+    def entry(self, key: str | None) -> Entry:
+        if key not in self.entries:
+            known = ", ".join(f'"{name}"' for name in self.entries if name is not None) or "none"
+            raise NotFoundError(f'no signature is called "{key}"; the model has {known}')
+        return self.entries[key]
+
+    def _self_contained_bytes(self) -> bytes | None:
+        with contextlib.suppress(OSError, Error):
+            if self._file and _file_identity(self._file[0]) == self._file[1]:
+                data = self._file[0].read_bytes()
+                _core.load_bytes(data)  # refuses a model that refers to other files
+                return data
+        return self._data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Carries the contents, since the receiver may see other files."""
+        if (data := self._self_contained_bytes()) is not None:
+            return Source.load, (data,)
+        with tempfile.TemporaryDirectory() as folder:
+            _core.save(self.handle, os.fsencode(Path(folder, "model.json")))
+            return _from_files, ({file.name: file.read_bytes() for file in Path(folder).iterdir()},)
+
+
+def _from_files(files: dict[str, bytes]) -> Source:
+    with tempfile.TemporaryDirectory() as folder:  # the mappings outlive the files
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        return Source(_core.load_file(os.fsencode(Path(folder, "model.json"))))

@@ -1,0 +1,160 @@
+"""Stands in for onnxruntime's InferenceSession."""
+
+import enum
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tenon import _onnx_file
+from tenon._errors import NotFoundError
+from tenon._model import load
+from tenon._onnx_file import ModelMetadata
+from tenon._source import StrPath
+from tenon._specs import TensorSpec
+
+__all__ = [
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "SessionOptions",
+    "get_available_providers",
+    "get_device",
+]
+
+_PROVIDER = "CPUExecutionProvider"
+_TYPE_NAMES = {"f32": "float", "f64": "double", "bf16": "bfloat16", "i4": "int4", "u4": "uint4"}
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class SessionOptions:
+    """Takes any setting, but only `intra_op_num_threads` has an effect."""
+
+    intra_op_num_threads = 0
+    inter_op_num_threads = 0
+    graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode = ExecutionMode.ORT_SEQUENTIAL
+    log_severity_level = -1
+    enable_cpu_mem_arena = True
+    enable_mem_pattern = True
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """These entries tune ONNX Runtime's internals, which Tenon does not have."""
+
+
+def get_available_providers() -> list[str]:
+    return [_PROVIDER]
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _node_arg(spec: TensorSpec, axis_names: Sequence[str]) -> NodeArg:
+    type_name = f"tensor({_TYPE_NAMES.get(spec.element_type, spec.dtype.name)})"
+    type_name = f"seq({type_name})" if spec.is_sequence else type_name
+    type_name = f"optional({type_name})" if spec.is_optional else type_name
+    dims = (None,) * len(axis_names) if spec.shape is None else spec.shape
+    names = dict(enumerate(axis_names))
+    shape = [names.get(axis) or None if dim is None else dim for axis, dim in enumerate(dims)]
+    return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
+
+
+class InferenceSession:
+    """Several threads may run one session at once. `sess_options` may be ONNX Runtime's own."""
+
+    def __init__(
+        self,
+        path_or_bytes: StrPath | bytes,
+        sess_options: Any = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.set_providers(providers, provider_options)
+        self._options = SessionOptions() if sess_options is None else sess_options
+        self._model = load(path_or_bytes, threads=max(self._options.intra_op_num_threads, 0))
+        self._idle = [self._model]
+        self._output_indices = {spec.name: i for i, spec in enumerate(self._model.outputs)}
+        self._metadata, self._axis_names = (
+            _onnx_file.describe(path_or_bytes)
+            if self._model.format == "onnx"
+            else (ModelMetadata(), {})
+        )
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+    ) -> list[Any]:
+        for name in output_names or ():
+            if name not in self._output_indices:
+                known = list(self._output_indices)
+                raise NotFoundError(f'no output is called "{name}"; the model has {known}')
+        try:
+            model = self._idle.pop()
+        except IndexError:
+            model = self._model.clone()
+        try:
+            results = model._run(**input_feed)
+        finally:
+            self._idle.append(model)
+        if not output_names:
+            return list(results)
+        return [results[self._output_indices[name]] for name in output_names]
+
+    def _node_args(self, specs: Sequence[TensorSpec]) -> list[NodeArg]:
+        return [_node_arg(spec, self._axis_names.get(spec.name, ())) for spec in specs]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return self._node_args(self._model.inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return self._node_args(self._model.outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> Any:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        return get_available_providers()
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {_PROVIDER: {}}
+
+    def set_providers(
+        self,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Warns of any provider but the CPU's, as ONNX Runtime does of one that it lacks."""
+        for provider in providers or ():
+            name = provider if isinstance(provider, str) else provider[0]
+            if name not in (_PROVIDER, "AzureExecutionProvider"):  # ONNX Runtime's default pair
+                warnings.warn(f"Tenon has no {name}, and runs on the CPU", stacklevel=2)
