@@ -114,6 +114,20 @@ START_TEST(hybrid_convolutions_agree) {
 }
 END_TEST
 
+START_TEST(lookups_in_small_tables_agree) {
+    static const char *const layouts[] = {"", "axis=0", "axis=1", "axis=1 block=8"};
+    static const int counts[] = {1, 6, 21, 18};
+    test_seed((uint64_t)_i);
+    tn_builder *builder = test_builder();
+    const tn_value *table = small_weights(builder, "6,21", layouts[_i % 4], counts[_i % 4]);
+    const tn_value *indices = test_constant(builder, _i % 3 ? "i32[3] 5 0 -2" : "i32[1] 3");
+    const tn_gather_attrs attrs = {.axis = _i % 5 == 0};
+    test_cpu_agrees(
+        test_finish(builder, TEST_NODE_AS(builder, GATHER, &attrs, "f32[*]", table, indices)),
+        1e-7);
+}
+END_TEST
+
 static const tn_value *recurrent_weights(tn_builder *builder, int rows, int columns) {
     const char *dims = test_format("%d,%d", rows, columns);
     if (test_random() % 3 == 0)
@@ -187,5 +201,6 @@ TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
     tcase_add_loop_test(tests, hybrid_convolutions_agree, 0, 32);
+    tcase_add_loop_test(tests, lookups_in_small_tables_agree, 0, 32);
     tcase_add_loop_test(tests, recurrent_layers_agree, 0, 126);
 }

@@ -1,4 +1,5 @@
 /* Gather, GatherND, GatherElements, and a ScatterND that replaces, with i32 or i64 indices. */
+#include "cpu/linear/widen.h"
 #include "cpu/tensor/move.h"
 #include "tenon/geometry.h"
 
@@ -13,7 +14,8 @@ typedef struct gather_arguments {
     size_t picks;        /* from each slab */
     size_t slab;         /* its size in units */
     size_t slabs_per_batch;
-    tn_loops loops; /* GatherElements: over the input, but for the axis */
+    const tn_value *table; /* the input, if what is picked gets dequantized */
+    tn_loops loops;        /* GatherElements: over the input, but for the axis */
 } gather_arguments;
 
 TN_INLINE int64_t given_index(const char *indices, bool wide, size_t position) {
@@ -74,6 +76,14 @@ static void pick_by_tuples(const gather_arguments *a, char *to, const char *from
         tn_copy_bytes(to + i * a->unit, from + unit_named(a, first + i) * a->unit, a->unit);
 }
 
+static void pick_and_widen(const gather_arguments *a, float *to, size_t slab, size_t first,
+                           size_t count) {
+    const size_t length = a->unit / sizeof *to;
+    for (size_t i = 0; i < count; i++)
+        tn_cpu_widen(a->table, a->input, (slab * a->slab + unit_named(a, first + i)) * length,
+                     length, to + i * length);
+}
+
 /* One item, since the last of two updates to one place must win. `input` has the updates. */
 static void scatter_units(const void *arguments, size_t begin, size_t end, void *scratch) {
     const gather_arguments *a = arguments;
@@ -89,8 +99,10 @@ static void gather_units(const void *arguments, size_t begin, size_t end, void *
         const size_t count = tn_cpu_min(end - begin, a->picks - pick);
         const size_t first = slab / a->slabs_per_batch * a->picks + pick;
         char *to = a->output + begin * a->unit;
-        const char *from = a->input + slab * a->slab * a->unit;
-        if (a->depth != 1)
+        const char *from = a->table ? NULL : a->input + slab * a->slab * a->unit;
+        if (a->table)
+            pick_and_widen(a, (float *)to, slab, first, count);
+        else if (a->depth != 1)
             pick_by_tuples(a, to, from, first, count);
         else if (a->unit == 4)
             pick_units(a, to, from, first, count, 4);
@@ -167,6 +179,10 @@ static bool as_slice(const gather_arguments *a, const tn_value *indices, tn_cpu_
     return true;
 }
 
+static bool dequantizes(const tn_node *node) {
+    return node->op == TN_OP_GATHER && node->inputs[0]->quant && tn_cpu_is_f32(node->outputs[0]);
+}
+
 static bool accepts(const tn_node *node) {
     const tn_scatter_nd_attrs *scatter = node->attrs;
     const bool gathers = node->op == TN_OP_GATHER || node->op == TN_OP_GATHER_ND ||
@@ -176,7 +192,8 @@ static bool accepts(const tn_node *node) {
     if (!gathers && !replaces)
         return false;
     const tn_dtype index_type = node->inputs[1]->dtype;
-    return (index_type == TN_I32 || index_type == TN_I64) && tn_cpu_only_moves(node);
+    return (index_type == TN_I32 || index_type == TN_I64) &&
+           (tn_cpu_only_moves(node) || dequantizes(node));
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -203,7 +220,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     } else {
         describe_slabs(a, node, &input->shape, &indices->shape);
         tn_cpu_move move = {output, input};
-        if (as_slice(a, indices, &move))
+        a->table = dequantizes(node) ? input : NULL;
+        if (!a->table && as_slice(a, indices, &move))
             return tn_cpu_add_move(plan, &move);
         step.count = tn_value_bytes(output) / a->unit;
     }
