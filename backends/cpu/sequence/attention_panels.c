@@ -4,7 +4,6 @@
  * A panel of queries meets one block of keys at a time, which keeps the scores in cache. Each query
  * has its largest score so far, and what it has gathered is rescaled when that rises. */
 #include "cpu/sequence/attention.h"
-#include "cpu/vector/functions.h"
 
 enum {
     MOST_VECTORS = TN_CPU_GEMM_VECTORS,
@@ -89,18 +88,6 @@ TN_INLINE void score(panel *p, size_t vectors) {
     }
 }
 
-/* e^x for x <= 0, through a power of two. It loses a little accuracy for large -x, where a weight
- * counts for nothing. */
-TN_INLINE vf32 weight_of(vf32 x) {
-    static const float fit[] = {0.00132647313F, 0.00967153286F, 0.0555073393F,
-                                0.240222418F,   0.693146977F,   1};
-    const vf32 log2_e = vf32_splat(1.44269504F), rounder = vf32_splat(TN_ROUNDER + 127);
-    x = vf32_at_least(x, vf32_splat(-88));
-    const vf32 shifted = vf32_fma(x, log2_e, rounder);
-    return vf32_polynomial(vf32_fma(x, log2_e, rounder - shifted), fit, 6) *
-           (vf32)((vu32)shifted << 23);
-}
-
 /* Turns one vector's scores into weights that have yet to be divided by their sums. */
 static void weigh(panel *p, size_t vector, size_t vectors) {
     const vf32 peak = p->block_peaks[vector];
@@ -112,16 +99,17 @@ static void weigh(panel *p, size_t vector, size_t vectors) {
     size_t rest = p->keys;
     for (; rest >= TILE_ROWS; rest -= TILE_ROWS, scores += TILE_ROWS * width) {
         vf32 weights[TILE_ROWS];
-        EACH(r, TILE_ROWS) weights[r] = weight_of(vf32_load(scores + r * width) - shift);
+        EACH(r, TILE_ROWS) weights[r] = vf32_load(scores + r * width) - shift;
+        vf32_weights(weights, TILE_ROWS);
         EACH(r, TILE_ROWS) vf32_store(scores + r * width, weights[r]);
         sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
     }
     for (; rest > 0; rest--, scores += width) {
-        const vf32 weight = weight_of(vf32_load(scores) - shift);
+        const vf32 weight = vf32_weight(vf32_load(scores) - shift);
         vf32_store(scores, weight);
         sum += weight;
     }
-    p->decays[vector] = weight_of(p->peaks[vector] - shift);
+    p->decays[vector] = vf32_weight(p->peaks[vector] - shift);
     p->sums[vector] = vf32_fma(p->sums[vector], p->decays[vector], sum);
     p->peaks[vector] = peak;
 }

@@ -40,6 +40,26 @@ static block block_at(const group_norm *g, size_t index) {
                    table + (FIRST_MOMENTS + 2 * place) * g->channels};
 }
 
+TN_INLINE vf32 term(const float *x, size_t lanes, const vf32 *centre) {
+    const vf32 element = vf32_load_upto(x, lanes);
+    return centre ? (element - *centre) * (element - *centre) : element;
+}
+
+/* Over the pixels: the sum of some channels, or of their squares about a centre. */
+TN_INLINE vf32 sum_down(const float *x, size_t pixels, size_t stride, size_t lanes,
+                        const vf32 *centre) {
+    vf32 sum = vf32_zero();
+    size_t p = 0;
+    for (; lanes >= TN_LANES && p + 4 <= pixels; p += 4) {
+        const float *at = x + p * stride;
+        sum += (term(at, TN_LANES, centre) + term(at + stride, TN_LANES, centre)) +
+               (term(at + 2 * stride, TN_LANES, centre) + term(at + 3 * stride, TN_LANES, centre));
+    }
+    for (; p < pixels; p++)
+        sum += term(x + p * stride, lanes, centre);
+    return sum;
+}
+
 static void measure(const void *arguments, size_t begin, size_t end, void *scratch) {
     const group_norm *g = arguments;
     const size_t channels = g->channels;
@@ -48,14 +68,8 @@ static void measure(const void *arguments, size_t begin, size_t end, void *scrat
         const block b = block_at(g, index);
         for (size_t c = 0; c < channels; c += TN_LANES) {
             const float *x = g->x + b.start + c;
-            vf32 sum = vf32_zero(), squares = vf32_zero();
-            for (size_t p = 0; p < b.pixels; p++)
-                sum += vf32_load_upto(x + p * channels, channels - c);
-            const vf32 mean = sum / (float)b.pixels;
-            for (size_t p = 0; p < b.pixels; p++) {
-                const vf32 deviation = vf32_load_upto(x + p * channels, channels - c) - mean;
-                squares += deviation * deviation;
-            }
+            const vf32 mean = sum_down(x, b.pixels, channels, channels - c, NULL) / (float)b.pixels;
+            const vf32 squares = sum_down(x, b.pixels, channels, channels - c, &mean);
             vf32_store_upto(b.moments + c, mean, channels - c);
             vf32_store_upto(b.moments + channels + c, squares, channels - c);
         }
@@ -93,6 +107,16 @@ static void combine(const void *arguments, size_t begin, size_t end, void *scrat
     }
 }
 
+TN_INLINE void rescale_vector(float *y, const float *x, const float *table, size_t channels,
+                              size_t lanes) {
+    const vf32 centred =
+        vf32_load_upto(x, lanes) - vf32_load_upto(table + CENTRES * channels, lanes);
+    vf32_store_upto(y,
+                    vf32_fma(centred, vf32_load_upto(table + FACTORS * channels, lanes),
+                             vf32_load_upto(table + SHIFTS * channels, lanes)),
+                    lanes);
+}
+
 static void rescale(const void *arguments, size_t begin, size_t end, void *scratch) {
     const group_norm *g = arguments;
     const size_t channels = g->channels;
@@ -101,14 +125,12 @@ static void rescale(const void *arguments, size_t begin, size_t end, void *scrat
         const block b = block_at(g, index);
         const float *x = g->x + b.start;
         float *y = g->y + b.start;
-        for (size_t c = 0; c < channels; c += TN_LANES) {
-            const size_t rest = channels - c;
-            const vf32 centre = vf32_load_upto(b.table + CENTRES * channels + c, rest);
-            const vf32 factor = vf32_load_upto(b.table + FACTORS * channels + c, rest);
-            const vf32 shift = vf32_load_upto(b.table + SHIFTS * channels + c, rest);
-            for (size_t i = c; i < b.pixels * channels; i += channels)
-                vf32_store_upto(
-                    y + i, vf32_fma(vf32_load_upto(x + i, rest) - centre, factor, shift), rest);
+        for (size_t i = 0; i < b.pixels * channels; i += channels) {
+            size_t c = 0;
+            for (; c + TN_LANES <= channels; c += TN_LANES)
+                rescale_vector(y + i + c, x + i + c, b.table + c, channels, TN_LANES);
+            if (c < channels)
+                rescale_vector(y + i + c, x + i + c, b.table + c, channels, channels - c);
         }
         tn_cpu_finish(&(tn_cpu_epilogue){.after = g->activation},
                       &(tn_cpu_patch){y, channels, 0, 0, b.pixels, channels});

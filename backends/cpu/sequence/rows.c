@@ -1,7 +1,5 @@
 #include "cpu/sequence/rows.h"
 
-#include "cpu/vector/functions.h"
-
 #include <math.h>
 
 enum {
@@ -59,7 +57,8 @@ float tn_cpu_row_exp(float *to, const float *from, size_t count, float peak) {
             vf32 powers[CHAINS];
             TN_UNROLL
             for (size_t c = 0; c < CHAINS; c++)
-                powers[c] = vf32_exp_nonpositive(vf32_load(from + i + c * TN_LANES) - peak);
+                powers[c] = vf32_load(from + i + c * TN_LANES) - peak;
+            vf32_weights(powers, CHAINS);
             TN_UNROLL
             for (size_t c = 0; c < CHAINS; c++)
                 vf32_store(to + i + c * TN_LANES, powers[c]);
@@ -71,7 +70,7 @@ float tn_cpu_row_exp(float *to, const float *from, size_t count, float peak) {
         const size_t rest = count - i;
         const vf32 x =
             rest >= TN_LANES ? vf32_load(from + i) : load_filled(from + i, rest, -INFINITY);
-        const vf32 power = vf32_exp_nonpositive(x - peak);
+        const vf32 power = vf32_weight(x - peak);
         vf32_store_upto(to + i, power, rest);
         total += power;
     }

@@ -46,7 +46,7 @@ static void normalize_lanes(const softmax *s, vf32 *line) {
     for (size_t i = 0; i < length; i++)
         peak = vf32_at_least(peak, line[i] * beta);
     for (size_t i = 0; i < length; i++) {
-        const vf32 shifted = line[i] * beta - peak, power = vf32_exp_nonpositive(shifted);
+        const vf32 shifted = line[i] * beta - peak, power = vf32_weight(shifted);
         line[i] = logarithm ? shifted : power;
         sum += power;
     }
