@@ -145,6 +145,8 @@ static tn_status write_checkpoint(const tn_trainer *t, contents *c, const char *
 }
 
 tn_status tn_trainer_checkpoint(const tn_trainer *trainer, const char *path, tn_error *err) {
+    if (!path)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "the path is NULL");
     contents c = {{trainer->heap}};
     const tn_status status = write_checkpoint(trainer, &c, path, err);
     tn_arena_clear(&c.arena);
@@ -242,6 +244,8 @@ static tn_status restore(tn_trainer *t, contents *c, const tn_safetensors *file,
 
 tn_status tn_trainer_restore(tn_trainer *trainer, const char *path, tn_error *err) {
     tn_mapping bytes;
+    if (!path)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "the path is NULL");
     TN_TRY(tn_context(err, tn_map_file(path, &bytes, err), "%s", path));
     contents c = {{trainer->heap}};
     tn_safetensors file;

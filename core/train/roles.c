@@ -122,6 +122,10 @@ static void visit_arithmetic(survey *s, const tn_node *node, size_t side) {
     if (node->op == TN_OP_ADD || node->op == TN_OP_SUB) {
         if (from->layer && !s->biased[from->layer] && is_vector(other))
             s->biased[from->layer] = claim(s, other, role, 0);
+        /* A recurrent cell adds two products, and then its bias. */
+        if (from->layer && about(s, other)->layer && !s->biased[from->layer] &&
+            from->layer > result->layer)
+            result->layer = from->layer;
         return;
     }
     role = (tn_role){s->layer_count + 1, node->source_index};

@@ -88,6 +88,9 @@ static tn_status describe_output(tn_trainer *t, const tn_value *output, tn_error
             "output \"%s\" is %pV; a loss needs f32 of a known shape, with the rows first",
             output->name, (const void *)output);
     sizing->output = has_row_axis ? tn_row_shape(&output->shape) : output->shape;
+    if (sizing->output.rank > 2 && without_ones(&sizing->output).rank == 1)
+        sizing->output =
+            without_ones(&sizing->output); /* as a classifier that ends in a Conv has */
     sizing->classes =
         sizing->output.rank ? (size_t)sizing->output.dims[sizing->output.rank - 1] : 1;
     sizing->positions = (size_t)tn_shape_count(&sizing->output) / sizing->classes;
@@ -130,7 +133,7 @@ static tn_status run_made_up(const tn_trainer *t, const tn_model *model, size_t 
                              tn_objective *probe, const float **last_row, tn_error *err) {
     const tn_shape *shape = &model->main->outputs[0]->shape, row = tn_row_shape(shape);
     if (shape->rank < 1 || shape->dims[0] != (int64_t)rows ||
-        !tn_shape_equal(&row, &t->sizing.output))
+        !tn_shapes_alike(&row, &t->sizing.output))
         return tn_fail(err, TN_ERROR_MODEL, "its output would be %pS", (const void *)shape);
     TN_TRY(tn_objective_compile(t, model, probe, err));
     for (size_t i = 0; i < t->graph->input_count; i++)

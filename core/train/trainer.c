@@ -70,14 +70,14 @@ static tn_status set_up(tn_trainer *t, const tn_train_options *options, tn_error
     TN_TRY(tn_complete_options(t->model, &t->options, &choices, err));
     TN_TRY(keep_compile_options(t, err));
     TN_TRY(tn_choose_weights(t, &choices, err));
-    TN_TRY(tn_optimizer_start(t, err));
     t->sums_losses = choices.sums_losses;
     t->options.compile = NULL;
     t->options.weights = NULL;
     t->options.weight_count = 0;
     TN_TRY(tn_size_for(t, NULL, err));
-    return t->sizing.rows && t->options.loss ? tn_objective_provide(t, &t->with_gradients, err)
-                                             : TN_OK;
+    if (t->sizing.rows && t->options.loss)
+        TN_TRY(tn_objective_provide(t, &t->with_gradients, err));
+    return tn_optimizer_start(t, err);
 }
 
 tn_status tn_trainer_create(const tn_model *model, const tn_train_options *options,

@@ -9,7 +9,8 @@ enum {
 typedef struct selection {
     tn_trainer *t;
     const tn_file_choices *choices;
-    tn_role *roles;
+    tn_role *roles; /* by value id */
+    bool *refused;  /* likewise */
     uint32_t layer_count;
     tn_error *err;
 } selection;
@@ -48,10 +49,6 @@ static bool is_listed(const tn_file_choices *choices, int32_t source_index) {
             return true;
     }
     return choices->layer_count == 0;
-}
-
-static bool is_used_constant(const tn_value *value) {
-    return tn_is_constant(value) && value->use_count > 0 && tn_value_count(value) > 0;
 }
 
 static bool is_chosen(const selection *s, const tn_value *value) {
@@ -110,6 +107,7 @@ static const tn_value *other_user_of(const selection *s, const tn_value *value) 
 static tn_status add_weight(selection *s, const tn_value *value) {
     tn_trainer *t = s->t;
     const tn_value *other = other_user_of(s, value);
+    s->refused[value->id] = other != NULL;
     if (other) {
         tn_log(t->model->runtime, TN_LOG_WARNING,
                "\"%s\" stays frozen: the file shares its bytes with \"%s\", which does not train",
@@ -129,7 +127,7 @@ static tn_status check_pattern(const selection *s, const char *pattern) {
         return tn_fail(s->err, TN_ERROR_ARGUMENT, "a weight's name is NULL");
     for (uint32_t i = 0; i < graph->value_count; i++) {
         const tn_value *value = graph->values[i];
-        if (is_used_constant(value) && tn_can_train(s->t->model, value) &&
+        if (tn_is_constant(value) && value->use_count && tn_can_train(s->t->model, value) &&
             matches(pattern, value->name))
             return TN_OK;
     }
@@ -150,15 +148,17 @@ static tn_status add_weights(selection *s) {
     for (uint32_t n = 0; n < t->graph->node_count; n++) {
         for (size_t i = 0; i < t->graph->nodes[n]->input_count; i++) {
             const tn_value *value = t->graph->nodes[n]->inputs[i];
-            if (tn_is_constant(value) && is_chosen(s, value) && !tn_weight_of(t, value))
+            if (tn_is_constant(value) && is_chosen(s, value) && !s->refused[value->id] &&
+                !tn_weight_of(t, value))
                 TN_TRY(add_weight(s, value));
         }
     }
     if (t->weight_count)
         return TN_OK;
     return tn_fail(s->err, TN_ERROR_UNSUPPORTED, "there is nothing to train: %s",
-                   s->layer_count ? "none of the chosen weights exists or can change"
-                                  : "the model has no layer with f32 weights");
+                   s->layer_count
+                       ? "none of the chosen weights exists or can change"
+                       : "the model has no layer with f32 weights, outside its loops and branches");
 }
 
 tn_status tn_make_flat_array(tn_trainer *t, float **array, tn_error *err) {
@@ -170,10 +170,12 @@ tn_status tn_make_flat_array(tn_trainer *t, float **array, tn_error *err) {
 }
 
 tn_status tn_choose_weights(tn_trainer *t, const tn_file_choices *choices, tn_error *err) {
-    selection s = {t, choices, tn_alloc(t->heap, t->graph->value_count, sizeof(tn_role), err), 0,
-                   err};
-    const tn_status status = s.roles ? add_weights(&s) : TN_ERROR_MEMORY;
+    selection s = {t, choices, .err = err};
+    s.roles = tn_alloc(t->heap, t->graph->value_count, sizeof *s.roles, err);
+    s.refused = s.roles ? tn_alloc(t->heap, t->graph->value_count, sizeof *s.refused, err) : NULL;
+    const tn_status status = s.refused ? add_weights(&s) : TN_ERROR_MEMORY;
     tn_free(t->heap, s.roles);
+    tn_free(t->heap, s.refused);
     TN_TRY(status);
     TN_TRY(tn_make_flat_array(t, &t->values, err));
     TN_TRY(tn_make_flat_array(t, &t->gradients, err));

@@ -1,5 +1,5 @@
 /* What trains, and what stays frozen. */
-#include "graph/model.h"
+#include "train/trainer.h"
 #include "train/training.h"
 
 #define NAMES(...)                                                                                 \
@@ -52,6 +52,33 @@ START_TEST(only_what_is_chosen_trains) {
         tn_trainer_step(trainer, examples_of("f32[3,3] random", "i32[3] 1"), NULL, &test_error));
     for (size_t i = 0; tn_trainer_weight(trainer, i); i++)
         ck_assert_float_ne(tn_trainer_weight(trainer, i)->gradient[0], 0);
+}
+END_TEST
+
+START_TEST(a_sum_of_products_has_a_bias) {
+    tn_builder *b = test_builder();
+    const tn_value *x = test_input(b, "f32[?,2]"),
+                   *first = by(b, TN_OP_MAT_MUL, x, "w", "f32[2,2] 1");
+    x = TEST_NODE(b, ADD, NULL, first, by(b, TN_OP_MAT_MUL, x, "r", "f32[2,2] 2"));
+    const tn_model *model = test_finish(b, by(b, TN_OP_ADD, x, "bias", "f32[2] 0"));
+    ck_assert_str_eq(weight_names(make_trainer(model, "cpu", (tn_train_options){0})), "w r bias");
+}
+END_TEST
+
+START_TEST(a_frozen_front_keeps_no_activations) {
+    uint64_t bytes[2];
+    for (int deep = 0; deep < 2; deep++) {
+        tn_builder *b = test_builder();
+        const tn_value *x = test_input(b, "f32[?,64]");
+        for (int i = 0; i < (deep ? 30 : 4); i++)
+            x = TEST_NODE(b, TANH, NULL, by(b, TN_OP_MAT_MUL, x, "w", "f32[64,64] random"));
+        const tn_trainer *trainer =
+            make_trainer(test_finish(b, x), "interpreter",
+                         (tn_train_options){.loss = TN_LOSS_MSE, .last_layers = 1});
+        bytes[deep] = tn_executable_memory(trainer->with_gradients.executable, TN_MEMORY_ARENA);
+    }
+    ck_assert_uint_gt(bytes[0], 0);
+    ck_assert_uint_eq(bytes[1], bytes[0]);
 }
 END_TEST
 
@@ -177,6 +204,8 @@ END_TEST
 
 TEST_SUITE(selection) {
     tcase_add_loop_test(tests, only_what_is_chosen_trains, 0, TN_LENGTH(selections));
+    tcase_add_test(tests, a_sum_of_products_has_a_bias);
+    tcase_add_test(tests, a_frozen_front_keeps_no_activations);
     tcase_add_test(tests, an_unknown_name_is_refused);
     tcase_add_test(tests, an_operator_without_a_gradient_is_named);
     tcase_add_loop_test(tests, a_front_that_is_not_f32_stays_frozen, 0, 2);

@@ -165,6 +165,21 @@ START_TEST(a_model_for_one_row_takes_a_row_at_a_time) {
 }
 END_TEST
 
+START_TEST(classes_may_be_followed_by_axes_of_length_1) {
+    tn_builder *b = test_builder();
+    const tn_value *x = test_input(b, "f32[?,2]");
+    x = TEST_NODE(b, MAT_MUL, NULL, x, named_constant(b, "w", "f32[2,2] 1 0 0 1"));
+    x = TEST_NODE(b, RESHAPE, NULL, x, test_constant(b, "i32[4] -1 2 1 1"));
+    tn_trainer *trainer =
+        make_trainer(test_finish(b, TEST_NODE(b, SOFTMAX, (&(tn_softmax_attrs){1, 1}), x)), "cpu",
+                     (tn_train_options){0});
+    tn_metrics metrics;
+    ASSERT_OK(tn_trainer_evaluate(trainer, examples_of("f32[1,2] 500 0", "i32[1] 1"), &metrics,
+                                  &test_error));
+    ck_assert_double_eq_tol(metrics.loss, 500, 1e-3);
+}
+END_TEST
+
 START_TEST(rows_may_change_their_length) {
     tn_builder *b = test_builder();
     const tn_value *x = test_input(b, "i64[?,?]");
@@ -261,6 +276,7 @@ TEST_SUITE(steps) {
     tcase_add_test(tests, bad_options_are_refused);
     test_add_for_each_backend(tests, the_gradient_is_the_same_however_the_rows_are_run);
     tcase_add_loop_test(tests, a_model_for_one_row_takes_a_row_at_a_time, 0, 2);
+    tcase_add_test(tests, classes_may_be_followed_by_axes_of_length_1);
     tcase_add_test(tests, rows_may_change_their_length);
     tcase_add_test(tests, state_starts_afresh_for_each_row);
     test_add_for_each_backend(tests, an_update_that_ruins_the_loss_is_undone);
