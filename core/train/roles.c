@@ -154,8 +154,8 @@ static void visit(survey *s, const tn_node *node) {
         visit_arithmetic(s, node, 1);
     } else if (op == TN_OP_SQRT || op == TN_OP_RSQRT) { /* of a variance plus an epsilon */
         result->normalized = tn_made_by(node->inputs[0], TN_OP_ADD) != NULL;
-    } else if (tn_has_trait(node, TN_TRAIT_VIEW) || op == TN_OP_TRANSPOSE || op == TN_OP_CAST ||
-               op == TN_OP_RECIPROCAL || op == TN_OP_NEG) {
+    } else if (tn_has_trait(node, TN_TRAIT_VIEW) || op == TN_OP_TRANSPOSE || op == TN_OP_SLICE ||
+               op == TN_OP_CAST || op == TN_OP_RECIPROCAL || op == TN_OP_NEG) {
         const fact *from = about(s, node->inputs[0]);
         result->normalized = from->normalized;
         result->scaled = from->scaled;
