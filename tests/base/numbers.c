@@ -58,7 +58,17 @@ START_TEST(counts_do_not_overflow) {
 }
 END_TEST
 
+START_TEST(sizes_beyond_the_address_space_are_refused) {
+    /* Its bytes are a multiple of 2^32, so a size_t of 32 bits would take them for 0. */
+    const tn_type type = {TN_F32, .shape = {2, {1 << 30, TEST_IS_32_BIT ? 1 : 1 << 30}}};
+    tn_tensor *tensor;
+    ASSERT_FAILS(tn_tensor_create(test_runtime, &type, &tensor, &test_error), TN_ERROR_ARGUMENT,
+                 "is too large");
+}
+END_TEST
+
 TEST_SUITE(numbers) {
+    tcase_add_test(tests, sizes_beyond_the_address_space_are_refused);
     tcase_add_test(tests, every_half_survives_a_round_trip);
     tcase_add_test(tests, halves_round_to_even);
     tcase_add_loop_test(tests, stores_saturate, 0, TN_LENGTH(stores));

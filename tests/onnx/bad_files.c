@@ -85,7 +85,9 @@ START_TEST(tensors_must_match_their_types) {
     const fields huge = number_field(TENSOR_DIMS, (int64_t)1 << 40);
     ASSERT_FAILS(load_and_release(model_with_weight(JOIN(tensor_header("f32[1000000000]"), byte))),
                  TN_ERROR_FORMAT,
-                 "tensor \"w\": it has 1 bytes, but f32[1000000000] needs 4000000000");
+                 TEST_IS_32_BIT
+                     ? "f32[1000000000] is too large"
+                     : "tensor \"w\": it has 1 bytes, but f32[1000000000] needs 4000000000");
     ASSERT_FAILS(load_and_release(model_with_weight(JOIN(tensor_header("bool[1]"), byte))),
                  TN_ERROR_FORMAT, "neither 0 nor 1");
     ASSERT_FAILS(

@@ -57,7 +57,8 @@ END_TEST
 
 START_TEST(a_small_constant_does_not_become_gigabytes) {
     const tn_model *model = script_model(
-        "x = input f32[?]; w = Expand(0.5, [40000,40000]); m = Reduce(w); y = Add(x, m);");
+        test_format("x = input f32[?]; w = Expand(0.5, [40000,%d]); m = Reduce(w); y = Add(x, m);",
+                    TEST_IS_32_BIT ? 6000 : 40000));
     ck_assert_str_eq(script_operators(test_compile(model, "interpreter", NULL)),
                      "Expand Reduce Add");
 }

@@ -14,6 +14,9 @@
 
 #include <check.h>
 
+/* There, shapes of gigabytes are refused as too large before anything else is asked of them. */
+#define TEST_IS_32_BIT (SIZE_MAX == UINT32_MAX)
+
 void test_register_suite(const char *name, void (*add_tests)(TCase *tests));
 
 #define TEST_SUITE(name)                                                                           \

@@ -13,7 +13,9 @@ static void check_case(size_t index, const char *backend) {
     ck_assert_int_ne(tn_model_load_memory(test_runtime, stored.model.data, stored.model.size,
                                           TN_BORROW, &model, &test_error),
                      TN_OK);
-    ck_assert_msg(strstr(test_error.message, stored.error), "%s", test_error.message);
+    const bool is_vast = TEST_IS_32_BIT && strstr(stored.name, "vast");
+    ck_assert_msg(strstr(test_error.message, is_vast ? "too large" : stored.error), "%s",
+                  test_error.message);
 }
 
 START_TEST(cases_pass) {

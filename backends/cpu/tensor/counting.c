@@ -91,7 +91,10 @@ static void reduce_rows(const void *arguments, size_t begin, size_t end, void *s
 }
 
 static bool accepts_reduce(const tn_node *node) {
-    return is_plain(node->inputs[0], false, true) && is_plain(node->outputs[0], false, true);
+    const int32_t kind = ((const tn_reduce_attrs *)node->attrs)->kind;
+    const bool takes_bool = kind == TN_REDUCE_MAX || kind == TN_REDUCE_MIN;
+    return is_plain(node->inputs[0], false, takes_bool) &&
+           is_plain(node->outputs[0], false, takes_bool);
 }
 
 static tn_status reshape_reduce(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
