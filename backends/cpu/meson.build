@@ -15,19 +15,29 @@ foreach family : ['gradient', 'int8', 'linear', 'sequence', 'tensor']
   subdir(family)
 endforeach
 
-cpu_instruction_sets = {'baseline': []}
+# Each has its sources and its flags.
+cpu_instruction_sets = {'baseline': [cpu_kernel_sources, []]}
 if host_machine.cpu_family() == 'x86_64'
-  cpu_instruction_sets += {'avx2': ['-mavx2', '-mfma', '-mf16c']}
+  cpu_instruction_sets += {'avx2': [cpu_kernel_sources, ['-mavx2', '-mfma', '-mf16c']]}
+elif host_machine.cpu_family() == 'aarch64' and cc.has_header('sys/auxv.h')
+  # GCC's first scheduling pass moves loads so far ahead that a full tile spills.
+  neon = cc.get_supported_arguments('-fno-schedule-insns')
+  dot_tiles = files('int8/dot_tiles.c')
+  cpu_instruction_sets += {
+    'neon': [cpu_kernel_sources + dot_tiles + files('int8/dot.c'), neon],
+    'neon_dot': [dot_tiles, [neon, '-march=armv8.2-a+dotprod', '-DTN_CPU_NEON']],
+    'neon_i8mm': [dot_tiles, [neon, '-march=armv8.2-a+i8mm', '-DTN_CPU_NEON']],
+  }
 endif
 
 cpu_parts = []
 cpu_defines = []
-foreach isa, flags : cpu_instruction_sets
+foreach isa, set : cpu_instruction_sets
   cpu_defines += '-DTN_CPU_HAS_' + isa.to_upper()
   cpu_parts += static_library(
     'cpu_' + isa,
-    cpu_kernel_sources,
-    c_args: [flags, '-DTN_CPU_ISA=' + isa, '-DTN_CPU_' + isa.to_upper()],
+    set[0],
+    c_args: [set[1], '-DTN_CPU_ISA=' + isa, '-DTN_CPU_' + isa.to_upper()],
     kwargs: backend_part,
   )
 endforeach

@@ -28,6 +28,7 @@ typedef struct tn_cpu_compiler {
     const tn_host *host;
     const tn_region *region;
     tn_error *err;
+    const struct tn_cpu_dot_tiles *dot_tiles; /* of the instruction set, if it has any */
 } tn_cpu_compiler;
 
 typedef struct tn_cpu_plan tn_cpu_plan;

@@ -1,6 +1,7 @@
 #include "cpu/agree.h"
 
-const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {"baseline", "avx2"};
+const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {"baseline", "avx2", "neon", "neon_dot",
+                                                       "neon_i8mm"};
 
 tn_executable *test_cpu_compile(const tn_model *model, const char *isa, int threads) {
     tn_backend *backend;

@@ -5,7 +5,7 @@
 #include "support/models.h"
 
 enum {
-    TEST_CPU_ISA_COUNT = 2
+    TEST_CPU_ISA_COUNT = 5
 };
 extern const char *const test_cpu_isas[TEST_CPU_ISA_COUNT];
 

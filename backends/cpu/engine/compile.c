@@ -168,6 +168,7 @@ static void schedule(tn_cpu_program *program) {
 
 static tn_status compile_region(compilation *c, const tn_cpu_isa *isa) {
     tn_cpu_compiler *compiler = &c->compiler;
+    compiler->dot_tiles = isa->dot_tiles;
     tn_cpu_program *program = c->program;
     const tn_host *host = compiler->host;
     const size_t nodes = compiler->region->node_count, values = compiler->region->value_count;

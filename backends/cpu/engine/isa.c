@@ -18,6 +18,30 @@ static bool has_avx2(void) {
 }
 #endif
 
+#ifdef TN_CPU_HAS_NEON
+#include <sys/auxv.h>
+
+#include "cpu/int8/dot_tiles.h"
+
+extern const tn_cpu_operator *const *const tn_cpu_families_neon[];
+extern const tn_cpu_dot_tiles tn_cpu_dot_tiles_neon, tn_cpu_dot_tiles_neon_dot,
+    tn_cpu_dot_tiles_neon_i8mm;
+
+/* Linux's bits, which older C libraries have no names for. */
+enum {
+    CAPABILITY_DOT = 1 << 20,
+    CAPABILITY2_I8MM = 1 << 13,
+};
+
+static bool has_dot(void) {
+    return getauxval(AT_HWCAP) & CAPABILITY_DOT;
+}
+
+static bool has_i8mm(void) {
+    return getauxval(AT_HWCAP2) & CAPABILITY2_I8MM;
+}
+#endif
+
 extern const tn_cpu_operator *const *const tn_cpu_families_baseline[];
 
 static bool always(void) {
@@ -28,6 +52,11 @@ static bool always(void) {
 static const tn_cpu_isa sets[] = {
 #ifdef TN_CPU_HAS_AVX2
     {"avx2", has_avx2, tn_cpu_families_avx2},
+#endif
+#ifdef TN_CPU_HAS_NEON
+    {"neon_i8mm", has_i8mm, tn_cpu_families_neon, &tn_cpu_dot_tiles_neon_i8mm},
+    {"neon_dot", has_dot, tn_cpu_families_neon, &tn_cpu_dot_tiles_neon_dot},
+    {"neon", always, tn_cpu_families_neon, &tn_cpu_dot_tiles_neon},
 #endif
     {"baseline", always, tn_cpu_families_baseline},
 };

@@ -9,6 +9,7 @@ typedef struct tn_cpu_isa {
     bool (*available)(void);
     /* The families' tables, in the order in which they are asked. Both levels end with NULL. */
     const tn_cpu_operator *const *const *families;
+    const struct tn_cpu_dot_tiles *dot_tiles; /* on Arm: see int8/dot_tiles.h */
 } tn_cpu_isa;
 
 /* The best one that this CPU can run. */

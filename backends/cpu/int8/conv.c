@@ -1,6 +1,6 @@
 /* An integer Conv: the choice between kernels. */
 #include "cpu/int8/direct.h"
-#include "cpu/int8/narrow.h"
+#include "cpu/int8/dot.h"
 #include "cpu/int8/winograd.h"
 
 typedef struct conv {
@@ -23,6 +23,8 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
      * only if several panels read them. */
     source.prefers_quads = !fits_winograd && !tn_cpu_needs_wide_sums(node) && filter.inputs >= 8 &&
                            (filter.taps == 1 || filter.outputs > (int64_t)TN_PANEL);
+    if (tn_cpu_has_native_dots(compiler))
+        source.prefers_quads = !tn_cpu_needs_wide_sums(node);
     TN_TRY(tn_cpu_int8_layer_compile(compiler, node, &source, &c->layer));
     c->allows_winograd = fits_winograd && tn_cpu_int8_winograd_is_exact(node, &c->layer);
     return TN_OK;

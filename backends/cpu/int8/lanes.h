@@ -1,4 +1,4 @@
-/* The integer part of the vector layer. Only the two headers that this one picks from know an
+/* The integer part of the vector layer. Only the headers that this one picks from know an
  * instruction set; lanes_baseline.h describes their functions.
  *
  * Kernels treat i8 and u8 alike: flipping the top bit of an i8 gives a u8 that is 128 larger. */
@@ -61,6 +61,8 @@ TN_INLINE vu8 vu8_splat_quad(uint32_t quad) {
 
 #ifdef TN_CPU_AVX2
 #include "cpu/int8/lanes_avx2.h"
+#elif defined TN_CPU_NEON
+#include "cpu/int8/lanes_neon.h"
 #else
 #include "cpu/int8/lanes_baseline.h"
 #endif

@@ -1,5 +1,7 @@
 #include "cpu/int8/layer.h"
 
+#include "cpu/int8/dot.h"
+
 enum {
     LARGEST_STEP = 4096 /* a band spells out the gaps that strides, dilations and pads leave */
 };
@@ -63,6 +65,8 @@ static tn_status survey_quads(tn_cpu_compiler *compiler, tn_cpu_int8_layer *laye
         if (least[i] * layer->input_limit < INT16_MIN)
             layer->input_limit = INT16_MIN / least[i];
     }
+    if (TN_CPU_DOTS)
+        tn_cpu_dot_arrange(compiler, layer);
     return TN_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct tn_cpu_int8_layer {
      * whose products cannot saturate 16 bits, which is at least 256. */
     const uint32_t *weight_sums;
     int32_t input_limit;
+    const struct tn_cpu_dot_tiles *dot_tiles; /* on Arm, what the quads are arranged for */
 } tn_cpu_int8_layer;
 
 typedef struct tn_cpu_layer_shape {

@@ -1,11 +1,12 @@
 #include "cpu/int8/narrow.h"
 
 #include "cpu/int8/cut.h"
+#include "cpu/int8/dot.h"
 
 enum {
     TILE_ROWS = 5,
     JOINED_TILE_ROWS = 3, /* since twice the weights are in registers */
-    EVEN_ROWS = TILE_ROWS * JOINED_TILE_ROWS,
+    EVEN_ROWS = TN_CPU_DOTS ? 12 : TILE_ROWS * JOINED_TILE_ROWS,
     BAND_ROWS = 7 * EVEN_ROWS, /* at most */
     BAND_BYTES = 64 * 1024,
     CACHED_BYTES = 48 * 1024, /* of weights, which need no fetching ahead */
@@ -181,6 +182,10 @@ static TN_NOINLINE void multiply_panel(const panel_work *w, size_t columns) {
 
 void tn_cpu_narrow_multiply(const tn_cpu_narrow *n, const uint8_t *rows, tn_cpu_span pixels,
                             tn_cpu_span panels, void *scratch) {
+    if (TN_CPU_DOTS) {
+        tn_cpu_dot_multiply(n, rows, pixels, panels, scratch);
+        return;
+    }
     const tn_cpu_int8_operands *o = &n->operands;
     const tn_cpu_int8_weights *weights = &o->layer.weights;
     const int32_t zero_point = tn_cpu_int8_input_zero_point(o, n->widening);
@@ -248,8 +253,8 @@ tn_cpu_step tn_cpu_narrow_plan(tn_cpu_narrow *n, size_t threads, const tn_cpu_in
     n->split = (tn_cpu_split){1, pixels, layer->weights.group_panels, rows, 1};
     if (n->split.panels * layer->weights.panel_bytes > CACHED_BYTES)
         n->fetches = tn_cpu_divide_up(n->quads, rows);
-    n->rest_capacity = tn_cpu_rest_capacity(rows * n->quads);
-    n->windows_at = SUM_BYTES + band_bytes;
+    n->rest_capacity = TN_CPU_DOTS ? 0 : tn_cpu_rest_capacity(rows * n->quads);
+    n->windows_at = TN_CPU_DOTS ? tn_cpu_dot_scratch(rows, n->quads) : SUM_BYTES + band_bytes;
     n->rests_at = n->windows_at + (n->gathers ? band_bytes : 0);
     return (tn_cpu_step){
         .kernel = "int8_narrow",
@@ -265,7 +270,7 @@ tn_cpu_step tn_cpu_narrow_plan(tn_cpu_narrow *n, size_t threads, const tn_cpu_in
 tn_cpu_int8_operands *tn_cpu_narrow_add_step(tn_cpu_plan *plan, const tn_cpu_int8_layer *layer,
                                              const tn_value *input,
                                              const tn_cpu_layer_shape *shape) {
-    if (tn_cpu_is_pointwise(shape) && tn_value_count(input) == shape->channels)
+    if (!TN_CPU_DOTS && tn_cpu_is_pointwise(shape) && tn_value_count(input) == shape->channels)
         return tn_cpu_row_add_step(plan, layer, input);
     tn_cpu_narrow n;
     const tn_cpu_step step = tn_cpu_narrow_plan(&n, plan->threads, layer, input, shape);

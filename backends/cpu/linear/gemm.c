@@ -12,7 +12,8 @@ enum {
 };
 
 /* The rows of the tallest tile, by its width in vectors: three quarters of the registers. */
-static const size_t tile_rows[TN_CPU_GEMM_VECTORS + 1] = {0, 8, 6, 4};
+static const size_t tile_rows[TN_CPU_GEMM_VECTORS + 1] = {0, 8, TN_VECTOR_REGISTERS < 32 ? 6 : 8,
+                                                          TN_VECTOR_REGISTERS / 4};
 
 /* Some rows of A times one panel of B, over part of the depth. */
 typedef struct strip {
@@ -148,10 +149,15 @@ TN_INLINE void run_tiles(strip *s, size_t row, size_t end, size_t rows, size_t v
 }
 
 /* clang-format off */
+#if TN_VECTOR_REGISTERS < 32
+#define TALL_TILES(X)
+#else
+#define TALL_TILES(X) X(7, 2) X(8, 2) X(5, 3) X(6, 3) X(7, 3) X(8, 3)
+#endif
 #define TILES(X) \
     X(1, 1) X(2, 1) X(3, 1) X(4, 1) X(5, 1) X(6, 1) X(7, 1) X(8, 1) \
     X(1, 2) X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) \
-    X(1, 3) X(2, 3) X(3, 3) X(4, 3)
+    X(1, 3) X(2, 3) X(3, 3) X(4, 3) TALL_TILES(X)
 #define DEFINE(rows, vectors) \
     static void tiles_##rows##x##vectors(strip *s, size_t row, size_t end) { \
         run_tiles(s, row, end, rows, vectors); \

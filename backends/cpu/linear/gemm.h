@@ -16,7 +16,7 @@
 /* The most vectors in a panel. */
 #define TN_CPU_GEMM_VECTORS 3
 /* Rows may be shared out anyhow, but multiples of this fill every tile. */
-#define TN_CPU_GEMM_ROWS 12
+#define TN_CPU_GEMM_ROWS (TN_VECTOR_REGISTERS < 32 ? 12 : 16)
 
 /* The floats that a packed B takes. */
 static inline size_t tn_cpu_gemm_packed_count(size_t depth, size_t columns) {

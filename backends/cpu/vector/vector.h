@@ -63,6 +63,8 @@ TN_INLINE void vf32_store(float *to, vf32 v) {
 
 #ifdef TN_CPU_AVX2
 #include "cpu/vector/avx2.h"
+#elif defined TN_CPU_NEON
+#include "cpu/vector/neon.h"
 #else
 #include "cpu/vector/baseline.h"
 #endif
