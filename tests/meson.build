@@ -35,3 +35,4 @@ endforeach
 
 subdir('install')
 subdir('embedded')
+subdir('python')

@@ -30,7 +30,9 @@ def copy_notice(library: Path, folder: Path) -> None:
     """Keeps a library's copyright notice with it, where Debian's package database has one."""
     if shutil.which("dpkg-query"):
         query = ["dpkg-query", "--search", f"*/{library.name}"]
-        package = subprocess.run(query, capture_output=True, text=True).stdout.partition(":")[0]
+        package = subprocess.run(
+            query, check=False, capture_output=True, text=True
+        ).stdout.partition(":")[0]
         notice = Path("/usr/share/doc", package, "copyright")
         if package and notice.is_file():
             shutil.copyfile(notice, folder / f"{package}.copyright")

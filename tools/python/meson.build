@@ -18,4 +18,26 @@ extension_sources = files(
   'extension/trainer.c',
   'extension/types.c',
 )
+into_wheel = {
+  'install': get_option('wheel'),
+  'install_dir': python.get_install_dir(pure: false) / 'tenon',
+  'install_tag': 'python-runtime',
+}
 subdir('tenon')
+
+# The wheel gets copies, which look for their libraries inside the package.
+if get_option('wheel')
+  patchelf = find_program('patchelf')
+  custom_target(
+    input: extension,
+    output: '_core.abi3.so',
+    command: [patchelf, '--set-rpath', '$ORIGIN/_native', '--output', '@OUTPUT@', '@INPUT@'],
+    kwargs: into_wheel,
+  )
+  custom_target(
+    input: [libtenon, tenon_cli, plugins],
+    output: '_native',
+    command: [python, files('bundle.py'), patchelf, '@OUTPUT@', '@INPUT@'],
+    kwargs: into_wheel,
+  )
+endif

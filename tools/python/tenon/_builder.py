@@ -85,8 +85,10 @@ class Builder:
     def _value(self, handle: Handle, spec: tuple[Any, ...]) -> Value:
         return Value(TensorSpec._from_core(*spec), self, handle)
 
-    def _handle_of(self, part: Value | Graph) -> Handle:
-        if getattr(part, "_builder", None) is not self:
+    def _handle_of(self, part: Value | Graph, kind: type[Value | Graph] = Value) -> Handle:
+        if not isinstance(part, kind):
+            raise ArgumentError(f"expected a {kind.__name__.lower()}, not {part!r}")
+        if part._builder is not self:
             raise ArgumentError(f"{part!r} does not come from this builder")
         if part._handle is None:
             raise ArgumentError("the graph is still open")
@@ -136,7 +138,7 @@ class Builder:
             return element_type(value)
         if kind == _INTS:
             return np.array([operator.index(item) for item in value], np.int64).tobytes()
-        return self._handle_of(value) if kind == _GRAPH else value
+        return self._handle_of(value, Graph) if kind == _GRAPH else value
 
     def _operand(self, operand: Any) -> Handle | None:
         if operand is None:
@@ -190,7 +192,8 @@ class Builder:
 
     def signature(self, key: str, graph: Graph | None = None) -> None:
         """Names a graph, or else the main one, as a way into the model."""
-        _core.builder_signature(self._handle, key, graph and self._handle_of(graph))
+        handle = self._handle_of(graph, Graph) if graph else None
+        _core.builder_signature(self._handle, key, handle)
 
     def finish(self, **options: Unpack[Options]) -> Model:
         """Compiles the model, with the options of `tenon.load`."""

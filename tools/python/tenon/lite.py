@@ -76,7 +76,7 @@ class _Graph:
         return _details(self.specs[index], index, self.tensors[index].shape)
 
     def resize(self, index: int, shape: tuple[int, ...]) -> bool:
-        changes = shape != self.tensors[index].shape
+        changes: bool = shape != self.tensors[index].shape
         if changes:
             self.tensors[index] = np.zeros(shape, self.specs[index].dtype)
         return changes

@@ -16,33 +16,18 @@ package_files = [
   'ort.py',
   'py.typed',
 ]
-into_wheel = {
-  'install': get_option('wheel'),
-  'install_dir': python.get_install_dir(pure: false) / 'tenon',
-  'install_tag': 'python-runtime',
-}
 foreach file : package_files
   python_package += import('fs').copyfile(file, kwargs: into_wheel)
 endforeach
 
 # Meson 1.0 knows nothing of the limited API, so the name and the definition are spelled out.
-python_package += shared_module(
+extension = shared_module(
   '_core',
   extension_sources,
   name_prefix: '',
   name_suffix: 'abi3.so',
   c_args: '-DPy_LIMITED_API=0x030b0000',
-  link_args: '-Wl,-rpath,$ORIGIN/_native',
   dependencies: [tenon_dep, python_headers.partial_dependency(compile_args: true, includes: true)],
   gnu_symbol_visibility: 'hidden',
-  kwargs: into_wheel,
 )
-
-if get_option('wheel')
-  custom_target(
-    input: [libtenon, tenon_cli, plugins],
-    output: '_native',
-    command: [python, files('../bundle.py'), find_program('patchelf'), '@OUTPUT@', '@INPUT@'],
-    kwargs: into_wheel,
-  )
-endif
+python_package += extension
