@@ -148,31 +148,60 @@ void tn_frame_finish(tn_frame *frame) {
     }
 }
 
-static bool watches_contents(const tn_plan *plan, const tn_stage *stage) {
-    for (size_t i = 0; i < stage->watch_count; i++)
-        if (plan->watches[stage->first_watch + i].contents)
+static bool needs_run_contents(const tn_frame *frame, const tn_stage *stage) {
+    const tn_watch *watches = frame->plan->watches;
+    for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++)
+        if (watches[i].contents && frame->values[watches[i].id]->known == TN_KNOWN_AT_RUN)
             return true;
     return false;
 }
 
-/* Reads leading variables, which changes nothing, and reshapes the stage after them. */
-tn_status tn_frame_prepare(tn_frame *frame, tn_error *err) {
+/* Reads a variable, which changes nothing, or passes over a write. False if the node's shapes
+ * cannot be told without a run. */
+static bool look_past(tn_unit_instance *instance, bool *written, tn_error *err) {
+    const tn_node *node = instance->unit->region.nodes[0];
+    if (node->op == TN_OP_WRITE_VARIABLE || node->op == TN_OP_CALL_ONCE)
+        return *written = true;
+    return node->op == TN_OP_READ_VARIABLE &&
+           (!*written || tn_shape_count(&node->outputs[0]->shape) >= 0) &&
+           tn_host_node_run(instance, err) == TN_OK; /* if not, a sibling may yet write it */
+}
+
+/* Values with ids below `*settled` get their shapes. */
+static tn_status prepare_stages(tn_frame *frame, uint32_t *settled, tn_error *err) {
+    bool written = false;
     for (size_t s = 0; s < frame->plan->stage_count; s++) {
         const tn_stage *stage = &frame->plan->stages[s];
         tn_unit_instance *units = &frame->units[stage->first_unit];
-        const tn_node *node = units[0].unit->region.nodes[0];
-        if (node->op == TN_OP_READ_VARIABLE) {
-            if (tn_host_node_run(units, err) != TN_OK)
-                break; /* a sibling may yet write it */
-            continue;
+        *settled = units->unit->region.first_value_id;
+        if (units->unit->kind == TN_UNIT_HOST) {
+            if (look_past(units, &written, err))
+                continue;
+            return TN_OK;
         }
-        if (units[0].unit->kind == TN_UNIT_HOST || watches_contents(frame->plan, stage))
-            break;
+        if (needs_run_contents(frame, stage))
+            return TN_OK;
         TN_TRY(tn_stage_reshape(frame, s, err));
         for (size_t i = 0; i < stage->unit_count; i++)
             if (units[i].unit->kind == TN_UNIT_REGION)
                 TN_TRY(provide_outputs(frame, &units[i].unit->region, err));
-        break;
+        const tn_node *last = frame->plan->order[stage->first_node + stage->node_count - 1];
+        if (tn_op_describe(last->op)->traits & TN_TRAIT_SIZES_ITSELF) {
+            *settled = last->outputs[0]->id;
+            return TN_OK;
+        }
+    }
+    *settled = UINT32_MAX;
+    return TN_OK;
+}
+
+tn_status tn_frame_prepare(tn_frame *frame, tn_error *err) {
+    uint32_t settled;
+    TN_TRY(prepare_stages(frame, &settled, err));
+    for (size_t i = 0; i < frame->plan->graph->output_count; i++) {
+        const tn_value *twin = tn_frame_output(frame, i);
+        if (twin->id < settled && twin->kind == TN_KIND_TENSOR)
+            TN_TRY(tn_tensor_resize(frame->outputs[i], &twin->shape, err));
     }
     return TN_OK;
 }

@@ -32,7 +32,7 @@ tn_status tn_ports_create(tn_executable *exe, tn_error *err) {
         tn_value value = *port(graph, i);
         value.quant = port(program->source, i)->quant;
         value.kind = port(program->source, i)->kind;
-        TN_TRY(tn_tensor_create_for(program->runtime,
+        TN_TRY(tn_tensor_create_for(program->model->original,
                                     port_name(program->source, program->signature, i), &value,
                                     &exe->own[i], err));
         exe->tensors[i] = tn_tensor_retain(exe->own[i]);

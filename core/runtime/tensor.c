@@ -78,10 +78,11 @@ tn_status tn_tensor_wrap(tn_runtime *runtime, const tn_type *type, void *data, s
                   tensor);
 }
 
-tn_status tn_tensor_create_for(tn_runtime *runtime, const char *name, const tn_value *value,
+tn_status tn_tensor_create_for(const tn_model *model, const char *name, const tn_value *value,
                                tn_tensor **tensor, tn_error *err) {
     const tn_type type = tn_value_type(value);
-    TN_TRY(create(runtime, &type, tensor, err));
+    TN_TRY(create(model->runtime, &type, tensor, err));
+    (*tensor)->model = tn_model_retain(model);
     (*tensor)->name = name;
     return finish(tn_tensor_attach(*tensor, NULL, 0, err), tensor);
 }
@@ -124,6 +125,7 @@ void tn_tensor_release(tn_tensor *tensor) {
         tn_free(&runtime->heap, tensor->data);
     tn_buffer_release(&tensor->buffer);
     tn_arena_clear(&tensor->arena);
+    tn_model_release(tensor->model);
     tn_free(&runtime->heap, tensor);
     tn_runtime_release(runtime);
 }

@@ -2,13 +2,14 @@
 #define TENON_RUNTIME_TENSOR_H
 
 #include "base/arena.h"
-#include "base/runtime.h"
+#include "graph/model.h"
 #include "runtime/cell.h"
 #include "tenon/tensor.h"
 
 struct tn_tensor {
     atomic_uint references;
     tn_runtime *runtime;
+    tn_model *model; /* that lends the name and the quantization; NULL if none does */
     const char *name;
     tn_type type;      /* with the present shape */
     tn_shape declared; /* which every shape, or every item's, must fit */
@@ -23,7 +24,7 @@ struct tn_tensor {
 };
 
 /* An executable's input or output, which borrows its name and quantization from the model. */
-tn_status tn_tensor_create_for(tn_runtime *runtime, const char *name, const tn_value *value,
+tn_status tn_tensor_create_for(const tn_model *model, const char *name, const tn_value *value,
                                tn_tensor **tensor, tn_error *err);
 tn_tensor *tn_tensor_retain(tn_tensor *tensor);
 

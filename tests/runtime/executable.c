@@ -1,6 +1,8 @@
 #include "support/models.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* relu(x * [1 2; 3 4]) */
 static tn_model *dense_model(const char *input) {
@@ -34,6 +36,25 @@ START_TEST(prepare_sizes_the_outputs) {
     const void *data = tn_tensor_data(tn_executable_output(exe, 0));
     ck_assert_uint_eq(tn_tensor_bytes(tn_executable_output(exe, 0)), 40);
     ck_assert_ptr_eq(tn_tensor_data(test_run(exe)), data);
+}
+END_TEST
+
+START_TEST(prepare_sizes_repeats_inputs_and_what_follows_a_write) {
+    tn_builder *b = test_builder();
+    const tn_type type = test_type("f32[2]");
+    const tn_variable_attrs bias = {tn_builder_variable(b, "bias", &type, NULL, 0)};
+    const tn_value *x = test_input(b, "f32[?,2]"), *negated = TEST_NODE(b, NEG, NULL, x);
+    TEST_NODE_WITH(b, WRITE_VARIABLE, &bias, 0, test_constant(b, "f32[2] 1 2"));
+    const tn_value *read = test_add_node(b, TN_OP_READ_VARIABLE, &bias, NULL, NULL, 0);
+    const tn_value *outputs[] = {TEST_NODE(b, ADD, NULL, negated, read), x, negated, negated};
+    for (size_t i = 0; i < TN_LENGTH(outputs); i++)
+        tn_builder_output(b, NULL, outputs[i]);
+    tn_executable *exe = test_compile(test_finish(b, NULL), test_backends[_i], NULL);
+    test_set_input(exe, 0, "f32[3,2] 1");
+    ASSERT_OK(tn_executable_prepare(exe, &test_error));
+    for (size_t i = 0; i < TN_LENGTH(outputs); i++)
+        ck_assert_uint_eq(tn_tensor_bytes(tn_executable_output(exe, i)), 24);
+    test_assert_tensor(test_run(exe), "f32[3,2] 0 1 0 1 0 1");
 }
 END_TEST
 
@@ -155,6 +176,26 @@ START_TEST(clones_run_side_by_side) {
 }
 END_TEST
 
+START_TEST(a_forked_child_runs_and_releases) {
+    tn_executable *exe = test_compile(dense_model("f32[100000,2]"), test_backends[_i],
+                                      &(tn_compile_options){.threads = 2});
+    int status;
+    test_set_input(exe, 0, "f32[100000,2] 1");
+    test_run(exe);
+    const pid_t child = fork();
+    if (child == 0) {
+        float *x = tn_tensor_data(tn_executable_input(exe, 0));
+        const float *y = tn_tensor_data(tn_executable_output(exe, 0));
+        x[199999] = 2;
+        const bool worked = tn_executable_run(exe, NULL) == TN_OK && y[0] == 4 && y[199999] == 10;
+        tn_executable_release(exe);
+        _exit(!worked);
+    }
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 START_TEST(handles_may_be_released_in_any_order) {
     tn_runtime *runtime;
     tn_builder *b;
@@ -171,6 +212,27 @@ START_TEST(handles_may_be_released_in_any_order) {
     test_set_input(exe, 0, "f32[1] 2");
     test_assert_tensor(test_run(exe), "f32[1] -2");
     tn_executable_release(exe);
+}
+END_TEST
+
+START_TEST(a_bound_output_outlives_its_executable_and_model) {
+    tn_builder *b;
+    tn_model *model;
+    tn_executable *first;
+    tn_executable *second = test_compile(dense_model("f32[1,2]"), test_backends[_i], NULL);
+    ASSERT_OK(tn_builder_create(test_runtime, &b, &test_error));
+    tn_builder_output(b, "negated", TEST_NODE(b, NEG, NULL, test_input(b, "f32[1,2]")));
+    ASSERT_OK(tn_builder_finish(b, &model, &test_error));
+    tn_builder_release(b);
+    ASSERT_OK(tn_compile(model, NULL, &first, &test_error));
+    test_set_input(first, 0, "f32[1,2] -1 -1");
+    test_run(first);
+    ASSERT_OK(tn_executable_bind_input(second, 0, tn_executable_output(first, 0), &test_error));
+    tn_executable_release(first);
+    tn_model_release(model);
+    dense_model("f32[3,2]"); /* takes over the memory that was freed */
+    ck_assert_str_eq(tn_tensor_name(tn_executable_input(second, 0)), "negated");
+    test_assert_tensor(test_run(second), "f32[1,2] 4 6");
 }
 END_TEST
 
@@ -220,6 +282,7 @@ END_TEST
 TEST_SUITE(executable) {
     test_add_for_each_backend(tests, shapes_may_change_and_change_back);
     test_add_for_each_backend(tests, prepare_sizes_the_outputs);
+    test_add_for_each_backend(tests, prepare_sizes_repeats_inputs_and_what_follows_a_write);
     test_add_for_each_backend(tests, input_shapes_replace_the_declared_ones);
     test_add_for_each_backend(tests, the_callers_memory_is_used_in_place);
     tcase_add_test(tests, a_bound_tensor_must_fit);
@@ -227,7 +290,9 @@ TEST_SUITE(executable) {
     test_add_for_each_backend(tests, shapes_may_depend_on_the_data);
     tcase_add_test(tests, names_are_found_or_listed);
     test_add_for_each_backend(tests, clones_run_side_by_side);
+    test_add_for_each_backend(tests, a_forked_child_runs_and_releases);
     tcase_add_test(tests, handles_may_be_released_in_any_order);
+    test_add_for_each_backend(tests, a_bound_output_outlives_its_executable_and_model);
     test_add_for_each_backend(tests, counters_are_kept_only_when_asked_for);
     test_add_for_each_backend(tests, observers_see_each_node_and_may_end_the_run);
 }

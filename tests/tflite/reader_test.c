@@ -109,7 +109,7 @@ START_TEST(a_constant_can_lie_beyond_two_gigabytes) {
     close(file);
     tn_model *model;
     ASSERT_OK(tn_model_load(test_runtime, path, &model, &test_error));
-    tn_executable *executable = test_compile(TEST_KEEP(model, model), "cpu", NULL);
+    tn_executable *executable = test_compile(TEST_KEEP(model, model), test_backends[_i], NULL);
     test_set_input(executable, 0, "i32[] 805306367");
     test_assert_tensor(test_run(executable), "u8[4] 1 2 3 4");
 }
@@ -188,7 +188,7 @@ TEST_SUITE(reader) {
     tcase_add_loop_test(tests, an_integer_lstm_carries_each_entrys_state, 0, 2);
     tcase_add_test(tests, constants_stay_in_the_file_and_stay_shared);
     tcase_add_loop_test(tests, a_convolution_is_one_node_on_the_files_weights, 0, 2);
-    tcase_add_test(tests, a_constant_can_lie_beyond_two_gigabytes);
+    test_add_for_each_backend(tests, a_constant_can_lie_beyond_two_gigabytes);
     tcase_add_test(tests, a_registered_operator_gets_its_options);
     tcase_add_loop_test(tests, nesting_is_limited, 0, 2);
     tcase_add_loop_test(tests, a_package_names_its_model, 0, TN_LENGTH(packages));
