@@ -83,9 +83,18 @@ static tn_status check_attention_types(const tn_configure *c, int32_t *rank) {
     return tn_check_dtype(c, "mask", tn_in(c, 3), q->dtype);
 }
 
+/* `dim`, unless that is 1 and so spreads to `other`. */
+static int64_t spread(int64_t dim, int64_t other) {
+    return dim == 1 ? other : dim;
+}
+
+static int64_t mask_dim(const tn_value *mask, int32_t axis) {
+    return !mask || (tn_has_rank(mask) && mask->shape.rank < -axis) ? 1 : tn_dim(mask, axis);
+}
+
 static tn_status configure_attention(const tn_configure *c) {
     const tn_attention_attrs *attrs = c->node->attrs;
-    const tn_value *q = tn_in(c, 0), *k = tn_in(c, 1), *v = tn_in(c, 2);
+    const tn_value *q = tn_in(c, 0), *k = tn_in(c, 1), *v = tn_in(c, 2), *mask = tn_in(c, 3);
     int32_t rank = TN_UNKNOWN;
     TN_TRY(check_attention_types(c, &rank));
     if (rank == TN_UNKNOWN)
@@ -93,29 +102,37 @@ static tn_status configure_attention(const tn_configure *c) {
 
     const int32_t head_axis = rank - (attrs->heads_inside ? 2 : 3);
     const int32_t time_axis = rank - (attrs->heads_inside ? 3 : 2);
-    tn_shape shape = tn_has_rank(q) ? q->shape : tn_shape_unknown(rank);
-    bool fits = tn_dims_agree(tn_dim(q, -1), tn_dim(k, -1));
-    for (int32_t axis = 0; axis < rank - 1; axis++) {
-        const int64_t shared = tn_layer_dim(tn_dim(k, axis), tn_dim(v, axis));
-        fits = fits && tn_dims_agree(shared, tn_dim(v, axis));
-        if (axis < rank - 3) {
-            fits = fits && tn_dims_agree(shape.dims[axis], shared);
-            shape.dims[axis] = tn_layer_dim(shape.dims[axis], shared);
+    const int64_t keys = spread(tn_dim(k, time_axis), mask_dim(mask, -1));
+    tn_shape scores = {rank};
+    bool fits =
+        tn_dims_agree(tn_dim(q, -1), tn_dim(k, -1)) && tn_dims_agree(keys, tn_dim(v, time_axis));
+    for (int32_t axis = 0; axis < rank - 3; axis++) {
+        scores.dims[axis] = spread(tn_dim(q, axis), mask_dim(mask, axis - rank));
+        for (size_t i = 1; i <= 2; i++) {
+            const int64_t dim = tn_dim(tn_in(c, i), axis), so_far = spread(scores.dims[axis], dim);
+            fits = fits && (dim == 1 || tn_dims_agree(so_far, dim));
+            scores.dims[axis] = dim == 1 ? so_far : tn_layer_dim(so_far, dim);
         }
     }
     if (!fits)
         return tn_invalid(c, "q %pS, k %pS and v %pS do not fit together", (const void *)&q->shape,
                           (const void *)&k->shape, (const void *)&v->shape);
-    const int64_t heads = shape.dims[head_axis], groups = tn_dim(k, head_axis);
-    if (heads > 0 && groups != TN_UNKNOWN && (groups == 0 || heads % groups != 0))
-        return tn_invalid(c, "k's %lld heads do not divide q's %lld", (long long)groups,
-                          (long long)heads);
+    const int64_t heads = spread(spread(tn_dim(q, head_axis), mask_dim(mask, -3)),
+                                 spread(tn_dim(k, head_axis), tn_dim(v, head_axis)));
+    for (size_t i = 1; i <= 2; i++) {
+        const int64_t groups = tn_dim(tn_in(c, i), head_axis);
+        if (heads > 0 && groups != TN_UNKNOWN && (groups == 0 || heads % groups != 0))
+            return tn_invalid(c, "%s's %lld heads do not divide q's %lld", i == 1 ? "k" : "v",
+                              (long long)groups, (long long)heads);
+    }
 
-    tn_shape scores = shape;
     scores.dims[rank - 3] = heads;
-    scores.dims[rank - 2] = shape.dims[time_axis];
-    scores.dims[rank - 1] = tn_dim(k, time_axis);
-    TN_TRY(tn_layer_check_spreads(c, "mask", tn_in(c, 3), &scores));
+    scores.dims[rank - 2] = spread(tn_dim(q, time_axis), mask_dim(mask, -2));
+    scores.dims[rank - 1] = keys;
+    TN_TRY(tn_layer_check_spreads(c, "mask", mask, &scores));
+    tn_shape shape = scores;
+    shape.dims[head_axis] = heads;
+    shape.dims[time_axis] = scores.dims[rank - 2];
     shape.dims[rank - 1] = tn_dim(v, -1);
     return tn_set_output(c, 0, q->dtype, &shape);
 }

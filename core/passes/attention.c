@@ -67,7 +67,7 @@ static bool find_scoring(const tn_value *value, scoring *s, size_t depth) {
     return false;
 }
 
-/* Dimensions that are unknown on both sides are taken to agree, and checked at run time. */
+/* A mask that is known to enlarge the scores stays outside, where the product is computed once. */
 static bool fits_scores(const tn_value *mask, const tn_value *scores) {
     const int32_t offset = scores->shape.rank - mask->shape.rank;
     for (int32_t i = 0; i < mask->shape.rank && offset >= 0; i++)
@@ -130,7 +130,7 @@ static tn_value *emit_flipped(tn_rewriter *r, tn_value *x, bool flip) {
     return flip ? tn_emit_transpose(r, x, &swap) : x;
 }
 
-/* MatMul broadcasts any leading axis; Attention only shares k and v among heads. */
+/* Likewise for operands that are known to broadcast, unless k and v are shared among heads. */
 static bool batches_agree(const tn_value *q, const tn_value *k, const tn_value *v) {
     const int32_t heads = q->shape.rank - 3;
     if (v->shape.rank != q->shape.rank)
@@ -251,6 +251,9 @@ static bool share_heads(tn_rewriter *r, tn_node *node) {
                           unrepeated(r, node->inputs[2]), tn_node_input(node, 3)};
     if (((const tn_attention_attrs *)node->attrs)->heads_inside || !inputs[1] || !inputs[2])
         return false;
+    const int32_t heads = node->inputs[1]->shape.rank - 3;
+    if (inputs[0]->shape.rank != heads + 3 || inputs[0]->shape.dims[heads] <= 1)
+        return false; /* the repeats may be what sets the number of heads */
     for (size_t i = 1; i <= 2; i++)
         inputs[i] = TN_EMIT(&r->e, SQUEEZE, NULL, inputs[i], TN_EMIT_INTS(&r->e, -3));
     return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, node->input_count));

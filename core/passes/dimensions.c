@@ -49,6 +49,20 @@ static uint32_t copy_through_mat_mul(const tn_rewriter *r, const tn_node *node, 
     return copy_through_broadcast(r, node, 2, from_end);
 }
 
+static uint32_t copy_through_attention(const tn_rewriter *r, const tn_node *node,
+                                       int32_t from_end) {
+    const int32_t time = ((const tn_attention_attrs *)node->attrs)->heads_inside ? 3 : 2;
+    const tn_value *q = node->inputs[0], *mask = tn_node_input(node, 3);
+    if (from_end != time)
+        return from_end > time ? copy_through_broadcast(r, node, mask ? 4 : 3, from_end) : 0;
+    const uint32_t symbol = copy_of(r, q, q->shape.rank - time);
+    if (!mask || mask->shape.rank == 0 || mask->shape.rank == 1)
+        return symbol;
+    const int32_t rows = mask->shape.rank - 2;
+    return rows >= 0 && (mask->shape.dims[rows] == 1 || copy_of(r, mask, rows) == symbol) ? symbol
+                                                                                          : 0;
+}
+
 /* The product of the other dimensions, if exactly one is unknown; otherwise TN_UNKNOWN. */
 static int64_t count_beside_unknown(tn_shape shape, int32_t *axis) {
     for (*axis = 0; *axis < shape.rank; ++*axis) {
@@ -129,10 +143,9 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_DYNAMIC_QUANTIZE:
         return copy_of(r, x, axis);
     case TN_OP_ATTENTION:
+        return copy_through_attention(r, node, rank - axis);
     case TN_OP_MAT_MUL_INTEGER:
-        return axis < rank - 1 && (node->op == TN_OP_ATTENTION || node->inputs[1]->shape.rank == 2)
-                   ? copy_of(r, x, axis)
-                   : 0;
+        return axis < rank - 1 && node->inputs[1]->shape.rank == 2 ? copy_of(r, x, axis) : 0;
     case TN_OP_CONV:
     case TN_OP_CONV_TRANSPOSE:
     case TN_OP_POOL:

@@ -148,10 +148,40 @@ SCRIPT_TEST(norms)
 SCRIPT_TEST(softmax)
 SCRIPT_TEST(attention)
 
+/* q, k, v and the mask. Three queries and more take another kernel on cpu. */
+static const char *const broadcasts[][4] = {
+    {"1,2,3,4", "3,2,5,4", "3,2,5,2", "1,1,1,5"},  {"3,2,3,4", "1,2,5,4", "3,2,5,2", "3,1,3,5"},
+    {"3,2,1,4", "3,2,5,4", "1,1,5,2", "1,2,1,1"},  {"1,2,3,4", "1,2,5,4", "1,2,5,2", "3,1,1,5"},
+    {"2,1,2,4", "2,3,5,4", "2,1,5,2", "1,1,1,5"},  {"2,1,3,4", "2,1,5,4", "2,1,5,2", "1,3,1,5"},
+    {"2,2,1,4", "2,2,5,4", "2,2,5,2", "1,1,70,5"}, {"2,2,2,4", "2,2,1,4", "2,2,9,2", "1,1,1,9"},
+    {"2,2,70,4", "2,2,1,4", "2,2,9,2", "1,1,1,9"}, {"1,2,3,4", "0,2,5,4", "1,2,5,2", "1,1,1,5"},
+};
+
+START_TEST(unknown_dimensions_of_attention_may_broadcast) {
+    const tn_model *model = script_model(
+        "q = input f32[?,?,?,4]; k = input f32[?,?,?,4]; v = input f32[?,?,?,2];"
+        "m = input f32[?,?,?,?]; s = MatMul(q, k) transpose_b=1; s = Add(s, m); p = Softmax(s);"
+        "y = MatMul(p, v);");
+    tn_executable *raised = test_compile(model, test_backends[_i], NULL);
+    tn_executable *original = script_compile(model, "all");
+    ck_assert_str_eq(script_operators(raised), "Attention");
+    for (size_t row = 0; row < TN_LENGTH(broadcasts); row++) {
+        for (size_t i = 0; i < 4; i++) {
+            const tn_tensor *operand =
+                test_tensor(test_format("f32[%s] random", broadcasts[row][i]));
+            ASSERT_OK(tn_tensor_copy(tn_executable_input(raised, i), operand, &test_error));
+            ASSERT_OK(tn_tensor_copy(tn_executable_input(original, i), operand, &test_error));
+        }
+        test_assert_same(test_run(raised), test_run(original), 1e-5);
+    }
+}
+END_TEST
+
 TEST_SUITE(raise) {
     SCRIPT_ADD(activations);
     SCRIPT_ADD(norms);
     SCRIPT_ADD(softmax);
     SCRIPT_ADD(attention);
+    test_add_for_each_backend(tests, unknown_dimensions_of_attention_may_broadcast);
     SCRIPT_ADD(lookups);
 }

@@ -6,25 +6,32 @@ enum {
     MIX_VECTORS = 4,
 };
 
-static float *matrix_of(const tn_cpu_sequence *s, size_t batch, size_t head) {
+static size_t batch_start(const tn_cpu_attention *a, const size_t *strides, size_t batch) {
+    size_t start = 0;
+    for (int32_t axis = a->shape->rank - 4; axis > 0; batch /= (size_t)a->shape->dims[axis--])
+        start += batch % (size_t)a->shape->dims[axis] * strides[axis];
+    return start + batch * strides[0];
+}
+
+static float *matrix_of(const tn_cpu_attention *a, const tn_cpu_sequence *s, size_t batch,
+                        size_t head) {
     if (!s->data) /* it is empty */
         return NULL;
-    return s->data + batch * s->heads * s->length * s->depth + head * s->head_stride;
+    const size_t group = s->heads == a->y.heads ? head : head / (a->y.heads / s->heads);
+    return s->data + batch_start(a, s->batch_strides, batch) + group * s->head_stride;
 }
 
 tn_cpu_head tn_cpu_head_at(const tn_cpu_attention *a, size_t index) {
-    const size_t batch = index / a->q.heads, head = index % a->q.heads;
-    const size_t group = head / (a->q.heads / a->k.heads);
+    const size_t batch = index / a->y.heads, head = index % a->y.heads;
     const int32_t rank = a->shape->rank;
-    size_t mask_start = head * a->mask_strides[rank - 3], rest = batch;
-    for (int32_t axis = rank - 4; axis >= 0; rest /= (size_t)a->shape->dims[axis--])
-        mask_start += rest % (size_t)a->shape->dims[axis] * a->mask_strides[axis];
+    const size_t mask_start =
+        batch_start(a, a->mask_strides, batch) + head * a->mask_strides[rank - 3];
     return (tn_cpu_head){
-        .q = matrix_of(&a->q, batch, head),
-        .k = matrix_of(&a->k, batch, group),
-        .v = matrix_of(&a->v, batch, group),
+        .q = matrix_of(a, &a->q, batch, head),
+        .k = matrix_of(a, &a->k, batch, head),
+        .v = matrix_of(a, &a->v, batch, head),
         .mask = a->mask ? a->mask + mask_start : NULL,
-        .y = matrix_of(&a->y, batch, head),
+        .y = matrix_of(a, &a->y, batch, head),
         .k_stride = a->k.time_stride,
         .v_stride = a->v.time_stride,
         .mask_query_stride = a->mask_strides[rank - 2],
@@ -96,9 +103,22 @@ static void run_queries(const void *arguments, size_t begin, size_t end, void *s
 static tn_cpu_sequence sequence_of(const tn_attention_attrs *attrs, const tn_value *value) {
     const int64_t *dims = value->shape.dims + value->shape.rank - 3;
     const size_t outer = (size_t)dims[0], inner = (size_t)dims[1], depth = (size_t)dims[2];
-    if (attrs->heads_inside)
-        return (tn_cpu_sequence){NULL, inner, outer, depth, depth, inner * depth};
-    return (tn_cpu_sequence){NULL, outer, inner, depth, inner * depth, depth};
+    tn_cpu_sequence s = attrs->heads_inside
+                            ? (tn_cpu_sequence){NULL, inner, outer, depth, depth, inner * depth}
+                            : (tn_cpu_sequence){NULL, outer, inner, depth, inner * depth, depth};
+    size_t stride = outer * inner * depth;
+    for (int32_t axis = value->shape.rank - 4; axis >= 0; axis--) {
+        s.batch_strides[axis] = value->shape.dims[axis] == 1 ? 0 : stride;
+        stride *= (size_t)value->shape.dims[axis];
+    }
+    return s;
+}
+
+/* A single query or key serves each row or column of a larger mask. */
+static void repeat_to(tn_cpu_sequence *s, size_t length) {
+    if (s->length != length)
+        s->time_stride = 0;
+    s->length = length;
 }
 
 static tn_cpu_step choose_step(const tn_cpu_attention *a, size_t queries) {
@@ -123,6 +143,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .scale = attrs->scale,
         .causal = attrs->causal,
     };
+    repeat_to(&sizes.q, sizes.y.length);
+    repeat_to(&sizes.k, sizes.v.length);
     if (sizes.scale == 0 && sizes.q.depth > 0)
         sizes.scale = (float)(1 / sqrt((double)sizes.q.depth));
     size_t stride = 1;

@@ -13,6 +13,7 @@ typedef struct tn_cpu_sequence {
     float *data;
     size_t heads, length, depth;
     size_t head_stride, time_stride;
+    size_t batch_strides[TN_MAX_RANK - 3]; /* 0 along an axis that broadcasts */
 } tn_cpu_sequence;
 
 typedef struct tn_cpu_attention {

@@ -3,6 +3,7 @@
 
 /* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
 typedef struct sequence {
+    const tn_shape *shape;
     int64_t heads, length, depth;
     int64_t head_stride, time_stride;
 } sequence;
@@ -19,12 +20,19 @@ typedef struct query {
 static sequence sequence_of(const tn_kernel_call *k, const tn_value *value) {
     const int64_t *dims = value->shape.dims + value->shape.rank - 3;
     if (((const tn_attention_attrs *)k->attrs)->heads_inside)
-        return (sequence){dims[1], dims[0], dims[2], dims[2], dims[1] * dims[2]};
-    return (sequence){dims[0], dims[1], dims[2], dims[1] * dims[2], dims[2]};
+        return (sequence){&value->shape, dims[1], dims[0], dims[2], dims[2], dims[1] * dims[2]};
+    return (sequence){&value->shape, dims[0], dims[1], dims[2], dims[1] * dims[2], dims[2]};
 }
 
-static int64_t row_start(const sequence *s, int64_t batch, int64_t head, int64_t time) {
-    return batch * s->heads * s->length * s->depth + head * s->head_stride + time * s->time_stride;
+/* Where the row of `s` starts that serves this batch and head of the result. */
+static int64_t row_start(const attention *a, const sequence *s, query at, int64_t time) {
+    int64_t start = at.head / (a->y.heads / s->heads) * s->head_stride;
+    int64_t stride = s->heads * s->length * s->depth;
+    for (int32_t axis = s->shape->rank - 4; axis >= 0; at.batch /= a->y.shape->dims[axis--]) {
+        start += at.batch % s->shape->dims[axis] * stride;
+        stride *= s->shape->dims[axis];
+    }
+    return start + (s->length == 1 ? 0 : time * s->time_stride);
 }
 
 /* Adds the mask's row for this query to its scores. */
@@ -59,12 +67,11 @@ static void softmax(double *scores, int64_t count) {
 
 static void attend(const tn_kernel_call *k, const attention *a, query at) {
     const bool causal = ((const tn_attention_attrs *)k->attrs)->causal;
-    const int64_t keys = causal && at.time < a->k.length ? at.time + 1 : a->k.length;
-    const int64_t group = at.head / (a->q.heads / a->k.heads);
-    const int64_t q_row = row_start(&a->q, at.batch, at.head, at.time);
+    const int64_t keys = causal && at.time < a->v.length ? at.time + 1 : a->v.length;
+    const int64_t q_row = row_start(a, &a->q, at, at.time), k_first = row_start(a, &a->k, at, 0);
     double *scores = k->scratch;
     for (int64_t t = 0; t < keys; t++) {
-        const int64_t k_row = row_start(&a->k, at.batch, group, t);
+        const int64_t k_row = k_first + (a->k.length == 1 ? 0 : t * a->k.time_stride);
         double sum = 0;
         for (int64_t d = 0; d < a->q.depth; d++)
             sum += tn_real_load(k->inputs[0], q_row + d) * tn_real_load(k->inputs[1], k_row + d);
@@ -74,8 +81,8 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
         add_mask(k, at, scores, keys);
     softmax(scores, keys);
 
-    const int64_t v_row = row_start(&a->v, at.batch, group, 0);
-    const int64_t y_row = row_start(&a->y, at.batch, at.head, at.time);
+    const int64_t v_row = row_start(a, &a->v, at, 0);
+    const int64_t y_row = row_start(a, &a->y, at, at.time);
     for (int64_t e = 0; e < a->v.depth; e++) {
         double sum = 0;
         for (int64_t t = 0; t < keys; t++)
@@ -93,13 +100,13 @@ tn_status tn_run_attention(const tn_kernel_call *k) {
     const int64_t queries = tn_shape_count(&k->outputs[0]->shape) / a.y.depth;
     int64_t work = 0;
     for (int64_t i = 0; i < queries; i++) {
-        const int64_t head = i / a.q.length;
-        attend(k, &a, (query){head / a.q.heads, head % a.q.heads, i % a.q.length});
-        TN_TRY(tn_pace(k, &work, a.k.length * (a.k.depth + a.v.depth)));
+        const int64_t head = i / a.y.length;
+        attend(k, &a, (query){head / a.y.heads, head % a.y.heads, i % a.y.length});
+        TN_TRY(tn_pace(k, &work, a.v.length * (a.k.depth + a.v.depth)));
     }
     return TN_OK;
 }
 
 size_t tn_attention_scratch(const tn_kernel_call *k) {
-    return tn_scratch_size(sequence_of(k, k->inputs[1]).length, sizeof(double));
+    return tn_scratch_size(sequence_of(k, k->inputs[2]).length, sizeof(double));
 }
