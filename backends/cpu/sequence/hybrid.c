@@ -28,8 +28,8 @@ tn_status tn_cpu_plan_product(tn_cpu_plan *plan, const tn_cpu_matrix *matrix, si
                               const tn_value *c) {
     const bool small = matrix->coding != TN_CPU_FLOATS;
     /* Threads that share out rows each widen all the weights. */
-    const bool by_columns =
-        tn_cpu_prefers_columns(plan, matrix->columns, matrix->depth, small ? rows / 4 : rows);
+    const bool by_columns = rows > 0 && tn_cpu_prefers_columns(plan, matrix->columns, matrix->depth,
+                                                               small ? rows / 4 : rows);
     const tn_cpu_step step = {
         .kernel = small ? "hybrid_gemm" : "gemm",
         .task = run,
