@@ -10,3 +10,6 @@ subdir('interpreter')
 if get_option('cpu')
   subdir('cpu')
 endif
+if has_os
+  subdir('opencl')
+endif

@@ -21,6 +21,7 @@ foreach folder : [
   'cli',
   'train',
   'plugin',
+  'opencl',
   'tflite_c',
 ]
   sources = []

@@ -1,0 +1,292 @@
+#include "opencl/engine.h"
+
+#include "common/weights.h"
+#include "opencl/operators/operator.h"
+
+enum {
+    INPUTS = 3,
+    OPERANDS = 1 + INPUTS,
+    ARGUMENT_ALIGNMENT = 16
+};
+
+typedef struct step {
+    const tn_cl_operator *operator;
+    cl_mem table;
+    cl_mem *constants; /* one for each of the node's inputs; NULL where it has none to upload */
+} step;
+
+typedef struct compiled {
+    tn_cl_device *device;
+    const tn_region *region;
+    step steps[];
+} compiled;
+
+typedef struct launch {
+    tn_cl_work work;
+    size_t node_index, argument_offset;
+} launch;
+
+/* Host memory that keeps its capacity from one reshape to the next. */
+typedef struct list {
+    char *bytes;
+    size_t size, capacity;
+} list;
+
+struct tn_cl_instance {
+    const compiled *program;
+    cl_kernel kernels[TN_CL_KERNEL_COUNT];
+    list launches, arguments;
+    cl_mem argument_buffer;
+    size_t argument_capacity;
+};
+
+static void *allocate_zeros(const tn_host *host, size_t size, tn_error *err) {
+    void *memory = host->allocate(host, size, err);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+static void release(const tn_host *host, void *memory) {
+    if (memory)
+        host->release(host, memory);
+}
+
+/* ---- Programs ---- */
+
+static tn_status upload_constant(const tn_cl_device *device, const tn_value *value, bool as_f32,
+                                 cl_mem *buffer, tn_error *err) {
+    const size_t count = tn_value_count(value);
+    if (!as_f32 || value->dtype == TN_F32)
+        return tn_cl_create_buffer(device, value->data, tn_value_bytes(value), buffer, err);
+    float *reals = device->host->allocate(device->host, count * sizeof *reals, err);
+    if (!reals)
+        return TN_ERROR_MEMORY;
+    tn_weights_read(value, 0, 1, (int64_t)count, reals);
+    const tn_status status = tn_cl_create_buffer(device, reals, count * sizeof *reals, buffer, err);
+    release(device->host, reals);
+    return status;
+}
+
+static tn_status upload_table(const tn_cl_device *device, const tn_node *node, step *s,
+                              tn_error *err) {
+    const size_t size = s->operator->tabulate ? s->operator->tabulate(node, NULL) : 0;
+    if (size == 0)
+        return TN_OK;
+    void *table = device->host->allocate(device->host, size, err);
+    if (!table)
+        return TN_ERROR_MEMORY;
+    s->operator->tabulate(node, table);
+    const tn_status status = tn_cl_create_buffer(device, table, size, &s->table, err);
+    release(device->host, table);
+    return status;
+}
+
+static tn_status compile_node(compiled *program, size_t index, tn_error *err) {
+    const tn_cl_device *device = program->device;
+    const tn_node *node = program->region->nodes[index];
+    step *s = &program->steps[index];
+    s->operator= tn_cl_find_operator(node);
+    s->constants = allocate_zeros(device->host, node->input_count * sizeof(cl_mem), err);
+    if (!s->constants)
+        return TN_ERROR_MEMORY;
+    TN_TRY(upload_table(device, node, s, err));
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tn_value *input = node->inputs[i];
+        if (!input || input->known != TN_KNOWN_CONSTANT || tn_value_count(input) == 0 ||
+            (i < 32 && device->host->describe_op(node->op)->shape_inputs >> i & 1))
+            continue;
+        TN_TRY(
+            upload_constant(device, input, s->operator->widens_constants, &s->constants[i], err));
+        device->host->constant_packed(program->region, input);
+    }
+    return TN_OK;
+}
+
+tn_status tn_cl_compile(void *backend, const tn_region *region, void **state, tn_error *err) {
+    tn_cl_device *device = backend;
+    compiled *program =
+        allocate_zeros(device->host, sizeof *program + region->node_count * sizeof(step), err);
+    if (!program)
+        return TN_ERROR_MEMORY;
+    program->device = device;
+    program->region = region;
+    for (size_t i = 0; i < region->node_count; i++) {
+        if (compile_node(program, i, err) != TN_OK) {
+            tn_cl_release_program(program);
+            return device->host->blame(err, region->nodes[i]);
+        }
+    }
+    *state = program;
+    return TN_OK;
+}
+
+void tn_cl_release_program(void *state) {
+    compiled *program = state;
+    for (size_t n = 0; n < program->region->node_count; n++) {
+        const step *s = &program->steps[n];
+        for (size_t i = 0; s->constants && i < program->region->nodes[n]->input_count; i++)
+            tn_cl_release_buffer(s->constants[i]);
+        tn_cl_release_buffer(s->table);
+        release(program->device->host, s->constants);
+    }
+    release(program->device->host, program);
+}
+
+/* ---- Instances ---- */
+
+tn_status tn_cl_instantiate(void *state, void **made, tn_error *err) {
+    const compiled *program = state;
+    tn_cl_instance *instance = allocate_zeros(program->device->host, sizeof *instance, err);
+    if (!instance)
+        return TN_ERROR_MEMORY;
+    instance->program = program;
+    *made = instance;
+    return TN_OK;
+}
+
+void tn_cl_release_instance(void *state) {
+    tn_cl_instance *instance = state;
+    const tn_host *host = instance->program->device->host;
+    for (size_t i = 0; i < TN_CL_KERNEL_COUNT; i++)
+        if (instance->kernels[i])
+            clReleaseKernel(instance->kernels[i]);
+    tn_cl_release_buffer(instance->argument_buffer);
+    release(host, instance->launches.bytes);
+    release(host, instance->arguments.bytes);
+    release(host, instance);
+}
+
+/* Adds zeros to the end of a list, and returns them. */
+static void *extend(const tn_cl_plan *plan, list *to, size_t size) {
+    const tn_host *host = plan->call->host;
+    if (size > to->capacity - to->size || !to->bytes) {
+        const size_t capacity = size < SIZE_MAX / 4 ? 2 * (to->size + size) + 1 : SIZE_MAX;
+        char *bytes = host->allocate(host, capacity, plan->err);
+        if (!bytes)
+            return NULL;
+        if (to->bytes)
+            memcpy(bytes, to->bytes, to->size);
+        release(host, to->bytes);
+        *to = (list){bytes, to->size, capacity};
+    }
+    to->size += size;
+    return memset(to->bytes + to->size - size, 0, size);
+}
+
+void *tn_cl_append(const tn_cl_plan *plan, size_t size) {
+    return extend(plan, &plan->instance->arguments, size);
+}
+
+tn_status tn_cl_launch(const tn_cl_plan *plan, tn_cl_work work, const void *arguments,
+                       size_t size) {
+    tn_cl_instance *instance = plan->instance;
+    if (work.groups == 0)
+        return TN_OK;
+    if (!instance->kernels[work.kernel])
+        TN_TRY(tn_cl_create_kernel(instance->program->device, work.kernel,
+                                   &instance->kernels[work.kernel], plan->err));
+    const size_t gap = (0 - instance->arguments.size) % ARGUMENT_ALIGNMENT;
+    char *place = tn_cl_append(plan, gap + size);
+    launch *added = place ? extend(plan, &instance->launches, sizeof *added) : NULL;
+    if (!added)
+        return TN_ERROR_MEMORY;
+    memcpy(place + gap, arguments, size);
+    *added = (launch){work, plan->node_index, instance->arguments.size - size};
+    return TN_OK;
+}
+
+static tn_status upload_arguments(tn_cl_instance *instance, tn_error *err) {
+    tn_cl_device *device = instance->program->device;
+    const list *arguments = &instance->arguments;
+    if (arguments->size == 0)
+        return TN_OK;
+    if (arguments->size > instance->argument_capacity) {
+        cl_mem grown;
+        TN_TRY(tn_cl_create_buffer(device, NULL, arguments->capacity, &grown, err));
+        tn_cl_release_buffer(instance->argument_buffer);
+        instance->argument_buffer = grown;
+        instance->argument_capacity = arguments->capacity;
+    }
+    const tn_buffer to = {.handle = instance->argument_buffer, .size = arguments->size};
+    return tn_cl_device_api.upload(device, &to, arguments->bytes, err);
+}
+
+static bool makes_nothing(const tn_call *call, const tn_node *node) {
+    for (size_t i = 0; i < node->output_count; i++)
+        if (tn_value_count(tn_call_output(call, node, i)) > 0)
+            return false;
+    return true;
+}
+
+tn_status tn_cl_reshape(void *state, const tn_call *call, tn_needs *needs, tn_error *err) {
+    tn_cl_instance *instance = state;
+    *needs = (tn_needs){0};
+    instance->launches.size = instance->arguments.size = 0;
+    for (size_t i = 0; i < call->region->node_count; i++) {
+        const tn_node *node = call->region->nodes[i];
+        const tn_cl_plan plan = {
+            .call = call,
+            .node = node,
+            .x = tn_call_input(call, node, 0),
+            .y = tn_call_output(call, node, 0),
+            .err = err,
+            .instance = instance,
+            .node_index = i,
+        };
+        if (makes_nothing(call, node))
+            continue;
+        if (tn_cl_check_sizes(call->host, node, call, err) != TN_OK ||
+            instance->program->steps[i].operator->plan(&plan) != TN_OK)
+            return call->host->blame(err, node);
+    }
+    return upload_arguments(instance, err);
+}
+
+/* ---- Running ---- */
+
+/* No handle for an operand that is absent or an empty constant. */
+static tn_buffer buffer_of(const tn_node *node, const step *s, const tn_value *value) {
+    for (size_t i = 0; value && value->known == TN_KNOWN_CONSTANT && i < node->input_count; i++)
+        if (s->constants[i] && node->inputs[i]->id == value->id)
+            return (tn_buffer){.handle = s->constants[i]};
+    return value && value->buffer ? *value->buffer : (tn_buffer){0};
+}
+
+/* In the order of KERNEL's parameters, in kernels/common.cl. */
+static cl_int enqueue(const tn_cl_instance *instance, const launch *l) {
+    const compiled *program = instance->program;
+    const step *s = &program->steps[l->node_index];
+    const tn_value *operands[OPERANDS] = {l->work.y, l->work.a, l->work.b, l->work.c};
+    cl_mem buffers[OPERANDS + 2] = {[OPERANDS] = s->table, instance->argument_buffer};
+    cl_ulong offsets[OPERANDS + 1] = {[OPERANDS] = l->argument_offset};
+    for (size_t i = 0; i < OPERANDS; i++) {
+        const tn_buffer buffer = buffer_of(program->region->nodes[l->node_index], s, operands[i]);
+        buffers[i] = buffer.handle;
+        offsets[i] = buffer.offset;
+    }
+    cl_kernel kernel = instance->kernels[l->work.kernel];
+    cl_int result = CL_SUCCESS;
+    for (cl_uint i = 0; result == CL_SUCCESS && i < TN_LENGTH(buffers); i++)
+        result = clSetKernelArg(kernel, i, sizeof(cl_mem), &buffers[i]);
+    for (cl_uint i = 0; result == CL_SUCCESS && i < TN_LENGTH(offsets); i++)
+        result = clSetKernelArg(kernel, TN_LENGTH(buffers) + i, sizeof(cl_ulong), &offsets[i]);
+    const size_t group = TN_CL_GROUP, items = l->work.groups * group;
+    return result != CL_SUCCESS ? result
+                                : clEnqueueNDRangeKernel(program->device->queue, kernel, 1, NULL,
+                                                         &items, &group, 0, NULL, NULL);
+}
+
+tn_status tn_cl_run(void *state, const tn_call *call, tn_error *err) {
+    const tn_cl_instance *instance = state;
+    const tn_cl_device *device = instance->program->device;
+    const launch *launches = (const launch *)instance->launches.bytes;
+    for (size_t i = 0, count = instance->launches.size / sizeof *launches; i < count; i++) {
+        const launch *l = &launches[i];
+        const tn_step done = {tn_cl_kernel_name(l->work.kernel),
+                              &call->region->nodes[l->node_index], 1};
+        if (tn_cl_check(device, enqueue(instance, l), "launch a kernel", err) != TN_OK)
+            return call->host->blame(err, done.nodes[0]);
+        if (i + 1 == count || l[1].node_index != l->node_index)
+            TN_TRY(call->host->step_done(call, &done, err));
+    }
+    return tn_cl_check(device, clFlush(device->queue), "start the device's work", err);
+}
