@@ -133,7 +133,8 @@ START_TEST(a_missing_driver_is_reported) {
     ck_assert_int_eq(mkdir(empty, 0700), 0);
     setenv("OCL_ICD_VENDORS", empty, 1);
     assert_contains(assert_succeeds(TOOL("backends")), "no OpenCL driver is installed");
-    assert_succeeds(TOOL("run", write_identity("'type': 'f32', 'shape': [1]")));
+    assert_succeeds(TOOL("run", write_identity("'type': 'f32', 'shape': [1]"), "-i",
+                         write_tensor("x.npy", "f32[1] 2")));
 }
 
 TEST_SUITE(opencl) {
