@@ -67,6 +67,21 @@ def test_signatures_share_state(adder):
     assert adder.get_signature_runner("peek")() == {"total": 4}
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int4"])
+def test_outputs_may_change_shape(dtype, tmp_path):
+    builder = tenon.Builder()
+    x = builder.node("Cast", builder.input("x", dtype, [3]), to="int32")
+    builder.output("places", builder.node("NonZero", x))
+    builder.finish().save(tmp_path / "model.json")
+    interpreter = Interpreter(tmp_path / "model.json")
+    interpreter.allocate_tensors()
+    for x in np.int8([[0, 5, 0], [1, 0, 0], [1, 0, -1], [0, 0, 0], [1, 1, 1]]):
+        interpreter.set_tensor(0, x)
+        interpreter.invoke()
+        assert_array_equal(interpreter.get_tensor(1).ravel(), np.flatnonzero(x))
+        assert_array_equal(interpreter.get_tensor(np.int32(0)), x)
+
+
 def test_errors_have_the_familiar_types(adder, tmp_path):
     with pytest.raises(RuntimeError, match="allocate_tensors"):
         adder.invoke()

@@ -15,6 +15,7 @@ extension_sources = files(
   'extension/executable.c',
   'extension/model.c',
   'extension/module.c',
+  'extension/slots.c',
   'extension/trainer.c',
   'extension/types.c',
 )

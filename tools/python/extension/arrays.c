@@ -78,17 +78,29 @@ static bool narrow(tn_py_array *array, tn_dtype dtype) {
     return true;
 }
 
-bool tn_py_array_borrow(tn_py_array *array, PyObject *object, tn_dtype dtype, const char *name) {
-    const bool native = widened(dtype) == dtype;
-    if (!(native && view_as(&array->view, object, dtype)) &&
-        !view_converted(&array->view, object, dtype, name))
-        return false;
+static void describe_view(tn_py_array *array, tn_dtype dtype) {
+    array->dtype = dtype;
     array->shape.rank = array->view.ndim;
     for (int i = 0; i < array->view.ndim; i++)
         array->shape.dims[i] = array->view.shape[i];
     array->data = array->view.buf;
     array->size = (size_t)array->view.len;
-    return native || narrow(array, dtype);
+}
+
+bool tn_py_array_view(tn_py_array *array, PyObject *object, tn_dtype dtype) {
+    if (widened(dtype) != dtype || !view_as(&array->view, object, dtype))
+        return false;
+    describe_view(array, dtype);
+    return true;
+}
+
+bool tn_py_array_borrow(tn_py_array *array, PyObject *object, tn_dtype dtype, const char *name) {
+    if (tn_py_array_view(array, object, dtype))
+        return true;
+    if (!view_converted(&array->view, object, dtype, name))
+        return false;
+    describe_view(array, dtype);
+    return widened(dtype) == dtype || narrow(array, dtype);
 }
 
 void tn_py_array_release(tn_py_array *array) {

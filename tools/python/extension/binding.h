@@ -22,6 +22,8 @@
         PyEval_RestoreThread(saved_thread);                                                        \
     } while (0)
 
+#define TN_PY_METHOD(function) (PyCFunction)(void (*)(void))(function)
+
 /* ---- module.c ---- */
 
 /* One for the process, so that all models share the thread pools. */
@@ -67,6 +69,7 @@ bool tn_py_arrays_init(void);
 /* The contents of a Python object, as Tenon lays them out. */
 typedef struct tn_py_array {
     Py_buffer view;
+    tn_dtype dtype;
     tn_shape shape;
     void *data;
     size_t size;
@@ -75,6 +78,8 @@ typedef struct tn_py_array {
 
 /* Copies only if the layout asks for it. `array` must be zeroed, and released even on failure. */
 bool tn_py_array_borrow(tn_py_array *array, PyObject *object, tn_dtype dtype, const char *name);
+/* The same, but never copies, and sets no exception. */
+bool tn_py_array_view(tn_py_array *array, PyObject *object, tn_dtype dtype);
 void tn_py_array_release(tn_py_array *array);
 
 /* A NumPy array with a copy of the data. */
@@ -100,10 +105,19 @@ typedef struct tn_py_options {
 bool tn_py_options_parse(tn_py_options *options, PyObject *fields);
 void tn_py_options_release(tn_py_options *options);
 
-/* ---- executable.c, builder.c and trainer.c ---- */
+/* ---- executable.c ---- */
 
 extern PyType_Spec tn_py_executable_spec;
 PyObject *tn_py_executable_capsule(tn_executable *executable);
+
+/* `model` is an instance of that type. The slots and arrays are its inputs and then its outputs. */
+tn_dtype tn_py_executable_dtype(PyObject *model, size_t slot);
+/* Gives None; or, if the outputs' shapes are not those of their arrays, a tuple of new ones. */
+PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arrays);
+
+/* ---- slots.c, builder.c and trainer.c ---- */
+
+extern PyType_Spec tn_py_slots_spec;
 extern PyMethodDef tn_py_builder_functions[];
 extern PyMethodDef tn_py_trainer_functions[];
 

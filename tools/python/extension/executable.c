@@ -124,29 +124,29 @@ static bool convert(argument *given, const tn_tensor *input) {
 /* The input keeps the array's address after the call, but nothing reads it before the next call
  * replaces it. The capacity is left open so that the earlier shape, which may be larger, does not
  * stand in the way: the shape that follows is the array's own. */
+static tn_status lend(tn_tensor *input, const tn_py_array *array, tn_error *err) {
+    const tn_status status = tn_tensor_attach(input, array->data, PTRDIFF_MAX, err);
+    return status == TN_OK ? tn_tensor_resize(input, &array->shape, err) : status;
+}
+
 static tn_status set_input(tn_tensor *input, const argument *given, tn_error *err) {
     if (given->container)
         return tn_tensor_copy(input, given->container, err);
-    if (!given->array.data) {
-        tn_tensor_clear(input);
-        return TN_OK;
-    }
-    const tn_status status = tn_tensor_attach(input, given->array.data, PTRDIFF_MAX, err);
-    return status == TN_OK ? tn_tensor_resize(input, &given->array.shape, err) : status;
+    if (given->array.data)
+        return lend(input, &given->array, err);
+    tn_tensor_clear(input);
+    return TN_OK;
 }
 
-/* What a call does once the inputs are set, with the lock held. */
-typedef PyObject *action_fn(tn_executable *handle);
-
-static PyObject *run_and_copy(tn_executable *handle, bool unwrap_single) {
-    const size_t count = tn_executable_output_count(handle);
+static bool run_without_gil(tn_executable *handle) {
     tn_error err;
     tn_status status;
     TN_PY_WITHOUT_GIL(status = tn_executable_run(handle, &err));
-    if (!tn_py_check(status, &err))
-        return NULL;
-    if (unwrap_single && count == 1)
-        return tn_py_tensor_contents(tn_executable_output(handle, 0));
+    return tn_py_check(status, &err);
+}
+
+static PyObject *copy_outputs(tn_executable *handle) {
+    const size_t count = tn_executable_output_count(handle);
     PyObject *results = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; results && i < count; i++) {
         PyObject *result = tn_py_tensor_contents(tn_executable_output(handle, i));
@@ -156,12 +156,49 @@ static PyObject *run_and_copy(tn_executable *handle, bool unwrap_single) {
     return results;
 }
 
-static PyObject *run_unwrapped(tn_executable *handle) {
-    return run_and_copy(handle, true);
+static PyObject *copy_outputs_into(tn_executable *handle, const tn_py_array *arrays) {
+    for (size_t i = 0; i < tn_executable_output_count(handle); i++) {
+        const tn_tensor *output = tn_executable_output(handle, i);
+        if (!tn_shape_equal(&tn_tensor_type(output)->shape, &arrays[i].shape) ||
+            tn_tensor_read(output, arrays[i].data, arrays[i].size, NULL) != TN_OK)
+            return copy_outputs(handle);
+    }
+    Py_RETURN_NONE;
 }
 
+tn_dtype tn_py_executable_dtype(PyObject *model, size_t slot) {
+    tn_executable *handle = ((executable_object *)model)->handle;
+    const size_t inputs = tn_executable_input_count(handle);
+    return tn_tensor_type(slot < inputs ? tn_executable_input(handle, slot)
+                                        : tn_executable_output(handle, slot - inputs))
+        ->dtype;
+}
+
+PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arrays) {
+    executable_object *self = (executable_object *)model;
+    const size_t inputs = tn_executable_input_count(self->handle);
+    tn_error err;
+    tn_status status = TN_OK;
+    enter(self);
+    for (size_t i = 0; status == TN_OK && i < inputs; i++)
+        status = lend(tn_executable_input(self->handle, i), &arrays[i], &err);
+    const bool ran = tn_py_check(status, &err) && run_without_gil(self->handle);
+    PyObject *result = ran ? copy_outputs_into(self->handle, arrays + inputs) : NULL;
+    leave(self);
+    return result;
+}
+
+/* What a call does once the inputs are set, with the lock held. */
+typedef PyObject *action_fn(tn_executable *handle);
+
 static PyObject *run_wrapped(tn_executable *handle) {
-    return run_and_copy(handle, false);
+    return run_without_gil(handle) ? copy_outputs(handle) : NULL;
+}
+
+static PyObject *run_unwrapped(tn_executable *handle) {
+    if (tn_executable_output_count(handle) != 1)
+        return run_wrapped(handle);
+    return run_without_gil(handle) ? tn_py_tensor_contents(tn_executable_output(handle, 0)) : NULL;
 }
 
 static PyObject *prepare_shapes(tn_executable *handle) {
@@ -323,21 +360,20 @@ static PyObject *placements(executable_object *self, PyObject *unused) {
     return list;
 }
 
-#define METHOD(function) (PyCFunction)(void (*)(void))(function)
-
 static PyMethodDef methods[] = {
-    {"_run", METHOD(run), METH_VARARGS | METH_KEYWORDS},
-    {"_prepare", METHOD(prepare), METH_VARARGS},
-    {"_set_timeout", METHOD(set_timeout), METH_VARARGS},
-    {"_clone", METHOD(clone_handle), METH_NOARGS},
-    {"_handles", METHOD(handles), METH_NOARGS},
-    {"_counters", METHOD(counters), METH_O},
-    {"_placements", METHOD(placements), METH_NOARGS},
-    {"cancel", METHOD(cancel), METH_NOARGS,
+    {"_run", TN_PY_METHOD(run), METH_VARARGS | METH_KEYWORDS},
+    {"_prepare", TN_PY_METHOD(prepare), METH_VARARGS},
+    {"_set_timeout", TN_PY_METHOD(set_timeout), METH_VARARGS},
+    {"_clone", TN_PY_METHOD(clone_handle), METH_NOARGS},
+    {"_handles", TN_PY_METHOD(handles), METH_NOARGS},
+    {"_counters", TN_PY_METHOD(counters), METH_O},
+    {"_placements", TN_PY_METHOD(placements), METH_NOARGS},
+    {"cancel", TN_PY_METHOD(cancel), METH_NOARGS,
      "Ends the run in progress, or else the next one, with CancelledError."},
-    {"reset_state", METHOD(reset_state), METH_NOARGS, "Returns every variable to its first value."},
-    {"save_state", METHOD(save_state), METH_NOARGS, "The variables, as portable bytes."},
-    {"restore_state", METHOD(restore_state), METH_VARARGS, "Takes what save_state gave."},
+    {"reset_state", TN_PY_METHOD(reset_state), METH_NOARGS,
+     "Returns every variable to its first value."},
+    {"save_state", TN_PY_METHOD(save_state), METH_NOARGS, "The variables, as portable bytes."},
+    {"restore_state", TN_PY_METHOD(restore_state), METH_VARARGS, "Takes what save_state gave."},
     {NULL},
 };
 

@@ -72,11 +72,16 @@ static PyMethodDef functions[] = {{"backends", backends, METH_NOARGS}, {NULL}};
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._core",
                                         .m_size = -1, .m_methods = functions};
 
+static bool add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added;
+}
+
 static bool fill_module(PyObject *module) {
-    PyObject *executable = PyType_FromSpec(&tn_py_executable_spec);
-    const bool added = executable && PyModule_AddObjectRef(module, "Executable", executable) == 0;
-    Py_XDECREF(executable);
-    return added && PyModule_AddFunctions(module, tn_py_model_functions) == 0 &&
+    return add_type(module, &tn_py_executable_spec) && add_type(module, &tn_py_slots_spec) &&
+           PyModule_AddFunctions(module, tn_py_model_functions) == 0 &&
            PyModule_AddFunctions(module, tn_py_builder_functions) == 0 &&
            PyModule_AddFunctions(module, tn_py_trainer_functions) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", tn_version()) == 0;

@@ -1,7 +1,7 @@
 """An exception for each tn_status. The message is the library's."""
 
 
-class Error(Exception):
+class Error(RuntimeError):
     """Any failure that Tenon reports."""
 
 

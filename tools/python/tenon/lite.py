@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon import _core
 from tenon._arrays import Array, conform
 from tenon._errors import Error, ModelError
 from tenon._model import Model, Settings
@@ -116,11 +117,8 @@ class SignatureRunner:
         if inputs.keys() != set(names):
             raise ValueError(f"the signature takes {names}, not {list(inputs)}")
         arrays = [conform(inputs[s.name], s.element_type, s.name) for s in self._entry.inputs]
-        try:
-            self._graph.fit(arrays)
-            results = self._graph.model._run(*arrays)
-        except Error as error:
-            raise RuntimeError(str(error)) from error
+        self._graph.fit(arrays)
+        results = self._graph.model._run(*arrays)
         self._graph.tensors[:] = [*arrays, *results]
         return {spec.name: array for spec, array in zip(self._entry.outputs, results, strict=True)}
 
@@ -132,7 +130,7 @@ class SignatureRunner:
         return {spec.name: self._graph.details(index) for index, spec in outputs}
 
 
-class Interpreter:
+class Interpreter(_core.Slots):
     """Only inputs and outputs have tensor indices: take them from the details."""
 
     def __init__(
@@ -191,44 +189,45 @@ class Interpreter:
             raise RuntimeError(f"with strict, only the unknown dimensions of {declared} can change")
         if self._main.resize(input_index, shape):
             self._allocated = False
+            self._let_go()
+
+    def _hold_tensors(self) -> None:
+        """Lets the base class serve set_tensor, invoke and get_tensor, until a shape changes."""
+        self._let_go()
+        self._hold(self._main.model, tuple(self._tensors))
 
     def allocate_tensors(self) -> None:
-        try:
-            self._main.allocate()
-        except Error as error:
-            raise RuntimeError(str(error)) from error
+        self._main.allocate()
         self._allocated = True
+        self._hold_tensors()
 
-    def set_tensor(self, tensor_index: int, value: Any) -> None:
-        if not (self._allocated and 0 <= tensor_index < len(self._tensors)):
-            self._check_index(tensor_index)
+    def _set_tensor(self, tensor_index: int, value: Any) -> None:
+        self._check_index(tensor_index)
+        if not self._allocated:
             raise ValueError("the tensor is unallocated; call allocate_tensors first")
-        tensor = self._tensors[tensor_index]
-        if type(value) is not np.ndarray or value.dtype is not tensor.dtype:
-            spec = self._main.specs[tensor_index]
-            value = conform(value, spec.element_type, spec.name)
-        if value.shape != tensor.shape:
-            raise ValueError(f"tensor {tensor_index} has shape {tensor.shape}, not {value.shape}")
-        tensor[...] = value
+        tensor, spec = self._tensors[tensor_index], self._main.specs[tensor_index]
+        array = conform(value, spec.element_type, spec.name)
+        if array.shape != tensor.shape:
+            raise ValueError(f"tensor {tensor_index} has shape {tensor.shape}, not {array.shape}")
+        tensor[...] = array
 
-    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        if subgraph_index != 0 or not 0 <= tensor_index < len(self._tensors):
-            raise ValueError(f"there is no tensor {tensor_index}; take indices from the details")
+    def _get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+        self._check_index(tensor_index if subgraph_index == 0 else -1)
         return self._tensors[tensor_index].copy()
 
-    def tensor(self, tensor_index: int) -> Callable[[], Array]:
-        """A function that gives the tensor itself. Call it again after each invoke or resize."""
-        self._check_index(tensor_index)
-        return lambda: self._tensors[tensor_index]
-
-    def invoke(self) -> None:
+    def _invoke(self) -> None:
         if not self._allocated:
             raise RuntimeError("the model is not ready; call allocate_tensors first")
-        main, tensors = self._main, self._tensors
-        try:
-            tensors[main.input_count :] = main.model._run(*tensors[: main.input_count])
-        except Error as error:
-            raise RuntimeError(str(error)) from error
+        self._replace_outputs(self._main.model._run(*self._tensors[: self._main.input_count]))
+
+    def _replace_outputs(self, outputs: Sequence[Array]) -> None:
+        self._tensors[self._main.input_count :] = outputs
+        self._hold_tensors()
+
+    def tensor(self, tensor_index: int) -> Callable[[], Array]:
+        """A function that gives a view of the tensor. Call it again when the shape has changed."""
+        self._check_index(tensor_index)
+        return lambda: self._tensors[tensor_index].view()
 
     def reset_all_variables(self) -> None:
         self._main.model.reset_state()
