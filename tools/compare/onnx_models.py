@@ -2,8 +2,8 @@
 """Compares Tenon with ONNX Runtime on large models from Hugging Face, with real input.
 
 Models are kept in $TENON_MODEL_CACHE (default: ~/.cache/tenon/models). $TENON names the command
-(default: build/tenon). Needs numpy, pillow, onnx, onnxruntime, huggingface_hub and tokenizers, and
-for the first export torch, timm and transformers.
+(default: build/tenon). Needs numpy, pillow, onnx, onnxruntime, huggingface_hub and tokenizers<1,
+and for the first export torch, timm and transformers.
 """
 
 import argparse
