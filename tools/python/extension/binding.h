@@ -48,14 +48,14 @@ void *tn_py_allocate(size_t count, size_t size);
 
 /* These three are converters for PyArg_ParseTuple's "O&". */
 int tn_py_parse_dtype(PyObject *name, void *dtype);
-int tn_py_parse_shape(PyObject *dims, void *shape);
+int tn_py_parse_shape(PyObject *dims, void *result);
 
 /* A type with the storage of its quantization, which points into Python objects. */
 typedef struct tn_py_type {
     tn_type type;
     tn_quantization quant;
 } tn_py_type;
-int tn_py_parse_type(PyObject *fields, void *type);
+int tn_py_parse_type(PyObject *fields, void *result);
 
 PyObject *tn_py_shape(const tn_shape *shape);
 /* The arguments of TensorSpec._from_core. */
