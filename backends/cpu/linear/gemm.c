@@ -70,8 +70,8 @@ TN_INLINE void accumulate(tile_sums sums, strip *s, size_t row, size_t rows, siz
             EACH_SUM(r, v)
             sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
             if (vectors > 1) {
-                __builtin_prefetch((const void *)prefetch, 0,
-                                   2); // NOLINT(performance-no-int-to-ptr)
+                // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                __builtin_prefetch((const void *)prefetch, 0, 2);
                 prefetch += s->prefetch_step;
             }
             b += vectors * TN_LANES;
@@ -185,7 +185,7 @@ typedef struct product {
     tn_cpu_split split;
     tn_cpu_gemm_windows windows;
     size_t block_depth, block_rows;
-    size_t packed_pitch; /* to the B that is likely to be needed next */
+    size_t packed_pitch; /* to the next B; 0 if there is only this one */
     bool streams_b;
     strip strip;
     float padded_bias[MOST_COLUMNS];
@@ -342,7 +342,7 @@ void tn_cpu_gemm_run(const tn_cpu_gemm *gemm) {
         return;
     }
     product p;
-    start_product(&p, gemm, 1, tn_cpu_gemm_packed_count(gemm->depth, gemm->columns));
+    start_product(&p, gemm, 1, 0);
     run_product(&p);
 }
 

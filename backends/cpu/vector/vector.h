@@ -18,9 +18,16 @@
 
 /* A kernel's template is a TN_INLINE function, called with constant tile sizes. TN_UNROLL before
  * each loop over the tile lets its arrays live in registers. */
-#define TN_INLINE static inline __attribute__((always_inline))
 #define TN_NOINLINE __attribute__((noinline))
-#ifdef __clang__
+/* With a check on every access, the expanded kernels would take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define TN_INLINE static inline
+#else
+#define TN_INLINE static inline __attribute__((always_inline))
+#endif
+#if defined(__SANITIZE_ADDRESS__)
+#define TN_UNROLL
+#elif defined(__clang__)
 #define TN_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define TN_UNROLL _Pragma("GCC unroll 32")
