@@ -3,7 +3,7 @@
 Unlike the rest of Tenon, this module needs the `onnx` package.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -34,7 +34,8 @@ def _narrowed(result: Any, element_type: str) -> Any:
 class PreparedModel:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._result_type = namedtupledict("Outputs", [spec.name for spec in model.outputs])
+        names = [spec.name for spec in model.outputs]
+        self._result_type: Callable[..., tuple[Any, ...]] = namedtupledict("Outputs", names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a list or a dictionary of inputs, or one array. Results index by name too."""
