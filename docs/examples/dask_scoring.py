@@ -17,10 +17,10 @@ from PIL import Image
 
 def classify(path: Path, model: tenon.Model) -> int:
     spec = model.inputs[0]
-    _, height, width, channels = spec.shape or ()
+    _, height, width, channels = (dim or 1 for dim in spec.shape or ())
     with Image.open(path) as image:
         resized = image.convert("L" if channels == 1 else "RGB").resize((width, height))
-    pixels = np.asarray(resized).reshape(1, *resized.size[::-1], -1)
+    pixels = np.asarray(resized).reshape(1, height, width, channels)
     if spec.dtype.kind == "f":
         batch = (pixels / 255).astype(spec.dtype)
     else:  # a quantized input covers its type's range
