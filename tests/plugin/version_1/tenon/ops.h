@@ -85,7 +85,7 @@ typedef struct tn_op_info {
     uint16_t traits;
 } tn_op_info;
 
-/* NULL if no operator has that number. The description is static. */
+/* NULL if this build has no operator of that number. The description is static. */
 TN_API const tn_op_info *tn_op_describe(tn_op op);
 
 /* TN_OP_NONE if no operator has that name. */
