@@ -33,8 +33,8 @@ typedef struct tn_cpu_program {
     uint32_t *last_reader; /* for each of the region's values, an index into `entries` */
 } tn_cpu_program;
 
-tn_status tn_cpu_compile(void *backend, const tn_region *region, void **program, tn_error *err);
-void tn_cpu_release_program(void *program);
+tn_status tn_cpu_compile(void *state, const tn_region *region, void **result, tn_error *err);
+void tn_cpu_release_program(void *state);
 
 /* A value's index among those that the region produces; `value_count` or more if it is not one. */
 static inline uint32_t tn_cpu_value_index(const tn_region *region, const tn_value *value) {
@@ -94,10 +94,10 @@ typedef struct tn_cpu_instance {
     const void *bound_workspace; /* what the other bindings point into; NULL if nothing yet */
 } tn_cpu_instance;
 
-tn_status tn_cpu_instantiate(void *program, void **instance, tn_error *err);
-void tn_cpu_release_instance(void *instance);
-tn_status tn_cpu_reshape(void *instance, const tn_call *call, tn_needs *needs, tn_error *err);
-tn_status tn_cpu_run(void *instance, const tn_call *call, tn_error *err);
+tn_status tn_cpu_instantiate(void *state, void **result, tn_error *err);
+void tn_cpu_release_instance(void *state);
+tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_error *err);
+tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err);
 
 /* Before the operations are reshaped, and after; the latter gives the bytes that values need. */
 tn_status tn_cpu_start_places(tn_cpu_instance *instance);

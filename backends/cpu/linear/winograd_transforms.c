@@ -60,13 +60,14 @@ TN_INLINE void collect_axis(const vf32 *points, vf32 *outputs, size_t side, size
         const vf32 plus = points[1 + 2 * pair], minus = points[2 + 2 * pair];
         float power = 1;
         TN_UNROLL
-        for (size_t i = 0; i < count; i++, power *= pair_points[pairs][pair]) {
+        for (size_t i = 0; i < count; i++) {
             const vf32 term = i % 2 ? plus - minus : plus + minus;
             if (pair == 0 && i > 0 && i + 1 < count)
                 outputs[i] = term * power;
             else
                 outputs[i] =
                     power == 1 ? outputs[i] + term : vf32_fma(term, vf32_splat(power), outputs[i]);
+            power *= pair_points[pairs][pair];
         }
     }
 }
@@ -200,8 +201,10 @@ void tn_cpu_winograd_filter_matrix(tn_cpu_winograd_axis axis, tn_cpu_winograd_ma
         for (size_t other = 0; other + 1 < side; other++)
             if (other != point)
                 entry /= finite_point(side, point) - finite_point(side, other);
-        for (size_t tap = 0; tap < axis.kernel; tap++, entry *= finite_point(side, point))
+        for (size_t tap = 0; tap < axis.kernel; tap++) {
             matrix[point][tap] = (float)entry;
+            entry *= finite_point(side, point);
+        }
     }
     for (size_t tap = 0; tap < axis.kernel; tap++)
         matrix[side - 1][tap] = tap + 1 == axis.kernel;
