@@ -47,9 +47,8 @@ libtenon_static = static_library(
   kwargs: core_part,
 )
 tenon_static_dep = declare_dependency(link_with: libtenon_static, include_directories: public_include)
-meson.override_dependency('tenon', tenon_static_dep, static: true)
 if not has_os
-  meson.override_dependency('tenon', tenon_static_dep, static: false)
+  meson.override_dependency('tenon', tenon_static_dep)
   subdir_done()
 endif
 
@@ -78,6 +77,7 @@ libtenon = shared_library(
 )
 tenon_dep = declare_dependency(link_with: libtenon, include_directories: public_include)
 meson.override_dependency('tenon', tenon_dep, static: false)
+meson.override_dependency('tenon', tenon_static_dep, static: true)
 
 if not is_complete
   subdir_done()
