@@ -52,7 +52,7 @@ typedef struct tn_kernel {
 /* A row that the build leaves out has no functions. A table says which of its rows the option
  * `types` keeps, by defining TN_KERNEL_IS_WANTED(flags). */
 #define TN_KERNEL_PART(OP, flags, part)                                                            \
-    (TN_BUILD_OP_##OP && TN_KERNEL_IS_WANTED(flags) ? part : NULL)
+    (TN_BUILD_OP_##OP && TN_KERNEL_IS_WANTED(flags) ? part : NULL) /* NOLINT(*-branch-clone) */
 #define TN_KERNEL(OP, flags, accepts, run, scratch_bytes)                                          \
     {                                                                                              \
         TN_OP_##OP, flags, TN_KERNEL_PART(OP, flags, accepts), TN_KERNEL_PART(OP, flags, run),     \

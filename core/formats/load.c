@@ -75,7 +75,7 @@ static tn_status import(tn_model *model, tn_error *err) {
     if (description)
         return tn_fail(err, TN_ERROR_FORMAT, "is not a model that Tenon reads, but %s",
                        description);
-    if (!TN_BUILD_TFLITE || !TN_BUILD_JSON || !TN_BUILD_ONNX)
+    if (TN_BUILD_TFLITE + TN_BUILD_JSON + TN_BUILD_ONNX < 3)
         return tn_fail(err, TN_ERROR_FORMAT, "is in no format that this build has; see -Dformats");
     return tn_fail(err, TN_ERROR_FORMAT, "is not a TFLite, Circle, ONNX or Tenon JSON model");
 }

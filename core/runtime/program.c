@@ -73,7 +73,8 @@ static tn_status keep_backends(tn_program *program, const tn_compile_options *op
             return tn_fail(err, TN_ERROR_ARGUMENT, "backend %zu is not of the model's runtime", i);
         kept[program->options.backend_count++] = tn_backend_retain(options->backends[i]);
     }
-    if (options->backend_count || (!TN_BUILD_OS && !TN_BUILD_CPU))
+    const bool could_find_cpu = TN_BUILD_OS + TN_BUILD_CPU > 0;
+    if (options->backend_count || !could_find_cpu)
         return TN_OK;
     const tn_status status = tn_backend_open_named(program->runtime, "cpu", kept, err);
     program->options.backend_count = status == TN_OK;

@@ -3,16 +3,16 @@
 #include "formats/tflite/lowering.h"
 
 static const tfl_builtin refused[] = {
-    TFL_BUILTIN(-8, RUN_MODEL, NULL, 0),
-    TFL_BUILTIN(-4, BCQ_GATHER, NULL, 0),
-    TFL_BUILTIN(-3, BCQ_FULLY_CONNECTED, NULL, 0),
-    TFL_BUILTIN(29, CONCAT_EMBEDDINGS, NULL, 0),
-    TFL_BUILTIN(30, SKIP_GRAM, NULL, 0),
-    TFL_BUILTIN(51, DELEGATE, NULL, 0),
-    TFL_BUILTIN(136, HASHTABLE, NULL, 0),
-    TFL_BUILTIN(137, HASHTABLE_FIND, NULL, 0),
-    TFL_BUILTIN(138, HASHTABLE_IMPORT, NULL, 0),
-    TFL_BUILTIN(139, HASHTABLE_SIZE, NULL, 0),
+    {-8, .name = "RUN_MODEL"},
+    {-4, .name = "BCQ_GATHER"},
+    {-3, .name = "BCQ_FULLY_CONNECTED"},
+    {29, .name = "CONCAT_EMBEDDINGS"},
+    {30, .name = "SKIP_GRAM"},
+    {51, .name = "DELEGATE"},
+    {136, .name = "HASHTABLE"},
+    {137, .name = "HASHTABLE_FIND"},
+    {138, .name = "HASHTABLE_IMPORT"},
+    {139, .name = "HASHTABLE_SIZE"},
     {0},
 };
 
