@@ -141,3 +141,10 @@ TEST_SUITE(engine) {
     tcase_add_test(tests, any_allocation_may_fail);
     tcase_add_loop_test(tests, vector_functions_are_accurate, 0, TN_LENGTH(functions));
 }
+
+/* Every allocation in this program is counted by the fixture already, and a second search for leaks
+ * after each of thousands of tests would take minutes. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) {
+    return 1;
+}

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -59,6 +60,10 @@ static const tn_examples *enlarged(const char *x, const char *y) {
 }
 
 START_TEST(resnet8_is_fine_tuned) {
+#ifdef __SANITIZE_ADDRESS__
+    puts("skipped resnet8_is_fine_tuned: it takes minutes under the sanitizers");
+    return;
+#endif
     const char *path = test_data_path("models/vision/resnet8_f32/model.tflite");
     if (!path)
         return;
