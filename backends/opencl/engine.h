@@ -5,11 +5,11 @@
 
 #include "opencl/device.h"
 
-tn_status tn_cl_compile(void *backend, const tn_region *region, void **program, tn_error *err);
-void tn_cl_release_program(void *program);
-tn_status tn_cl_instantiate(void *program, void **instance, tn_error *err);
-void tn_cl_release_instance(void *instance);
-tn_status tn_cl_reshape(void *instance, const tn_call *call, tn_needs *needs, tn_error *err);
-tn_status tn_cl_run(void *instance, const tn_call *call, tn_error *err);
+tn_status tn_cl_compile(void *backend, const tn_region *region, void **state, tn_error *err);
+void tn_cl_release_program(void *state);
+tn_status tn_cl_instantiate(void *state, void **made, tn_error *err);
+void tn_cl_release_instance(void *state);
+tn_status tn_cl_reshape(void *state, const tn_call *call, tn_needs *needs, tn_error *err);
+tn_status tn_cl_run(void *state, const tn_call *call, tn_error *err);
 
 #endif
