@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/checked.h"
+#include "base/poison.h"
 
 enum {
     ALIGNMENT = 8,
@@ -23,11 +24,7 @@ static void *add_chunk(tn_arena *arena, size_t size, tn_error *err) {
     return added + 1;
 }
 
-void *tn_arena_alloc(tn_arena *arena, size_t count, size_t item_size, tn_error *err) {
-    size_t size;
-    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX)
-        size = PTRDIFF_MAX; /* which the heap refuses */
-    size = tn_align_up(size ? size : 1, ALIGNMENT);
+static char *take(tn_arena *arena, size_t size, tn_error *err) {
     if (size > arena->left) {
         /* Chunks grow with the arena: slowly at first, so that a small model wastes little. */
         const size_t share = arena->total / (arena->total < SMALL_ARENA ? 16 : 2);
@@ -44,6 +41,17 @@ void *tn_arena_alloc(tn_arena *arena, size_t count, size_t item_size, tn_error *
     arena->next += size;
     arena->left -= size;
     return arena->next - size;
+}
+
+void *tn_arena_alloc(tn_arena *arena, size_t count, size_t item_size, tn_error *err) {
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX)
+        size = PTRDIFF_MAX; /* which the heap refuses */
+    const size_t padded = tn_align_up(size ? size + TN_POISONS : 1, ALIGNMENT);
+    char *memory = take(arena, padded, err);
+    if (memory)
+        tn_poison(memory + size, padded - size);
+    return memory;
 }
 
 void *tn_arena_copy(tn_arena *arena, const void *data, size_t size, tn_error *err) {

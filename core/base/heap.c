@@ -1,12 +1,13 @@
 #include "base/heap.h"
 
 #include "base/error.h"
+#include "base/poison.h"
 #include "tenon/plugin.h"
 
 /* Stands just before the memory that it describes. */
 typedef struct header {
     size_t size;
-    size_t offset; /* from what the allocator gave */
+    uint16_t before, after; /* how much more the allocator gave, on each side */
 } header;
 
 static header *header_of(const void *memory) {
@@ -44,7 +45,8 @@ static void *allocate(tn_heap *heap, uint64_t size, size_t alignment, tn_error *
         return NULL;
     }
     const size_t offset = extra - ((uintptr_t)start + extra) % alignment;
-    *header_of(start + offset) = (header){(size_t)size, offset};
+    *header_of(start + offset) = (header){(size_t)size, (uint16_t)offset, (uint16_t)(extra - offset)};
+    tn_poison(start + offset + size, extra - offset);
     return start + offset;
 }
 
@@ -68,8 +70,10 @@ char *tn_alloc_string(tn_heap *heap, const char *text, size_t length, tn_error *
 void tn_free(tn_heap *heap, void *memory) {
     if (!memory)
         return;
-    atomic_fetch_sub(&heap->current, header_of(memory)->size);
-    heap->allocator.release(heap->allocator.context, (char *)memory - header_of(memory)->offset);
+    const header *own = header_of(memory);
+    atomic_fetch_sub(&heap->current, own->size);
+    tn_unpoison(memory, own->size + own->after);
+    heap->allocator.release(heap->allocator.context, (char *)memory - own->before);
 }
 
 size_t tn_allocated_size(const void *memory) {
