@@ -11,15 +11,6 @@ tn_shape tn_shape_unknown(int32_t rank) {
     return shape;
 }
 
-bool tn_shape_fits(const tn_shape *shape, const tn_shape *partial) {
-    if (partial->rank != TN_UNKNOWN && partial->rank != shape->rank)
-        return false;
-    for (int32_t i = 0; i < partial->rank; i++)
-        if (partial->dims[i] != TN_UNKNOWN && partial->dims[i] != shape->dims[i])
-            return false;
-    return true;
-}
-
 tn_shape tn_shape_common(const tn_shape *a, const tn_shape *b) {
     tn_shape common = tn_shape_unknown(a->rank == b->rank ? a->rank : TN_UNKNOWN);
     for (int32_t i = 0; i < common.rank; i++)

@@ -20,9 +20,6 @@ static inline tn_node *tn_made_by(const tn_value *value, tn_op op) {
 /* A shape of this rank, which may itself be TN_UNKNOWN, with no dimension known. */
 tn_shape tn_shape_unknown(int32_t rank);
 
-/* Whether `shape` has every rank and dimension that `partial` knows. */
-bool tn_shape_fits(const tn_shape *shape, const tn_shape *partial);
-
 /* The fullest shape that both fit. */
 tn_shape tn_shape_common(const tn_shape *a, const tn_shape *b);
 

@@ -51,7 +51,8 @@ static void trace_node(const tn_unit *unit, uint32_t index, uint32_t stage_first
 }
 
 static void trace_values(const tn_plan *plan) {
-    for (const tn_stage *stage = plan->stages; stage != plan->stages + plan->stage_count; stage++) {
+    for (size_t s = 0; s < plan->stage_count; s++) {
+        const tn_stage *stage = &plan->stages[s];
         const tn_unit *units = &plan->units[stage->first_unit];
         for (size_t u = 0; u < stage->unit_count; u++)
             for (uint32_t i = 0; i < units[u].region.node_count; i++)

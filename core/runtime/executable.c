@@ -3,7 +3,13 @@
 #include "base/error.h"
 #include "runtime/device.h"
 
+static void start_clock(tn_runner *runner) {
+    if (runner->timeout || runner->program->options.profile)
+        runner->run_start = tn_clock();
+}
+
 static tn_status prepare(tn_executable *exe, tn_error *err) {
+    start_clock(&exe->runner);
     tn_status status = tn_ports_pass_inputs(exe, err);
     if (status == TN_OK)
         status = tn_frame_prepare(exe->frame, err);
@@ -13,6 +19,7 @@ static tn_status prepare(tn_executable *exe, tn_error *err) {
 
 static tn_status set_up(tn_executable *exe, tn_state *shared, tn_error *err) {
     tn_runner *runner = &exe->runner;
+    tn_executable_set_timeout(exe, runner->program->options.timeout);
     if (shared)
         runner->state = tn_state_retain(shared);
     else
@@ -96,8 +103,7 @@ tn_status tn_executable_prepare(tn_executable *executable, tn_error *err) {
 
 static tn_status run(tn_executable *exe, tn_error *err) {
     tn_runner *runner = &exe->runner;
-    if (runner->timeout || runner->program->options.profile)
-        runner->run_start = tn_clock();
+    start_clock(runner);
     TN_TRY(tn_runner_poll(runner, err));
     TN_TRY(tn_ports_fetch_residents(exe, err));
     TN_TRY(tn_ports_pass_inputs(exe, err));

@@ -117,7 +117,8 @@ tn_status tn_read_single(const tn_value *cell, const char *what, int64_t *number
 
 /* ---- Watching a run ---- */
 
-/* Fails if the run has been cancelled, or is out of time. */
+/* The first fails if the run is out of time, and the second also if it has been cancelled. */
+tn_status tn_runner_check_time(const tn_runner *runner, tn_error *err);
 tn_status tn_runner_poll(const tn_runner *runner, tn_error *err);
 
 /* Runs a unit of one node between the program's observers. */

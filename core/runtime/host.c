@@ -31,9 +31,11 @@ static void parallel_for(const tn_call *call, size_t count, tn_task_fn *task, vo
 
 static tn_status step_done(const tn_call *call, const tn_step *step, tn_error *err) {
     tn_unit_instance *instance = (tn_unit_instance *)call;
-    if (instance->unit->kind != TN_UNIT_REGION)
-        return TN_OK;
+    if (!instance->frame)
+        return tn_program_poll(instance->unit->plan->program, err);
     const tn_runner *runner = instance->frame->runner;
+    if (instance->unit->kind != TN_UNIT_REGION) /* perhaps outside a run, and so not cancelled */
+        return tn_runner_check_time(runner, err);
     if (runner->program->options.profile && step) {
         if (tn_unit_is_on_device(instance->unit))
             TN_TRY(tn_device_wait(instance->unit->backend, err));

@@ -42,6 +42,14 @@ tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, 
     return TN_OK;
 }
 
+tn_status tn_program_poll(const tn_program *program, tn_error *err) {
+    const double limit = program->options.timeout;
+    if (program->compile_start && (double)(tn_clock() - program->compile_start) > limit * 1e9)
+        return tn_fail(err, TN_ERROR_TIMEOUT, "compiling passed its time limit of %g seconds",
+                       limit);
+    return TN_OK;
+}
+
 tn_status tn_model_find_signature(const tn_model *model, const char *key,
                                   const tn_signature **signature, tn_error *err) {
     for (size_t i = 0; (*signature = tn_model_signature(model, i)); i++)
@@ -182,7 +190,9 @@ tn_status tn_program_create(const tn_model *model, const tn_compile_options *opt
     atomic_init(&made->references, 1);
     made->runtime = tn_runtime_retain(model->runtime);
     made->heap = model->heap;
+    made->compile_start = options->timeout > 0 ? tn_clock() : 0;
     const tn_status status = build(made, model, options, err);
+    made->compile_start = 0;
     if (status == TN_OK)
         *program = made;
     else

@@ -9,6 +9,7 @@ tn_status tn_unit_compile(tn_unit *unit, tn_error *err) {
     tn_backend *backend = unit->backend;
     const uint32_t forced = unit->plan->program->options.threads;
     const uint32_t threads = forced ? forced : backend->threads;
+    TN_TRY(tn_program_poll(unit->plan->program, err));
     unit->region.threads = unit->kind == TN_UNIT_REGION ? threads : 1;
     TN_TRY(tn_manager_pool(backend->runtime->manager, unit->region.threads, &unit->pool, err));
     unit->program = backend->state;

@@ -4,13 +4,17 @@
 #include "base/error.h"
 #include "ops/infer.h"
 
-tn_status tn_runner_poll(const tn_runner *runner, tn_error *err) {
-    if (atomic_load_explicit(&runner->cancelled, memory_order_relaxed))
-        return tn_fail(err, TN_ERROR_CANCELLED, "the run was cancelled");
+tn_status tn_runner_check_time(const tn_runner *runner, tn_error *err) {
     if (runner->timeout && tn_clock() - runner->run_start > runner->timeout)
         return tn_fail(err, TN_ERROR_TIMEOUT, "the run passed its time limit of %g seconds",
                        (double)runner->timeout / 1e9);
     return TN_OK;
+}
+
+tn_status tn_runner_poll(const tn_runner *runner, tn_error *err) {
+    if (atomic_load_explicit(&runner->cancelled, memory_order_relaxed))
+        return tn_fail(err, TN_ERROR_CANCELLED, "the run was cancelled");
+    return tn_runner_check_time(runner, err);
 }
 
 static tn_status notify(const tn_program *program, tn_observer_fn *observer,

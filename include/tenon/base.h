@@ -172,6 +172,16 @@ static inline bool tn_shape_equal(const tn_shape *a, const tn_shape *b) {
     return true;
 }
 
+/* Whether `shape` has every rank and dimension that `partial` knows. */
+static inline bool tn_shape_fits(const tn_shape *shape, const tn_shape *partial) {
+    if (partial->rank != TN_UNKNOWN && partial->rank != shape->rank)
+        return false;
+    for (int32_t i = 0; i < partial->rank; i++)
+        if (partial->dims[i] != TN_UNKNOWN && partial->dims[i] != shape->dims[i])
+            return false;
+    return true;
+}
+
 /* real = scale * (stored - zero_point).
  *
  *   per tensor  count is 1.

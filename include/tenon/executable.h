@@ -45,6 +45,7 @@ typedef struct tn_compile_options {
     uint32_t threads; /* if not 0, overrides that setting of every backend */
     bool no_fallback; /* fail, rather than use an interpreter that is not among `backends` */
     bool profile;     /* keep performance counters */
+    double timeout; /* in seconds, for compiling and then for each run; default: none */
 } tn_compile_options;
 
 /* `options` may be NULL. If some nodes have no backend, the error names them all. */
@@ -85,8 +86,9 @@ TN_API tn_status tn_executable_bind_output(tn_executable *executable, size_t ind
 
 /* ---- Running ---- */
 
-/* Plans for the inputs' present shapes, and resizes the outputs whose shapes follow from them. A
- * run does this by itself when it has to. */
+/* Plans for the inputs' present shapes, and resizes the outputs whose shapes follow from them. It
+ * stops at control flow, sequences and shapes that depend on data. A run does this by itself when
+ * it has to. */
 TN_API tn_status tn_executable_prepare(tn_executable *executable, tn_error *err);
 
 /* Leaves the inputs as they were. Allocates only when something outgrows its earlier size. After

@@ -28,7 +28,7 @@ typedef struct tn_filter {
     int32_t output_axis, input_axis, first_spatial_axis;
 } tn_filter;
 
-/* Sets only the axes if the shape is partial. */
+/* Sets only the axes if the shape is partial, or has too few of them. */
 static inline tn_filter tn_filter_resolve(const tn_conv_attrs *attrs, const tn_shape *shape) {
     static const int8_t axes[][3] = {{0, -1, 1}, {-1, -2, 0}, {0, 1, 2}, {1, 0, 2}, {-2, -1, 0}};
     const int8_t *layout = axes[attrs->filter_layout];
@@ -38,7 +38,7 @@ static inline tn_filter tn_filter_resolve(const tn_conv_attrs *attrs, const tn_s
     f.output_axis = tn_axis_resolve(layout[0], shape->rank);
     f.input_axis = tn_axis_resolve(layout[1], shape->rank);
     f.first_spatial_axis = tn_axis_resolve(layout[2], shape->rank);
-    if (tn_shape_count(shape) < 0)
+    if (shape->rank < 3 || tn_shape_count(shape) < 0)
         return f;
     f.groups = attrs->groups;
     f.outputs = shape->dims[f.output_axis] / (inputs_grouped ? 1 : f.groups);

@@ -29,7 +29,7 @@ static bool is_convertible(tn_dtype from, const tn_type *to) {
 
 static bool fit_shape(const tn_shape *given, const tn_shape *wanted, tn_shape *shape) {
     *shape = *given;
-    if (cli_shape_fits(shape, wanted))
+    if (tn_shape_fits(shape, wanted))
         return true;
     if (wanted->rank == 0) {
         *shape = *wanted;
@@ -39,7 +39,7 @@ static bool fit_shape(const tn_shape *given, const tn_shape *wanted, tn_shape *s
         return false;
     *shape = (tn_shape){wanted->rank, {1}};
     memcpy(shape->dims + 1, given->dims, (size_t)given->rank * sizeof *given->dims);
-    return cli_shape_fits(shape, wanted);
+    return tn_shape_fits(shape, wanted);
 }
 
 /* False if the number does not fit. */

@@ -157,7 +157,8 @@ tn_compile_options cli_compile_options(const cli_session *session) {
                                 .placement = args->placement,
                                 .disabled_passes = args->disabled_passes,
                                 .threads = (uint32_t)args->threads,
-                                .no_fallback = args->no_fallback};
+                                .no_fallback = args->no_fallback,
+                                .timeout = args->timeout};
 }
 
 tn_status cli_model_compile(cli_model *model, const tn_compile_options *options, tn_error *err) {
@@ -177,7 +178,6 @@ tn_status cli_model_compile(cli_model *model, const tn_compile_options *options,
     free(shapes);
     TRY(status);
 
-    tn_executable_set_timeout(model->executable, model->session->args->timeout);
     for (size_t i = 0; i < model->input_count; i++)
         if (model->inputs[i].tensor)
             TRY(tn_tensor_copy(tn_executable_input(model->executable, i), model->inputs[i].tensor,

@@ -129,15 +129,6 @@ cli_text cli_bytes_text(double bytes) {
     return result;
 }
 
-bool cli_shape_fits(const tn_shape *shape, const tn_shape *partial) {
-    if (partial->rank != TN_UNKNOWN && shape->rank != partial->rank)
-        return false;
-    for (int32_t i = 0; i < partial->rank; i++)
-        if (partial->dims[i] != TN_UNKNOWN && partial->dims[i] != shape->dims[i])
-            return false;
-    return true;
-}
-
 tn_shape cli_smallest_shape(const tn_shape *partial) {
     tn_shape shape = *partial;
     for (int32_t i = 0; i < shape.rank; i++)

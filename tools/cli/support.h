@@ -58,9 +58,6 @@ static inline tn_type cli_value_type(const tn_value *value) {
     return (tn_type){value->dtype, value->kind, value->shape, value->quant};
 }
 
-/* Whether `shape` has every rank and dimension that `partial` knows. */
-bool cli_shape_fits(const tn_shape *shape, const tn_shape *partial);
-
 /* With 1 for each unknown dimension. */
 tn_shape cli_smallest_shape(const tn_shape *partial);
 
