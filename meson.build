@@ -31,6 +31,14 @@ add_project_arguments(
 )
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')
 
+if get_option('fuzz') # edges alone: tracing comparisons would make the kernels several times slower
+  add_project_arguments(
+    '-fsanitize-coverage=inline-8bit-counters,pc-table',
+    '-fno-sanitize-recover=all',
+    language: 'c',
+  )
+endif
+
 math = cc.find_library('m', required: false)
 public_include = include_directories('include')
 
@@ -96,3 +104,4 @@ tenon_cli = executable(
 
 subdir('tools/python')
 subdir('tests')
+subdir('tests/fuzz')

@@ -172,6 +172,7 @@ fields function(const char *name, const char *input_names, const char *output_na
 }
 
 tn_status try_load(fields file, tn_model **model) {
+    test_leave_seed(".onnx", file);
     const tn_status status =
         tn_model_load_memory(test_runtime, file.data, file.size, TN_BORROW, model, &test_error);
     if (status == TN_OK)

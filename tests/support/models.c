@@ -1,6 +1,8 @@
 /* Building and running small graphs. */
 #include "support/models.h"
 
+#include <stdlib.h>
+
 tn_builder *test_builder(void) {
     tn_builder *builder;
     ASSERT_OK(tn_builder_create(test_runtime, &builder, &test_error));
@@ -51,12 +53,18 @@ void test_add_for_each_backend(TCase *tests, const TTest *test) {
     tcase_add_loop_test(tests, test, 0, TN_LENGTH(test_backends));
 }
 
+static tn_model *keep_model(tn_model *model) {
+    if (model && getenv("TENON_TEST_SEEDS"))
+        tn_model_save(model, test_temporary_path("seed.json"), NULL);
+    return TEST_KEEP(model, model);
+}
+
 tn_model *test_finish(tn_builder *builder, const tn_value *output) {
     tn_model *model;
     if (output)
         tn_builder_output(builder, NULL, output);
     ASSERT_OK(tn_builder_finish(builder, &model, &test_error));
-    return TEST_KEEP(model, model);
+    return keep_model(model);
 }
 
 tn_backend *test_backend(const char *spec) {
@@ -146,7 +154,7 @@ static tn_status build_case(const test_case *row, hiding hide, tn_model **model)
     for (size_t i = 0; node && i < node->output_count; i++)
         tn_builder_output(builder, NULL, node->outputs[i]);
     const tn_status status = tn_builder_finish(builder, model, &test_error);
-    TEST_KEEP(model, *model);
+    keep_model(*model);
     return status;
 }
 

@@ -2,12 +2,19 @@
 
 #include "support/support.h"
 
+#include "base/hash.h"
+#include "base/platform/platform.h"
+
 #include <ftw.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum {
+    LARGEST_SEED = 16384
+};
 
 tn_runtime *test_runtime;
 tn_error test_error;
@@ -53,8 +60,24 @@ void test_set_up(void) {
     ASSERT_OK(tn_runtime_create(&options, &test_runtime, &test_error));
 }
 
+void test_leave_seed(const char *extension, tn_bytes contents) {
+    const char *folder = getenv("TENON_TEST_SEEDS");
+    if (!folder || contents.size > LARGEST_SEED)
+        return;
+    const unsigned long long name = tn_hash(TN_HASH_START, contents.data, contents.size);
+    FILE *file = fopen(test_format("%s/%llx%s", folder, name, extension), "wb");
+    ck_assert(file && fwrite(contents.data, 1, contents.size, file) == contents.size);
+    fclose(file);
+}
+
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    (void)about, (void)kind, (void)place;
+    const char *extension = strrchr(path + place->base, '.');
+    tn_mapping bytes;
+    if (getenv("TENON_TEST_SEEDS") && kind == FTW_F && S_ISREG(about->st_mode) && extension &&
+        tn_map_file(path, &bytes, NULL) == TN_OK) {
+        test_leave_seed(extension, (tn_bytes){bytes.data, bytes.size});
+        tn_unmap_file(&bytes);
+    }
     return remove(path);
 }
 

@@ -62,6 +62,10 @@ const char *test_data_path(const char *relative);
 /* A path in a folder that is removed when the test ends. */
 const char *test_temporary_path(const char *name);
 
+/* Writes a file for the fuzz targets to start from, if TENON_TEST_SEEDS names a folder. Finished
+ * models and temporary files go there by themselves. */
+void test_leave_seed(const char *extension, tn_bytes contents);
+
 /* Seeded afresh for each test. */
 void test_seed(uint64_t seed);
 uint32_t test_random(void);

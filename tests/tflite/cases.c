@@ -84,6 +84,7 @@ stored_case stored_case_named(const char *name) {
 
 tn_model *stored_case_load(const stored_case *stored) {
     tn_model *model = NULL;
+    test_leave_seed(".tflite", stored->model);
     const tn_status status = tn_model_load_memory(
         test_runtime, stored->model.data, stored->model.size, TN_BORROW, &model, &test_error);
     ck_assert_msg(status == TN_OK, "%s: %s", stored->name, test_error.message);

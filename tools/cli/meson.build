@@ -1,21 +1,26 @@
-cli_sources = files(
+# The fuzz targets draw and compare graphs with these too.
+cli_trial_sources = files(
+  'compare.c',
+  'conform/draw.c',
+  'conform/guard.c',
+  'conform/layer_recipes.c',
+  'conform/layers.c',
+  'conform/tensor_recipes.c',
+  'conform/trial.c',
+  'elements.c',
+  'files.c',
+  'support.c',
+)
+cli_sources = cli_trial_sources + files(
   'backends.c',
   'bench.c',
   'build_config.c',
   'cases.c',
   'check.c',
-  'compare.c',
   'conform/conform.c',
-  'conform/draw.c',
-  'conform/guard.c',
-  'conform/layer_recipes.c',
-  'conform/tensor_recipes.c',
-  'conform/trial.c',
   'convert.c',
   'diff.c',
   'drawing.c',
-  'elements.c',
-  'files.c',
   'graphs.c',
   'info.c',
   'inputs.c',
@@ -28,7 +33,6 @@ cli_sources = files(
   'run.c',
   'session.c',
   'summary.c',
-  'support.c',
   'train.c',
   'train_plot.c',
 )

@@ -11,21 +11,6 @@ enum {
     HEAVY_FACTOR = 4
 };
 
-static const conform_flavor flavors[] = {
-    {"f32", TN_F32, .weights = TN_F32},
-    {"f16", TN_F16, .weights = TN_F16},
-    {"f64", TN_F64, .weights = TN_F64},
-    {"i32", TN_I32, .weights = TN_I32},
-    {"i64", TN_I64, .weights = TN_I64},
-    {"bool", TN_BOOL, .weights = TN_BOOL},
-    {"int8", TN_I8, true, TN_ROUNDING_FIXED_POINT, TN_I8},
-    {"uint8", TN_U8, true, TN_ROUNDING_FIXED_POINT, TN_U8},
-    {"int16", TN_I16, true, TN_ROUNDING_FIXED_POINT, TN_I8},
-    {"onnx8", TN_U8, true, TN_ROUNDING_HALF_EVEN, TN_I8},
-    {"hybrid8", TN_F32, .weights = TN_I8},
-    {"hybrid4", TN_F32, .weights = TN_I4},
-};
-
 typedef struct suite {
     const cli_args *args;
     tn_runtime *runtime;
@@ -108,7 +93,8 @@ static void try_row(suite *s, const conform_row *row) {
     cli_add_text(counts, "op", name);
     add_counts(counts);
     const cJSON *types = cJSON_AddArrayToObject(counts, "types"), *type;
-    for (const conform_flavor *flavor = flavors; flavor != flavors + LENGTH(flavors); flavor++)
+    for (const conform_flavor *flavor = conform_flavors;
+         flavor != conform_flavors + CONFORM_FLAVORS; flavor++)
         if (flavor->quantized || flavor->weights == flavor->dtype || conform_has_weights(row->op))
             try_flavor(s, row, flavor, counts);
     char *taken = NULL;

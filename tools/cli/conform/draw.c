@@ -3,6 +3,21 @@
 #include <math.h>
 #include <stdlib.h>
 
+const conform_flavor conform_flavors[CONFORM_FLAVORS] = {
+    {"f32", TN_F32, .weights = TN_F32},
+    {"f16", TN_F16, .weights = TN_F16},
+    {"f64", TN_F64, .weights = TN_F64},
+    {"i32", TN_I32, .weights = TN_I32},
+    {"i64", TN_I64, .weights = TN_I64},
+    {"bool", TN_BOOL, .weights = TN_BOOL},
+    {"int8", TN_I8, true, TN_ROUNDING_FIXED_POINT, TN_I8},
+    {"uint8", TN_U8, true, TN_ROUNDING_FIXED_POINT, TN_U8},
+    {"int16", TN_I16, true, TN_ROUNDING_FIXED_POINT, TN_I8},
+    {"onnx8", TN_U8, true, TN_ROUNDING_HALF_EVEN, TN_I8},
+    {"hybrid8", TN_F32, .weights = TN_I8},
+    {"hybrid4", TN_F32, .weights = TN_I4},
+};
+
 static int64_t between(uint64_t *seed, int64_t low, int64_t high) {
     return low + (int64_t)(cli_random(seed) % (uint64_t)(high - low + 1));
 }

@@ -7,6 +7,7 @@
 #include "elements.h"
 
 enum {
+    CONFORM_FLAVORS = 12,
     CONFORM_MOST_INPUTS = 8,
     CONFORM_MOST_SCALES = 1024
 };
@@ -19,6 +20,8 @@ typedef struct conform_flavor {
     tn_rounding rounding;
     tn_dtype weights; /* quantized, unless it is `dtype` and that is not */
 } conform_flavor;
+
+extern const conform_flavor conform_flavors[CONFORM_FLAVORS];
 
 typedef struct conform_draw {
     tn_runtime *runtime;

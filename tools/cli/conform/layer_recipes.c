@@ -1,37 +1,9 @@
 /* Recipes for a network's layers, alone and in the small groups that backends like to fuse. */
-#include "draw.h"
-
-#include "tenon/geometry.h"
+#include "layers.h"
 
 #include <math.h>
 
-typedef struct window {
-    int32_t rank;
-    int64_t kernel[TN_MAX_SPATIAL], strides[TN_MAX_SPATIAL], dilations[TN_MAX_SPATIAL];
-    int64_t pads[2 * TN_MAX_SPATIAL];
-    int32_t padding;
-    int64_t taps;
-} window;
-
-static window draw_window(conform_draw *d) {
-    static const int64_t kernels[] = {1, 1, 2, 3, 3, 3, 5};
-    window w = {draw_chance(d, 4) ? (int32_t)draw_between(d, 1, 3) : 2, .taps = 1};
-    const bool square = !draw_chance(d, 3);
-    w.padding = (int32_t)draw_between(d, 0, TN_PADDING_SAME_LOWER);
-    for (int32_t i = 0; i < w.rank; i++) {
-        const bool copies = square && i > 0;
-        w.kernel[i] =
-            copies ? w.kernel[0] : kernels[draw_between(d, 0, LENGTH(kernels) - 1 - (w.rank == 3))];
-        w.strides[i] = copies ? w.strides[0] : 1 + draw_chance(d, 3);
-        w.dilations[i] = 1 + draw_chance(d, 8);
-        for (int side = 0; side < 2 && w.padding == TN_PADDING_EXPLICIT; side++)
-            w.pads[2 * i + side] = draw_between(d, 0, w.kernel[i] / 2);
-        w.taps *= w.kernel[i];
-    }
-    return w;
-}
-
-static const tn_value *draw_image(conform_draw *d, const window *w, int64_t channels) {
+static const tn_value *draw_image(conform_draw *d, const conform_window *w, int64_t channels) {
     tn_shape shape = {w->rank + 2, {draw_free_length(d, 1, 1)}};
     for (int32_t i = 0; i < w->rank; i++)
         shape.dims[1 + i] = draw_free_length(d, 2, w->rank == 3 ? 1 : 10) +
@@ -40,66 +12,18 @@ static const tn_value *draw_image(conform_draw *d, const window *w, int64_t chan
     return draw_input(d, &shape, ANY_NUMBER);
 }
 
-static int32_t draw_activation(conform_draw *d) {
-    return draw_chance(d, 2) ? TN_ACTIVATION_NONE
-                             : (int32_t)draw_between(d, 1, TN_ACTIVATION_RELU1);
-}
-
-/* `inputs` and `outputs` are the channels of one group. */
-static const tn_value *add_conv(conform_draw *d, tn_op op, const tn_value *x, const window *w,
-                                int64_t groups, int64_t inputs, int64_t outputs) {
-    const size_t rank = (size_t)w->rank;
-    tn_conv_attrs attrs = {{w->strides, rank},  {w->dilations, rank},
-                           {w->pads, 2 * rank}, groups,
-                           w->padding,          (int32_t)draw_between(d, 0, TN_FILTER_OIHW)};
-    attrs.activation = draw_activation(d);
-    tn_shape shape = {w->rank + 2, {TN_UNKNOWN}};
-    const tn_filter axes = tn_filter_resolve(&attrs, &shape);
-    shape.dims[axes.output_axis] = groups * outputs;
-    shape.dims[axes.input_axis] = inputs;
-    memcpy(&shape.dims[axes.first_spatial_axis], w->kernel, rank * sizeof *w->kernel);
-    const tn_value *filter = draw_weights(d, &shape, axes.output_axis);
-    const tn_value *bias = draw_bias(d, x, filter, groups * outputs);
-    return NODE(d, op, &attrs, 3 * sqrt((double)(w->taps * inputs)), x, filter, bias);
-}
-
 static const tn_value *conv(conform_draw *d) {
-    const window w = draw_window(d);
+    const conform_window w = draw_window(d);
     const bool depthwise = draw_chance(d, 3);
     const int64_t groups = depthwise ? draw_channels(d) : 1 + draw_chance(d, 6);
     const int64_t inputs = depthwise ? 1 : draw_channels(d);
     const int64_t outputs = depthwise ? 1 + draw_chance(d, 5) : draw_channels(d);
-    return add_conv(d, d->op, draw_image(d, &w, groups * inputs), &w, groups, inputs, outputs);
-}
-
-static const tn_value *add_pool(conform_draw *d, const tn_value *x, const window *w) {
-    const size_t rank = (size_t)w->rank;
-    tn_pool_attrs attrs = {{w->kernel, rank},
-                           {w->strides, rank},
-                           {w->dilations, rank},
-                           {w->pads, 2 * rank},
-                           (int32_t)draw_between(d, 0, TN_POOL_AVERAGE),
-                           w->padding};
-    attrs.activation = draw_activation(d);
-    attrs.ceil_mode = draw_chance(d, 6);
-    attrs.count_pads = draw_chance(d, 4);
-    return NODE(d, TN_OP_POOL, &attrs, 0, x);
+    return draw_conv(d, d->op, draw_image(d, &w, groups * inputs), &w, groups, inputs, outputs);
 }
 
 static const tn_value *pool(conform_draw *d) {
-    const window w = draw_window(d);
-    return add_pool(d, draw_image(d, &w, draw_channels(d)), &w);
-}
-
-static const tn_value *add_dense(conform_draw *d, const tn_value *x, int64_t depth,
-                                 int64_t columns) {
-    tn_mat_mul_attrs attrs = {draw_activation(d)};
-    attrs.transpose_b = draw_chance(d, 2);
-    const tn_shape shape =
-        attrs.transpose_b ? (tn_shape){2, {columns, depth}} : (tn_shape){2, {depth, columns}};
-    const tn_value *weights = draw_weights(d, &shape, !attrs.transpose_b);
-    const tn_value *bias = draw_bias(d, x, weights, columns);
-    return NODE(d, TN_OP_MAT_MUL, &attrs, 3 * sqrt((double)depth), x, weights, bias);
+    const conform_window w = draw_window(d);
+    return draw_pool(d, draw_image(d, &w, draw_channels(d)), &w);
 }
 
 static const tn_value *mat_mul(conform_draw *d) {
@@ -108,7 +32,7 @@ static const tn_value *mat_mul(conform_draw *d) {
     if (d->flavor->weights != d->flavor->dtype || !draw_chance(d, 3)) {
         const tn_shape shape =
             draw_chance(d, 3) ? (tn_shape){2, {1, depth}} : (tn_shape){3, {batch, rows, depth}};
-        return add_dense(d, draw_input(d, &shape, ANY_NUMBER), depth, columns);
+        return draw_dense(d, draw_input(d, &shape, ANY_NUMBER), depth, columns);
     }
     tn_mat_mul_attrs attrs = {.transpose_a = draw_chance(d, 3)};
     attrs.transpose_b = draw_chance(d, 2);
@@ -170,7 +94,7 @@ static const tn_value *resize(conform_draw *d) {
         draw_chance(d, 8) ? TN_RESIZE_CUBIC : (int32_t)draw_between(d, 0, TN_RESIZE_LINEAR);
     attrs.coordinates = (int32_t)draw_between(d, 0, TN_COORDINATES_ALIGN_CORNERS);
     attrs.nearest = (int32_t)draw_between(d, 0, TN_NEAREST_FLOOR);
-    const window w = {2, {1, 1}};
+    const conform_window w = {2, {1, 1}};
     const tn_value *x = draw_image(d, &w, draw_channels(d));
     const int64_t height = draw_between(d, 1, 20);
     return NODE(d, d->op, &attrs, 0, x, INTS(d, height, draw_between(d, 1, 20)));
@@ -206,25 +130,21 @@ static const tn_value *grid_sample(conform_draw *d) {
 
 /* ---- Several operators ---- */
 
-static const window pointwise = {2, {1, 1}, {1, 1}, {1, 1}, .taps = 1};
-static const window three_by_three = {2,        {3, 3}, {1, 1}, {1, 1}, .padding = TN_PADDING_SAME,
-                                      .taps = 9};
-
 static const tn_value *inverted_residual(conform_draw *d) {
     const int64_t narrow = draw_channels(d), wide = draw_channels(d);
-    const tn_value *x = draw_image(d, &three_by_three, narrow);
-    const tn_value *y = add_conv(d, TN_OP_CONV, x, &pointwise, 1, narrow, wide);
-    y = add_conv(d, TN_OP_CONV, y, &three_by_three, wide, 1, 1);
-    y = add_conv(d, TN_OP_CONV, y, &pointwise, 1, wide, narrow);
+    const tn_value *x = draw_image(d, &conform_three_by_three, narrow);
+    const tn_value *y = draw_conv(d, TN_OP_CONV, x, &conform_pointwise, 1, narrow, wide);
+    y = draw_conv(d, TN_OP_CONV, y, &conform_three_by_three, wide, 1, 1);
+    y = draw_conv(d, TN_OP_CONV, y, &conform_pointwise, 1, wide, narrow);
     return NODE(d, TN_OP_ADD, NULL, 16, y, x);
 }
 
 /* A value with two readers, whose results are joined. */
 static const tn_value *branches(conform_draw *d) {
     const int64_t inputs = draw_channels(d), outputs = draw_channels(d);
-    const tn_value *x = add_conv(d, TN_OP_CONV, draw_image(d, &three_by_three, inputs),
-                                 &three_by_three, 1, inputs, outputs);
-    const tn_value *pooled = add_pool(d, x, &three_by_three);
+    const tn_value *x = draw_conv(d, TN_OP_CONV, draw_image(d, &conform_three_by_three, inputs),
+                                  &conform_three_by_three, 1, inputs, outputs);
+    const tn_value *pooled = draw_pool(d, x, &conform_three_by_three);
     return NODE(d, TN_OP_CONCAT, &(tn_axis_attrs){-1}, 0, pooled, x);
 }
 
@@ -232,11 +152,11 @@ static const tn_value *gated_dense(conform_draw *d) {
     const int64_t depth = draw_channels(d), hidden = draw_channels(d);
     const tn_value *x =
         draw_input(d, &(tn_shape){2, {draw_free_length(d, 1, 9), depth}}, ANY_NUMBER);
-    const tn_value *y = add_dense(d, x, depth, hidden);
+    const tn_value *y = draw_dense(d, x, depth, hidden);
     const tn_value *gate = NODE(d, TN_OP_SIGMOID, NULL, 1, y);
     tn_builder_output(d->builder, NULL,
                       gate); /* a value that must be written, even if it is fused */
-    return add_dense(d, NODE(d, TN_OP_MUL, NULL, 8, y, gate), hidden, draw_channels(d));
+    return draw_dense(d, NODE(d, TN_OP_MUL, NULL, 8, y, gate), hidden, draw_channels(d));
 }
 
 const conform_row conform_layer_rows[] = {
