@@ -23,6 +23,7 @@ foreach folder : [
   'plugin',
   'opencl',
   'tflite_c',
+  'stress',
 ]
   sources = []
   links = []

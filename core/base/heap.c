@@ -45,7 +45,8 @@ static void *allocate(tn_heap *heap, uint64_t size, size_t alignment, tn_error *
         return NULL;
     }
     const size_t offset = extra - ((uintptr_t)start + extra) % alignment;
-    *header_of(start + offset) = (header){(size_t)size, (uint16_t)offset, (uint16_t)(extra - offset)};
+    *header_of(start + offset) =
+        (header){(size_t)size, (uint16_t)offset, (uint16_t)(extra - offset)};
     tn_poison(start + offset + size, extra - offset);
     return start + offset;
 }

@@ -83,7 +83,7 @@ struct tn_program {
     tn_backend *custom;
     tn_plan *main;
     tn_plan *plans;
-    uint32_t last_version; /* given to a constant */
+    uint32_t last_version;  /* given to a constant */
     uint64_t compile_start; /* 0 unless it is being compiled under a time limit */
 };
 

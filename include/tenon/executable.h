@@ -45,7 +45,7 @@ typedef struct tn_compile_options {
     uint32_t threads; /* if not 0, overrides that setting of every backend */
     bool no_fallback; /* fail, rather than use an interpreter that is not among `backends` */
     bool profile;     /* keep performance counters */
-    double timeout; /* in seconds, for compiling and then for each run; default: none */
+    double timeout;   /* in seconds, for compiling and then for each run; default: none */
 } tn_compile_options;
 
 /* `options` may be NULL. If some nodes have no backend, the error names them all. */

@@ -1,0 +1,1 @@
+sources = files('soak.c', 'subjects.c', 'threads.c')
