@@ -1,8 +1,8 @@
 /* Help, wrong calls, and failures that are not about an input. */
 #include "cli/tool.h"
 
-static const char *const commands[] = {"run",  "bench",   "check",    "info",
-                                       "diff", "convert", "backends", "conform"};
+static const char *const commands[] = {"run",     "bench",    "check",   "info", "diff",
+                                       "convert", "backends", "conform", "train"};
 
 START_TEST(every_command_has_help) {
     assert_contains(assert_succeeds(TOOL("--help")), test_format("\n  %s ", commands[_i]));
@@ -12,7 +12,9 @@ START_TEST(every_command_has_help) {
 }
 
 START_TEST(every_option_is_in_the_manual) {
-    const char *manual = read_text(source_path("docs/cli.md"));
+    const char *manual = test_format(
+        "%s%s", read_text(source_path("docs/cli.md")),
+        strcmp(commands[_i], "train") == 0 ? read_text(source_path("docs/training.md")) : "");
     const char *option = assert_succeeds(TOOL(commands[_i], "--help"));
     while ((option = strstr(option + 1, " --")))
         assert_contains(manual, test_format("%.*s", (int)strcspn(option + 1, " ,\n"), option + 1));
@@ -81,7 +83,43 @@ START_TEST(memory_can_be_capped) {
     assert_succeeds(TOOL("bench", model, "--seconds=0", "--max-memory", "64MiB"));
 }
 
+/* Runs the command on a model that all of them can take, with one more option. */
+static tool_result run_limited(const char *command, const char *limit) {
+    const char *model = write_json(
+        "case/model.json",
+        "{'tenon': 1, 'inputs': [{'name': 'x', 'type': 'f32', 'shape': [1, 1]}], 'nodes': ["
+        "{'op': 'MatMul', 'inputs': ['x', {'type': 'f32', 'data': [[2]]}], 'outputs': ['y']}],"
+        " 'outputs': ['y']}");
+    const char *x = write_tensor("case/test_data_set_0/input_0.npy", "f32[1,1] 3");
+    const char *y = write_tensor("case/test_data_set_0/output_0.npy", "f32[1,1] 6");
+    const char *folder = test_temporary_path("case"), *output = test_temporary_path("out.json");
+    if (strcmp(command, "train") == 0)
+        return TOOL(command, model, limit, "--x", x, "--y", y, "-o", output);
+    if (strcmp(command, "diff") == 0)
+        return TOOL(command, folder, limit, "-b", "interpreter", "-b", "cpu");
+    if (strcmp(command, "convert") == 0)
+        return TOOL(command, folder, limit, "-o", output);
+    return TOOL(command, folder, limit, strcmp(command, "bench") == 0 ? "--seconds=0" : NULL);
+}
+
+static void assert_limits(const char *command, const char *ample, const char *tight,
+                          const char *error) {
+    assert_succeeds(run_limited(command, ample));
+    const tool_result result = run_limited(command, tight);
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(strcmp(command, "check") == 0 ? result.out : result.err, error);
+}
+
+static const char *const limited[] = {"run", "bench", "check", "info", "diff", "train", "convert"};
+
+START_TEST(every_command_keeps_to_the_limits) {
+    assert_limits(limited[_i], "--max-memory=64M", "--max-memory=4K", "memory");
+    if (strcmp(limited[_i], "convert") != 0)
+        assert_limits(limited[_i], "--timeout=600", "--timeout=1e-9", "time limit");
+}
+
 TEST_SUITE(calls) {
+    tcase_add_loop_test(tests, every_command_keeps_to_the_limits, 0, TN_LENGTH(limited));
     tcase_add_loop_test(tests, every_command_has_help, 0, TN_LENGTH(commands));
     tcase_add_loop_test(tests, every_option_is_in_the_manual, 0, TN_LENGTH(commands));
     tcase_add_test(tests, the_version_is_the_librarys);

@@ -87,8 +87,12 @@ def test_another_thread_runs_during_a_call_and_can_cancel_it():
 
 
 def test_timeout():
-    with pytest.raises(tenon.TimedOutError):
-        doubling(timeout=0.01).clone()(0)
+    with pytest.raises(tenon.TimedOutError, match="the run"):
+        doubling(timeout=0.5).clone()(0)
+    with pytest.raises(tenon.TimedOutError, match="compiling"):
+        doubling(timeout=1e-9)
+    with pytest.raises(tenon.ArgumentError, match="timeout cannot be -1"):
+        doubling(timeout=-1)
 
 
 def test_threads_may_share_one_model():

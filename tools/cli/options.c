@@ -132,8 +132,7 @@ typedef struct option {
 
 enum {
     TAKES_INPUTS = CLI_RUN | CLI_BENCH | CLI_DIFF,
-    RUNS = TAKES_INPUTS | CLI_CHECK,
-    COMPILES = RUNS | CLI_INFO | CLI_TRAIN,
+    COMPILES = TAKES_INPUTS | CLI_CHECK | CLI_INFO | CLI_TRAIN,
     EVERY = 0xffff,
 };
 
@@ -226,7 +225,8 @@ static const option options[] = {
      "Use this signature instead of the main graph"},
     {COMPILES, 0, "disable-passes", "NAME,...|all", as_text, FIELD(disabled_passes), NULL,
      "Compile without these graph passes"},
-    {RUNS, 0, "timeout", "SECONDS", as_amount, FIELD(timeout), NULL, "Fail a compile or a run that takes longer"},
+    {COMPILES, 0, "timeout", "SECONDS", as_amount, FIELD(timeout), NULL,
+     "Fail a compile or a run that takes longer"},
     {COMPILES | CLI_CONVERT, 0, "max-memory", "BYTES", as_bytes, FIELD(max_memory), NULL,
      "Fail, rather than allocate more; takes K, M and G"},
     {EVERY, 0, "json", NULL, as_flag, FIELD(json), NULL, "Print one JSON document"},

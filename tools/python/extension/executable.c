@@ -254,16 +254,6 @@ static PyObject *cancel(executable_object *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
-static PyObject *set_timeout(executable_object *self, PyObject *args) {
-    double seconds;
-    if (!PyArg_ParseTuple(args, "d", &seconds))
-        return NULL;
-    enter(self);
-    tn_executable_set_timeout(self->handle, seconds);
-    leave(self);
-    Py_RETURN_NONE;
-}
-
 static PyObject *clone_handle(executable_object *self, PyObject *unused) {
     (void)unused;
     tn_executable *made;
@@ -363,7 +353,6 @@ static PyObject *placements(executable_object *self, PyObject *unused) {
 static PyMethodDef methods[] = {
     {"_run", TN_PY_METHOD(run), METH_VARARGS | METH_KEYWORDS},
     {"_prepare", TN_PY_METHOD(prepare), METH_VARARGS},
-    {"_set_timeout", TN_PY_METHOD(set_timeout), METH_VARARGS},
     {"_clone", TN_PY_METHOD(clone_handle), METH_NOARGS},
     {"_handles", TN_PY_METHOD(handles), METH_NOARGS},
     {"_counters", TN_PY_METHOD(counters), METH_O},

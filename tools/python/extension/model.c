@@ -116,9 +116,9 @@ bool tn_py_options_parse(tn_py_options *options, PyObject *fields) {
     tn_compile_options *compile = &options->compile;
     PyObject *backends, *shapes;
     int fallback, profile;
-    if (!PyArg_ParseTuple(fields, "O!zO!zIpp", &PyTuple_Type, &backends, &compile->signature,
+    if (!PyArg_ParseTuple(fields, "O!zO!zIppd", &PyTuple_Type, &backends, &compile->signature,
                           &PyTuple_Type, &shapes, &compile->placement, &compile->threads, &fallback,
-                          &profile))
+                          &profile, &compile->timeout))
         return false;
     compile->size = sizeof *compile;
     compile->no_fallback = !fallback;

@@ -42,7 +42,7 @@ class CancelledError(Error):
 
 
 class TimedOutError(Error):
-    """The run took longer than its timeout."""
+    """Compiling, or a run, took longer than the timeout."""
 
 
 class DivergedError(Error):

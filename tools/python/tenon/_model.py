@@ -81,7 +81,9 @@ class Settings:
         shapes = {name: tuple(shape) for name, shape in options.get("shapes", {}).items()}
         for unknown in shapes.keys() - names:
             raise NotFoundError(f'no input is called "{unknown}"; the model has {names}')
-        backends = options.get("backends", ())
+        backends, timeout = options.get("backends", ()), options.get("timeout", 0)
+        if not timeout >= 0:  # NaN too; either would silently mean no limit
+            raise ArgumentError(f"timeout cannot be {timeout}")
         return cls(
             (backends,) if isinstance(backends, str) else tuple(backends),
             options.get("signature"),
@@ -90,12 +92,12 @@ class Settings:
             count_argument("threads", options.get("threads", 0)),
             options.get("fallback", True),
             options.get("profile", False),
-            options.get("timeout", 0),
+            timeout,
         )
 
     def to_core(self) -> tuple[Any, ...]:
         choice = self.backends, self.signature, self.shapes, self.placement
-        return *choice, self.threads, self.fallback, self.profile
+        return *choice, self.threads, self.fallback, self.profile, self.timeout
 
 
 class Model(_core.Executable):
@@ -116,7 +118,6 @@ class Model(_core.Executable):
 
     def _describe(self, source: Source, settings: Settings) -> Self:
         self._source, self._settings = source, settings
-        self._set_timeout(settings.timeout)
         return self
 
     @property
