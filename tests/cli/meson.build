@@ -1,4 +1,12 @@
-sources = files('calls.c', 'check.c', 'inputs.c', 'models.c', 'reports.c', 'tool.c')
+sources = files(
+  'calls.c',
+  'check.c',
+  'inputs.c',
+  'models.c',
+  'names.c',
+  'reports.c',
+  'tool.c',
+)
 if 'png' in cli_readers and 'jpeg' in cli_readers
   sources += files('images.c')
 endif

@@ -168,10 +168,8 @@ static tn_status bench_all(const cli_session *session, const cli_strings *paths,
     if (cJSON_GetArraySize(results) > 0) {
         print_results(args, results,
                       paths->count == 1 && strcmp(paths->items[0], args->operands.items[0]) == 0);
-        char *text = cJSON_PrintUnformatted(trace);
-        if (args->trace && cli_write_text(args->trace, text ? text : "", err) != TN_OK)
+        if (args->trace && cli_write_json(trace, args->trace, err) != TN_OK)
             status = err->code;
-        cJSON_free(text);
     }
     cJSON_Delete(trace);
     cJSON_Delete(results);

@@ -31,6 +31,15 @@ static void put_name(FILE *file, const char *name) {
     free(text);
 }
 
+/* Graphviz expands a tooltip twice, so that even an escaped \N becomes the node's id. */
+static void put_tooltip(FILE *file, const char *name) {
+    char *text = cli_format("%s", name);
+    for (char *at = text; (at = strchr(at, '\\'));)
+        *at = '?';
+    put_name(file, text);
+    free(text);
+}
+
 static const char *colour_of(drawing *d, const char *backend) {
     static const char *const colours[] = {"#a6cee3", "#fdbf6f", "#b2df8a", "#cab2d6", "#fb9a99"};
     size_t index = 0;
@@ -73,7 +82,7 @@ static void put_node(drawing *d, const sheet *s, const tn_placement *placed) {
             tn_op_describe(node->op)->name, (int)node->source_index);
     put_name(d->file, placed->backend);
     fputs("\", tooltip=\"", d->file);
-    put_name(d->file, node->name);
+    put_tooltip(d->file, node->name);
     fputs("\"];\n", d->file);
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->known != TN_KNOWN_CONSTANT)

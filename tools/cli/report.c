@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -22,10 +23,10 @@ static size_t decode(const char *text, uint32_t *code) {
     return *code >= least[length] && *code <= 0x10ffff && *code >> 11 != 0x1b ? length : 0;
 }
 
-/* Terminal controls, and the marks that turn the direction of text. */
+/* Terminal controls, the marks that turn the direction of text, and two codes that XML forbids. */
 static bool is_control(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
 static void mend(char *text, bool keep_controls) {
@@ -252,8 +253,8 @@ void cli_print_csv_row(const cJSON *row, const cli_column *columns) {
     }
 }
 
-void cli_print_json(const cJSON *document) {
-    char *text = cJSON_Print(document);
+/* Frees the text. */
+static void put_json(FILE *stream, char *text) {
     if (!text) {
         cli_complain("out of memory");
         exit(1);
@@ -263,11 +264,24 @@ void cli_print_json(const cJSON *document) {
         uint32_t code;
         const size_t length = decode(next, &code);
         if (length && code >= 0x7f && is_control(code))
-            printf("\\u%04x", (unsigned)code);
+            fprintf(stream, "\\u%04x", (unsigned)code);
         else
-            fwrite(next, 1, length, stdout);
+            fwrite(next, 1, length, stream);
         next += length ? length : 1;
     }
-    putchar('\n');
+    fputc('\n', stream);
     cJSON_free(text);
+}
+
+void cli_print_json(const cJSON *document) {
+    put_json(stdout, cJSON_Print(document));
+}
+
+tn_status cli_write_json(const cJSON *document, const char *path, tn_error *err) {
+    FILE *file = fopen(path, "w");
+    if (!file)
+        return cli_fail(err, "%s: %s", path, strerror(errno));
+    put_json(file, cJSON_PrintUnformatted(document));
+    const bool written = !ferror(file);
+    return fclose(file) == 0 && written ? TN_OK : cli_fail(err, "%s: %s", path, strerror(errno));
 }
