@@ -1,7 +1,8 @@
 /* Loading a model: telling its format from its first bytes, and handing it to that importer. */
-#include "base/checked.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/formats.h"
+#include "formats/tensor/other_file.h"
 
 static const struct {
     bool (*recognize)(tn_mapping bytes);
@@ -19,49 +20,8 @@ static const struct {
     {NULL},
 };
 
-/* What people give by mistake. */
-static const struct {
-    size_t offset;
-    const char *magic;
-    const char *description;
-} other_files[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"},
-    {0, "<!DOCTYPE html", "an HTML page; the download gave a web page instead of the file"},
-    {0, "<!doctype html", "an HTML page; the download gave a web page instead of the file"},
-    {0, "<html", "an HTML page; the download gave a web page instead of the file"},
-    {30, "metadata.json", "a Keras model; convert it to .tflite or .onnx"},
-    {0, "\x89HDF", "an HDF5 file, such as a Keras .h5 model; convert it to .tflite or .onnx"},
-    {0, "\x80\x02\x8a\x0a", "a PyTorch file; export the model to .onnx"},
-    {0, "\x1f\x8b", "a gzip archive; unpack it first"},
-    {0, "GGUF", "a GGUF file"},
-    {0, "\x93NUMPY", "a NumPy array"},
-    {0, "\x89PNG", "a PNG image"},
-    {0, "\xff\xd8\xff", "a JPEG image"},
-    {8, "WAVE", "a WAV recording"},
-    {8, "{\"", "a safetensors file, which holds weights but no graph"},
-};
-
-static bool has_text(tn_mapping bytes, size_t offset, const char *text) {
-    return tn_range_fits(offset, strlen(text), bytes.size) &&
-           memcmp(bytes.data + offset, text, strlen(text)) == 0;
-}
-
-/* NULL if it is nothing that we know. */
-static const char *describe_other_file(tn_mapping bytes) {
-    const size_t first_zip_name = 30, longest_zip_name = 256;
-    size_t blanks = 0;
-    while (blanks < bytes.size && bytes.data[blanks] && strchr(" \t\r\n", bytes.data[blanks]))
-        blanks++;
-    for (size_t i = 0; i < TN_LENGTH(other_files); i++)
-        if (has_text(bytes, other_files[i].magic[0] == '<' ? blanks : other_files[i].offset,
-                     other_files[i].magic))
-            return other_files[i].description;
-    if (!has_text(bytes, 0, "PK\x03\x04"))
-        return NULL;
-    for (size_t i = 0; i < longest_zip_name; i++)
-        if (has_text(bytes, first_zip_name + i, "/data.pkl"))
-            return "a PyTorch file; export the model to .onnx";
-    return "a zip archive; unpack it first";
+static tn_status refuse(const char *description, tn_error *err) {
+    return tn_fail(err, TN_ERROR_FORMAT, "is not a model that Tenon reads, but %s", description);
 }
 
 static tn_status import(tn_model *model, tn_error *err) {
@@ -71,10 +31,9 @@ static tn_status import(tn_model *model, tn_error *err) {
     for (size_t i = 0; importers[i].recognize; i++)
         if (importers[i].recognize(bytes))
             return importers[i].import(model, err);
-    const char *description = TN_BUILD_OS ? describe_other_file(bytes) : NULL;
+    const char *description = TN_BUILD_OS ? tn_describe_other_file(bytes) : NULL;
     if (description)
-        return tn_fail(err, TN_ERROR_FORMAT, "is not a model that Tenon reads, but %s",
-                       description);
+        return refuse(description, err);
     if (TN_BUILD_TFLITE + TN_BUILD_JSON + TN_BUILD_ONNX < 3)
         return tn_fail(err, TN_ERROR_FORMAT, "is in no format that this build has; see -Dformats");
     return tn_fail(err, TN_ERROR_FORMAT, "is not a TFLite, Circle, ONNX or Tenon JSON model");
@@ -92,6 +51,22 @@ static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
         tn_context(err, status, "%s", within);
     tn_free(model->heap, within);
     return status == TN_OK ? import(model, err) : status;
+}
+
+/* Its graph file starts as an ONNX model does, so only the name tells it. */
+static bool is_saved_model(const char *path) {
+    static const char graph[] = "saved_model.pb";
+    const char *slash = strrchr(path, '/');
+    char within[4096];
+    tn_error unwanted;
+    tn_mapping bytes;
+    if (!tn_is_folder(path))
+        return strcmp(slash ? slash + 1 : path, graph) == 0;
+    if (tn_format(within, sizeof within, "%s/%s", path, graph) >= sizeof within ||
+        tn_map_file(within, &bytes, &unwanted) != TN_OK)
+        return false;
+    tn_unmap_file(&bytes);
+    return true;
 }
 
 static tn_status import_memory(tn_model *model, const void *data, size_t size,
@@ -118,7 +93,11 @@ tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model,
     if (!path)
         return tn_fail(err, TN_ERROR_ARGUMENT, "the model's path is NULL");
     TN_TRY(tn_model_create(runtime, model, err));
-    return finish(tn_context(err, import_path(*model, path, err), "%s", path), model);
+    tn_status status = import_path(*model, path, err);
+    if (TN_BUILD_OS && (status == TN_ERROR_FORMAT || (status != TN_OK && tn_is_folder(path))) &&
+        is_saved_model(path))
+        status = refuse("a TensorFlow SavedModel; convert it to .tflite or .onnx", err);
+    return finish(tn_context(err, status, "%s", path), model);
 }
 
 tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, size_t size,

@@ -25,7 +25,13 @@ static const struct {
     {"f32", "f32[2] 1 2", "f32[1,2] 1 2", NULL, "got f32[2], expected f32[1,2]"},
     {"f32", "f32[1] 1", "f64[1] 1", NULL, "got f32[1], expected f64[1]"},
     {"f32", "f32[0,3]", "f32[0,3]"},
-    {"f32", "f64[1] 1", "f32[1] 1", NULL, "input 0"},
+    {"f32", "f64[1] 1", "f32[1] 1"},
+    {"i32", "i64[1] -7", "i32[1] -7"},
+    {"i32", "i64[1] 2147483648", "i32[1] 0", NULL, "input 0: element 0 is 2147483648"},
+    {"f32", "i64[1] 1", "f32[1] 1", NULL, "input 0"},
+    {"f32", "f16[1] 1", "f32[1] 1", NULL, "input 0"},
+    {"f32", "f32[1] 1.4", "f32[1] 1", "\xef\xbb\xbf{\r\n'atol': 0.5\r\n}\r\n"},
+    {"f32", "f32[1] 1", "f32[1] 1", "{\r\n'atol': NaN\r\n}", "line 2: invalid JSON near 'NaN'"},
     {"f32", "f32[1] 1", "f32[1] 1", "{'atol': [1, 2]}", "2 numbers for 1 outputs"},
     {"f32", "f32[1] 1", "f32[1] 1", "{'rtol': ", "data.json"},
 };
@@ -108,7 +114,16 @@ START_TEST(cases_are_found_at_any_depth_and_counted) {
     ck_assert_str_eq(json_at(report, "failures/1/path")->valuestring, wrong);
 }
 
+START_TEST(an_input_may_lack_its_batch_dimension) {
+    const char *folder = write_case("mon modèle", "f32", "f32[2] 1 2", "f32[1,2] 1 2");
+    write_json("mon modèle/model.json",
+               read_text(write_identity("'type': 'f32', 'shape': [1, 2]")));
+    ck_assert_str_eq(assert_succeeds(TOOL("check", folder)), "1 passed, 0 failed\n");
+    ck_assert_str_eq(assert_succeeds(TOOL("run", folder)), "x: f32[1,2]\n  1 2\n");
+}
+
 TEST_SUITE(check) {
+    tcase_add_test(tests, an_input_may_lack_its_batch_dimension);
     tcase_add_loop_test(tests, results_are_compared_by_the_rules, 0, TN_LENGTH(comparisons));
     tcase_add_test(tests, data_sets_run_in_numeric_order_on_one_executable);
     tcase_add_test(tests, a_case_that_checks_nothing_fails);

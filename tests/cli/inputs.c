@@ -97,7 +97,25 @@ START_TEST(useless_labels_are_refused) {
         "not UTF-8");
 }
 
+START_TEST(training_refuses_an_integer_that_does_not_fit) {
+    const char *model = write_json(
+        "bytes.json",
+        "{'tenon': 1, 'inputs': [{'name': 'x', 'type': 'i8', 'shape': [null, 1]}], 'nodes': ["
+        "{'op': 'Cast', 'inputs': ['x'], 'outputs': [{'name': 'f', 'type': 'f32'}]},"
+        "{'op': 'MatMul', 'inputs': ['f', {'type': 'f32', 'data': [[1]]}], 'outputs': ['y']}],"
+        " 'outputs': ['y']}");
+    const char *y = write_tensor("y.npy", "f64[2,1] 0 125");
+    const char *output = test_temporary_path("déjà vu/out.json");
+    const char *fits = write_tensor("fits.npy", "i64[2,1] 0 127");
+    assert_contains(assert_succeeds(TOOL("train", model, "--x", fits, "--y", y, "-o", output)),
+                    "loss 2.0000");
+    const char *large = write_tensor("large.npy", "i64[2,1] 0 300");
+    assert_refuses(TOOL("train", model, "--x", large, "--y", y, "-o", output), 1,
+                   "large.npy: element 1 is 300, which does not fit the model's i8");
+}
+
 TEST_SUITE(inputs) {
+    tcase_add_test(tests, training_refuses_an_integer_that_does_not_fit);
     tcase_add_test(tests, useless_labels_are_refused);
     tcase_add_loop_test(tests, arrays_are_converted_or_refused, 0, TN_LENGTH(arrays));
     tcase_add_test(tests, a_shape_can_replace_the_models);

@@ -2,6 +2,7 @@
 
 #include "compare.h"
 #include "files.h"
+#include "inputs.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -62,6 +63,27 @@ static tn_status load_tensor(const cli_model *model, const char *set, const char
     return status;
 }
 
+/* Forgives what NumPy does unasked, and a missing batch dimension. Any other type is a mistake in
+ * the case, and is left for the library to refuse. */
+static bool needs_adapting(const tn_type *given, const tn_type *wanted) {
+    if (given->kind != TN_KIND_TENSOR || wanted->kind != TN_KIND_TENSOR)
+        return false;
+    if (given->dtype == wanted->dtype)
+        return given->shape.rank + 1 == wanted->shape.rank;
+    return (given->dtype == TN_F64 && tn_dtype_is_float(wanted->dtype)) ||
+           (given->dtype == TN_I64 && tn_dtype_is_integer(wanted->dtype));
+}
+
+static tn_status load_input(const cli_model *model, const char *set, size_t index,
+                            tn_tensor **tensor, tn_error *err) {
+    const tn_type *wanted = &model->inputs[index].type;
+    TRY(load_tensor(model, set, "input", index, wanted->kind, tensor, err));
+    return needs_adapting(tn_tensor_type(*tensor), wanted)
+               ? cli_context(err, cli_adapt_tensor(model->session->runtime, wanted, tensor, err),
+                             "input %zu", index)
+               : TN_OK;
+}
+
 static tn_status check_no_more(const char *set, const char *role, size_t count, tn_error *err) {
     char *extra = find_tensor_file(set, role, count);
     const tn_status status =
@@ -76,8 +98,7 @@ tn_status cli_load_case_inputs(cli_model *model, const char *folder, tn_error *e
     for (size_t i = 0; status == TN_OK && sets.count > 0 && i < model->input_count; i++) {
         cli_input *input = &model->inputs[i];
         if (!input->tensor)
-            status = load_tensor(model, sets.items[0], "input", i, input->type.kind, &input->tensor,
-                                 err);
+            status = load_input(model, sets.items[0], i, &input->tensor, err);
     }
     cli_strings_clear(&sets);
     return status;
@@ -107,12 +128,23 @@ static tn_status parse_tolerances(const cJSON *data, cli_tolerance *tolerances, 
     return TN_OK;
 }
 
+static size_t line_of(const char *text, const char *place) {
+    size_t line = 1;
+    for (; text < place; text++)
+        line += *text == '\n';
+    return line;
+}
+
 static tn_status read_tolerances(const char *folder, cli_tolerance *tolerances, size_t count,
                                  tn_error *err) {
     char *path = cli_path(folder, "data.json"), *text = NULL;
     size_t size;
     tn_status status = cli_exists(path) ? cli_read_file(path, &text, &size, err) : TN_OK;
-    cJSON *data = cJSON_ParseWithOpts(text ? text : "{}", NULL, true);
+    const char *end = text;
+    cJSON *data = cJSON_ParseWithOpts(text ? text : "{}", &end, true);
+    if (status == TN_OK && text && !data)
+        status = cli_fail(err, "data.json: line %zu: invalid JSON near '%.*s'", line_of(text, end),
+                          (int)strcspn(end, "\r\n"), end);
     if (status == TN_OK)
         status = cJSON_IsObject(data) ? parse_tolerances(data, tolerances, count, err)
                                       : cli_fail(err, "data.json is not a JSON object");
@@ -128,7 +160,7 @@ static tn_status run_data_set(const cli_model *model, const char *set,
     TRY(check_no_more(set, "output", model->graph->output_count, err));
     for (size_t i = 0; i < model->input_count; i++) {
         tn_tensor *given = NULL;
-        TRY(load_tensor(model, set, "input", i, model->inputs[i].type.kind, &given, err));
+        TRY(load_input(model, set, i, &given, err));
         const tn_status status =
             tn_tensor_copy(tn_executable_input(model->executable, i), given, err);
         tn_tensor_release(given);

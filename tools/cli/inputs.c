@@ -56,8 +56,8 @@ static bool convert_number(const cli_array *from, const cli_array *to, size_t in
     return cli_stored(to, index) == number && (to->type.dtype != TN_BOOL || number <= 1);
 }
 
-tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_tensor *given, const tn_type *wanted,
-                           tn_tensor **adapted, tn_error *err) {
+static tn_status adapt(tn_runtime *runtime, const tn_tensor *given, const tn_type *wanted,
+                       tn_tensor **adapted, tn_error *err) {
     const cli_array from = cli_tensor_array(given);
     tn_type type = {wanted->dtype, TN_KIND_TENSOR, .quant = wanted->quant};
     const bool fits = fit_shape(&from.type.shape, &wanted->shape, &type.shape);
@@ -76,17 +76,23 @@ tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_tensor *given, const tn
     return TN_OK;
 }
 
+tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_type *wanted, tn_tensor **tensor,
+                           tn_error *err) {
+    tn_tensor *adapted = NULL;
+    const tn_status status = adapt(runtime, *tensor, wanted, &adapted, err);
+    tn_tensor_release(*tensor);
+    if (status != TN_OK)
+        tn_tensor_release(adapted);
+    *tensor = status == TN_OK ? adapted : NULL;
+    return status;
+}
+
 static tn_status load_array(const cli_session *session, const char *path, cli_input *input,
                             tn_error *err) {
-    tn_tensor *given = NULL;
-    TRY(tn_tensor_load(session->runtime, path, input->type.kind, &given, err));
-    if ((input->type.kind & TN_KIND_SEQUENCE) || !tn_tensor_is_present(given)) {
-        input->tensor = given;
+    TRY(tn_tensor_load(session->runtime, path, input->type.kind, &input->tensor, err));
+    if ((input->type.kind & TN_KIND_SEQUENCE) || !tn_tensor_is_present(input->tensor))
         return TN_OK;
-    }
-    const tn_status status =
-        cli_adapt_tensor(session->runtime, given, &input->type, &input->tensor, err);
-    tn_tensor_release(given);
+    const tn_status status = cli_adapt_tensor(session->runtime, &input->type, &input->tensor, err);
     return cli_context(err, status, "%s", path);
 }
 
@@ -134,13 +140,21 @@ typedef struct file_kind {
     const char *extension, *signature;
     const char *library; /* NULL for the files that libtenon reads */
     cli_reader *read;
+    size_t offset; /* of the signature */
 } file_kind;
+
+static tn_status refuse_picture(const cli_session *session, FILE *file, cli_input *input,
+                                tn_error *err) {
+    (void)session, (void)file, (void)input;
+    return cli_fail(err, "this picture is neither PNG nor JPEG; save it as one of those");
+}
 
 static const file_kind raw_kind = {.library = "", .read = read_raw};
 static const file_kind file_kinds[] = {
     {".npy", "\x93NUMPY"},
     {".npz", "PK\3\4"},
     {".pb"},
+    {"", "version https://git-lfs"}, /* so that the library names it */
     {".png", "\x89PNG", "libpng", cli_read_png},
     {".jpg", "\xff\xd8\xff", "libjpeg", cli_read_jpeg},
     {".jpeg", NULL, "libjpeg", cli_read_jpeg},
@@ -148,17 +162,25 @@ static const file_kind file_kinds[] = {
     {".flac", "fLaC", "libsndfile", cli_read_sound},
     {".ogg", "OggS", "libsndfile", cli_read_sound},
     {".mp3", NULL, "libsndfile", cli_read_sound},
+    {".webp", "WEBPVP8", "", refuse_picture, 8},
+    {".heic", "ftypheic", "", refuse_picture, 4},
+    {".avif", "ftypavif", "", refuse_picture, 4},
+    {".gif", "GIF89a", "", refuse_picture},
+    {".bmp", NULL, "", refuse_picture},
+    {".tif", NULL, "", refuse_picture},
+    {".tiff", NULL, "", refuse_picture},
 };
 
 /* Pictures are often misnamed, so the contents count for more than the extension. Raw data can
  * start with anything, though. */
 static const file_kind *find_kind(const char *path, FILE *file) {
-    char start[16] = {0};
+    char start[32] = {0};
     if (cli_has_extension(path, ".bin") || cli_has_extension(path, ".raw") ||
         pread(fileno(file), start, sizeof start - 1, 0) < 0)
         return &raw_kind;
     for (const file_kind *kind = file_kinds; kind < file_kinds + LENGTH(file_kinds); kind++)
-        if (kind->signature && strncmp(start, kind->signature, strlen(kind->signature)) == 0)
+        if (kind->signature &&
+            strncmp(start + kind->offset, kind->signature, strlen(kind->signature)) == 0)
             return kind;
     for (const file_kind *kind = file_kinds; kind < file_kinds + LENGTH(file_kinds); kind++)
         if (cli_has_extension(path, kind->extension))

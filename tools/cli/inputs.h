@@ -11,9 +11,9 @@ tn_status cli_load_inputs(cli_model *model, tn_error *err);
 /* Makes up the inputs that have no contents yet. Unknown dimensions become 1. */
 tn_status cli_generate_inputs(cli_model *model, tn_error *err);
 
-/* Makes a tensor that suits `input` from one that was saved with another type, or without its batch
- * dimension. Refuses a conversion that could hide a mistake. */
-tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_tensor *given, const tn_type *wanted,
-                           tn_tensor **adapted, tn_error *err);
+/* Replaces a tensor that was saved with another type, or without its batch dimension, by one that
+ * suits `wanted`. Refuses a conversion that could hide a mistake, and then leaves NULL. */
+tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_type *wanted, tn_tensor **tensor,
+                           tn_error *err);
 
 #endif

@@ -3,15 +3,20 @@
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/tensor/npy.h"
+#include "formats/tensor/other_file.h"
 
 static bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && tn_equal_ignoring_case(dot, extension);
 }
 
+static bool is_zip(tn_mapping bytes) {
+    return bytes.size >= 4 && memcmp(bytes.data, "PK\3\4", 4) == 0;
+}
+
 static tn_status read_tensor(tn_runtime *runtime, const char *path, tn_mapping bytes, tn_kind kind,
                              tn_tensor **tensor, tn_error *err) {
-    if (bytes.size >= 4 && memcmp(bytes.data, "PK\3\4", 4) == 0)
+    if (is_zip(bytes))
         return tn_fail(
             err, TN_ERROR_FORMAT,
             "this is a zip archive, such as a .npz file; save one array with numpy.save");
@@ -27,6 +32,16 @@ static tn_status read_tensor(tn_runtime *runtime, const char *path, tn_mapping b
     return tn_npy_read(runtime, bytes, tensor, err);
 }
 
+/* A file that is no tensor at all should not be called a damaged one. */
+static tn_status explain(const char *path, tn_mapping bytes, tn_error *err) {
+    const char *description = TN_BUILD_OS ? tn_describe_other_file(bytes) : NULL;
+    if (description)
+        return tn_fail(err, TN_ERROR_FORMAT, "is not a .npy or .pb file, but %s", description);
+    if (has_extension(path, ".pb"))
+        return TN_ERROR_FORMAT;
+    return tn_fail(err, TN_ERROR_FORMAT, "is not a .npy file; save one array with numpy.save");
+}
+
 tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn_tensor **tensor,
                          tn_error *err) {
     if (tensor)
@@ -37,6 +52,8 @@ tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn
     tn_status status = tn_map_file(path, &bytes, err);
     if (status == TN_OK) {
         status = read_tensor(runtime, path, bytes, kind, tensor, err);
+        if (status == TN_ERROR_FORMAT && !tn_npy_recognize(bytes) && !is_zip(bytes))
+            status = explain(path, bytes, err);
         tn_unmap_file(&bytes);
     }
     return tn_context(err, status, "%s", path);
