@@ -30,7 +30,7 @@ static const struct {
 } wrong_calls[] = {
     {{"fly"}, "no command 'fly'"},
     {{"run"}, "run needs MODEL"},
-    {{"run", "a", "b"}, "did not expect 'b'"},
+    {{"run", "a", "b"}, "did not expect 'b'; each input file needs -i"},
     {{"backends", "a"}, "did not expect 'a'"},
     {{"run", "a", "--frob"}, "no option --frob"},
     {{"run", "a", "--seconds", "1"}, "no option --seconds"},

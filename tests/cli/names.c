@@ -94,7 +94,7 @@ START_TEST(in_a_signature) {
 
 START_TEST(in_json_and_csv) {
     const char *model = write_model("MatMul"), *x = write_input();
-    const char *trace = test_temporary_path("trace.json");
+    const char *trace = test_temporary_path("new/trace.json");
     assert_json_name(TOOL("run", model, "-i", x, "--json").out, "outputs/0/name", IN_JSON "y");
     assert_json_name(TOOL("info", model, "--json").out, "nodes/0/name", IN_JSON);
     assert_json_name(
@@ -106,7 +106,7 @@ START_TEST(in_json_and_csv) {
 }
 
 START_TEST(in_a_drawing) {
-    const char *drawing = test_temporary_path("graph.dot");
+    const char *drawing = test_temporary_path("new/graph.dot");
     assert_succeeds(TOOL("info", write_model("MatMul"), "--graph", drawing));
     const char *text = plain(read_text(drawing));
     assert_contains(text, "label=\"=../\\\"',??[2J?<&amp;>\\\\N??x\"");
@@ -127,11 +127,13 @@ START_TEST(in_the_names_of_files) {
 
 START_TEST(through_converting_and_training) {
     const char *model = write_model("MatMul"), *x = write_input();
-    const char *copy = test_temporary_path("copy.json"), *plot = test_temporary_path("plot.svg");
+    const char *copy = test_temporary_path("copy.json"),
+               *plot = test_temporary_path("new/plot.svg");
     assert_succeeds(TOOL("convert", model, "-o", copy));
     assert_json_name(TOOL("info", copy, "--json").out, "nodes/0/name", IN_JSON);
     assert_json_name(TOOL("train", model, "--x", x, "--y", x, "-o", test_temporary_path("t.onnx"),
-                          "--plot", plot, "--json")
+                          "--checkpoint", test_temporary_path("other/state"), "--plot", plot,
+                          "--json")
                          .out,
                      "weights/0/name", IN_JSON "w");
     assert_contains(plain(read_text(plot)), "</svg>");

@@ -184,6 +184,8 @@ tn_status cli_bench(const cli_args *args, tn_error *err) {
     tn_status status = cli_session_open(&session, args, err);
     if (status == TN_OK)
         status = find_models(&args->operands, &paths, err);
+    if (status == TN_OK && args->trace)
+        status = cli_make_parent_folder(args->trace, err);
     if (status == TN_OK)
         status = bench_all(&session, &paths, err);
     cli_strings_clear(&paths);

@@ -163,6 +163,7 @@ tn_status cli_draw(const tn_executable *executable, const char *path, tn_error *
     const bool svg = cli_has_extension(path, ".svg");
     if (!svg && !cli_has_extension(path, ".dot"))
         return cli_fail(err, "%s: --graph writes .dot or .svg", path);
+    TRY(cli_make_parent_folder(path, err));
     FILE *file = svg ? tmpfile() : fopen(path, "w");
     if (!file)
         return cli_fail(err, "%s: cannot create: %s", path, strerror(errno));

@@ -257,6 +257,8 @@ static void check_operands(const cli_command *command, const cli_strings *operan
     if (operands->count == 0 && most > 0)
         cli_wrong_call("%s needs %s; see 'tenon %s --help'", command->name, command->operands,
                        command->name);
+    if (operands->count > most && command->bit == CLI_RUN)
+        cli_wrong_call("run did not expect '%s'; each input file needs -i", operands->items[most]);
     if (operands->count > most)
         cli_wrong_call("%s did not expect '%s'; see 'tenon %s --help'", command->name,
                        operands->items[most], command->name);

@@ -251,6 +251,10 @@ static tn_status prepare(run *r, tn_error *err) {
         TRY(tn_trainer_restore(r->trainer, r->checkpoint, err));
     else if (args->resume)
         cli_complain("there is no checkpoint yet, so the run starts from the beginning");
+    if (args->plot)
+        TRY(cli_make_parent_folder(args->plot, err));
+    if (args->checkpoint)
+        TRY(cli_make_parent_folder(args->checkpoint, err));
     return cli_make_parent_folder(args->output, err);
 }
 
