@@ -64,6 +64,12 @@ def test_shapes_override_the_model():
     assert model([[1], [2], [3]]).tolist() == [[-1], [-2], [-3]]
 
 
+def test_names_cannot_drive_a_terminal():
+    builder = tenon.Builder()
+    builder.output("y\x9b", builder.node("Neg", builder.input("é\x1b[2J\n", "float32", [])))
+    assert repr(builder.finish()) == "<tenon.Model (é?[2J?: f32 ()) -> (y?: f32 ())>"
+
+
 def test_state():
     model = accumulator()
     peek = model.signature("peek")

@@ -180,7 +180,9 @@ class Model(_core.Executable):
             ", ".join(f"{spec.name}: {spec.element_type} {spec.shape}" for spec in side)
             for side in (self.inputs, self.outputs)
         )
-        return f"<tenon.Model ({inputs}) -> ({outputs})>"
+        text = f"<tenon.Model ({inputs}) -> ({outputs})>"
+        # The names come from the file, and a prompt sends this straight to a terminal.
+        return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _unpickle(source: Source, settings: Settings, state: bytes) -> Model:
