@@ -1,5 +1,6 @@
 /* Copying a graph for the compiler to rewrite. A subgraph is copied once for each use. */
 #include "base/error.h"
+#include "graph/allowance.h"
 #include "graph/graph.h"
 #include "graph/value.h"
 
@@ -49,12 +50,26 @@ static tn_status copy_node(tn_graph *graph, const tn_node *from, uint32_t depth,
     return tn_graph_append(graph, node, err);
 }
 
+/* What a copy only borrows is still scanned once for each copy, in compiling. */
+static uint64_t borrowed_bytes(const tn_graph *graph) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < graph->value_count; i++) {
+        const tn_value *value = graph->values[i];
+        bytes += strlen(value->name) + (value->quant ? value->quant->count : 0);
+    }
+    for (size_t i = 0; i < graph->node_count; i++)
+        bytes += strlen(graph->nodes[i]->name) + tn_node_scanned_bytes(graph->nodes[i]);
+    return bytes;
+}
+
 static tn_status copy_graph(tn_model *model, const tn_graph *graph, uint32_t depth, tn_graph **copy,
                             tn_error *err) {
     const uint32_t limit = model->runtime->options.max_nesting;
     if (depth > limit)
         return tn_fail(err, TN_ERROR_LIMIT, "subgraphs nest deeper than the limit of %u",
                        (unsigned)limit);
+    if (TN_BUILD_OS && depth > 0)
+        TN_TRY(tn_model_spend(model, graph->model, borrowed_bytes(graph), err));
     tn_graph *made = *copy = tn_graph_create(model, graph->name, err);
     if (!made)
         return TN_ERROR_MEMORY;

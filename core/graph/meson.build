@@ -1,4 +1,5 @@
 core_sources += files(
+  'allowance.c',
   'copy.c',
   'graph.c',
   'model.c',

@@ -32,6 +32,7 @@ struct tn_model {
     size_t source_operator_count;
     size_t graph_count, signature_count, variable_count, file_count;
     size_t nodes_made;
+    uint64_t work;              /* of loading or copying; see graph/allowance.h */
     tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
 };
 

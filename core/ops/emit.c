@@ -36,13 +36,13 @@ static void *allocated(tn_emitter *e, void *memory) {
 }
 
 void *tn_emit_alloc(tn_emitter *e, size_t count, size_t item_size) {
-    if (e->status != TN_OK)
+    if (e->status != TN_OK || !tn_emit_spend(e, 0))
         return NULL;
     return allocated(e, tn_arena_alloc(&e->model->arena, count, item_size, e->err));
 }
 
 static bool check_type(tn_emitter *e, const char *name, const tn_type *type) {
-    if (e->status != TN_OK)
+    if (e->status != TN_OK || !tn_emit_spend(e, type->quant ? type->quant->count : 0))
         return false;
     const tn_status status = tn_type_check(type, TN_ERROR_MODEL, e->err);
     return tn_emit_check(e, name && name[0] ? tn_context(e->err, status, "\"%s\"", name) : status);
@@ -115,7 +115,7 @@ tn_value *tn_emit_new_constant(tn_emitter *e, const tn_type *type) {
     const size_t size = tn_value_bytes(value);
     if (size <= largest_in_arena) {
         value->data = tn_emit_alloc(e, size, 1);
-    } else {
+    } else if (tn_emit_spend(e, size)) {
         value->storage = allocated(e, tn_blob_create(&e->model->blobs, size, e->err));
         value->data = value->storage ? memset(value->storage->data, 0, size) : NULL;
     }
@@ -195,6 +195,8 @@ static tn_node *start_node(tn_emitter *e, tn_op op, const void *attrs, tn_value 
     for (size_t i = 0; i < input_count; i++)
         if (inputs[i] && check_owned(e, inputs[i]))
             node->inputs[i] = inputs[i];
+    if (TN_BUILD_OS)
+        tn_emit_spend(e, tn_node_scanned_bytes(node));
     return node;
 }
 

@@ -10,6 +10,7 @@
 #define TENON_OPS_EMIT_H
 
 #include "base/checked.h"
+#include "graph/allowance.h"
 #include "graph/graph.h"
 #include "graph/value.h"
 
@@ -35,6 +36,13 @@ tn_value *tn_emit_fail(tn_emitter *e, tn_status code, const char *format, ...) T
 
 /* Records the status of a call that was given `e->err`. True if all is still well. */
 bool tn_emit_check(tn_emitter *e, tn_status status);
+
+/* Counts bytes that loading makes or scans outside the model's arena. False if that passes the
+ * model's allowance. Firmware has a heap too small to need one. */
+static inline bool tn_emit_spend(tn_emitter *e, uint64_t bytes) {
+    return !TN_BUILD_OS || (e->status == TN_OK &&
+                            tn_emit_check(e, tn_model_spend(e->model, e->model, bytes, e->err)));
+}
 
 /* Zeroed memory in the model's arena; NULL after any failure. */
 void *tn_emit_alloc(tn_emitter *e, size_t count, size_t item_size);

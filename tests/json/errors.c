@@ -1,4 +1,5 @@
 /* A mistake in a model is told with its place. */
+#include "support/models.h"
 #include "json/quotes.h"
 
 #define WITH_X "{'tenon': 1, 'inputs': [{'name': 'x', 'type': 'f32', 'shape': [2]}], "
@@ -87,7 +88,33 @@ START_TEST(nesting_is_limited) {
                    "nested over 64 deep");
 }
 
+START_TEST(shared_graphs_are_not_copied_without_end) {
+    const char *graphs = "{'name': '40'}";
+    for (int i = 0; i < 40; i++)
+        graphs = test_format("%s, {'name': '%d', " CALLS("%d") "}", graphs, i, i + 1, i + 1);
+    const char *text =
+        test_double_quotes(test_format("{'tenon': 1, " CALLS("0") ", 'graphs': [%s]}", graphs));
+    tn_model *model;
+    tn_executable *executable;
+    ASSERT_OK(
+        tn_model_load_memory(test_runtime, text, strlen(text), TN_BORROW, &model, &test_error));
+    ASSERT_FAILS(test_try_compile(TEST_KEEP(model, model), "interpreter", NULL, &executable),
+                 TN_ERROR_LIMIT, "times its file's size");
+}
+
+START_TEST(signatures_cannot_multiply_names) {
+    const char *outputs = "'x'", *signatures = "{'key': ''}";
+    for (int i = 0; i < 16; i++)
+        outputs = test_format("%s,%s", outputs, outputs);
+    for (int i = 0; i < 11; i++)
+        signatures = test_format("%s,%s", signatures, signatures);
+    assert_refused(test_format(WITH_X "'outputs': [%s], 'signatures': [%s]}", outputs, signatures),
+                   "the model expands beyond the limit");
+}
+
 TEST_SUITE(errors) {
     tcase_add_loop_test(tests, mistakes_are_placed_and_named, 0, TN_LENGTH(rows));
     tcase_add_test(tests, nesting_is_limited);
+    tcase_add_test(tests, shared_graphs_are_not_copied_without_end);
+    tcase_add_test(tests, signatures_cannot_multiply_names);
 }

@@ -5,4 +5,5 @@ sources = files(
   'mobile_test.c',
   'reader_test.c',
   'shared_test.c',
+  'vast_test.c',
 )

@@ -447,6 +447,7 @@ static tn_status read_each(importer *in, const tn_json *list,
     TN_TRY(tn_json_check_list(list));
     TN_JSON_EACH (entry, list) {
         TN_TRY(read(in, &entry));
+        TN_TRY(tn_model_spend(in->model, in->model, 0, in->err));
     }
     return TN_OK;
 }

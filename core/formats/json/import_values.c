@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/json/form.h"
+#include "graph/allowance.h"
 #include "graph/value.h"
 
 tn_status tn_json_open_weights(tn_json_source *source, const tn_json *weights) {
@@ -183,6 +184,7 @@ static tn_status read_quantization(tn_json_source *source, const tn_json *object
     type->quant = quant;
     const tn_json scale = tn_json_member(object, "scale");
     TN_TRY(read_scales(source, &scale, quant));
+    TN_TRY(tn_model_spend(source->model, source->model, quant->count, object->err));
     TN_TRY(read_zero_points(source, object, quant));
     TN_TRY(read_small_integer(object, "axis", &quant->axis));
     return read_small_integer(object, "block_size", &quant->block_size);

@@ -98,7 +98,7 @@ static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn
     if (!file) {
         file = tn_onnx_scratch(reader, 1, sizeof *file);
         if (!file)
-            return TN_ERROR_MEMORY;
+            return reader->e.status;
         TN_TRY(tn_context(err, map_beside_model(reader->e.model, location, file, err),
                           "external data \"%.*s\"", TN_PROTO_TEXT(location)));
         TN_TRY(tn_name_map_put(&reader->data_files, tn_proto_chars(location), location.size, file,

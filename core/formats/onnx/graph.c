@@ -150,6 +150,8 @@ static void lower_custom(tn_onnx_node *n, const tn_custom_op *op) {
 static void read_nodes(tn_onnx_scope *scope, tn_proto message, uint32_t field);
 
 static void inline_function(tn_onnx_node *n, tn_proto function) {
+    if (!tn_emit_spend(n->e, function.size))
+        return;
     tn_onnx_scope scope = open_scope(n->reader, NULL);
     scope.caller = n;
     scope.function = function;
@@ -178,7 +180,7 @@ static void read_node(tn_onnx_scope *scope, tn_proto proto) {
     n.out = n.output_count <= TN_ONNX_OPERANDS
                 ? few_outputs
                 : tn_onnx_scratch(reader, n.output_count, sizeof *n.out);
-    if (!tn_onnx_ok(reader))
+    if (!tn_emit_spend(n.e, 0) || !tn_onnx_ok(reader))
         return;
     read_inputs(&n);
     const tn_onnx_callee callee = tn_onnx_find_callee(reader, proto);

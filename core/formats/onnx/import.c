@@ -4,7 +4,7 @@
 #include "formats/onnx/node.h"
 
 void *tn_onnx_scratch(tn_onnx_reader *reader, size_t count, size_t item_size) {
-    if (!tn_onnx_ok(reader))
+    if (!tn_emit_spend(&reader->e, (uint64_t)count * item_size) || !tn_onnx_ok(reader))
         return NULL;
     void *memory = tn_arena_alloc(&reader->scratch, count ? count : 1, item_size, reader->e.err);
     tn_emit_check(&reader->e, memory ? TN_OK : TN_ERROR_MEMORY);
@@ -12,7 +12,7 @@ void *tn_onnx_scratch(tn_onnx_reader *reader, size_t count, size_t item_size) {
 }
 
 const char *tn_onnx_string(tn_onnx_reader *reader, tn_proto string) {
-    if (string.size == 0 || !tn_onnx_ok(reader))
+    if (string.size == 0 || !tn_onnx_ok(reader) || !tn_emit_spend(&reader->e, 0))
         return "";
     const char *copy = tn_arena_string(&reader->e.model->arena, tn_proto_chars(string), string.size,
                                        reader->e.err);
@@ -152,7 +152,8 @@ tn_status tn_onnx_import(tn_model *model, tn_error *err) {
     tn_emitter_init(&reader.e, model, NULL, err);
     reader.e.rounding = TN_ROUNDING_HALF_EVEN;
     bool damaged = false;
-    const tn_proto file = {model->files[0].bytes.data, model->files[0].bytes.size, &damaged};
+    const tn_proto file = {model->files[0].bytes.data, model->files[0].bytes.size, &damaged,
+                           &model->work};
     const tn_status status = read_model(&reader, file, err);
     tn_name_map_clear(&reader.standard_operators);
     tn_name_map_clear(&reader.microsoft_operators);

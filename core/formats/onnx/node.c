@@ -77,9 +77,11 @@ static tn_proto resolve_attribute(const tn_onnx_node *n, tn_proto name) {
     const tn_proto reference = tn_proto_child(attribute, ATTRIBUTE_REFERENCE);
     if (reference.size == 0)
         return attribute;
-    const tn_proto given = resolve_attribute(n->scope->caller, reference);
-    return given.data ? given
-                      : find_attribute(n->scope->function, FUNCTION_DEFAULT_ATTRIBUTE, reference);
+    tn_proto given = resolve_attribute(n->scope->caller, reference);
+    if (!given.data)
+        given = find_attribute(n->scope->function, FUNCTION_DEFAULT_ATTRIBUTE, reference);
+    tn_emit_spend(n->e, given.size); /* it is read again for each reference */
+    return given;
 }
 
 tn_proto tn_onnx_attribute(const tn_onnx_node *n, const char *name) {

@@ -13,6 +13,8 @@ static void skip(tn_proto *rest, size_t size) {
 
 static bool read_varint(tn_proto *rest, uint64_t *bits) {
     *bits = 0;
+    if (rest->numbers_read)
+        ++*rest->numbers_read;
     for (size_t i = 0; i < rest->size && i < 10; i++) {
         *bits |= (uint64_t)(rest->data[i] & 0x7fU) << (7 * i);
         if (rest->data[i] < 0x80) {
@@ -38,7 +40,8 @@ bool tn_proto_next(tn_proto *rest, tn_proto_field *field) {
     uint64_t tag = 0;
     if (rest->size == 0 || !read_varint(rest, &tag))
         return false;
-    *field = (tn_proto_field){tag >> 3, (tn_wire)(tag & 7), 0, {NULL, 0, rest->damaged}};
+    *field = (tn_proto_field){
+        tag >> 3, (tn_wire)(tag & 7), 0, {NULL, 0, rest->damaged, rest->numbers_read}};
     if (field->number == 0)
         return give_up(rest);
     if (field->wire != TN_WIRE_BYTES)

@@ -10,6 +10,7 @@ typedef struct tn_proto {
     const uint8_t *data;
     size_t size;
     bool *damaged;
+    uint64_t *numbers_read; /* shared likewise, since each look-up scans its message; may be NULL */
 } tn_proto;
 
 typedef enum tn_wire {

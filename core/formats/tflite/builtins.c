@@ -62,6 +62,7 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
     const char *custom_name;
     const int32_t code = tn_tfl_code(reader, table, &custom_name);
     const tfl_builtin builtin = find_builtin(reader, code, custom_name);
+    tn_emit_spend(&reader->e, 256); /* for that search, since a call may make no node */
     tfl_operator op = {&reader->e, scope, builtin.name, builtin.variant, table};
     op.options = tn_flat_child(table, OPERATOR_OPTIONS);
     if (!op.options.start)
@@ -84,6 +85,10 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
 }
 
 /* ---- The list of what is not supported ---- */
+
+enum {
+    NAME_LENGTH = 96
+};
 
 static bool is_refused(int32_t code) {
     const tfl_builtin *row = refused;
@@ -129,20 +134,26 @@ static void add_refusal(tn_error *err, bool *any, const char *name) {
     tn_error_append(err, ", %s", name);
 }
 
+/* Custom names are shared and may be long, so their text counts as well. */
+static bool may_survey(const tfl_reader *reader) {
+    return reader->work_left > 0 &&
+           (!TN_BUILD_OS || reader->file.text_read <= (uint64_t)reader->file.size * NAME_LENGTH);
+}
+
 static void survey_subgraph(tfl_reader *reader, tn_flat_table subgraph, bool *any) {
     const tn_flat_vector operators = tn_flat_children(subgraph, SUBGRAPH_OPERATORS);
-    for (uint32_t i = 0; i < operators.count && reader->work_left > 0; i++, reader->work_left--) {
+    for (uint32_t i = 0; i < operators.count && may_survey(reader); i++, reader->work_left--) {
         const char *custom_name;
         const int32_t code = tn_tfl_code(reader, tn_flat_child_at(operators, i), &custom_name);
         const tfl_builtin builtin = find_builtin(reader, code, custom_name);
         if (builtin.lower)
             continue;
-        char name[96];
+        char name[NAME_LENGTH];
         name_operator(code, custom_name, &builtin, name, sizeof name);
         add_refusal(reader->e.err, any, name);
     }
     const tn_flat_vector tensors = tn_flat_children(subgraph, SUBGRAPH_TENSORS);
-    for (uint32_t i = 0; i < tensors.count && reader->work_left > 0; i++, reader->work_left--) {
+    for (uint32_t i = 0; i < tensors.count && may_survey(reader); i++, reader->work_left--) {
         const char *refusal = tn_tfl_tensor_refusal(reader, tn_flat_child_at(tensors, i));
         if (refusal)
             add_refusal(reader->e.err, any, refusal);
@@ -151,6 +162,9 @@ static void survey_subgraph(tfl_reader *reader, tn_flat_table subgraph, bool *an
 
 tn_status tn_tfl_list_refusals(tfl_reader *reader) {
     bool any = false;
+    /* More items than bytes can only be shared ones, seen again. */
+    if (TN_BUILD_OS && reader->work_left > reader->file.size)
+        reader->work_left = reader->file.size;
     for (uint32_t i = 0; i < reader->subgraphs.count; i++)
         survey_subgraph(reader, tn_flat_child_at(reader->subgraphs, i), &any);
     return any ? TN_ERROR_UNSUPPORTED : TN_OK;

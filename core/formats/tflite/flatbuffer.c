@@ -1,6 +1,7 @@
 #include "formats/tflite/flatbuffer.h"
 
 #include "base/checked.h"
+#include "build_config.h"
 #include "tenon/half.h"
 
 enum {
@@ -84,6 +85,8 @@ const char *tn_flat_string(tn_flat_table table, uint32_t slot) {
     const tn_flat_vector text = tn_flat_list(table, slot, TN_U8);
     if (!text.items)
         return "";
+    if (TN_BUILD_OS)
+        table.file->text_read += text.count;
     const size_t end = (size_t)(text.items - table.file->data) + text.count;
     if (end < table.file->size && text.items[text.count] == '\0')
         return (const char *)text.items;

@@ -9,6 +9,7 @@ typedef struct tn_flat_file {
     const uint8_t *data;
     size_t size;
     bool damaged;
+    uint64_t text_read; /* the lengths of the strings that were handed out */
 } tn_flat_file;
 
 /* An absent table has a `start` of 0, and all its fields are absent. */

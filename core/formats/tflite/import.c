@@ -4,6 +4,7 @@
 
 enum {
     WORK_PER_NODE = 16,
+    BYTES_PER_ITEM = 16, /* what a visit costs of the model's allowance */
     /* The bytes that may be unpacked: a floor, and a multiple of the file's size. */
     UNPACKED_FLOOR = 64 << 20,
     UNPACKED_RATIO = 64,
@@ -24,6 +25,10 @@ bool tn_tfl_spend(tfl_reader *reader, uint64_t items) {
                      (unsigned)reader->e.model->runtime->options.max_nodes);
     else
         reader->work_left -= items;
+    if (TN_BUILD_OS) {
+        tn_emit_spend(&reader->e, items * BYTES_PER_ITEM + reader->file.text_read);
+        reader->file.text_read = 0;
+    }
     return tn_tfl_ok(reader);
 }
 

@@ -111,7 +111,7 @@ size_t tn_tfl_list_length(const tfl_operator *op, size_t index, size_t most) {
 }
 
 void *tn_tfl_scratch(const tfl_operator *op, size_t count, size_t item_size) {
-    if (op->e->status != TN_OK)
+    if (op->e->status != TN_OK || !tn_emit_spend(op->e, (uint64_t)count * item_size))
         return NULL;
     void *items = tn_arena_alloc(&op->scope->reader->scratch, count, item_size, op->e->err);
     if (!items)

@@ -155,7 +155,7 @@ tn_graph *tn_tfl_read_entry(tfl_reader *reader, int64_t index) {
         add_input(&scope, tensor, &type);
     }
     read_operators(&scope, false);
-    for (uint32_t i = 0; i < scope.outputs.count && tn_tfl_ok(reader); i++) {
+    for (uint32_t i = 0; i < scope.outputs.count && tn_tfl_spend(reader, 0); i++) {
         const int64_t tensor = tn_flat_integer_at(scope.outputs, i);
         tn_emit_output(e, tn_flat_string(tn_flat_child_at(scope.tensors, tensor), TENSOR_NAME),
                        tn_tfl_value(&scope, tensor));

@@ -114,6 +114,7 @@ static const float *read_scales(tfl_reader *reader, tn_dtype dtype, const void *
 static void read_zero_points(tfl_reader *reader, tn_dtype dtype, const void *data, size_t count,
                              tn_quantization *quant) {
     bool all_zero = true;
+    tn_emit_spend(&reader->e, count);
     for (size_t i = 0; i < count && all_zero; i++)
         all_zero = tn_load_integer(dtype, data, i) == 0;
     if (all_zero)
@@ -208,7 +209,7 @@ void tn_tfl_tensor_type(tfl_scope *scope, int64_t index, bool signature, tfl_typ
     declared->type.shape = tn_tfl_tensor_shape(reader, tensor, signature);
     if (tn_dtype_is_integer(declared->type.dtype))
         read_quantization(scope, tn_flat_child(tensor, TENSOR_QUANTIZATION), declared);
-    if (e->status == TN_OK)
+    if (e->status == TN_OK && tn_emit_spend(e, declared->quant.count))
         tn_emit_check(e, tn_type_check(&declared->type, TN_ERROR_FORMAT, e->err));
     if (e->status != TN_OK) {
         declared->type.quant = NULL;

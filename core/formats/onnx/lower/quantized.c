@@ -8,6 +8,7 @@
 #include <math.h>
 
 const float *tn_onnx_scales(tn_emitter *e, const tn_value *constant) {
+    tn_emit_spend(e, tn_value_count(constant)); /* any number of nodes may check the same ones */
     if (constant->dtype == TN_F32 && !constant->storage &&
         (uintptr_t)constant->data % _Alignof(float) == 0)
         return constant->data;

@@ -29,7 +29,8 @@ tn_value *tn_tfl_lower_registered(const tfl_operator *op) {
 /* A fallback of NaN means that the option is required. */
 static double option(const tfl_operator *op, const char *key, double fallback) {
     double number;
-    if (!tn_flex_number(custom_options(op), key, &number))
+    if (!tn_emit_spend(op->e, custom_options(op).size) ||
+        !tn_flex_number(custom_options(op), key, &number))
         number = fallback;
     if (fabs(number) <= INT32_MAX)
         return number;
