@@ -173,7 +173,9 @@ static int64_t channels_of(const layer *l, const tn_value *x, const affine *a) {
 static bool fold_into_layer(tn_rewriter *r, tn_node *node, const tn_value *x, const affine *a) {
     const layer l = layer_behind(x);
     const int64_t channels = l.node ? channels_of(&l, x, a) : 0;
-    if (channels <= 0 || tn_activation_of(l.node) != TN_ACTIVATION_NONE)
+    /* Empty weights can claim any number of channels, and a bias would hold them all. */
+    if (channels <= 0 || tn_shape_count(&l.node->inputs[1]->shape) == 0 ||
+        tn_activation_of(l.node) != TN_ACTIVATION_NONE)
         return false;
     tn_value *inputs[] = {l.node->inputs[0], l.node->inputs[1], tn_node_input(l.node, 2),
                           tn_node_input(l.node, 3)};
@@ -182,8 +184,7 @@ static bool fold_into_layer(tn_rewriter *r, tn_node *node, const tn_value *x, co
         return false;
     if (!shifts || scale_at(a, 0) != 1) {
         /* Shared weights would be held twice. */
-        if (!tn_is_constant(inputs[1]) || !tn_is_f32(inputs[1]) || inputs[1]->use_count > 1 ||
-            tn_value_count(inputs[1]) == 0)
+        if (!tn_is_constant(inputs[1]) || !tn_is_f32(inputs[1]) || inputs[1]->use_count > 1)
             return false;
         inputs[1] = emit_scaled_weights(r, l.node, a, channels);
     }

@@ -54,7 +54,8 @@ static bool raise_one_hot_product(tn_rewriter *r, tn_node *node) {
     const int64_t depth = table->shape.dims[attrs->transpose_b];
     tn_value *indices = one_hot_indices(hot, depth);
     if (!indices || !tn_dtype_is_integer(indices->dtype) || indices->dtype == TN_U64 ||
-        hot->shape.dims[hot->shape.rank - 1] != depth || depth > INT32_MAX || !is_finite(table))
+        hot->shape.dims[hot->shape.rank - 1] != depth || depth == 0 || depth > INT32_MAX ||
+        !is_finite(table))
         return false;
     /* An index that is out of range gives zeros, so it goes to an added row, as `depth` or -1. */
     tn_emitter *e = &r->e;

@@ -35,7 +35,8 @@ typedef struct tn_rewriter {
     bool changed;   /* in this sweep */
     size_t fuel;    /* the rewrites left to one node and what comes of it, which bounds a sweep */
     int64_t growth; /* the bytes by which folding has made constants larger */
-    tn_node **pending; /* a stack of the nodes still to be offered */
+    double folded_steps; /* roughly, the elements that folding has visited */
+    tn_node **pending;   /* a stack of the nodes still to be offered */
     size_t pending_count;
     tn_node **seen;    /* the hash table of `common`, if it has needed one in this sweep */
     uint32_t *symbols; /* of unknown dimensions, by value id and axis; see dimensions.h */

@@ -114,6 +114,19 @@ START_TEST(nesting_is_limited) {
 }
 END_TEST
 
+/* A model that calls the function of these fields 2^40 times. */
+static fields doubling_calls(const char *result, fields innermost) {
+    fields file =
+        JOIN(model_file(13, JOIN(input("x", "f32[1]"), node("y = local:F0 x"), outputs("y"))),
+             function("F40", "x", result, innermost));
+    for (int i = 0; i < 40; i++) {
+        const fields call =
+            child_field(FUNCTION_NODE, node_proto(test_format("y = local:F%d x", i + 1)));
+        file = JOIN(file, function(test_format("F%d", i), "x", "y", JOIN(call, call)));
+    }
+    return file;
+}
+
 START_TEST(functions_cannot_recurse_or_multiply_without_end) {
     const fields file =
         model_file(13, JOIN(input("x", "f32[1]"), node("y = local:F0 x"), outputs("y")));
@@ -121,12 +134,7 @@ START_TEST(functions_cannot_recurse_or_multiply_without_end) {
         function("F0", "x", "y", child_field(FUNCTION_NODE, node_proto("y = local:F0 x")));
     ASSERT_FAILS(load_and_release(JOIN(file, itself)), TN_ERROR_LIMIT, "nested more than 64 deep");
 
-    fields doubling = JOIN(file, function("F40", "x", "x", NO_FIELDS));
-    for (int i = 0; i < 40; i++) {
-        const fields call =
-            child_field(FUNCTION_NODE, node_proto(test_format("y = local:F%d x", i + 1)));
-        doubling = JOIN(doubling, function(test_format("F%d", i), "x", "y", JOIN(call, call)));
-    }
+    const fields doubling = doubling_calls("x", NO_FIELDS);
     tn_runtime *runtime = NULL;
     tn_model *model = NULL;
     const tn_runtime_options options = {sizeof options, .max_nodes = 1000};
@@ -138,6 +146,62 @@ START_TEST(functions_cannot_recurse_or_multiply_without_end) {
 }
 END_TEST
 
+static fields repeated(fields part, int doublings) {
+    while (doublings-- > 0)
+        part = JOIN(part, part);
+    return part;
+}
+
+/* Each has few nodes, so only the work within them can tell. */
+START_TEST(functions_cannot_multiply_what_a_node_holds) {
+    const fields padding = child_field(NODE_ATTRIBUTE, text_field(ATTRIBUTE_NAME, "a"));
+    const fields nodes[] = {
+        JOIN(node_proto("y = Split x"), repeated(text_field(NODE_OUTPUT, ""), 12)),
+        JOIN(node_proto("y = LeakyRelu x"), repeated(padding, 10)),
+        JOIN(node_proto("y = Neg x"), child_field(NODE_NAME, repeated((fields){"n", 1}, 16))),
+    };
+    ASSERT_FAILS(load_and_release(doubling_calls("y", child_field(FUNCTION_NODE, nodes[_i]))),
+                 TN_ERROR_LIMIT, "128 MiB plus 256 times its file's size");
+}
+END_TEST
+
+static void note_operator(void *placed, const tn_placement *placement) {
+    ((bool *)placed)[placement->node->op] = true;
+}
+
+static bool is_left_to_run(fields graph, tn_op op) {
+    bool placed[TN_OP_LIMIT] = {false};
+    tn_executable_list_placements(compile_file(model_file(13, graph), "interpreter"), note_operator,
+                                  placed);
+    return placed[op];
+}
+
+static const struct {
+    const char *shape, *node;
+    tn_op op;
+} costly_constants[] = {
+    {"i64[2] 2000 2000", "y = MatMul m m", TN_OP_MAT_MUL},
+    {"i64[4] 1 1 1000 1000", "y = MaxPool m kernel_shape=500,500", TN_OP_POOL},
+};
+
+START_TEST(long_work_on_constants_is_left_to_the_run) {
+    const fields graph =
+        JOIN(initializer("one", tensor_proto("f32[1] 1")),
+             initializer("shape", tensor_proto(costly_constants[_i].shape)),
+             node("m = Expand one shape"), node(costly_constants[_i].node), outputs("y"));
+    ck_assert(is_left_to_run(graph, costly_constants[_i].op));
+}
+END_TEST
+
+START_TEST(empty_weights_get_no_vast_bias) {
+    const fields graph =
+        JOIN(input("x", "f32[?,0]"), initializer("w", tensor_header("f32[0,100000000]")),
+             initializer("b", tensor_proto("f32[] 1")), node("t = MatMul x w"), node("y = Add t b"),
+             outputs("y"));
+    ck_assert(is_left_to_run(graph, TN_OP_ADD));
+}
+END_TEST
+
 TEST_SUITE(bad_files) {
     tcase_add_test(tests, every_cut_is_refused);
     tcase_add_test(tests, every_changed_byte_gives_a_model_or_an_error);
@@ -146,4 +210,8 @@ TEST_SUITE(bad_files) {
     tcase_add_test(tests, tensors_must_match_their_types);
     tcase_add_test(tests, nesting_is_limited);
     tcase_add_test(tests, functions_cannot_recurse_or_multiply_without_end);
+    tcase_add_loop_test(tests, functions_cannot_multiply_what_a_node_holds, 0, 3);
+    tcase_add_loop_test(tests, long_work_on_constants_is_left_to_the_run, 0,
+                        TN_LENGTH(costly_constants));
+    tcase_add_test(tests, empty_weights_get_no_vast_bias);
 }
