@@ -40,8 +40,7 @@ tn_status tn_json_blame(const tn_json *at, tn_status status);
 /* Fails with "expected WHAT, and found ...". */
 tn_status tn_json_expected(const tn_json *at, const char *what);
 
-/* The names that something may have: `name_at` gives each, "" for a gap, and NULL after the last.
- */
+/* The names that something may have: `name_at` gives each, "" for a gap, and NULL at the end. */
 typedef struct tn_names {
     const char *(*name_at)(const void *list, size_t index);
     const void *list;
