@@ -142,33 +142,24 @@ TN_INLINE void add_rests(size_t vectors, const panel_work *w, const tn_cpu_rest 
     }
 }
 
-TN_INLINE void multiply_single_quads(size_t vectors, const panel_work *w) {
+TN_INLINE void multiply_tiles(size_t joined, size_t vectors, const panel_work *w) {
     const size_t count = w->band->rows;
+    const size_t height = joined == 2 && vectors == 2 ? JOINED_TILE_ROWS : TILE_ROWS;
     size_t row = 0;
-    for (; count - row >= TILE_ROWS; row += TILE_ROWS)
-        multiply_tile(1, TILE_ROWS, vectors, w, row);
+    /* Joined quads take their last rows in twos, rather than leave one over. */
+    for (; count - row >= height && (joined == 1 || count - row != height + 1); row += height)
+        multiply_tile(joined, height, vectors, w, row);
     for (; count - row >= 2; row += 2)
-        multiply_tile(1, 2, vectors, w, row);
+        multiply_tile(joined, 2, vectors, w, row);
     if (row < count)
-        multiply_tile(1, 1, vectors, w, row);
-}
-
-TN_INLINE void multiply_joined_quads(size_t vectors, const panel_work *w) {
-    const size_t count = w->band->rows, height = vectors == 2 ? JOINED_TILE_ROWS : TILE_ROWS;
-    size_t row = 0;
-    for (; count - row >= height && count - row != height + 1; row += height)
-        multiply_tile(2, height, vectors, w, row);
-    for (; count - row >= 2; row += 2)
-        multiply_tile(2, 2, vectors, w, row);
-    if (row < count)
-        multiply_tile(2, 1, vectors, w, row);
+        multiply_tile(joined, 1, vectors, w, row);
 }
 
 TN_INLINE void multiply_rows(size_t vectors, const panel_work *w) {
     if (w->band->joins_quads)
-        multiply_joined_quads(vectors, w);
+        multiply_tiles(2, vectors, w);
     else
-        multiply_single_quads(vectors, w);
+        multiply_tiles(1, vectors, w);
     add_rests(vectors, w, w->band->excesses, w->band->excess_count, 1);
     add_rests(vectors, w, w->band->deficits, w->band->deficit_count, -1);
 }
