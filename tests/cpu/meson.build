@@ -1,5 +1,13 @@
-sources += files('agree.c', 'convolution.c', 'product.c')
-sources += files('int8_layers.c', 'int8_tensors.c')
-sources += files('agree.c', 'convolution.c', 'engine.c', 'product.c')
-sources += files('elementwise.c', 'folds.c', 'movement.c')
-sources += files('norms.c', 'sequences.c')
+sources = files(
+  'agree.c',
+  'convolution.c',
+  'elementwise.c',
+  'engine.c',
+  'folds.c',
+  'int8_layers.c',
+  'int8_tensors.c',
+  'movement.c',
+  'norms.c',
+  'product.c',
+  'sequences.c',
+)
