@@ -114,8 +114,8 @@ static void fix_loop_value(tn_rewriter *r, tn_node *node, uint32_t index) {
 
 static void simplify_loop(tn_rewriter *r, tn_node *node) {
     enum {
-        MOST_FIXED_AT_ONCE = 256
-    }; /* each one shifts the others */
+        MOST_FIXED_AT_ONCE = 256 /* each one shifts the others */
+    };
     const tn_graph *body = tn_node_subgraph(node, 1);
     tn_while_attrs *attrs = (tn_while_attrs *)node->attrs; /* a copy has its own */
     uint32_t found = 0;

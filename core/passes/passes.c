@@ -72,7 +72,6 @@ static tn_status disable(schedule *s, const char *name, size_t length, tn_error 
 /* The depth of the recursion is bounded by the runtime's limit on nesting. */
 static tn_status sweep_tree(schedule *s, tn_graph *graph, bool in_subgraph, tn_error *err) {
     s->rewriter.in_subgraph = in_subgraph;
-
     if (s->rule_count > 0)
         TN_TRY(tn_sweep(&s->rewriter, graph, (tn_rules){s->untried, s->untried_count},
                         (tn_rules){s->rules, s->rule_count}, err));

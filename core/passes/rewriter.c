@@ -189,7 +189,6 @@ tn_status tn_sweep(tn_rewriter *r, tn_graph *graph, tn_rules untried, tn_rules a
     const uint32_t value_count = graph->value_count;
     tn_emitter_init(&r->e, graph->model, graph, &r->refusal);
     r->changed = false;
-
     r->pending_count = 0;
     const tn_status status = offer_all(r, untried, all, err);
     tn_free(graph->model->heap, r->seen);

@@ -17,8 +17,7 @@ static bool fold_known_terms(tn_rewriter *r, tn_node *node) {
     return tn_replace(r, node, constant);
 }
 
-/* Measures an earlier value of the same shape, so that this one has a reader fewer, and can fuse.
- */
+/* Measures an earlier value of the same shape, so that this one loses a reader, and can fuse. */
 static bool measure_earlier(tn_rewriter *r, tn_node *node) {
     const tn_value *x = node->inputs[0];
     const tn_node *source = tn_source(x);

@@ -4,10 +4,11 @@
  *     w = const f32[4,3] random;
  *     y = MatMul(x, w) transpose_b=0;          attributes go by their names in ops.def
  *     z = Reshape(y, [0,-1]) copy_zeros=1;     [...] is an i64 vector, #2 an i64, 0.5 an f32
- *     q = Quantize(z) -> i8[] {0.5@0};         a declared type, rounded as ONNX does; "=>" as
- * TFLite a,b = Split(q, _) axis=1;                several outputs; _ is an absent input body =
- * graph; ...; return t; end;        a subgraph, for an attribute v = variable f32[4]; return a b;
- * without this, the last value is the output
+ *     q = Quantize(z) -> i8[] {0.5@0};         a declared type; "->" rounds as ONNX, "=>" as TFLite
+ *     a,b = Split(q, _) axis=1;                several outputs; _ is an absent input
+ *     body = graph; ...; return t; end;        a subgraph, for an attribute
+ *     v = variable f32[4];
+ *     return a b;                              without this, the last value is the output
  */
 #ifndef TENON_TESTS_PASSES_SCRIPT_H
 #define TENON_TESTS_PASSES_SCRIPT_H

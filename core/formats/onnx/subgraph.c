@@ -93,7 +93,6 @@ tn_value *tn_onnx_capture(tn_onnx_reader *reader, tn_value *value) {
 void tn_onnx_emit_if(tn_onnx_node *n, tn_value *condition, tn_proto then_branch,
                      tn_proto else_branch) {
     const size_t count = n->output_count;
-
     tn_onnx_frame frame;
     if (!open_frame(n->reader, &frame, "then", "else"))
         return;
@@ -144,7 +143,6 @@ bool tn_onnx_begin_loop(tn_onnx_reader *reader, tn_onnx_loop *loop, tn_value *tr
 void tn_onnx_end_loop(tn_onnx_reader *reader, tn_onnx_loop *loop, tn_value *condition,
                       tn_value **results, size_t count) {
     tn_emitter *e = &reader->e;
-
     tn_emit_output(e, NULL, BY_NUMBER(e, ADD, loop->inputs[TN_LOOP_TRIP], 1));
     tn_emit_output(e, NULL,
                    loop->has_condition ? as_scalar(e, condition) : loop->inputs[TN_LOOP_CONDITION]);

@@ -17,8 +17,7 @@ enum {
 };
 enum {
     BUFFER_DATA,
-    BUFFER_OFFSET,
-    BUFFER_SIZE
+    BUFFER_OFFSET /* its size is in the next slot */
 };
 enum {
     METADATA_NAME,
@@ -49,8 +48,7 @@ enum {
     OPERATOR_OPTIONS = 4,
     OPERATOR_CUSTOM_OPTIONS = 5,
     OPERATOR_INTERMEDIATES = 8,
-    OPERATOR_CUSTOM_OPTIONS_OFFSET = 9,
-    OPERATOR_CUSTOM_OPTIONS_SIZE = 10,
+    OPERATOR_CUSTOM_OPTIONS_OFFSET = 9, /* their size is in the next slot */
     OPERATOR_LATER_OPTIONS = 12,
 };
 
