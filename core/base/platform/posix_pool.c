@@ -1,6 +1,10 @@
 /* The thread pool. Each thread has a lane of consecutive tasks, takes from its front, and then
  * steals from the back of the others. The caller never waits for a worker that has not begun a
- * task, so a worker that is asleep, descheduled or lost in a fork costs time but nothing more. */
+ * task, so a worker that is asleep, descheduled or lost in a fork costs time but nothing more.
+ *
+ * A cache line can take 200 ns to cross between cores, and a small model has a job every few
+ * microseconds. So a job moves just two lines there and back: the worker's lane, and the count of
+ * finished tasks. The caller starts without waiting for either. */
 #define _GNU_SOURCE
 
 #include "base/platform/platform.h"
@@ -16,14 +20,17 @@
 enum {
     SPIN_NANOSECONDS = 200000, /* bridges the steps of a run that are too small to split */
     SPINS_PER_CHECK = 256,
+    APART = 128, /* cores fetch cache lines in pairs */
 };
 
 typedef struct lane {
+    char before[APART];
     _Alignas(TN_ALIGNMENT) _Atomic uint64_t tasks; /* the first in the low half, the end above */
     tn_task_fn *task;
     void *context;
+    char after[APART];
     atomic_bool asleep;
-    _Alignas(TN_ALIGNMENT) tn_pool *pool;
+    tn_pool *pool;
     sem_t wake;
     pthread_t thread;
 } lane;
@@ -31,11 +38,14 @@ typedef struct lane {
 struct tn_pool {
     uint32_t threads;
     atomic_bool stopping;
-    _Alignas(TN_ALIGNMENT) atomic_bool busy;
+    char before_callers[APART];
+    atomic_bool busy;
     uint32_t workers;
-    pid_t process; /* that the workers run in */
-    _Alignas(TN_ALIGNMENT) atomic_size_t unfinished;
-    lane lanes[]; /* the first is the caller's */
+    pid_t process;  /* that the workers run in */
+    size_t awaited; /* what `finished` comes to when the job is done */
+    char before_workers[APART];
+    atomic_size_t finished; /* the tasks that workers have ever done; it may wrap */
+    lane lanes[];           /* the first is the caller's */
 };
 
 static void relax(void) {
@@ -62,17 +72,21 @@ static bool take(lane *from, bool front, size_t *task) {
     return false;
 }
 
-/* Does tasks until none is left to take, and returns how many. */
-static size_t work(tn_pool *pool, size_t thread) {
+/* Does a lane's tasks until none is left to take, and returns how many. */
+static size_t drain(tn_pool *pool, size_t index, size_t thread) {
+    lane *from = &pool->lanes[index];
     size_t done = 0;
-    for (size_t i = 0; i < pool->threads; i++) {
-        lane *from = &pool->lanes[(thread + i) % pool->threads];
-        for (size_t task; take(from, i == 0, &task); done++)
-            from->task(from->context, task, thread);
-    }
-    if (done)
-        atomic_fetch_sub(&pool->unfinished, done);
+    for (size_t task; take(from, index == thread, &task); done++)
+        from->task(from->context, task, thread);
     return done;
+}
+
+static void work(tn_pool *pool, size_t thread) {
+    for (size_t i = 0; i < pool->threads; i++) {
+        const size_t done = drain(pool, (thread + i) % pool->threads, thread);
+        if (done)
+            atomic_fetch_add(&pool->finished, done);
+    }
 }
 
 static bool is_wanted(lane *own) {
@@ -156,6 +170,26 @@ void tn_pool_destroy(tn_heap *heap, tn_pool *pool) {
     tn_free(heap, pool);
 }
 
+/* Lists every task but the first. With no fence before `wake`, a worker that is just dozing off may
+ * miss this job, and is woken for the next. */
+static void deal(tn_pool *pool, size_t count, tn_task_fn *task, void *context) {
+    const size_t lanes = count < pool->threads ? count : pool->threads;
+    for (size_t i = lanes; i-- > 0;) {
+        const uint64_t first = i ? (uint64_t)count * i / lanes : 1;
+        const uint64_t end = (uint64_t)count * (i + 1) / lanes;
+        if (first == end)
+            continue;
+        pool->lanes[i].task = task;
+        pool->lanes[i].context = context;
+        atomic_store_explicit(&pool->lanes[i].tasks, first | end << 32, memory_order_release);
+        wake(&pool->lanes[i]);
+    }
+}
+
+static bool is_done(tn_pool *pool) {
+    return atomic_load(&pool->finished) == pool->awaited;
+}
+
 void tn_pool_run(tn_pool *pool, size_t count, tn_task_fn *task, void *context) {
     if (!pool || count < 2 || count > INT32_MAX || atomic_exchange(&pool->busy, true)) {
         for (size_t i = 0; i < count; i++)
@@ -165,21 +199,18 @@ void tn_pool_run(tn_pool *pool, size_t count, tn_task_fn *task, void *context) {
     if (!pool->process)
         start_workers(pool);
 
-    const size_t lanes = count < pool->threads ? count : pool->threads;
-    atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
-    for (size_t i = lanes; i-- > 0;) {
-        const uint64_t first = (uint64_t)count * i / lanes, end = (uint64_t)count * (i + 1) / lanes;
-        pool->lanes[i].task = task;
-        pool->lanes[i].context = context;
-        atomic_store(&pool->lanes[i].tasks, first | end << 32);
-        wake(&pool->lanes[i]);
-    }
-    const bool unaided = work(pool, 0) == count;
-    for (unsigned spins = 1; atomic_load(&pool->unfinished); spins++) {
+    const size_t first_awaited = pool->awaited;
+    deal(pool, count, task, context);
+    task(context, 0, 0);
+    pool->awaited += count - 1 - drain(pool, 0, 0);
+    for (size_t i = 1; i < pool->threads && !is_done(pool); i++)
+        pool->awaited -= drain(pool, i, 0);
+    for (unsigned spins = 1; !is_done(pool); spins++) {
         relax();
         if (spins % (16 * SPINS_PER_CHECK) == 0)
             sched_yield(); /* the worker may be waiting for this very CPU */
     }
+    const bool unaided = pool->awaited == first_awaited;
     /* Asking for the process id is a system call, so ask only when no worker turned up. */
     if (unaided && pool->process != getpid())
         start_workers(pool);
