@@ -70,6 +70,23 @@ START_TEST(activations_and_a_residual_are_fused) {
 }
 END_TEST
 
+START_TEST(shared_weights_are_packed_once_for_each_form) {
+    const uint64_t weight_bytes = sizeof(float) * 200 * 200;
+    tn_builder *b = test_builder();
+    const tn_value *x = test_input(b, "f32[2,200]");
+    const tn_value *weights = test_constant(b, "f32[200,200] random -0.1 0.1");
+    for (int i = 0; i < 20; i++)
+        x = TEST_NODE(b, MAT_MUL, &(tn_mat_mul_attrs){.transpose_b = i >= 10}, x, weights);
+    const tn_model *model = test_finish(b, x);
+    uint64_t before, after;
+    tn_runtime_memory(test_runtime, &before, NULL);
+    test_cpu_compile(model, "baseline", 1);
+    tn_runtime_memory(test_runtime, &after, NULL);
+    ck_assert_uint_lt(after - before, 4 * weight_bytes);
+    test_cpu_agrees(model, 1e-5);
+}
+END_TEST
+
 START_TEST(a_residual_that_is_also_the_input_survives) {
     tn_builder *builder = test_builder();
     const tn_value *x = TEST_NODE(builder, TANH, NULL, test_input(builder, "f32[30,60]"));
@@ -108,5 +125,6 @@ TEST_SUITE(product) {
     tcase_add_loop_test(tests, matrices_agree, 0, 150);
     tcase_add_loop_test(tests, vectors_and_empty_matrices_agree, 0, 2 * TN_LENGTH(odd_shapes));
     tcase_add_loop_test(tests, activations_and_a_residual_are_fused, 0, TN_LENGTH(activations));
+    tcase_add_test(tests, shared_weights_are_packed_once_for_each_form);
     tcase_add_test(tests, a_residual_that_is_also_the_input_survives);
 }

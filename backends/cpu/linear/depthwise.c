@@ -2,8 +2,8 @@
 #include "cpu/linear/depthwise.h"
 
 enum {
-    PIECE_PIXELS = 64
-}; /* a lone or very long line is cut into pieces; the last takes the rest */
+    PIECE_PIXELS = 64 /* a lone or very long line is cut into pieces; the last takes the rest */
+};
 
 typedef struct depthwise {
     tn_cpu_layer layer;

@@ -10,8 +10,8 @@ static const tn_cpu_method *const methods[] = {
 };
 
 enum {
-    MOST_LAYERS = 3
-}; /* in one operation: those that might form a chain */
+    MOST_LAYERS = 3 /* in one operation: those that might form a chain */
+};
 
 typedef struct compiled_layer {
     uint32_t first_node, node_count; /* among the operation's */
@@ -55,6 +55,38 @@ static bool is_packed_once(const tn_value *filter) {
     return tn_cpu_is_constant(filter) && !filter->quant;
 }
 
+typedef struct tn_cpu_packing {
+    const tn_value *filter;
+    tn_cpu_form form;
+    const float *weights;
+} tn_cpu_packing;
+
+static bool is_same_form(const tn_cpu_form *a, const tn_cpu_form *b) {
+    const size_t sizes = offsetof(tn_cpu_form, variant) - offsetof(tn_cpu_form, batch);
+    return a->transposed == b->transposed && memcmp(&a->batch, &b->batch, sizes) == 0;
+}
+
+/* Layers of one form share the result, as those of an unrolled loop do. NULL without memory. */
+static const float *pack_once(tn_cpu_compiler *compiler, const tn_cpu_method *method,
+                              const tn_cpu_form *form, const tn_value *filter) {
+    const size_t slots = sizeof compiler->packings / sizeof(tn_cpu_packing *);
+    const tn_cpu_packing **earlier = &compiler->packings[filter->id % slots];
+    if (*earlier && (*earlier)->filter == filter && is_same_form(&(*earlier)->form, form))
+        return (*earlier)->weights;
+    float *packed = tn_cpu_allocate_raw(compiler, method->packed_count(form), sizeof *packed);
+    if (!packed)
+        return NULL;
+    method->pack(form, filter->data, packed);
+    if (filter->use_count > 1) {
+        tn_cpu_packing *kept = tn_cpu_allocate(compiler, 1, sizeof *kept);
+        if (!kept)
+            return NULL;
+        *kept = (tn_cpu_packing){filter, *form, packed};
+        *earlier = kept;
+    }
+    return packed;
+}
+
 /* Compiles the operation's last node. */
 static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                                compiled_layer *layer) {
@@ -67,13 +99,10 @@ static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *oper
         return TN_OK;
     tn_cpu_form form = tn_cpu_form_of(node, node->inputs[0], filter, node->outputs[0]);
     layer->method = choose_method(&form);
-    float *packed =
-        tn_cpu_allocate_raw(compiler, layer->method->packed_count(&form), sizeof *packed);
-    if (!packed)
-        return TN_ERROR_MEMORY;
-    layer->method->pack(&form, filter->data, packed);
     layer->variant = form.variant;
-    layer->weights = packed;
+    layer->weights = pack_once(compiler, layer->method, &form, filter);
+    if (!layer->weights)
+        return TN_ERROR_MEMORY;
     tn_cpu_packed(compiler, filter);
     return TN_OK;
 }

@@ -19,9 +19,9 @@
 #define tn_cpu_winograd_pack TN_ISA(tn_cpu_winograd_pack)
 
 enum {
-    TN_CPU_WINOGRAD_SIDE = 8,
+    TN_CPU_WINOGRAD_SIDE = 8, /* both at most */
     TN_CPU_WINOGRAD_POINTS = 36
-}; /* at most */
+};
 
 /* One axis of a tile, which has outputs + kernel - 1 points: 1, 4, 6 or 8. */
 typedef struct tn_cpu_winograd_axis {
