@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="one thread, short rounds, no ceiling")
     add("--threads", type=lambda text: list(map(int, text.split(","))), help="default: 1,2")
     add("--peers", type=lambda text: text.split(","), default=list(PEERS), help=",".join(PEERS))
-    add("--rounds", type=int, help="turns for each runtime (default: 9)")
-    add("--seconds", type=float, help="the length of a turn (default: 0.1)")
+    add("--rounds", type=int, help="turns for each runtime (default: 25)")
+    add("--seconds", type=float, help="the length of a turn (default: 0.03)")
     add("--startup", action="store_true", help="also measure start-up time and peak memory")
     add("--shape", type=parse_shape, action="append", default=[], metavar="NAME=1x128")
     add("--backend", default="cpu", help="Tenon's backend, such as cpu:isa=avx2")
@@ -55,8 +56,8 @@ def parse_arguments() -> argparse.Namespace:
     if not args.load and not (args.build / "tenon").exists():
         parser.error(f"{args.build} holds no build of Tenon")
     args.threads = args.threads or ([1] if args.quick else [1, 2])
-    args.rounds = args.rounds or (5 if args.quick else 9)
-    args.seconds = args.seconds or (0.02 if args.quick else 0.1)
+    args.rounds = args.rounds or (5 if args.quick else 25)
+    args.seconds = args.seconds or (0.02 if args.quick else 0.03)
     return args
 
 
@@ -158,16 +159,18 @@ def time_turn(invoke: Callable[[], object], seconds: float) -> float:
     return float(np.median(np.diff(marks))) * 1e3
 
 
-def time_sessions(sessions: dict[str, Session], row: Row, args: argparse.Namespace) -> None:
-    names = list(sessions)
-    turns: dict[str, list[float]] = {name: [] for name in names}
-    for _ in range(args.rounds):
-        for name in names:
-            if row.threads > 1:
+def time_sessions(entrants: list[tuple[Row, str, Session]], args: argparse.Namespace) -> None:
+    """Every thread count is in each round, so that the gain from threads is a fair ratio too."""
+    turns: list[list[float]] = [[] for _ in entrants]
+    threaded = any(row.threads > 1 for row, _, _ in entrants)
+    for first in range(args.rounds):
+        for place in range(first, first + len(entrants)):
+            index = place % len(entrants)
+            if threaded:
                 wait_for_idle()
-            turns[name].append(time_turn(sessions[name].invoke, args.seconds))
-        names = names[1:] + names[:1]
-    row.ms = {name: statistics.median(times) for name, times in turns.items()}
+            turns[index].append(time_turn(entrants[index][2].invoke, args.seconds))
+    for (row, name, _), times in zip(entrants, turns, strict=True):
+        row.ms[name] = statistics.median(times)
 
 
 def measure_startup(workload: Workload, row: Row, args: argparse.Namespace) -> None:
@@ -182,15 +185,16 @@ def measure_startup(workload: Workload, row: Row, args: argparse.Namespace) -> N
         row.added_bytes[name] = statistics.median(found["added_bytes"] for found in attempts)
 
 
-def compare(
-    workload: Workload, engines: dict[str, Engine], row: Row, args: argparse.Namespace
-) -> None:
+def open_sessions(
+    workload: Workload, engines: dict[str, Engine], row: Row, closing: ExitStack
+) -> dict[str, Session]:
     sessions, outputs = {}, {}
     for name, engine in engines.items():
         if workload.path.suffix not in engine.formats:
             continue
         try:
             session = engine.open(workload, row.threads)
+            closing.callback(session.close)
             session.invoke()
             outputs[name], sessions[name] = session.outputs(), session
         except BenchError:
@@ -198,14 +202,22 @@ def compare(
         except Exception as error:  # noqa: BLE001 (each peer has its own kinds)
             reason = str(error).strip().splitlines()[-1:]
             row.notes.append(f"{TITLES[name]} did not run: {''.join(reason)[:100]}")
-    try:
-        if not check_outputs(workload, outputs, row):
-            raise BenchError("Tenon's output is wrong")
-        time_sessions(sessions, row, args)
-    finally:
-        for session in sessions.values():
-            session.close()
-    if args.startup:
+    if not check_outputs(workload, outputs, row):
+        raise BenchError("Tenon's output is wrong")
+    return sessions
+
+
+def compare(
+    workload: Workload, engines: dict[str, Engine], rows: list[Row], args: argparse.Namespace
+) -> None:
+    with ExitStack() as closing:
+        entrants = [
+            (row, name, session)
+            for row in rows
+            for name, session in open_sessions(workload, engines, row, closing).items()
+        ]
+        time_sessions(entrants, args)
+    for row in rows if args.startup else []:
         measure_startup(workload, row, args)
 
 
@@ -224,7 +236,7 @@ def run_all(args: argparse.Namespace) -> Results:
             ceiling_ms = time_at_ceiling(workload, args.build, results.ceilings)
             for row in rows:
                 row.model, row.ceiling_ms = workload.name, ceiling_ms / row.threads
-                compare(workload, engines, row, args)
+            compare(workload, engines, rows, args)
         except BenchError as error:
             for row in rows:
                 row.notes.append(f"FAILED: {error}")

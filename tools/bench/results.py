@@ -74,8 +74,17 @@ def print_markdown(lines: list[list[str]]) -> None:
         print("|", " | ".join([name.ljust(widths[0]), *padded]), "|")
 
 
-def print_figures(title: str, rows: list[Row], measure: str, unit: float = 1) -> None:
-    lines = [["Model", *TITLES.values(), "Best peer / Tenon", "Share of ceiling"]]
+def gain_from_threads(row: Row, results: Results) -> str:
+    alone = [other for other in results.rows if (other.model, other.threads) == (row.model, 1)]
+    if row.threads == 1 or not alone or "tenon" not in row.ms or "tenon" not in alone[0].ms:
+        return ""
+    return f"{alone[0].ms['tenon'] / row.ms['tenon']:.2f}"
+
+
+def print_figures(
+    results: Results, title: str, rows: list[Row], measure: str, unit: float = 1
+) -> None:
+    lines = [["Model", *TITLES.values(), "Ratio", "Share of ceiling", "Over one thread"]]
     ratios = {}
     for row in rows:
         figures: dict[str, float] = getattr(row, measure)
@@ -86,7 +95,8 @@ def print_figures(title: str, rows: list[Row], measure: str, unit: float = 1) ->
             ratios[row.model] = gain
         has_share = measure == "ms" and row.ceiling_ms and "tenon" in figures
         share = f"{row.ceiling_ms / figures['tenon']:.0%}" if has_share else ""
-        lines.append([row.model, *cells, f"{gain:.2f}" if gain else "", share])
+        scaling = gain_from_threads(row, results) if measure == "ms" else ""
+        lines.append([row.model, *cells, f"{gain:.2f}" if gain else "", share, scaling])
     if not any(getattr(row, measure) for row in rows):
         return
     print(f"\n{title}, {plural(rows[0].threads)}:\n")
@@ -105,13 +115,14 @@ def print_figures(title: str, rows: list[Row], measure: str, unit: float = 1) ->
 def print_results(results: Results) -> None:
     print(results.setting() + ".")
     print("Each runtime is called from Python with its inputs in place, and only the run is timed.")
+    print("A ratio is the best peer's figure over Tenon's.")
     if results.ceilings:
         rates = ", ".join(f"{rate:.0f} in {kind}" for kind, rate in results.ceilings.items())
         print(f"Ceiling of one core, GMAC/s: {rates}.")
     for rows in results.by_threads().values():
-        print_figures("Median ms per run", rows, "ms")
-        print_figures("Ms from opening the file to the first result", rows, "startup_ms")
-        print_figures("Peak MiB added by loading and running", rows, "added_bytes", 2**20)
+        print_figures(results, "Median ms per run", rows, "ms")
+        print_figures(results, "Ms from opening the file to the first result", rows, "startup_ms")
+        print_figures(results, "Peak MiB added by loading and running", rows, "added_bytes", 2**20)
     notes = dict.fromkeys(f"- {row.model}: {note}" for row in results.rows for note in row.notes)
     if notes:
         print("", *notes, sep="\n")
