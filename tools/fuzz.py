@@ -135,6 +135,8 @@ def main() -> int:
     corpus = BUILD / ("quick-corpus" if args.quick else "corpus")
     if args.quick:
         shutil.rmtree(corpus, ignore_errors=True)
+    os.environ.setdefault("ASAN_OPTIONS", "malloc_context_size=4:quarantine_size_mb=32")  # speed
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     if os.path.isdir("/dev/shm"):  # the targets save files, and syncing a disk is slow
         os.environ.setdefault("TMPDIR", "/dev/shm")
 

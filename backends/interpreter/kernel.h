@@ -26,6 +26,15 @@ static inline tn_value *tn_kernel_output(const tn_kernel_call *k, size_t index) 
     return index < k->node->output_count ? k->outputs[index] : NULL;
 }
 
+/* Counts `amount` of work, and now and then asks whether the run is to go on. */
+static inline tn_status tn_pace(const tn_kernel_call *k, int64_t *work, int64_t amount) {
+    *work += amount + 1;
+    if (*work < 1 << 18)
+        return TN_OK;
+    *work = 0;
+    return k->call->host->step_done(k->call, NULL, k->err);
+}
+
 /* Fails a run over a bad value. The interpreter adds which node it was. */
 #define TN_KERNEL_FAIL(k, ...) (k)->call->host->fail((k)->err, TN_ERROR_ARGUMENT, __VA_ARGS__)
 

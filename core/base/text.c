@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "build_config.h"
 #include "tenon/graph.h"
 
 #include <math.h>
@@ -16,8 +17,13 @@ static void put_char(writer *w, char c) {
 }
 
 static void put_text(writer *w, const char *text, size_t most) {
-    for (size_t i = 0; i < most && text[i]; i++)
-        put_char(w, text[i]);
+    for (size_t i = 0; i < most && text[i]; i++) {
+        /* Terminals also obey U+0080 to U+009F. */
+        const bool obeyed =
+            TN_BUILD_OS && text[i] == '\xc2' && i + 1 < most && (text[i + 1] & 0xe0) == 0x80;
+        put_char(w, (char)(obeyed ? '?' : text[i]));
+        i += obeyed;
+    }
 }
 
 static void put_unsigned(writer *w, uint64_t number, unsigned base) {

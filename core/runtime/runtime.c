@@ -27,6 +27,8 @@ static tn_status complete_options(tn_runtime_options *options, tn_error *err) {
         options->allocator = tn_default_allocator();
     if (!options->allocator.allocate || !options->allocator.release)
         return tn_fail(err, TN_ERROR_ARGUMENT, "give a block, or an allocator with both functions");
+    if (options->max_memory == 0) /* beyond it the system would grant memory, and then kill us */
+        options->max_memory = tn_machine_memory();
     if (options->max_memory == 0 || options->max_memory > PTRDIFF_MAX)
         options->max_memory = PTRDIFF_MAX;
     if (options->max_nodes == 0)

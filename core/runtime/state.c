@@ -40,7 +40,7 @@ static tn_status fill(tn_state *state, tn_value *cell, const tn_shape *shape, co
     if (contents)
         memcpy(cell->data, contents, tn_value_bytes(cell));
     else
-        memset(cell->data, 0, tn_value_bytes(cell));
+        tn_zero_lazily(state->blobs.heap, cell->data, tn_value_bytes(cell));
     cell->version = tn_state_new_version(state);
     return TN_OK;
 }

@@ -205,7 +205,9 @@ static tn_status attach(tn_tensor *tensor, void *data, size_t capacity, tn_error
         const size_t size = tn_tensor_bytes(tensor);
         if (has_contents(tensor) && !(data = tn_alloc_aligned(heap_of(tensor), size, err)))
             return TN_ERROR_MEMORY;
-        set_memory(tensor, data ? memset(data, 0, size) : NULL, size, false);
+        if (data)
+            tn_zero_lazily(heap_of(tensor), data, size);
+        set_memory(tensor, data, size, false);
         return TN_OK;
     }
     TN_TRY(check_not_sequence(tensor, err));

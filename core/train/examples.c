@@ -21,6 +21,20 @@ static tn_status check_tensor(const tn_tensor *tensor, int64_t *rows, tn_error *
     return TN_OK;
 }
 
+static tn_status check_integers_fit(tn_dtype wanted, const tn_tensor *data, tn_error *err) {
+    const tn_type *type = tn_tensor_type(data);
+    for (size_t i = 0, count = (size_t)tn_shape_count(&type->shape); i < count; i++) {
+        const double number = tn_load_number(type->dtype, tn_tensor_data(data), i);
+        uint64_t stored = 0;
+        tn_store_number(wanted, &stored, 0, number);
+        if (tn_load_number(wanted, &stored, 0) != number)
+            return tn_fail(err, TN_ERROR_ARGUMENT,
+                           "element %zu is %g, which does not fit the model's %s", i, number,
+                           tn_dtype_name(wanted));
+    }
+    return TN_OK;
+}
+
 /* A quantized input takes real numbers, or those that it stores. */
 static tn_status check_input(const tn_value *input, const tn_tensor *data, int64_t *rows,
                              tn_error *err) {
@@ -32,7 +46,9 @@ static tn_status check_input(const tn_value *input, const tn_tensor *data, int64
     if (input->kind != TN_KIND_TENSOR || (given != input->dtype && !converts))
         return tn_fail(err, TN_ERROR_ARGUMENT, "the data is %s, and the model takes %pV",
                        tn_dtype_name(given), (const void *)input);
-    return TN_OK;
+    const bool narrows =
+        given != input->dtype && !input->quant && tn_dtype_is_integer(input->dtype);
+    return narrows ? check_integers_fit(input->dtype, data, err) : TN_OK;
 }
 
 static tn_status check_targets(const tn_trainer *t, tn_loss loss, const tn_tensor *targets,

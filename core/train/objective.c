@@ -60,8 +60,10 @@ static tn_status read_weights(const tn_trainer *t, tn_model *model, tn_error *er
     return TN_OK;
 }
 
-static tn_status simplify(tn_model *model, tn_error *err) {
+static tn_status simplify(const tn_trainer *t, tn_model *model, tn_error *err) {
     tn_program folder = {.runtime = model->runtime, .heap = model->heap};
+    folder.options.timeout = t->compile.timeout;
+    folder.compile_start = t->compile.timeout > 0 ? tn_clock() : 0;
     TN_TRY(tn_graph_infer(model->main, err));
     const tn_status status =
         tn_passes_run(model->main, &(tn_pass_options){NULL, tn_fold_node, &folder}, err);
@@ -81,7 +83,7 @@ static tn_status make_forward(const tn_trainer *t, size_t rows, tn_model *model,
     }
     TN_TRY(add_variables(t, model, err));
     TN_TRY(read_weights(t, model, err));
-    return simplify(model, err);
+    return simplify(t, model, err);
 }
 
 tn_status tn_forward_model(const tn_trainer *t, size_t rows, tn_model **forward, tn_error *err) {

@@ -25,7 +25,7 @@ typedef struct tn_runtime_options {
     /* Folders to search for plugins, separated by ':'. They come before TENON_BACKEND_PATH and the
      * library's own folder. The current directory is never searched. */
     const char *backend_path;
-    uint64_t max_memory;  /* bytes allocated at once; default: no limit */
+    uint64_t max_memory;  /* bytes allocated at once; default: all that the machine has */
     uint32_t max_nodes;   /* in a model, subgraphs included; default: 4,000,000 */
     uint32_t max_nesting; /* of subgraphs; default: 64 */
     /* Instead of an allocator: one block, aligned as malloc's are, that holds everything. It must

@@ -36,6 +36,7 @@ END_TEST
 
 START_TEST(names_cannot_break_the_line) {
     ASSERT_FORMATS("a?b?[31m|ab", "%s|%.*s", "a\nb\x1b[31m", 2, "abc");
+    ASSERT_FORMATS("?m \xc2\xb5", "%s", "\xc2\x9bm \xc2\xb5");
 }
 END_TEST
 

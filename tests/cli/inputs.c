@@ -111,7 +111,7 @@ START_TEST(training_refuses_an_integer_that_does_not_fit) {
                     "loss 2.0000");
     const char *large = write_tensor("large.npy", "i64[2,1] 0 300");
     assert_refuses(TOOL("train", model, "--x", large, "--y", y, "-o", output), 1,
-                   "large.npy: element 1 is 300, which does not fit the model's i8");
+                   "input \"x\": element 1 is 300, which does not fit the model's i8");
 }
 
 TEST_SUITE(inputs) {

@@ -3,7 +3,6 @@
 #include "stress/subjects.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 /* AddressSanitizer is slow, and holds on to freed memory. */
 enum {
@@ -15,17 +14,11 @@ enum {
 
 typedef struct usage {
     uint64_t allocated;
-    long mapped_pages, resident_pages;
+    test_pages pages;
 } usage;
 
 static usage measure(void) {
-    usage now;
-    char text[200], *rest;
-    FILE *file = fopen("/proc/self/statm", "r");
-    ck_assert(file && fgets(text, sizeof text, file));
-    fclose(file);
-    now.mapped_pages = strtol(text, &rest, 10);
-    now.resident_pages = strtol(rest, NULL, 10);
+    usage now = {.pages = test_count_pages()};
     tn_runtime_memory(test_runtime, &now.allocated, NULL);
     return now;
 }
@@ -34,12 +27,12 @@ static void assert_flat_since(usage before) {
     const usage after = measure();
     printf("allocated %+lld bytes; mapped %+ld pages, resident %+ld\n",
            (long long)(after.allocated - before.allocated),
-           after.mapped_pages - before.mapped_pages, after.resident_pages - before.resident_pages);
+           after.pages.mapped - before.pages.mapped, after.pages.resident - before.pages.resident);
     fflush(stdout);
     ck_assert_uint_eq(after.allocated, before.allocated);
     if (!TN_POISONS) {
-        ck_assert_int_le(after.mapped_pages, before.mapped_pages + MOST_ADDED_PAGES);
-        ck_assert_int_le(after.resident_pages, before.resident_pages + MOST_ADDED_PAGES);
+        ck_assert_int_le(after.pages.mapped, before.pages.mapped + MOST_ADDED_PAGES);
+        ck_assert_int_le(after.pages.resident, before.pages.resident + MOST_ADDED_PAGES);
     }
 }
 
@@ -48,7 +41,8 @@ static size_t failed_runs(tn_executable *exe, const tn_model *model, size_t firs
     size_t failures = 0;
     uint64_t hash;
     for (size_t i = first; i < first + count; i++)
-        failures += subject_run(exe, tn_model_graph(model), 1 + (int64_t)(i % LENGTHS), &hash) != TN_OK;
+        failures +=
+            subject_run(exe, tn_model_graph(model), 1 + (int64_t)(i % LENGTHS), &hash) != TN_OK;
     return failures;
 }
 

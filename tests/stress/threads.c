@@ -4,6 +4,7 @@
 #include "stress/subjects.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
     THREADS = 8,
@@ -18,7 +19,8 @@ typedef struct common {
     const char *path;
     tn_model *model;
     tn_backend *backend;
-    tn_executable *running[THREADS]; /* each run by one thread, and cloned and cancelled by others */
+    tn_executable
+        *running[THREADS]; /* each run by one thread, and cloned and cancelled by others */
     uint64_t expected;
     atomic_size_t next_thread, cancellations;
 } common;
@@ -27,7 +29,8 @@ typedef struct common {
 static tn_status run_and_check(common *c, tn_executable *exe) {
     uint64_t hash = 0;
     tn_status status;
-    while ((status = subject_run(exe, tn_model_graph(c->model), LENGTH, &hash)) == TN_ERROR_CANCELLED)
+    while ((status = subject_run(exe, tn_model_graph(c->model), LENGTH, &hash)) ==
+           TN_ERROR_CANCELLED)
         c->cancellations++;
     return status == TN_OK && hash != c->expected ? TN_ERROR_ARGUMENT : status;
 }

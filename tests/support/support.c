@@ -53,6 +53,15 @@ void test_fail_allocation(size_t index) {
     failing_allocation = index == SIZE_MAX ? SIZE_MAX : allocations + index;
 }
 
+test_pages test_count_pages(void) {
+    char text[200], *rest;
+    FILE *file = fopen("/proc/self/statm", "r");
+    ck_assert(file && fgets(text, sizeof text, file));
+    fclose(file);
+    const long mapped = strtol(text, &rest, 10);
+    return (test_pages){mapped, strtol(rest, NULL, 10)};
+}
+
 void test_set_up(void) {
     const tn_runtime_options options = {sizeof options, {counting_allocate, counting_release}};
     test_fail_allocation(SIZE_MAX);

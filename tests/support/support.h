@@ -54,6 +54,13 @@ size_t test_allocations(void);
 /* Makes its allocation number `index`, counted from now, fail. SIZE_MAX makes none fail. */
 void test_fail_allocation(size_t index);
 
+/* The process's memory, as the system counts it. */
+typedef struct test_pages {
+    long mapped, resident;
+} test_pages;
+
+test_pages test_count_pages(void);
+
 /* These strings last until the test ends. */
 const char *test_format(const char *format, ...) TN_PRINTF(1);
 /* A path in the shared data: TENON_TEST_DATA or ../shared. If that is absent, says that the test

@@ -2,6 +2,7 @@
 
 #include "tenon/half.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -75,9 +76,10 @@ void cli_set_integer(const cli_array *array, size_t index, int64_t number) {
 
 void cli_integer_range(tn_dtype dtype, double *least, double *greatest) {
     const tn_dtype_info *type = tn_dtype_describe(dtype);
-    const double limit = ldexp(1, type->family == 'b' ? 1 : type->bits - (type->family == 'i'));
-    *least = type->family == 'i' ? -limit : 0;
-    *greatest = floor(nextafter(limit, 0));
+    const unsigned bits = type->family == 'b' ? 1 : type->bits - (type->family == 'i');
+    const uint64_t all = bits >= 64 ? UINT64_MAX : ((uint64_t)1 << bits) - 1;
+    *least = type->family == 'i' ? -(double)all - 1 : 0;
+    *greatest = (double)(all - (all >> DBL_MANT_DIG)); /* rounded down, so that it fits */
 }
 
 void cli_set_stored(const cli_array *array, size_t index, double number) {

@@ -1,7 +1,7 @@
 /* tenon train: fits a model to rows from .npy files, and writes it back. */
 #include "files.h"
-#include "inputs.h"
 #include "report.h"
+#include "session.h"
 #include "train_plot.h"
 
 #include <signal.h>
@@ -71,18 +71,6 @@ static tn_train_options options_from(const cli_args *args) {
 
 /* ---- Data ---- */
 
-/* The trainer converts as it goes, and would clamp an integer that does not fit. */
-static tn_status load_rows(tn_runtime *runtime, const char *path, const tn_type *input,
-                           tn_tensor **rows, tn_error *err) {
-    TRY(tn_tensor_load(runtime, path, TN_KIND_TENSOR, rows, err));
-    const tn_dtype given = tn_tensor_type(*rows)->dtype;
-    if (given == input->dtype || given == TN_BOOL || input->quant || !tn_dtype_is_integer(given) ||
-        !tn_dtype_is_integer(input->dtype))
-        return TN_OK;
-    const tn_type wanted = {input->dtype, .shape = {TN_UNKNOWN}};
-    return cli_context(err, cli_adapt_tensor(runtime, &wanted, rows, err), "%s", path);
-}
-
 static tn_status load_data(const cli_model *model, const cli_strings *x, const char *y,
                            data_set *set, tn_error *err) {
     tn_runtime *runtime = model->session->runtime;
@@ -98,7 +86,7 @@ static tn_status load_data(const cli_model *model, const cli_strings *x, const c
         tn_tensor **tensor = &set->inputs[input - model->inputs];
         if (*tensor)
             return cli_fail(err, "input '%s' has two files", input->name);
-        TRY(load_rows(runtime, equals ? equals + 1 : path, &input->type, tensor, err));
+        TRY(tn_tensor_load(runtime, equals ? equals + 1 : path, TN_KIND_TENSOR, tensor, err));
     }
     TRY(tn_tensor_load(runtime, y, TN_KIND_TENSOR, &set->targets, err));
     set->examples = (tn_examples){(const tn_tensor *const *)set->inputs, x->count, set->targets};

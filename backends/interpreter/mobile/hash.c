@@ -1,5 +1,6 @@
 /* Locality-sensitive hashing over FarmHash's 64-bit fingerprint, whose constants and rotations are
  * fixed by its definition. */
+#include "common/support.h"
 #include "interpreter/mobile/mobile.h"
 
 static const uint64_t prime0 = 0xc3a5c85c97cb3127U, prime1 = 0xb492b66fbe98f273U,
@@ -101,6 +102,7 @@ tn_status tn_run_hash_signs(const tn_kernel_call *k) {
     const tn_value *x = k->inputs[1], *weights = tn_kernel_input(k, 2);
     const size_t size = row_bytes(x), rows = size ? (size_t)x->shape.dims[0] : 0;
     uint8_t *key = k->scratch;
+    int64_t work = 0;
     for (size_t i = 0; i < tn_value_count(k->outputs[0]); i++) {
         memcpy(key, (const float *)k->inputs[0]->data + i, sizeof(float));
         double sum = 0;
@@ -110,6 +112,7 @@ tn_status tn_run_hash_signs(const tn_kernel_call *k) {
                    (weights ? ((const float *)weights->data)[row] : 1);
         }
         ((int32_t *)k->outputs[0]->data)[i] = sum > 0;
+        TN_TRY(tn_pace(k, &work, (int64_t)tn_value_bytes(x)));
     }
     return TN_OK;
 }

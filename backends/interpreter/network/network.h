@@ -7,15 +7,6 @@
 
 #include <math.h>
 
-/* Counts `amount` of work, and now and then asks whether the run is to go on. */
-static inline tn_status tn_pace(const tn_kernel_call *k, int64_t *work, int64_t amount) {
-    *work += amount + 1;
-    if (*work < 1 << 18)
-        return TN_OK;
-    *work = 0;
-    return k->call->host->step_done(k->call, NULL, k->err);
-}
-
 /* The bytes of `count` items; SIZE_MAX, which the interpreter refuses, if they are too many. */
 static inline size_t tn_scratch_size(int64_t count, size_t item_size) {
     return (uint64_t)count > SIZE_MAX / item_size ? SIZE_MAX : (size_t)count * item_size;

@@ -50,6 +50,7 @@ tn_status tn_quantized_pool(const tn_kernel_call *k) {
         const size_t batch = tn_taps_of_pixel(&p.window, to / p.channels, taps);
         for (size_t channel = 0; channel < p.channels; channel++)
             tn_store(y, to + channel, pool_window(&p, batch * image + channel, taps));
+        TN_TRY(k->call->host->step_done(k->call, NULL, k->err));
     }
     return TN_OK;
 }

@@ -11,6 +11,15 @@ tn_allocator tn_default_allocator(void) {
     return (tn_allocator){0};
 }
 
+uint64_t tn_machine_memory(void) {
+    return 0;
+}
+
+void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
+    (void)heap;
+    memset(memory, 0, size);
+}
+
 uint64_t tn_clock(void) {
     return 0;
 }

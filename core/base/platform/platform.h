@@ -8,6 +8,12 @@
 
 tn_allocator tn_default_allocator(void);
 
+/* The bytes of memory that the machine has; 0 if that is not known. */
+uint64_t tn_machine_memory(void);
+
+/* Zeroes memory from the heap. A vast block may then take no pages until it is used. */
+void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size);
+
 /* Nanoseconds from some fixed moment. */
 uint64_t tn_clock(void);
 

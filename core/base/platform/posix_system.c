@@ -35,6 +35,26 @@ tn_allocator tn_default_allocator(void) {
     return (tn_allocator){default_allocate, default_release, NULL};
 }
 
+uint64_t tn_machine_memory(void) {
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+/* Pages that are dropped come back as zeros, unless an application's allocator maps a file. */
+void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
+    const size_t vast = (size_t)64 << 20, page = (size_t)1 << 16; /* the largest in use */
+    char *start = memory;
+    if (size >= vast && heap->allocator.allocate == default_allocate) {
+        const size_t before = (0 - (uintptr_t)start) % page, whole = (size - before) / page * page;
+        if (madvise(start + before, whole, MADV_DONTNEED) == 0) {
+            memset(start, 0, before);
+            start += before + whole;
+            size -= before + whole;
+        }
+    }
+    memset(start, 0, size);
+}
+
 uint64_t tn_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -181,6 +181,8 @@ static const test_case refusals[] = {
      {"f32[1,4,2] 1", "f32[2,2,2] 1", "f32[3] 1"},
      .error = "bias has 3 elements, but needs 2"},
     {TN_OP_CONV, NULL, {"f32[1,4,2] 1", "f32[2,1,1,2] 1"}, .error = "differ in rank"},
+    {TN_OP_CONV, NULL, {"f32[1,4,2] 1", "f32[] 1"}, .error = "filter"},
+    {TN_OP_CONV, CONV(.groups = 0), {"f32[1,4,2] 1", "f32[] 1"}, .error = "groups must be from 1"},
     {TN_OP_CONV, NULL, {"f32[1,4,2] 1", "f16[2,2,2] 1"}, .error = "filter"},
     {TN_OP_CONV, NULL, {"f32[1,4,2] 1", "f32[2,7,2] 1"}, .error = "a window of 7 does not fit"},
     {TN_OP_CONV, NULL, {"f32[1,4,2] 1", "f32[2,0,2]"}, .error = "spatial sizes must be from 1"},
