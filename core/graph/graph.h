@@ -9,6 +9,8 @@ enum {
     /* Its operands did not fit, but it lies in a subgraph that may never run. It is checked again
      * if it does. Passes and tuned backends keep away from it. */
     TN_NODE_DOUBTFUL = 1,
+    /* A cast that the pass `halves` added, whose rounding the model did not ask for. */
+    TN_NODE_NARROWS = 2,
 };
 
 /* Unlike tn_op_describe, knows the operators that this build left out. NULL for no operator. */

@@ -7,6 +7,7 @@ core_sources += files(
   'control.c',
   'dimensions.c',
   'epilogue.c',
+  'halves.c',
   'layout.c',
   'lookups.c',
   'match.c',

@@ -19,6 +19,7 @@ static const pass passes[] = {
     {"constants", tn_fold_constants, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
     {"shapes", tn_fold_shapes, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
     {"control", tn_simplify_control, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
+    {"halves", tn_widen_halves, TN_STAGE_SIMPLIFY, TN_STAGE_SIMPLIFY},
     {"movement", tn_simplify_movement, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH, true},
     {"arithmetic", tn_simplify_arithmetic, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
     {"operands", tn_absorb_operands, TN_STAGE_SIMPLIFY, TN_STAGE_FUSE, true},

@@ -1,5 +1,4 @@
-/* Rewrites a copy of a model so that it computes the same, faster. Passes know no backend, so every
- * backend gets the same graph. */
+/* Rewrites a copy of a model so that it computes the same, faster. Passes know no backend. */
 #ifndef TENON_PASSES_PASSES_H
 #define TENON_PASSES_PASSES_H
 
@@ -11,6 +10,7 @@ typedef struct tn_pass_options {
      * from the graph's model and no producer. On failure they are as they were. */
     tn_status (*evaluate)(void *evaluator, tn_graph *graph, const tn_node *node, tn_error *err);
     void *evaluator;
+    bool widens_halves; /* f16 and bf16 are to be computed in f32 */
 } tn_pass_options;
 
 /* Takes a freshly inferred copy. Leaves it and its subgraphs inferred and tidy, with the same

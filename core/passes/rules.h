@@ -12,6 +12,7 @@ tn_rule tn_merge_common;           /* common.c */
 tn_rule tn_fold_constants;         /* constants.c */
 tn_rule tn_fold_shapes;            /* shapes.c */
 tn_rule tn_simplify_control;       /* control.c */
+tn_rule tn_widen_halves;           /* halves.c */
 tn_rule tn_simplify_movement;      /* movement.c */
 tn_rule tn_simplify_arithmetic;    /* arithmetic.c */
 tn_rule tn_absorb_operands;        /* operands.c */

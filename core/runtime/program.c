@@ -161,6 +161,35 @@ static tn_status compile_plan(tn_plan *plan, tn_error *err) {
     return status;
 }
 
+#if TN_BUILD_PASSES
+/* Whether the backend turns down a layer in f16 or bf16, which would leave it to the interpreter.
+ */
+static bool declines_halves(tn_backend *backend, const tn_graph *graph, tn_error *reason) {
+    for (size_t n = 0; n < graph->node_count; n++) {
+        const tn_node *node = graph->nodes[n];
+        const tn_dtype dtype = node->output_count ? node->outputs[0]->dtype : TN_DTYPE_NONE;
+        if ((dtype == TN_F16 || dtype == TN_BF16) &&
+            (tn_op_describe(node->op)->traits & TN_TRAIT_HEAVY) &&
+            !(node->flags & TN_NODE_DOUBTFUL) && tn_backend_ask(backend, node, reason) != TN_OK)
+            return true;
+        const tn_graph *subgraph;
+        for (size_t i = 0; (subgraph = tn_node_subgraph(node, i)); i++)
+            if (declines_halves(backend, subgraph, reason))
+                return true;
+    }
+    return false;
+}
+
+static tn_status rewrite(tn_program *program, tn_graph *graph, tn_error *err) {
+    const tn_compile_options *options = &program->options;
+    tn_error reason;
+    const tn_pass_options passes = {options->disabled_passes, tn_fold_node, program,
+                                    options->backend_count > 0 &&
+                                        declines_halves(options->backends[0], graph, &reason)};
+    return tn_passes_run(graph, &passes, err);
+}
+#endif
+
 static tn_status build(tn_program *program, const tn_model *model,
                        const tn_compile_options *options, tn_error *err) {
     if (options->signature)
@@ -172,8 +201,7 @@ static tn_status build(tn_program *program, const tn_model *model,
     TN_TRY(set_input_shapes(graph, options, err));
     TN_TRY(tn_graph_infer(graph, err));
 #if TN_BUILD_PASSES
-    const tn_pass_options passes = {options->disabled_passes, tn_fold_node, program};
-    TN_TRY(tn_passes_run(graph, &passes, err));
+    TN_TRY(rewrite(program, graph, err));
 #endif
     TN_TRY(tn_partition(program, graph, &program->main, err));
     for (tn_plan *plan = program->plans; plan; plan = plan->next)

@@ -1,1 +1,2 @@
-sources = files('fuse.c', 'layout.c', 'raise.c', 'random.c', 'rewriter.c', 'script.c', 'simplify.c')
+sources = files('fuse.c', 'halves.c', 'layout.c', 'raise.c', 'random.c', 'rewriter.c')
+sources += files('script.c', 'simplify.c')
