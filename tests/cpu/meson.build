@@ -11,3 +11,4 @@ sources = files(
   'product.c',
   'sequences.c',
 )
+sources += files('detection.c')

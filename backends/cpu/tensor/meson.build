@@ -12,9 +12,11 @@ cpu_kernel_sources += files(
   'reduce.c',
   'remap.c',
   'resize.c',
+  'sampling.c',
   'search.c',
   'sweep.c',
   'table.c',
+  'top_k.c',
   'view.c',
   'weave.c',
 )

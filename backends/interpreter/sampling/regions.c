@@ -1,54 +1,29 @@
+#include "common/regions.h"
 #include "interpreter/sampling/sampling.h"
-
-/* Regions further out than this are refused, which bounds the samples in a bin. */
-#define FURTHEST_COORDINATE 1e6
-
-/* A bin's place along one axis of the input. */
-typedef struct extent {
-    double start, size;
-    int64_t length; /* of the axis */
-} extent;
 
 typedef struct bin {
     const tn_value *x;
     int64_t first; /* the element at row 0 and column 0, in this batch entry and channel */
-    extent rows, columns;
+    tn_extent rows, columns;
 } bin;
 
 static double element(const bin *b, int64_t row, int64_t column) {
     return tn_real_load(b->x, b->first + (row * b->columns.length + column) * b->x->shape.dims[3]);
 }
 
-typedef struct neighbours {
-    int64_t places[2];
-    double weights[2];
-} neighbours;
-
-/* A sample more than one element outside has no weight. */
-static neighbours sample_at(extent axis, int64_t sample, int64_t samples) {
-    const double place = axis.start + ((double)sample + 0.5) * axis.size / (double)samples;
-    if (place < -1 || place > (double)axis.length)
-        return (neighbours){{0, 0}, {0, 0}};
-    const double inside = fmin(fmax(place, 0), (double)(axis.length - 1));
-    const int64_t low = (int64_t)inside;
-    const double beyond = inside - (double)low;
-    return (neighbours){{low, low + (low + 1 < axis.length)}, {1 - beyond, beyond}};
-}
-
 static tn_status align(const tn_kernel_call *k, const bin *b, int64_t *work, double *result) {
     const tn_roi_attrs *attrs = k->attrs;
-    const int64_t rows = attrs->samples ? attrs->samples : (int64_t)ceilf((float)b->rows.size);
-    const int64_t columns =
-        attrs->samples ? attrs->samples : (int64_t)ceilf((float)b->columns.size);
+    const int64_t rows = tn_roi_sample_count(attrs, b->rows);
+    const int64_t columns = tn_roi_sample_count(attrs, b->columns);
     *result = 0;
     if (rows <= 0 || columns <= 0)
         return TN_OK;
     double sum = 0;
     double largest = -INFINITY;
     for (int64_t row = 0; row < rows; row++) {
-        const neighbours y = sample_at(b->rows, row, rows);
+        const tn_neighbours y = tn_roi_sample(b->rows, row, rows);
         for (int64_t column = 0; column < columns; column++) {
-            const neighbours x = sample_at(b->columns, column, columns);
+            const tn_neighbours x = tn_roi_sample(b->columns, column, columns);
             for (int i = 0; i < 4; i++) {
                 const double term = y.weights[i / 2] * x.weights[i % 2] *
                                     element(b, y.places[i / 2], x.places[i % 2]);
@@ -62,7 +37,7 @@ static tn_status align(const tn_kernel_call *k, const bin *b, int64_t *work, dou
     return TN_OK;
 }
 
-static int64_t clamp_to_axis(double place, extent axis) {
+static int64_t clamp_to_axis(double place, tn_extent axis) {
     return (int64_t)fmin(fmax(place, 0), (double)axis.length);
 }
 
@@ -79,32 +54,25 @@ static tn_status pool(const tn_kernel_call *k, const bin *b, int64_t *work, doub
 }
 
 /* Bin `index` of `count`, between a region's scaled edges. */
-static extent bin_extent(const tn_kernel_call *k, double low, double high, int64_t index,
-                         int64_t count, int64_t length) {
+static tn_extent bin_extent(const tn_kernel_call *k, double low, double high, int64_t index,
+                            int64_t count, int64_t length) {
     if (k->node->op == TN_OP_ROI_POOL) {
         const double whole = fmax(round(high) - round(low) + 1, 1);
         const double start = floor(whole * (double)index / (double)count);
         const double end = ceil(whole * (double)(index + 1) / (double)count);
-        return (extent){round(low) + start, end - start, length};
+        return (tn_extent){round(low) + start, end - start, length};
     }
-    const bool half_pixel = ((const tn_roi_attrs *)k->attrs)->half_pixel;
-    const double size = (half_pixel ? high - low : fmax(high - low, 1)) / (double)count;
-    return (extent){low - (half_pixel ? 0.5 : 0) + (double)index * size, size, length};
+    return tn_roi_bin(k->attrs, low, high, index, count, length);
 }
 
 static tn_status run_region(const tn_kernel_call *k, int64_t region, int64_t *work) {
     const tn_roi_attrs *attrs = k->attrs;
     const int64_t *dims = k->inputs[0]->shape.dims;
     const int64_t entry = tn_value_integer(k->inputs[2], (size_t)region);
-    if (entry < 0 || entry >= dims[0] || dims[1] == 0 || dims[2] == 0)
-        return TN_KERNEL_FAIL(k, "there is no image %lld in %pV", (long long)entry,
-                              (const void *)k->inputs[0]);
-    double edges[4];
-    for (int64_t i = 0; i < 4; i++) {
+    float edges[4];
+    for (int64_t i = 0; i < 4; i++)
         edges[i] = (float)tn_real_load(k->inputs[1], 4 * region + i) * attrs->scale;
-        if (!(fabs(edges[i]) <= FURTHEST_COORDINATE))
-            return TN_KERNEL_FAIL(k, "region %lld has an edge at %g", (long long)region, edges[i]);
-    }
+    TN_TRY(tn_roi_check(k->call->host, &k->inputs[0]->shape, (size_t)region, entry, edges, k->err));
     const int64_t bins = attrs->height * attrs->width;
     for (int64_t i = 0; i < bins; i++) {
         bin b = {k->inputs[0], entry * dims[1] * dims[2] * dims[3],

@@ -1,3 +1,4 @@
+#include "common/ranking.h"
 #include "interpreter/sampling/sampling.h"
 
 typedef struct box {
@@ -16,50 +17,69 @@ static box read_box(const tn_kernel_call *k, int64_t index) {
     return b;
 }
 
-static float area(box b) {
-    return fmaxf(b.high[0] - b.low[0], 0) * fmaxf(b.high[1] - b.low[1], 0);
+/* What two boxes have in common along one axis; not positive if that is nothing. */
+static float common_length(const box *a, const box *b, size_t axis) {
+    return (a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis]) -
+           (a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis]);
 }
 
-static float intersection_over_union(box a, box b) {
-    const float shared = area((box){{fmaxf(a.low[0], b.low[0]), fmaxf(a.low[1], b.low[1])},
-                                    {fminf(a.high[0], b.high[0]), fminf(a.high[1], b.high[1])}});
-    return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
+static float area(const box *b) {
+    return (b->high[0] - b->low[0]) * (b->high[1] - b->low[1]);
 }
 
-/* Picks from the `box_count` scores that start at `first_score`. `picks` has room for them all: the
- * kept ones gather at its front, and the candidates wait behind them. */
+static float intersection_over_union(const box *a, const box *b) {
+    const float height = common_length(a, b, 0), width = common_length(a, b, 1);
+    if (!(height > 0 && width > 0 && height * width > 0))
+        return 0;
+    return height * width / (area(a) + area(b) - height * width);
+}
+
+/* Makes a heap of the boxes that score enough, with the best and then the earliest on top. */
+static size_t list_candidates(const tn_kernel_call *k, int64_t first_score, uint64_t *heap) {
+    const tn_value *scores = k->inputs[1], *least = tn_kernel_input(k, 4);
+    const double bar = least ? tn_real_load(least, 0) : 0;
+    size_t count = 0;
+    for (int64_t i = 0; i < scores->shape.dims[2]; i++) {
+        const double score = tn_real_load(scores, first_score + i);
+        if (!least || score > bar)
+            heap[count++] = (uint64_t)tn_score_order((float)score) << 32 | (uint32_t)~i;
+    }
+    tn_heap_arrange(heap, count);
+    return count;
+}
+
+/* Picks from the scores of one class, which start at `first_score`, and lists the places of those
+ * that it keeps. */
 static tn_status pick(const tn_kernel_call *k, int64_t first_score, int64_t first_box,
                       int64_t *picks, int64_t *kept, int64_t *work) {
-    const tn_value *scores = k->inputs[1];
-    const int64_t box_count = scores->shape.dims[2];
+    const tn_shape *scores = &k->inputs[1]->shape;
     const int64_t most = tn_value_integer(k->inputs[2], 0);
     const float limit = tn_kernel_input(k, 3) ? (float)tn_real_load(k->inputs[3], 0) : 0;
-    int64_t end = 0;
-    for (int64_t i = first_score; i < first_score + box_count; i++)
-        if (!tn_kernel_input(k, 4) || tn_real_load(scores, i) > tn_real_load(k->inputs[4], 0))
-            picks[end++] = i;
-    for (*kept = 0; *kept < most && *kept < end; ++*kept) {
-        int64_t best = *kept;
-        for (int64_t i = best + 1; i < end; i++)
-            if (tn_real_load(scores, picks[i]) > tn_real_load(scores, picks[best]))
-                best = i;
-        const int64_t chosen = picks[best];
-        memmove(picks + *kept + 1, picks + *kept, (size_t)(best - *kept) * sizeof *picks);
-        picks[*kept] = chosen;
-        const box winner = read_box(k, first_box + chosen - first_score);
-        int64_t survivors_end = *kept + 1;
-        for (int64_t i = survivors_end; i < end; i++)
-            if (!(intersection_over_union(winner, read_box(k, first_box + picks[i] - first_score)) >
-                  limit))
-                picks[survivors_end++] = picks[i];
-        TN_TRY(tn_pace(k, work, end));
-        end = survivors_end;
+    uint64_t *heap = (uint64_t *)k->scratch + tn_shape_count(scores);
+    box *winners = (box *)(heap + scores->dims[2]);
+    *kept = 0;
+    for (size_t left = list_candidates(k, first_score, heap); left > 0 && *kept < most; left--) {
+        const uint32_t index = (uint32_t)~tn_heap_pop(heap, left);
+        const box candidate = read_box(k, first_box + index);
+        int64_t rival = 0;
+        while (rival < *kept && !(intersection_over_union(&winners[rival], &candidate) > limit))
+            rival++;
+        TN_TRY(tn_pace(k, work, rival));
+        if (rival == *kept) {
+            winners[*kept] = candidate;
+            picks[(*kept)++] = first_score + index;
+        }
     }
     return TN_OK;
 }
 
+/* A pick for each score, and then a key and a winner for each box. */
 size_t tn_suppression_scratch(const tn_kernel_call *k) {
-    return tn_scratch_size(tn_shape_count(&k->inputs[1]->shape), sizeof(int64_t));
+    const tn_shape *scores = &k->inputs[1]->shape;
+    const int64_t count = tn_shape_count(scores), boxes = count ? scores->dims[2] : 0;
+    const int64_t words_per_box = 1 + sizeof(box) / sizeof(int64_t);
+    return boxes > UINT32_MAX ? SIZE_MAX
+                              : tn_scratch_size(count + boxes * words_per_box, sizeof(int64_t));
 }
 
 tn_status tn_run_suppression(const tn_kernel_call *k) {

@@ -87,6 +87,8 @@ static tn_status resize(const tn_kernel_call *k, size_t output, const tn_shape *
 }
 
 static bool is_zero(const tn_value *x, ptrdiff_t index) {
+    if (x->dtype == TN_BOOL) /* as it nearly always is */
+        return ((const uint8_t *)x->data)[index] == 0;
     return tn_number_order(tn_class_of(x->dtype), tn_number_at(x, index), (tn_number){.u = 0}) == 0;
 }
 
