@@ -35,6 +35,7 @@ if get_option('fuzz') # edges alone: tracing comparisons would make the kernels 
   add_project_arguments(
     '-fsanitize-coverage=inline-8bit-counters,pc-table',
     '-fno-sanitize-recover=all',
+    '-D__SANITIZE_ADDRESS__', # as GCC does; it keeps the kernels quick to compile
     language: 'c',
   )
 endif

@@ -10,23 +10,27 @@
         TEST_INTS(100000), .kind = (pooling)                                                       \
     }
 
-/* Each would take a minute or more. */
+/* Each would take seconds or hours. */
 static const test_case long_nodes[] = {
     {TN_OP_POOL, POOL(TN_POOL_MAX), {"f32[1,300000,1]"}},
     {TN_OP_POOL, POOL(TN_POOL_AVERAGE), {"i8[1,300000,1] {1@0}"}},
     {TN_OP_CONV, NULL, {"f32[1,300000,1]", "f32[1,100000,1]"}},
+    {TN_OP_CONV, &(tn_conv_attrs){.groups = 8}, {"f32[1,2,60000,8]", "f32[8,1,30000,1]"}},
+    {TN_OP_LRN, &(tn_lrn_attrs){1000000, 1, 1, 1}, {"f32[1,1,1000000]"}},
+    {TN_OP_CONV, NULL, {"i8[1,300000,1] {1@0}", "i8[1,100000,1] {1@0}"}, {"i8[] {1@0}"}},
     {TN_OP_HASH_SIGNS, NULL, {"f32[1000,32]", "i32[300000,1]"}},
 };
 
 START_TEST(a_time_limit_stops_a_long_node) {
-    const test_case *row = &long_nodes[_i];
+    const test_case *row = &long_nodes[_i / 2];
     tn_builder *b = test_builder();
     const tn_value *inputs[] = {test_input(b, row->inputs[0]),
                                 row->inputs[1] ? test_input(b, row->inputs[1]) : NULL};
-    const tn_value *y = test_add_node(b, row->op, row->attrs, NULL, inputs, inputs[1] ? 2 : 1);
-    tn_executable *exe = test_compile(test_finish(b, y), "interpreter", NULL);
+    const tn_value *y =
+        test_add_node(b, row->op, row->attrs, row->outputs[0], inputs, inputs[1] ? 2 : 1);
+    tn_executable *exe = test_compile(test_finish(b, y), test_backends[_i % 2], NULL);
     tn_executable_set_timeout(exe, 0.1);
-    /* Only an error from within the node names it. */
+    /* An error that came only after the node would not name it. */
     ASSERT_FAILS(tn_executable_run(exe, &test_error), TN_ERROR_TIMEOUT, "node 0");
 }
 END_TEST
@@ -90,7 +94,7 @@ START_TEST(a_vast_tensor_of_zeros_takes_no_pages_until_it_is_used) {
 END_TEST
 
 TEST_SUITE(limits) {
-    tcase_add_loop_test(tests, a_time_limit_stops_a_long_node, 0, TN_LENGTH(long_nodes));
+    tcase_add_loop_test(tests, a_time_limit_stops_a_long_node, 0, 2 * TN_LENGTH(long_nodes));
     tcase_add_test(tests, a_time_limit_covers_compiling);
     tcase_add_test(tests, a_time_limit_covers_a_trainers_compiling);
     tcase_add_test(tests, memory_is_limited_to_the_machines);

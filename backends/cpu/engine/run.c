@@ -18,8 +18,8 @@ static void run_part(void *context, size_t part, size_t thread) {
 
 static tn_status run_rounds(tn_cpu_planned_step *step, const tn_call *call, tn_error *err) {
     for (uint32_t round = 0; round < step->rounds; round++) {
-        if (round > 0)
-            TN_TRY(call->host->step_done(call, NULL, err));
+        if (round > 0 && call->host->step_done(call, NULL, err) != TN_OK)
+            return call->host->blame(err, step->report.nodes[0]);
         if (step->rounds > 1)
             step->first_part = (size_t)round * step->parts;
         call->host->parallel_for(call, step->parts, run_part, step);

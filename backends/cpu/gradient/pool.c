@@ -74,8 +74,13 @@ static void spread_images(const void *arguments, size_t begin, size_t end, void 
     }
 }
 
+/* A run cannot be stopped within an image, so vast windows are left to the interpreter. */
 static bool accepts(const tn_node *node) {
-    return !tn_node_is_quantized(node);
+    const tn_ints kernel = ((const tn_pool_attrs *)node->attrs)->kernel;
+    size_t taps = 1;
+    for (size_t i = 0; i < kernel.count; i++)
+        taps = tn_cpu_product(taps, (size_t)kernel.items[i]);
+    return !tn_node_is_quantized(node) && taps <= 4096;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {

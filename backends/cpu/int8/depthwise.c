@@ -4,6 +4,7 @@
 #include "cpu/int8/depthwise.h"
 
 enum {
+    MOST_TAPS = 4096,       /* since a run cannot be stopped within a band */
     PIXELS = 4,             /* at once, in the kernel for any window */
     BAND_BYTES = 24 * 1024, /* of pairs and sums, which should stay in L1 */
     PAIR = 2 * TN_PANEL,    /* the numbers in a zipped pixel, or in a pair of taps */
@@ -223,7 +224,7 @@ bool tn_cpu_int8_depthwise_accepts(const tn_node *node) {
         return false;
     const tn_filter filter = tn_filter_resolve(node->attrs, &node->inputs[1]->shape);
     return filter.inputs == 1 && filter.outputs == 1 && filter.groups > 1 &&
-           (!tn_cpu_needs_wide_sums(node) || filter.taps <= MOST_WIDE_TAPS);
+           filter.taps <= (tn_cpu_needs_wide_sums(node) ? MOST_WIDE_TAPS : MOST_TAPS);
 }
 
 tn_status tn_cpu_int8_depthwise_pack(tn_cpu_compiler *compiler, const tn_node *node,

@@ -3,7 +3,8 @@
 #include "cpu/linear/layer.h"
 
 enum {
-    CHUNK_PANELS = 16
+    CHUNK_PANELS = 16,
+    MOST_BAND_ROWS = 768, /* enough to pay for packing; a run cannot be stopped within a band */
 };
 
 typedef struct batched {
@@ -98,7 +99,9 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_value *c = tn_cpu_twin(plan, tn_cpu_result(operation));
     batched sizes = {0};
     const size_t count = describe(&sizes, node->attrs, &a->shape, &b->shape, &c->shape);
-    sizes.band_rows = tn_cpu_divide_up(sizes.rows, count % plan->threads ? plan->threads : 1);
+    const size_t shares = count % plan->threads ? plan->threads : 1;
+    sizes.band_rows = tn_cpu_divide_up(
+        sizes.rows, tn_cpu_round_up(tn_cpu_divide_up(sizes.rows, MOST_BAND_ROWS), shares));
     sizes.bands = tn_cpu_divide_up(sizes.rows, sizes.band_rows);
     const size_t chunk = tn_cpu_min(sizes.columns, TN_LANES * TN_CPU_GEMM_VECTORS * CHUNK_PANELS);
     const tn_cpu_step step = {

@@ -155,7 +155,7 @@ static tn_status plan_layer(tn_cpu_plan *plan, const tn_cpu_form *f, tn_cpu_stag
     if (f->outputs > 1)
         TN_TRY(plan_repetition(plan, stage, f->outputs));
     const size_t channels = f->groups * f->outputs, lines = tn_cpu_line_count(f);
-    const bool cuts = f->y.output == 1 || f->x.output > UINT16_MAX;
+    const bool cuts = f->y.output == 1 || tn_cpu_product(f->x.output, f->x.kernel) > UINT16_MAX;
     const size_t pieces = cuts ? tn_cpu_max(f->x.output / PIECE_PIXELS, 1) : 1;
     const size_t vectors = lines * f->x.output * tn_cpu_divide_up(channels, TN_LANES);
     stage->step = (tn_cpu_step){

@@ -161,7 +161,9 @@ static size_t adjacent_taps(const tn_cpu_form *f) {
 
 static void choose_blocks(direct *d, const tn_cpu_form *f) {
     const size_t channels = f->groups * f->inputs;
-    const size_t halo = tn_cpu_axis_span(&f->x, 1) / f->x.stride;
+    /* A piece should outweigh its halo, but a run cannot be stopped within one. */
+    const size_t halo = tn_cpu_min(tn_cpu_axis_span(&f->x, 1) / f->x.stride,
+                                   f->x.kernel > BLOCK_PIXELS ? BLOCK_PIXELS : SIZE_MAX);
     const bool cuts = f->x.output > BLOCK_PIXELS || f->y.output == 1;
     d->pieces = cuts ? tn_cpu_max(f->x.output / tn_cpu_max(PIECE_PIXELS, halo), 1) : 1;
     d->piece_pixels = tn_cpu_divide_up(f->x.output, d->pieces);

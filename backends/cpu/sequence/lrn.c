@@ -45,10 +45,11 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
-/* The logarithm needs a base that is not negative. */
+/* The logarithm needs a base that is not negative, and a pixel must not take long. */
 static bool accepts(const tn_node *node) {
     const tn_lrn_attrs *attrs = node->attrs;
-    return tn_cpu_all_f32(node) && attrs->bias >= 0 && attrs->alpha >= 0 && attrs->beta != 0;
+    return tn_cpu_all_f32(node) && attrs->bias >= 0 && attrs->alpha >= 0 && attrs->beta != 0 &&
+           attrs->size <= 1024;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {

@@ -5,7 +5,8 @@
 #include "cpu/tensor/fold.h"
 
 enum {
-    BLOCK_ELEMENTS = 2048 /* of an input row */
+    BLOCK_ELEMENTS = 2048, /* of an input row */
+    BLOCK_TERMS = 1 << 24, /* at most, since a run cannot be stopped within a block */
 };
 
 typedef struct pool_arguments {
@@ -159,7 +160,9 @@ static void choose_blocks(pool_arguments *a) {
     const tn_window_axis *along = &a->window.axes[2];
     const size_t span = (size_t)tn_window_span(along), stride = (size_t)along->stride;
     const size_t columns = tn_cpu_max(BLOCK_ELEMENTS / a->channels, tn_cpu_product(span, 4));
-    a->blocks = tn_cpu_divide_up((size_t)along->output, tn_cpu_max(columns / stride, 1));
+    const size_t most = BLOCK_TERMS / tn_cpu_product((size_t)along->kernel, a->channels);
+    a->blocks =
+        tn_cpu_divide_up((size_t)along->output, tn_cpu_max(tn_cpu_min(columns / stride, most), 1));
     a->block = tn_cpu_divide_up((size_t)along->output, a->blocks);
     a->line = tn_cpu_min((a->block - 1) * stride + span, (size_t)along->input) * a->channels;
     const int64_t room = along->input + along->before - (int64_t)span;

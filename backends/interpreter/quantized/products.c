@@ -97,6 +97,7 @@ tn_status tn_quantized_conv(const tn_kernel_call *k) {
     const tn_window_axis *axes = p.window.axes;
     const size_t image = (size_t)(axes[0].input * axes[1].input * axes[2].input) * p.channels;
     const size_t channels = (size_t)y->shape.dims[y->shape.rank - 1];
+    int64_t work = 0;
     for (size_t channel = 0; channel < channels; channel++) {
         const tn_channel_scale scale = tn_requantizer_channel(&requantizer, channel);
         const int64_t bias = biases ? tn_value_integer(biases, channel) : 0;
@@ -114,9 +115,9 @@ tn_status tn_quantized_conv(const tn_kernel_call *k) {
                     for (at[2] = 0; at[2] < axes[2].output; at[2]++, to += channels) {
                         const int64_t sum = add_bias(window_sum(&p, at), bias);
                         tn_store(y, to, tn_requantize(&requantizer, &scale, sum));
+                        TN_TRY(tn_pace(k, &work, p.filter.taps * p.filter.inputs));
                     }
         }
-        TN_TRY(k->call->host->step_done(k->call, NULL, k->err));
     }
     return TN_OK;
 }
