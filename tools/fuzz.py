@@ -79,8 +79,8 @@ def seeds(target: str, folders: list[Path]) -> Iterator[bytes]:
 def convert_to_json(folders: list[Path], into: Path) -> None:
     for index, path in enumerate(path for folder in folders for path in sorted(folder.rglob("*"))):
         if path.suffix in TARGETS["tflite"] and path.stat().st_size <= LARGEST_INPUT:
-            command = [ROOT / "build/tenon", "convert", path, "-o", into / f"{index}.json"]
-            subprocess.run(command, capture_output=True)
+            command = [f"{ROOT}/build/tenon", "convert", str(path), "-o", f"{into}/{index}.json"]
+            subprocess.run(command, check=False, capture_output=True)
 
 
 def make_seeds(targets: list[str]) -> None:
@@ -88,7 +88,9 @@ def make_seeds(targets: list[str]) -> None:
     with tempfile.TemporaryDirectory() as made:
         command = ["meson", "test", "-C", str(ROOT / "build"), *SEEDING_TESTS]
         # Saving upsets the tests that count allocations, so their verdict is of no use here.
-        subprocess.run(command, env=os.environ | {"TENON_TEST_SEEDS": made}, capture_output=True)
+        subprocess.run(
+            command, check=False, env=os.environ | {"TENON_TEST_SEEDS": made}, capture_output=True
+        )
         shared = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared"))
         convert_to_json([Path(made), shared], Path(made))
         for weights in Path(made).glob("*.safetensors"):  # a seed is one file
@@ -110,7 +112,7 @@ def fuzz(target: str, limit: list[str], corpus: Path) -> bool:
     command += ["-entropic=0"]  # that schedule's bookkeeping takes longer than the targets do
     command += [str(corpus / target), str(BUILD / "seeds" / target)]
     with log.open("w") as output:
-        status = subprocess.run(command, stderr=output, cwd=findings).returncode
+        status = subprocess.run(command, check=False, stderr=output, cwd=findings).returncode
     text = log.read_text(errors="replace")
     if status:
         print(f"{target}: FAILED; the input is in {findings}\n{text[-5000:]}", flush=True)

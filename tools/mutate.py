@@ -47,7 +47,7 @@ def damage(model: Path, chance: random.Random) -> bytes:
 
 def outcome(command: list[str]) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, timeout=HANG_SECONDS)
+        done = subprocess.run(command, check=False, capture_output=True, timeout=HANG_SECONDS)
     except subprocess.TimeoutExpired:
         return "FAIL: a hang"
     if done.returncode == 0:

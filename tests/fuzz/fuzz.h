@@ -34,7 +34,7 @@ const char *fuzz_path(const char *name);
 const char *fuzz_write(const char *name, tn_bytes contents);
 
 /* Compiles for this backend, and runs at two shapes on made-up inputs. */
-void fuzz_run(const tn_model *model, const char *backend);
+void fuzz_run(const tn_model *model, const char *spec);
 
 /* Takes steps on made-up examples. */
 void fuzz_train(tn_trainer *trainer, const tn_model *model);

@@ -261,8 +261,9 @@ size_t fuzz_mutate_json(uint8_t *data, size_t size, size_t capacity) {
     if (root && root->child) {
         mutate_container(root, 0);
         char *text = cJSON_PrintUnformatted(root);
-        if (strlen(text) <= capacity)
-            memcpy(data, text, size = strlen(text));
+        size = strlen(text) < capacity ? strlen(text) : 0;
+        if (size)
+            memcpy(data, text, size + 1);
         cJSON_free(text);
     }
     cJSON_Delete(root);

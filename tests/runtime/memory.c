@@ -125,16 +125,6 @@ static const char *const swept_models[] = {
     "onnx-backend/node/test_loop13_seq/model.onnx",
 };
 
-/* Each step that fails is tried again, since a failure must leave its objects usable. */
-#define RETRIED(call)                                                                              \
-    do {                                                                                           \
-        const tn_status first_try = (call);                                                        \
-        if (first_try != TN_OK) {                                                                  \
-            ASSERT_FAILS(first_try, TN_ERROR_MEMORY, "memory");                                    \
-            ASSERT_OK(call);                                                                       \
-        }                                                                                          \
-    } while (0)
-
 static void load_compile_and_run(const char *path) {
     tn_model *model;
     tn_executable *exe;

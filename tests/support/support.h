@@ -54,6 +54,16 @@ size_t test_allocations(void);
 /* Makes its allocation number `index`, counted from now, fail. SIZE_MAX makes none fail. */
 void test_fail_allocation(size_t index);
 
+/* Tries a call again if it runs out of memory, since a failure must leave its objects usable. */
+#define RETRIED(call)                                                                              \
+    do {                                                                                           \
+        const tn_status first_try = (call);                                                        \
+        if (first_try != TN_OK) {                                                                  \
+            ASSERT_FAILS(first_try, TN_ERROR_MEMORY, "memory");                                    \
+            ASSERT_OK(call);                                                                       \
+        }                                                                                          \
+    } while (0)
+
 /* The process's memory, as the system counts it. */
 typedef struct test_pages {
     long mapped, resident;

@@ -246,24 +246,32 @@ START_TEST(a_step_allocates_nothing) {
 }
 END_TEST
 
+static float train_with_retries(const tn_model *model, const tn_train_options *options,
+                                const tn_examples *examples) {
+    const char *path = test_temporary_path("state");
+    tn_trainer *trainer;
+    RETRIED(tn_trainer_create(model, options, &trainer, &test_error));
+    RETRIED(tn_trainer_step(trainer, examples, NULL, &test_error));
+    RETRIED(tn_trainer_fit(trainer, examples, examples, 1, NULL, NULL, &test_error));
+    RETRIED(tn_trainer_checkpoint(trainer, path, &test_error));
+    RETRIED(tn_trainer_restore(trainer, path, &test_error));
+    const float weight = tn_trainer_weight(trainer, 0)->values[0];
+    ck_assert_uint_eq(tn_trainer_progress(trainer)->steps, 2);
+    tn_trainer_release(trainer);
+    return weight;
+}
+
 START_TEST(any_allocation_may_fail) {
     const tn_model *model = small_classifier("f32[?,4]");
     const tn_examples *examples = examples_of("f32[5,4] random", "i32[5] random 0 2");
-    const char *path = test_temporary_path("state");
-    tn_backend *backend = test_backend("interpreter");
+    tn_backend *backend = test_backend(test_backends[_i]);
     const tn_train_options options = {
         sizeof options, &(tn_compile_options){sizeof(tn_compile_options), &backend, 1}};
-    tn_status status = TN_ERROR_MEMORY;
-    for (size_t index = 0; status != TN_OK; index++) {
-        tn_trainer *trainer;
-        test_fail_allocation(index);
-        status = tn_trainer_create(model, &options, &trainer, &test_error);
-        status = status ? status
-                        : tn_trainer_fit(trainer, examples, examples, 1, NULL, NULL, &test_error);
-        status = status ? status : tn_trainer_checkpoint(trainer, path, &test_error);
-        status = status ? status : tn_trainer_restore(trainer, path, &test_error);
-        tn_trainer_release(trainer);
-        ck_assert_msg(status == TN_OK || status == TN_ERROR_MEMORY, "%s", test_error.message);
+    const size_t before = test_allocations();
+    const float expected = train_with_retries(model, &options, examples);
+    for (size_t i = 0, count = test_allocations() - before; i < count; i++) {
+        test_fail_allocation(i);
+        ck_assert_float_eq(train_with_retries(model, &options, examples), expected);
     }
     test_fail_allocation(SIZE_MAX);
 }
@@ -282,5 +290,5 @@ TEST_SUITE(steps) {
     test_add_for_each_backend(tests, an_update_that_ruins_the_loss_is_undone);
     test_add_for_each_backend(tests, a_batch_with_a_nan_changes_nothing);
     tcase_add_test(tests, a_step_allocates_nothing);
-    tcase_add_test(tests, any_allocation_may_fail);
+    test_add_for_each_backend(tests, any_allocation_may_fail);
 }
