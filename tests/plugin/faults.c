@@ -63,6 +63,8 @@ static const struct {
 };
 
 START_TEST(a_planted_fault_is_caught_and_saved) {
+    /* Or AddressSanitizer would see a write past the workspace before the tool does. */
+    setenv("ASAN_OPTIONS", "allow_user_poisoning=0:exitcode=99", 1);
     find_test_plugins();
     const char *backend = test_format("faulty:fault=%s", planted[_i].fault);
     const char *folder = test_temporary_path("failures");
