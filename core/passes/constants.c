@@ -40,7 +40,7 @@ static int64_t excess_bytes(const tn_node *node) {
 }
 
 static double element_count(const tn_value *value) {
-    return value && tn_shape_count(&value->shape) > 0 ? (double)tn_value_count(value) : 0;
+    return value ? (double)tn_value_count(value) : 0;
 }
 
 /* Roughly, the elements that evaluating a node visits. */

@@ -44,7 +44,7 @@ tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, 
 
 tn_status tn_program_poll(const tn_program *program, tn_error *err) {
     const double limit = program->options.timeout;
-    if (program->compile_start && (double)(tn_clock() - program->compile_start) > limit * 1e9)
+    if (limit > 0 && (double)(tn_clock() - program->compile_start) > limit * 1e9)
         return tn_fail(err, TN_ERROR_TIMEOUT, "compiling passed its time limit of %g seconds",
                        limit);
     return TN_OK;
@@ -162,8 +162,7 @@ static tn_status compile_plan(tn_plan *plan, tn_error *err) {
 }
 
 #if TN_BUILD_PASSES
-/* Whether the backend turns down a layer in f16 or bf16, which would leave it to the interpreter.
- */
+/* Whether the backend would leave a layer in f16 or bf16 to the interpreter. */
 static bool declines_halves(tn_backend *backend, const tn_graph *graph, tn_error *reason) {
     for (size_t n = 0; n < graph->node_count; n++) {
         const tn_node *node = graph->nodes[n];
@@ -218,9 +217,8 @@ tn_status tn_program_create(const tn_model *model, const tn_compile_options *opt
     atomic_init(&made->references, 1);
     made->runtime = tn_runtime_retain(model->runtime);
     made->heap = model->heap;
-    made->compile_start = options->timeout > 0 ? tn_clock() : 0;
+    made->compile_start = tn_clock();
     const tn_status status = build(made, model, options, err);
-    made->compile_start = 0;
     if (status == TN_OK)
         *program = made;
     else

@@ -84,7 +84,7 @@ struct tn_program {
     tn_plan *main;
     tn_plan *plans;
     uint32_t last_version;  /* given to a constant */
-    uint64_t compile_start; /* 0 unless it is being compiled under a time limit */
+    uint64_t compile_start; /* by tn_clock */
 };
 
 /* In all of these `err` must not be NULL, since plugins are called with it. */
@@ -94,7 +94,7 @@ tn_status tn_program_create(const tn_model *model, const tn_compile_options *opt
 tn_program *tn_program_retain(tn_program *program);
 void tn_program_release(tn_program *program);
 
-/* Fails once compiling is out of time. */
+/* While compiling: fails once that is out of time. */
 tn_status tn_program_poll(const tn_program *program, tn_error *err);
 
 /* The error lists the keys that there are. */

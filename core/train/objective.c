@@ -61,9 +61,10 @@ static tn_status read_weights(const tn_trainer *t, tn_model *model, tn_error *er
 }
 
 static tn_status simplify(const tn_trainer *t, tn_model *model, tn_error *err) {
-    tn_program folder = {.runtime = model->runtime, .heap = model->heap};
-    folder.options.timeout = t->compile.timeout;
-    folder.compile_start = t->compile.timeout > 0 ? tn_clock() : 0;
+    tn_program folder = {.runtime = model->runtime,
+                         .heap = model->heap,
+                         .options.timeout = t->compile.timeout,
+                         .compile_start = tn_clock()};
     TN_TRY(tn_graph_infer(model->main, err));
     const tn_status status =
         tn_passes_run(model->main, &(tn_pass_options){NULL, tn_fold_node, &folder}, err);

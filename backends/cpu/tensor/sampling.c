@@ -168,22 +168,27 @@ static taps find_bin_taps(const tn_roi_attrs *attrs, tn_extent bin, tap *room) {
     return list;
 }
 
+/* Scales a region's edges, and returns its batch entry. */
+static int64_t read_region(const sampling *s, size_t region, float edges[4]) {
+    for (size_t i = 0; i < 4; i++)
+        edges[i] = s->places[4 * region + i] * ((const tn_roi_attrs *)s->attrs)->scale;
+    return tn_load_integer(s->entry_type, s->entries, region);
+}
+
 static void align_regions(const void *arguments, size_t begin, size_t end, void *scratch) {
     const sampling *s = arguments;
     const tn_roi_attrs *attrs = s->attrs;
     for (size_t line = begin; line < end; line++) {
         const size_t region = line / (size_t)attrs->height;
-        const size_t entry = (size_t)tn_load_integer(s->entry_type, s->entries, region);
         float edges[4];
-        for (size_t i = 0; i < 4; i++)
-            edges[i] = s->places[4 * region + i] * attrs->scale;
+        const int64_t entry = read_region(s, region, edges);
         const tn_extent y = tn_roi_bin(attrs, edges[1], edges[3], (int64_t)line % attrs->height,
                                        attrs->height, (int64_t)s->height);
         const taps rows = find_bin_taps(attrs, y, scratch);
         for (int64_t i = 0; i < attrs->width; i++) {
             const tn_extent x =
                 tn_roi_bin(attrs, edges[0], edges[2], i, attrs->width, (int64_t)s->width);
-            blend(s, entry, rows, find_bin_taps(attrs, x, rows.items + rows.count),
+            blend(s, (size_t)entry, rows, find_bin_taps(attrs, x, rows.items + rows.count),
                   line * (size_t)attrs->width + (size_t)i);
         }
     }
@@ -196,10 +201,8 @@ static tn_status check_regions(const void *arguments, const tn_host *host, tn_er
         4, {(int64_t)s->batch, (int64_t)s->height, (int64_t)s->width, (int64_t)s->channels}};
     for (size_t region = 0; region < s->items / (size_t)attrs->height; region++) {
         float edges[4];
-        for (size_t i = 0; i < 4; i++)
-            edges[i] = s->places[4 * region + i] * attrs->scale;
-        TN_TRY(tn_roi_check(host, &shape, region,
-                            tn_load_integer(s->entry_type, s->entries, region), edges, err));
+        const int64_t entry = read_region(s, region, edges);
+        TN_TRY(tn_roi_check(host, &shape, region, entry, edges, err));
     }
     return TN_OK;
 }

@@ -45,12 +45,14 @@ tn_status tn_quantized_pool(const tn_kernel_call *k) {
         .channels = (size_t)x->shape.dims[x->shape.rank - 1],
     };
     const size_t image = tn_value_count(x) / (size_t)x->shape.dims[0];
+    int64_t work = 0;
     for (size_t to = 0, count = tn_value_count(y); to < count; to += p.channels) {
         tn_taps taps[TN_MAX_SPATIAL];
         const size_t batch = tn_taps_of_pixel(&p.window, to / p.channels, taps);
         for (size_t channel = 0; channel < p.channels; channel++)
             tn_store(y, to + channel, pool_window(&p, batch * image + channel, taps));
-        TN_TRY(k->call->host->step_done(k->call, NULL, k->err));
+        TN_TRY(
+            tn_pace(k, &work, taps[0].count * taps[1].count * taps[2].count * (int64_t)p.channels));
     }
     return TN_OK;
 }
