@@ -23,10 +23,9 @@ typedef struct scoring {
     bool regrouped; /* whether any step reshapes */
 } scoring;
 
-/* Selecting a number this low is the same as adding it. */
-static bool is_abyss(const tn_value *value) {
+static bool hides(const tn_value *value) {
     double number;
-    return tn_read_scalar(value, &number) && number <= -1e30;
+    return tn_read_scalar(value, &number) && number <= TN_HIDING_MASK;
 }
 
 /* Whether it changes only the leading axes, as between [B * H, S, T] and [B, H, S, T]. */
@@ -44,7 +43,7 @@ static bool carries_scores(const tn_node *node, size_t side) {
     if (regroups(node))
         return side == 0;
     if (node->op == TN_OP_SELECT)
-        return side > 0 && is_abyss(node->inputs[3 - side]);
+        return side > 0 && hides(node->inputs[3 - side]);
     return node->op == TN_OP_ADD || tn_scaled_operand(node, &factor) == node->inputs[side];
 }
 
@@ -95,34 +94,52 @@ static tn_value *emit_regrouped(tn_rewriter *r, tn_value *mask, const tn_shape *
     return tn_emit_reshape(r, mask, &result);
 }
 
-/* Sums the steps' masks, and multiplies `scale` by their factors. */
-static bool emit_mask(tn_rewriter *r, const scoring *s, double *scale, tn_value **mask) {
+/* A step's mask or condition, in a shape that suits the product of q and k. */
+static tn_value *emit_step_operand(tn_rewriter *r, const scoring *s, size_t step, size_t index) {
+    tn_value *operand = s->steps[step]->inputs[index];
+    const tn_value *scores = s->steps[step]->inputs[s->sides[step]];
+    if (!fits_scores(operand, scores))
+        return NULL;
+    return s->regrouped ? emit_regrouped(r, operand, &scores->shape, &s->product->outputs[0]->shape)
+                        : operand;
+}
+
+/* The mask is what the steps make of scores of 0, in their own order, so that it overflows just
+ * where they do. Their factors go into the scale. */
+static bool emit_mask(tn_rewriter *r, const scoring *s, tn_attention_attrs *attrs,
+                      tn_value **mask) {
     tn_emitter *e = &r->e;
-    for (size_t i = 0; i < s->count; i++) {
+    double scale = 1, highest_fill = -INFINITY, number;
+    for (size_t i = s->count; i-- > 0;) {
         const tn_node *node = s->steps[i];
-        double factor = 1;
-        if (regroups(node) || tn_scaled_operand(node, &factor)) {
-            *scale *= factor;
+        const size_t side = s->sides[i];
+        if (regroups(node))
+            continue;
+        if (tn_scaled_operand(node, &number)) {
+            if (*mask && !(number > 0))
+                return false;
+            scale *= number;
+            highest_fill *= *mask ? number : 1;
+            *mask = *mask ? TN_EMIT(e, MUL, NULL, *mask, tn_emit_scalar(e, TN_F32, number)) : NULL;
             continue;
         }
-        tn_value *term = node->inputs[node->op == TN_OP_ADD ? 1 - s->sides[i] : 0];
-        if (node->op == TN_OP_SELECT) {
-            tn_value *inputs[] = {term, node->inputs[1], node->inputs[2]};
-            inputs[s->sides[i]] = tn_emit_scalar(e, TN_F32, 0);
-            term = tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
+        tn_value *operand = emit_step_operand(r, s, i, node->op == TN_OP_ADD ? 1 - side : 0);
+        if (!operand)
+            return false;
+        if (node->op == TN_OP_ADD) {
+            *mask = *mask ? TN_EMIT(e, ADD, NULL, *mask, operand) : operand;
+            continue;
         }
-        const tn_value *scores = node->inputs[s->sides[i]];
-        if (!fits_scores(term, scores) || !(*scale > 0))
-            return false;
-        if (s->regrouped)
-            term = emit_regrouped(r, term, &scores->shape, &s->product->outputs[0]->shape);
-        if (!term)
-            return false;
-        if (*scale != 1)
-            term = TN_EMIT(e, MUL, NULL, term, tn_emit_scalar(e, TN_F32, *scale));
-        *mask = *mask ? TN_EMIT(e, ADD, NULL, term, *mask) : term;
+        tn_value *inputs[3] = {operand};
+        tn_read_scalar(node->inputs[3 - side], &number);
+        inputs[side] = *mask ? *mask : tn_emit_scalar(e, TN_F32, 0);
+        inputs[3 - side] = tn_emit_scalar(e, TN_F32, number);
+        *mask = tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
+        highest_fill = fmax(highest_fill, number);
+        attrs->masking = TN_MASKING_SELECTED;
     }
-    return isnormal((float)*scale);
+    attrs->scale = (float)(attrs->scale * scale);
+    return isnormal(attrs->scale) && highest_fill <= TN_HIDING_MASK;
 }
 
 static tn_value *emit_flipped(tn_rewriter *r, tn_value *x, bool flip) {
@@ -187,14 +204,13 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
     const int32_t rank = weights->shape.rank;
     tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
              *mask = NULL;
-    double scale = along->beta;
+    tn_attention_attrs attrs = {.scale = along->beta, .masking = TN_MASKING_ADDED};
     if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
-        !emit_mask(r, &s, &scale, &mask))
+        !emit_mask(r, &s, &attrs, &mask) || (mask && along->beta != 1))
         return false;
     q = emit_flipped(r, q, inner->transpose_a);
     k = emit_flipped(r, k, !inner->transpose_b);
     v = emit_flipped(r, v, outer->transpose_b);
-    const tn_attention_attrs attrs = {.scale = (float)scale};
     tn_value *y = TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask);
     return tn_replace(r, node, guarded ? emit_guard(r, y, v) : y);
 }

@@ -17,6 +17,9 @@ typedef struct tn_bytes {
     size_t size;
 } tn_bytes;
 
+/* See tn_masking. */
+#define TN_HIDING_MASK (-1e30F)
+
 typedef enum tn_op {
     TN_OP_NONE = 0,
 #define TN_OP(number, ID, ...) TN_OP_##ID = (number),

@@ -100,6 +100,16 @@ static const script_row attention[] = {
     {HEADS
      "c = const bool[3,3] 1 0 0 1 1 0 1 1 1; s = MatMul(q, k); s = Select(c, s, -3e38);" WEIGH,
      "Attention"},
+    /* A score that two masks hide stays finite, and one that is NaN is hidden too. */
+    {HEADS "c = const bool[3,3] 1 0 0 1 1 0 1 1 1; d = const bool[3] 0 0 1; s = MatMul(q, k);"
+           "s = Select(c, s, -3.4e38); s = Select(d, s, -3.4e38);" WEIGH,
+     "Attention"},
+    {"q = input f32[1,3,1]; k = const f32[1,1,3] 1 nan inf; v = input f32[1,3,2];"
+     "c = const bool[3] 0 1 1; s = MatMul(q, k); s = Select(c, -inf, s); p = Softmax(s);"
+     "y = MatMul(p, v);",
+     "Attention"},
+    /* A row that is wholly masked has equal weights, or NaN. */
+    {HEADS "m = const f32[3,1] -1e9 -inf 0; s = MatMul(q, k); s = Add(s, m);" WEIGH, "Attention"},
     {"q = input f32[2,3,4]; k = input f32[1,5,4]; v = input f32[1,5,2]; s = MatMul(q, k) "
      "transpose_b=1;"
      "p = Softmax(s); y = MatMul(p, v);",

@@ -41,13 +41,15 @@ tn_cpu_head tn_cpu_head_at(const tn_cpu_attention *a, size_t index) {
 
 /* ---- One query at a time ---- */
 
-/* Scales a query's scores, and adds its mask. */
-static void adjust(float *scores, size_t keys, float scale, const float *mask, bool varies) {
+/* Scales a query's scores, and applies its mask. */
+static void adjust(const tn_cpu_attention *a, float *scores, size_t keys, const float *mask,
+                   bool varies) {
     const vf32 uniform = vf32_splat(mask ? *mask : 0);
     for (size_t i = 0; i < keys; i += TN_LANES) {
         const size_t rest = keys - i;
         const vf32 addend = mask && varies ? vf32_load_upto(mask + i, rest) : uniform;
-        vf32_store_upto(scores + i, vf32_load_upto(scores + i, rest) * scale + addend, rest);
+        const vf32 scaled = vf32_load_upto(scores + i, rest) * a->scale;
+        vf32_store_upto(scores + i, vf32_masked(scaled, addend, a->masking), rest);
     }
 }
 
@@ -79,15 +81,16 @@ static void attend(const tn_cpu_attention *a, const tn_cpu_head *h, size_t query
     else
         tn_cpu_gemm_run_narrow(&(tn_cpu_gemm){h->k, h->k_stride, h->q + query * a->q.time_stride,
                                               scores, 1, keys, 1, a->q.depth});
-    adjust(scores, keys, a->scale, h->mask ? h->mask + query * h->mask_query_stride : NULL,
+    adjust(a, scores, keys, h->mask ? h->mask + query * h->mask_query_stride : NULL,
            h->mask_key_stride);
-    const float sum = tn_cpu_row_exp(scores, scores, keys, tn_cpu_row_peak(scores, keys));
+    const float peak = tn_cpu_row_peak(scores, keys);
+    const float sum = tn_cpu_row_exp(scores, scores, keys, peak == -INFINITY ? 0 : peak);
     size_t i = 0;
     for (; i + wide <= depth; i += wide)
         mix(y + i, scores, h->v + i, h->v_stride, keys, MIX_VECTORS, TN_LANES);
     for (; i < depth; i += TN_LANES)
         mix(y + i, scores, h->v + i, h->v_stride, keys, 1, depth - i);
-    tn_cpu_row_rescale(y, y, depth, 0, 1 / sum);
+    tn_cpu_row_rescale(y, y, depth, 0, vf32_normalizer(vf32_splat(sum), a->masking)[0]);
 }
 
 static void run_queries(const void *arguments, size_t begin, size_t end, void *scratch) {
@@ -142,6 +145,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .shape = &y->shape,
         .scale = attrs->scale,
         .causal = attrs->causal,
+        .masking = (tn_masking)attrs->masking,
     };
     repeat_to(&sizes.q, sizes.y.length);
     repeat_to(&sizes.k, sizes.v.length);

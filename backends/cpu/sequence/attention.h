@@ -23,7 +23,18 @@ typedef struct tn_cpu_attention {
     size_t mask_strides[TN_MAX_RANK]; /* along [..., H, S, T] */
     float scale;
     bool causal;
+    tn_masking masking;
 } tn_cpu_attention;
+
+TN_INLINE vf32 vf32_masked(vf32 scores, vf32 mask, tn_masking masking) {
+    return masking == TN_MASKING_SELECTED ? vf32_select(mask <= TN_HIDING_MASK, mask, scores + mask)
+                                          : scores + mask;
+}
+
+/* What a query's weights are multiplied by. Their sum is 0 only if it may see no key. */
+TN_INLINE vf32 vf32_normalizer(vf32 sums, tn_masking masking) {
+    return masking == TN_MASKING_GUARDED ? vf32_select(sums == 0, sums, 1 / sums) : 1 / sums;
+}
 
 /* The matrices of one head, with the floats between their rows. */
 typedef struct tn_cpu_head {

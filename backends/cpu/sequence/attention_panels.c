@@ -54,6 +54,7 @@ TN_INLINE void score(panel *p, size_t vectors) {
     const tn_cpu_head *h = &p->head;
     const size_t keys = p->keys, depth = p->attention->k.depth;
     const bool masked_by_query = h->mask && h->mask_query_stride;
+    const tn_masking masking = p->attention->masking;
     float *scores = p->scores;
     vi32 lanes;
     EACH(i, TN_LANES) lanes[i] = (int32_t)i;
@@ -67,9 +68,15 @@ TN_INLINE void score(panel *p, size_t vectors) {
         }
         accumulate(sums, rows, 1, p->queries, depth, vectors);
         if (masked_by_query) {
-            EACH_SUM(r, v) sums[r][v] += vf32_load(place(scores, index[r], v, vectors));
+            EACH_SUM(r, v) {
+                const vf32 mask = vf32_load(place(scores, index[r], v, vectors));
+                sums[r][v] = vf32_masked(sums[r][v], mask, masking);
+            }
         } else if (h->mask) {
-            EACH_SUM(r, v) sums[r][v] += h->mask[(p->key + index[r]) * h->mask_key_stride];
+            EACH_SUM(r, v) {
+                const float mask = h->mask[(p->key + index[r]) * h->mask_key_stride];
+                sums[r][v] = vf32_masked(sums[r][v], vf32_splat(mask), masking);
+            }
         }
         if (p->attention->causal && p->key + row + TILE_ROWS > p->first) {
             EACH_SUM(r, v) {
@@ -149,7 +156,7 @@ static const struct {
 static void write_result(panel *p, size_t vectors) {
     const tn_cpu_sequence *y = &p->attention->y;
     for (size_t v = 0; v < vectors; v++) {
-        const vf32 factor = 1 / p->sums[v];
+        const vf32 factor = vf32_normalizer(p->sums[v], p->attention->masking);
         const size_t queries = tn_cpu_min(p->count - v * TN_LANES, TN_LANES);
         float *to = p->head.y + (p->first + v * TN_LANES) * y->time_stride;
         for (size_t row = 0; row < y->depth; row += TN_LANES) {
@@ -216,14 +223,14 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     p.result = p.queries + a->q.depth * MOST_QUERIES;
     float *keys = p.result + (a->v.depth + TILE_ROWS) * MOST_QUERIES;
     float *values = keys + gathered_count(a, &a->k);
-    const float *gathered = NULL;
+    tn_cpu_head gathered = {0};
     for (size_t item = begin; item < end; item++) {
         p.head = tn_cpu_head_at(a, item / panels);
         if (gathers(a)) {
-            if (gathered != p.head.k) {
+            if (gathered.k != p.head.k || gathered.v != p.head.v) {
                 gather_rows(&a->k, p.head.k, keys);
                 gather_rows(&a->v, p.head.v, values);
-                gathered = p.head.k;
+                gathered = p.head;
             }
             p.head.k = keys;
             p.head.v = values;

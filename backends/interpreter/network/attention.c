@@ -35,8 +35,9 @@ static int64_t row_start(const attention *a, const sequence *s, query at, int64_
     return start + (s->length == 1 ? 0 : time * s->time_stride);
 }
 
-/* Adds the mask's row for this query to its scores. */
-static void add_mask(const tn_kernel_call *k, query at, double *scores, int64_t keys) {
+/* Applies the mask's row for this query to its scores. A sum is rounded as f32 arithmetic rounds
+ * it, since models count on a large mask to swallow the score. */
+static void apply_mask(const tn_kernel_call *k, query at, double *scores, int64_t keys) {
     const tn_value *mask = k->inputs[3];
     const tn_shape *shape = &k->outputs[0]->shape;
     int64_t index[TN_MAX_RANK] = {0}, start = 0;
@@ -49,14 +50,23 @@ static void add_mask(const tn_kernel_call *k, query at, double *scores, int64_t 
         start = start * dim + (dim == 1 ? 0 : index[shape->rank - mask->shape.rank + axis]);
     }
     const bool spreads = mask->shape.rank == 0 || mask->shape.dims[mask->shape.rank - 1] == 1;
-    for (int64_t t = 0; t < keys; t++)
-        scores[t] += tn_real_load(mask, start + (spreads ? 0 : t));
+    const bool selects = ((const tn_attention_attrs *)k->attrs)->masking == TN_MASKING_SELECTED;
+    for (int64_t t = 0; t < keys; t++) {
+        const double element = tn_real_load(mask, start + (spreads ? 0 : t));
+        const double sum = selects && element <= TN_HIDING_MASK ? element : scores[t] + element;
+        scores[t] = mask->dtype == TN_F64 ? sum : (float)sum;
+    }
 }
 
-static void softmax(double *scores, int64_t count) {
+static void softmax(double *scores, int64_t count, bool guarded) {
     double largest = -INFINITY, sum = 0;
     for (int64_t t = 0; t < count; t++)
         largest = tn_real_max(largest, scores[t]);
+    if (guarded && largest == -INFINITY) {
+        for (int64_t t = 0; t < count; t++)
+            scores[t] = 0;
+        return;
+    }
     for (int64_t t = 0; t < count; t++) {
         scores[t] = exp(scores[t] - largest);
         sum += scores[t];
@@ -66,8 +76,8 @@ static void softmax(double *scores, int64_t count) {
 }
 
 static void attend(const tn_kernel_call *k, const attention *a, query at) {
-    const bool causal = ((const tn_attention_attrs *)k->attrs)->causal;
-    const int64_t keys = causal && at.time < a->v.length ? at.time + 1 : a->v.length;
+    const tn_attention_attrs *attrs = k->attrs;
+    const int64_t keys = attrs->causal && at.time < a->v.length ? at.time + 1 : a->v.length;
     const int64_t q_row = row_start(a, &a->q, at, at.time), k_first = row_start(a, &a->k, at, 0);
     double *scores = k->scratch;
     for (int64_t t = 0; t < keys; t++) {
@@ -78,8 +88,8 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
         scores[t] = a->scale * sum;
     }
     if (tn_kernel_input(k, 3))
-        add_mask(k, at, scores, keys);
-    softmax(scores, keys);
+        apply_mask(k, at, scores, keys);
+    softmax(scores, keys, attrs->masking == TN_MASKING_GUARDED);
 
     const int64_t v_row = row_start(a, &a->v, at, 0);
     const int64_t y_row = row_start(a, &a->y, at, at.time);

@@ -67,6 +67,20 @@ static tn_value *causal_mask(tn_emitter *e, int64_t queries, int64_t keys) {
     return mask;
 }
 
+static tn_value *apply_mask(tn_emitter *e, tn_value *scores, tn_value *mask, int32_t masking) {
+    tn_value *sum = add(e, scores, mask);
+    if (!mask || masking != TN_MASKING_SELECTED)
+        return sum;
+    return APPLY(e, SELECT, APPLY(e, LESS_EQUAL, mask, number(e, TN_HIDING_MASK)), mask, sum);
+}
+
+/* A row that is all -infinity never reaches the softmax, whose NaN would spoil the gradients. */
+static tn_value *guarded_softmax(tn_emitter *e, tn_value *scores, int32_t last_axis) {
+    tn_value *largest = tn_reduce_over(e, TN_REDUCE_MAX, scores, 1U << last_axis);
+    tn_value *blind = APPLY(e, EQUAL, largest, number(e, -INFINITY)), *zero = number(e, 0);
+    return APPLY(e, SELECT, blind, zero, APPLY(e, SOFTMAX, APPLY(e, SELECT, blind, zero, scores)));
+}
+
 static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outputs) {
     const tn_attention_attrs *attrs = node->attrs;
     const int32_t heads = node->inputs[0]->shape.rank - 3, time = heads + 1, depth = heads + 2;
@@ -85,10 +99,13 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
     q = scale(e, q, attrs->scale != 0 ? attrs->scale : 1 / sqrt((double)shape.dims[depth]));
     tn_value *scores = mat_mul(e, tn_reshape_to(e, q, &grouped), false, k, true);
     shape.dims[depth] = grouped.dims[depth] = k->shape.dims[time];
-    scores = add(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3));
+    scores =
+        apply_mask(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3), attrs->masking);
     if (attrs->causal)
         scores = add(e, scores, causal_mask(e, shape.dims[time], shape.dims[depth]));
-    tn_value *shares = tn_reshape_to(e, APPLY(e, SOFTMAX, scores), &grouped);
+    const bool guarded = tn_node_input(node, 3) && attrs->masking == TN_MASKING_GUARDED;
+    tn_value *shares = guarded ? guarded_softmax(e, scores, depth) : APPLY(e, SOFTMAX, scores);
+    shares = tn_reshape_to(e, shares, &grouped);
     shape.dims[depth] = v->shape.dims[depth];
     tn_value *y = tn_reshape_to(e, mat_mul(e, shares, false, v, false), &shape);
     outputs[0] = attrs->heads_inside ? tn_swap_axes(e, y, heads, time) : y;

@@ -153,6 +153,20 @@ static const test_case attention[] = {
       "f32[2,2,3,1] 0.1 0.6 0.5 -0.9 0.8 0.4 0.7 0.9 -0.7 -0.9 0.6 0.9",
       "f32[2,1,1,3] 0 0 -inf -inf 1 0"},
      {"f32[2,2,1,1] 0.364127 -0.192881 0.453946 0.631227"}},
+    /* A query that may see no key, under each kind of masking. */
+    {TN_OP_ATTENTION,
+     NULL,
+     {"f32[1,2,1] 1", "f32[1,2,1] 1 2", "f32[1,2,1] 3 5", "f32[2,2] -inf -inf 0 -inf"},
+     {"f32[1,2,1] 0 3"}},
+    {TN_OP_ATTENTION,
+     ATTENTION(.masking = TN_MASKING_ADDED),
+     {"f32[1,2,1] 1", "f32[1,2,1] 1 2", "f32[1,2,1] 3 5", "f32[2,2] -inf -inf -1e9 -1e9"},
+     {"f32[1,2,1] nan 4"}},
+    {TN_OP_ATTENTION,
+     ATTENTION(.masking = TN_MASKING_SELECTED),
+     {"f32[1,3,1] 1", "f32[1,2,1] 1 nan", "f32[1,2,1] 3 5",
+      "f32[3,2] -inf -inf 0 -inf -3e38 -3e38"},
+     {"f32[1,3,1] nan 3 4"}},
     /* No keys. */
     {TN_OP_ATTENTION, NULL, {"f32[1,1,2] 1", "f32[1,0,2]", "f32[1,0,2]"}, {"f32[1,1,2] 0"}},
 };
