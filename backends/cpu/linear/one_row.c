@@ -57,13 +57,14 @@ void tn_cpu_gemm_store_row(const tn_cpu_gemm *gemm, const tn_cpu_split *split, s
                       : NULL;
     const vf32 low = vf32_splat(split->low), high = vf32_splat(split->high);
     float *c = gemm->c + row * gemm->c_stride + column;
+    const size_t limit = split->rest.residual_columns ? split->rest.residual_columns : SIZE_MAX;
     count = tn_cpu_min(count, gemm->columns - column);
     for (size_t n = 0; n < count; n += TN_LANES) {
         vf32 sum = vf32_load(sums + n);
         if (bias)
             sum += vf32_load_upto(bias + n, count - n);
-        if (addend)
-            sum += vf32_load_upto(addend + n, count - n);
+        if (addend && first + n < limit)
+            sum += vf32_load_upto(addend + n, tn_cpu_min(count, limit - first) - n);
         vf32_store_upto(c + n, vf32_clamp(sum, low, high), count - n);
     }
 }

@@ -275,6 +275,7 @@ static void multiply_by_widening(const tn_cpu_matrix *m, const tn_cpu_gemm *g, f
     if (!late.before.function) {
         early.residual = late.residual;
         early.residual_stride = late.residual_stride;
+        early.residual_columns = late.residual_columns;
         late.residual = NULL;
     }
     const size_t band_rows = tn_cpu_divide_up(g->rows, tn_cpu_divide_up(g->rows, BAND_ROWS));
