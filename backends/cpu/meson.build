@@ -1,46 +1,64 @@
 # Compiled once, for any CPU of the target's kind.
+cpu_identity_sources = files('engine/backend.c', 'engine/machine.c')
 cpu_sources = files(
-  'engine/backend.c',
   'engine/compile.c',
-  'engine/isa.c',
   'engine/places.c',
   'engine/plan.c',
   'engine/pool.c',
   'engine/run.c',
 )
+subdir('ops')
+subdir('kernels/portable')
 
-# Compiled once for each instruction set. The families add to both lists.
-cpu_kernel_sources = files('epilogue.c', 'families.c')
+cpu_kernel_sources = files('families.c')
 foreach family : ['gradient', 'int8', 'linear', 'sequence', 'tensor']
   subdir(family)
 endforeach
 
-# Each has its sources and its flags.
-cpu_instruction_sets = {'baseline': [cpu_kernel_sources, []]}
+# Each instruction set has its kernels, its vector layer with its bytes, and its compiler's flags.
+cpu_all = cpu_portable_sources + cpu_kernel_sources
+cpu_sets = {'baseline': [cpu_all, 'portable/baseline', 16, []]}
 if host_machine.cpu_family() == 'x86_64'
-  cpu_instruction_sets += {'avx2': [cpu_kernel_sources, ['-mavx2', '-mfma', '-mf16c']]}
-elif host_machine.cpu_family() == 'aarch64' and cc.has_header('sys/auxv.h')
+  cpu_sources += files('kernels/x86/sets.c')
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  cpu_sets += {
+    'avx2': [cpu_all, 'x86/avx2', 32, avx2],
+    'avx512': [cpu_portable_sources, 'x86/avx512', 64, avx512],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  cpu_sources += files('kernels/arm/sets.c')
   # GCC's first scheduling pass moves loads so far ahead that a full tile spills.
   neon = cc.get_supported_arguments('-fno-schedule-insns')
   dot_tiles = files('int8/dot_tiles.c')
-  cpu_instruction_sets += {
-    'neon': [cpu_kernel_sources + dot_tiles + files('int8/dot.c'), neon],
-    'neon_dot': [dot_tiles, [neon, '-march=armv8.2-a+dotprod', '-DTN_CPU_NEON']],
-    'neon_i8mm': [dot_tiles, [neon, '-march=armv8.2-a+i8mm', '-DTN_CPU_NEON']],
+  cpu_sets += {
+    'neon': [cpu_all + dot_tiles + files('int8/dot.c'), 'arm/neon', 16, neon],
+    'neon_dot': [dot_tiles, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
+    'neon_i8mm': [dot_tiles, 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }
+else
+  cpu_sources += files('kernels/portable/sets.c')
 endif
 
+cpu_set_parts = {}
+cpu_set_defines = {}
 cpu_parts = []
-cpu_defines = []
-foreach isa, set : cpu_instruction_sets
-  cpu_defines += '-DTN_CPU_HAS_' + isa.to_upper()
-  cpu_parts += static_library(
-    'cpu_' + isa,
-    set[0],
-    c_args: [set[1], '-DTN_CPU_ISA=' + isa, '-DTN_CPU_' + isa.to_upper()],
-    kwargs: backend_part,
-  )
+foreach isa, set : cpu_sets
+  defines = [
+    '-DTN_CPU_ISA=' + isa,
+    '-DTN_CPU_' + isa.to_upper(),
+    '-DTN_CPU_FLOAT_LAYER="cpu/kernels/@0@.h"'.format(set[1]),
+    '-DTN_CPU_INTEGER_LAYER="cpu/kernels/@0@_integers.h"'.format(set[1]),
+    '-DTN_VECTOR_BYTES=@0@'.format(set[2]),
+  ]
+  if isa.endswith('vnni')
+    defines += '-DTN_CPU_VNNI'
+  endif
+  part = static_library('cpu_' + isa, set[0], c_args: [defines, set[3]], kwargs: backend_part)
+  cpu_set_defines += {isa: defines}
+  cpu_set_parts += {isa: part}
+  cpu_parts += part
 endforeach
-cpu_parts += static_library('cpu', cpu_sources, c_args: cpu_defines, kwargs: backend_part)
+cpu_common_part = static_library('cpu', cpu_sources, cpu_identity_sources, kwargs: backend_part)
 
-backend_parts += {'cpu': cpu_parts}
+backend_parts += {'cpu': cpu_parts + cpu_common_part}

@@ -1,17 +1,21 @@
 #include "cpu/agree.h"
 
-const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {"baseline", "avx2", "neon", "neon_dot",
-                                                       "neon_i8mm"};
+const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {"baseline", "avx2",     "avx512",
+                                                       "neon",     "neon_dot", "neon_i8mm"};
 
 tn_executable *test_cpu_compile(const tn_model *model, const char *isa, int threads) {
-    tn_backend *backend;
-    if (tn_backend_create(test_runtime, test_format("cpu:isa=%s", isa), &backend, &test_error)) {
-        ck_assert_str_ne(isa, "baseline");
-        return NULL;
+    static const char *const names[] = {"cpu", "cpu_emulated"};
+    for (size_t i = 0; i < TN_LENGTH(names); i++) {
+        const char *setting = test_format("%s:isa=%s,threads=%d", names[i], isa, threads);
+        tn_backend *backend;
+        if (tn_backend_create(test_runtime, setting, &backend, &test_error) != TN_OK)
+            continue;
+        tn_backend_release(backend);
+        return test_compile(model, setting,
+                            &(tn_compile_options){.no_fallback = true, .disabled_passes = "all"});
     }
-    tn_backend_release(backend);
-    return test_compile(model, test_format("cpu:isa=%s,threads=%d", isa, threads),
-                        &(tn_compile_options){.no_fallback = true, .disabled_passes = "all"});
+    ck_assert_str_ne(isa, "baseline");
+    return NULL;
 }
 
 void test_cpu_agrees(const tn_model *model, double tolerance) {

@@ -5,11 +5,12 @@
 #include "support/models.h"
 
 enum {
-    TEST_CPU_ISA_COUNT = 5
+    TEST_CPU_ISA_COUNT = 6
 };
 extern const char *const test_cpu_isas[TEST_CPU_ISA_COUNT];
 
-/* With no passes and no fallback. NULL if this CPU lacks the instruction set. */
+/* With no passes and no fallback. An instruction set that this CPU lacks is emulated; NULL if
+ * it cannot be. */
 tn_executable *test_cpu_compile(const tn_model *model, const char *isa, int threads);
 
 /* Runs the model on seeded inputs under each instruction set that this CPU has, on one thread and

@@ -27,7 +27,7 @@ void test_register_suite(const char *name, void (*add_tests)(TCase *tests)) {
 int main(void) {
     setenv("TENON_BUILD_DIR", TEST_BUILD_DIR, 0);
     setenv("TENON_SOURCE_DIR", TEST_SOURCE_DIR, 0);
-    setenv("TENON_BACKEND_PATH", TEST_BUILD_DIR, 0);
+    setenv("TENON_BACKEND_PATH", TEST_BUILD_DIR ":" TEST_BUILD_DIR "/tests/cpu", 0);
     SRunner *runner = srunner_create(NULL);
     for (size_t i = 0; i < suite_count; i++) {
         Suite *suite = suite_create(suites[i].name);

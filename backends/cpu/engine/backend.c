@@ -5,7 +5,7 @@ static tn_status create(const tn_host *host, void **state, tn_error *err) {
     tn_cpu_backend *backend = host->allocate(host, sizeof *backend, err);
     if (!backend)
         return TN_ERROR_MEMORY;
-    *backend = (tn_cpu_backend){host, tn_cpu_best_isa()};
+    *backend = (tn_cpu_backend){.host = host, .target = tn_cpu_detect_target()};
     *state = backend;
     return TN_OK;
 }
@@ -18,14 +18,14 @@ static void destroy(void *state) {
 static tn_status set_config(void *state, const char *key, const char *value, tn_error *err) {
     tn_cpu_backend *backend = state;
     if (strcmp(key, "isa") == 0)
-        return tn_cpu_find_isa(backend->host, value, &backend->isa, err);
+        return tn_cpu_select_isa(backend->host, value, &backend->target, err);
     return backend->host->fail(err, TN_ERROR_ARGUMENT,
                                "unknown setting \"%s\"; there are isa and threads", key);
 }
 
 static tn_status supports(void *state, const tn_node *node, tn_error *reason) {
     const tn_cpu_backend *backend = state;
-    if (tn_cpu_find_operator(backend->isa, node))
+    if (tn_cpu_find_operator(backend->target.isa, node))
         return TN_OK;
     const tn_value *first = tn_node_input(node, 0);
     return backend->host->fail(reason, TN_ERROR_UNSUPPORTED, "no kernel for this form on %s%s",
@@ -33,12 +33,20 @@ static tn_status supports(void *state, const tn_node *node, tn_error *reason) {
                                tn_dtype_name(first ? first->dtype : TN_DTYPE_NONE));
 }
 
+/* The tests build the backend again under another name, with the newer instructions emulated. */
+#ifdef TN_CPU_EMULATED
+#define NAME "cpu_emulated"
+#define tn_register_cpu_backend tn_register_cpu_emulated_backend
+#else
+#define NAME "cpu"
+#endif
+
 TN_API tn_plugin_entry tn_register_cpu_backend;
 
 tn_status tn_register_cpu_backend(const tn_host *host, tn_error *err) {
     static const tn_backend_api api = {
         TN_BACKEND_API_HEADER,
-        .name = "cpu",
+        .name = NAME,
         .version = TN_VERSION,
         .description = "Vector kernels, packed weights, fusion and threads",
         .flags = TN_BACKEND_PLANS_VALUES | TN_BACKEND_READS_UNALIGNED,

@@ -195,9 +195,11 @@ tn_status tn_cpu_compile(void *state, const tn_region *region, void **result, tn
     tn_cpu_program *program = host->allocate(host, sizeof *program, err);
     if (!program)
         return TN_ERROR_MEMORY;
-    *program = (tn_cpu_program){.host = host, .region = region};
-    compilation c = {.compiler = {host, region, err}, .program = program};
-    const tn_status status = compile_region(&c, backend->isa);
+    *program = (tn_cpu_program){.host = host, .region = region, .target = backend->target};
+    compilation c = {
+        .compiler = {.host = host, .region = region, .err = err, .target = &program->target},
+        .program = program};
+    const tn_status status = compile_region(&c, backend->target.isa);
     tn_cpu_pool_release(&c.pool, host);
     tn_cpu_list_release(&c.packed, host);
     if (status == TN_OK)

@@ -1,15 +1,17 @@
 /* The engine's own view of programs and instances. Operators see operator.h and plan.h instead. */
-#ifndef TENON_CPU_ENGINE_H
-#define TENON_CPU_ENGINE_H
+#ifndef TENON_CPU_ENGINE_ENGINE_H
+#define TENON_CPU_ENGINE_ENGINE_H
 
-#include "cpu/engine/isa.h"
+#include "cpu/engine/plan.h"
 #include "cpu/engine/pool.h"
-#include "cpu/plan.h"
 
 typedef struct tn_cpu_backend {
     const tn_host *host;
-    const tn_cpu_isa *isa;
+    tn_cpu_target target;
 } tn_cpu_backend;
+
+/* The first operator that accepts the node, or NULL (ops/table.c). */
+const tn_cpu_operator *tn_cpu_find_operator(const tn_cpu_isa *isa, const tn_node *node);
 
 /* ---- Programs (compile.c) ---- */
 
@@ -27,6 +29,7 @@ typedef struct tn_cpu_entry {
 typedef struct tn_cpu_program {
     const tn_host *host;
     const tn_region *region;
+    tn_cpu_target target;
     tn_cpu_pool pool;
     tn_cpu_entry *entries; /* in the order in which they run */
     uint32_t entry_count;

@@ -45,7 +45,7 @@ static uint32_t any_place(tn_cpu_instance *instance, const tn_value *value) {
     if (!place)
         return TN_CPU_NONE;
     *place = root_place(0);
-    place->outside = &tn_cpu_twin(&instance->plan, value)->data;
+    place->outside = &tn_cpu_resolved(&instance->plan, value)->data;
     const tn_cpu_aligned_copy *copy = instance->program->entries[instance->entry].copies;
     for (; copy; copy = copy->next)
         if (copy->id == value->id)
@@ -136,7 +136,7 @@ void tn_cpu_bind(tn_cpu_plan *plan, void *pointer, const tn_value *value) {
 void tn_cpu_bind_rows(tn_cpu_plan *plan, void *pointer, size_t *stride, const tn_value *value) {
     if (!value)
         return;
-    const tn_shape *shape = &tn_cpu_twin(plan, value)->shape;
+    const tn_shape *shape = &tn_cpu_resolved(plan, value)->shape;
     *stride = shape->rank > 0 ? (size_t)shape->dims[shape->rank - 1] : 1;
     add_binding((tn_cpu_instance *)plan, (tn_cpu_binding){pointer, stride}, value);
 }

@@ -67,7 +67,7 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
         .arguments = arguments,
         .count = step->count,
         .check = step->check,
-        .watched = tn_cpu_twin(plan, step->watched),
+        .watched = tn_cpu_resolved(plan, step->watched),
         .report = {step->kernel, operation->nodes + step->first_node,
                    step->node_count ? step->node_count : operation->node_count},
     };
@@ -92,7 +92,7 @@ static void copy_blocks(const void *arguments, size_t begin, size_t end, void *s
 
 tn_status tn_cpu_add_copy(tn_cpu_plan *plan, const tn_value *output, const tn_value *input,
                           size_t offset) {
-    const size_t size = tn_value_bytes(tn_cpu_twin(plan, output));
+    const size_t size = tn_value_bytes(tn_cpu_resolved(plan, output));
     const tn_cpu_step step = {"copy", copy_blocks, tn_cpu_divide_up(size, COPY_BLOCK), size / 16};
     copy_arguments *copy = tn_cpu_add_step(plan, &step, sizeof *copy);
     if (!copy)
@@ -116,7 +116,14 @@ tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_e
     tn_cpu_instance *instance = state;
     const tn_cpu_program *program = instance->program;
     tn_cpu_plan *plan = &instance->plan;
-    *plan = (tn_cpu_plan){call->host, call, err, tn_cpu_max(call->region->threads, 1)};
+    *plan = (tn_cpu_plan){
+        .host = call->host,
+        .call = call,
+        .err = err,
+        .threads = tn_cpu_max(call->region->threads, 1),
+        .target = &program->target,
+        .kernels = program->target.isa->kernels,
+    };
     tn_cpu_pool_rewind(&instance->pool);
     instance->steps.count = 0;
     instance->scratch_size = 0;

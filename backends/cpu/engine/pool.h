@@ -2,7 +2,7 @@
 #ifndef TENON_CPU_ENGINE_POOL_H
 #define TENON_CPU_ENGINE_POOL_H
 
-#include "cpu/operator.h"
+#include "cpu/engine/operator.h"
 
 /* Hands out blocks that are released all at once. Starts as zeros. */
 typedef struct tn_cpu_pool {

@@ -1,6 +1,6 @@
 /* ClipGradient. */
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 enum {
     BLOCK = 1024 /* elements in one item of work */

@@ -245,7 +245,7 @@ static tn_status add_products_step(tn_cpu_plan *plan, const tn_node *node, gradi
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *x = tn_cpu_input(plan, node, 0), *dy = tn_cpu_input(plan, node, 1);
-    const tn_value *result = tn_cpu_twin(plan, node->outputs[0]), *sums = NULL;
+    const tn_value *result = tn_cpu_resolved(plan, node->outputs[0]), *sums = NULL;
     const tn_filter f = tn_filter_resolve(node->attrs, &result->shape);
     gradient_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
     if (!a)

@@ -1,7 +1,7 @@
 /* PoolGradient. Windows may overlap, so an item of work is a whole image. */
 #include "common/taps.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 typedef struct pool_arguments {
     tn_window window;

@@ -3,7 +3,7 @@
 #ifndef TENON_CPU_INT8_BAND_H
 #define TENON_CPU_INT8_BAND_H
 
-#include "cpu/int8/lanes.h"
+#include "cpu/kernels/portable/integers.h"
 
 #define tn_cpu_band_fill TN_ISA(tn_cpu_band_fill)
 

@@ -1,7 +1,7 @@
 /* The linear Resize of 8-bit images. An item is one row of the output. */
 #include "common/quant/bilinear.h"
-#include "cpu/int8/lanes.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/integers.h"
 
 typedef struct bilinear_arguments {
     const uint8_t *input;
@@ -86,7 +86,7 @@ static const tn_bilinear_place *locate_all(tn_cpu_plan *plan, const tn_node *nod
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *input = tn_cpu_input(plan, node, 0);
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     const int64_t *from = input->shape.dims, *to = output->shape.dims;
     const bilinear_arguments a = {
         .dtype = input->dtype,

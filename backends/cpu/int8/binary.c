@@ -1,8 +1,8 @@
 /* Quantized operators of two operands. Those that networks are full of have vector forms. */
 #include "common/quant/binary.h"
 #include "common/loops.h"
+#include "cpu/engine/plan.h"
 #include "cpu/int8/sum.h"
-#include "cpu/plan.h"
 
 enum {
     BLOCK = 512 /* elements of a row in one item */
@@ -148,7 +148,7 @@ static formula formula_of(const tn_binary *binary, tn_cpu_fixed_sum *sum) {
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *x = tn_cpu_input(plan, node, 0), *y = tn_cpu_input(plan, node, 1);
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     const size_t count = tn_value_count(output);
     binary_arguments a = {.binary = tn_binary_of(node)};
     a.formula = formula_of(&a.binary, &a.sum);

@@ -1,7 +1,7 @@
 /* Between f32 and 8 bits: Quantize, Dequantize and DynamicQuantize. */
 #include "common/quant/dynamic.h"
-#include "cpu/int8/lanes.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/integers.h"
 
 enum {
     BLOCK = 256,
@@ -130,7 +130,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_value *reals = widens ? node->outputs[0] : node->inputs[0];
     const tn_value *bytes = widens ? node->inputs[0] : node->outputs[0];
     convert_arguments a = {
-        .count = tn_value_count(tn_cpu_twin(plan, reals)),
+        .count = tn_value_count(tn_cpu_resolved(plan, reals)),
         .dtype = bytes->dtype,
         .affine = tn_affine_of(bytes),
         .rounding = node->rounding,

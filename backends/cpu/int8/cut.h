@@ -5,7 +5,7 @@
 #ifndef TENON_CPU_INT8_CUT_H
 #define TENON_CPU_INT8_CUT_H
 
-#include "cpu/int8/lanes.h"
+#include "cpu/kernels/portable/integers.h"
 
 #define tn_cpu_cut_rows TN_ISA(tn_cpu_cut_rows)
 

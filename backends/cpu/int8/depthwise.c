@@ -269,7 +269,7 @@ tn_cpu_step tn_cpu_int8_depthwise_plan(tn_cpu_int8_depthwise *a, const tn_cpu_pl
                                        const tn_node *node,
                                        const tn_cpu_int8_depthwise_layer *layer) {
     const tn_value *input = tn_cpu_input(plan, node, 0);
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     const tn_window window =
         tn_window_resolve(node, &input->shape, &node->inputs[1]->shape, &output->shape);
     *a = (tn_cpu_int8_depthwise){.input_size = tn_value_bytes(input),

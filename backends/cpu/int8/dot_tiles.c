@@ -3,7 +3,7 @@
 #include "cpu/int8/dot_tiles.h"
 
 #ifdef __aarch64__
-#include "cpu/vector/vector.h"
+#include "cpu/kernels/portable/vector.h"
 
 #if defined TN_CPU_NEON_I8MM
 

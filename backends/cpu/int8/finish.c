@@ -24,11 +24,11 @@ static bool set_channel(tn_cpu_finisher *f, size_t place, const tn_channel_scale
         panel->scale[lane] = scale->scale;
         return true;
     }
-    tn_cpu_fold fold;
+    tn_cpu_fast_rescale fold;
     const int64_t reach = (int64_t)tn_cpu_min(depth, 1 << 20) * 255 * 255;
-    if (!tn_cpu_fold_of(scale->multiplier, (int32_t)panel->start[lane], reach, &fold))
+    if (!tn_cpu_fast_rescale_of(scale->multiplier, (int32_t)panel->start[lane], reach, &fold))
         return false;
-    tn_cpu_folds *folds = &panel->folds[lane / TN_LANES];
+    tn_cpu_fast_rescales *folds = &panel->folds[lane / TN_LANES];
     const size_t crossed = tn_cpu_crossed_lane(lane % TN_LANES);
     panel->start[lane] += fold.raise;
     folds->multiplier[lane % TN_LANES] = fold.multiplier;
@@ -76,9 +76,9 @@ TN_INLINE vi32 to_steps(tn_cpu_finish_method method, const uint32_t *sums,
     if (method == TN_CPU_FINISH_RESCALE)
         return vi32_rescale((vi32)vu32_load(sums + lane), (vi32)vu32_load(panel->multiplier + lane),
                             (vi32)vu32_load(panel->shift + lane));
-    const tn_cpu_folds *folds = &panel->folds[vector];
-    return vi32_finish_fold(vu32_load_multiply_high(sums + lane, folds->multiplier), folds,
-                            method == TN_CPU_FINISH_FOLDED);
+    const tn_cpu_fast_rescales *folds = &panel->folds[vector];
+    return vi32_finish_rescale(vu32_load_multiply_high(sums + lane, folds->multiplier), folds,
+                               method == TN_CPU_FINISH_FOLDED);
 }
 
 TN_INLINE vi8 to_bytes(tn_cpu_finish_method method, const vi32 steps[4],
@@ -106,9 +106,9 @@ TN_INLINE void finish_bytes(tn_cpu_finish_method method, size_t vectors, const t
     tn_cpu_panel_scales scales; /* a copy, which the stores cannot be taken to change */
     TN_UNROLL
     for (size_t v = 0; v < 2; v++) {
-        const tn_cpu_folds *folds = &f->panels[panel].folds[v];
-        scales.folds[v] =
-            (tn_cpu_folds){folds->multiplier, folds->addend, folds->shift, folds->negative_below};
+        const tn_cpu_fast_rescales *folds = &f->panels[panel].folds[v];
+        scales.folds[v] = (tn_cpu_fast_rescales){folds->multiplier, folds->addend, folds->shift,
+                                                 folds->negative_below};
     }
     uint8_t *to = (uint8_t *)results->data + results->first;
     size_t row = 0;

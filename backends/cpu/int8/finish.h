@@ -4,7 +4,7 @@
 #define TENON_CPU_INT8_FINISH_H
 
 #include "common/quant/requantizer.h"
-#include "cpu/int8/fold.h"
+#include "cpu/kernels/portable/integers.h"
 
 #define tn_cpu_finisher_init TN_ISA(tn_cpu_finisher_init)
 #define tn_cpu_finish_sums TN_ISA(tn_cpu_finish_sums)
@@ -24,7 +24,7 @@ typedef enum tn_cpu_finish_method {
 typedef struct tn_cpu_panel_scales {
     uint32_t start[TN_PANEL]; /* what each sum must start from: the bias, and a fold's `raise` */
     union {
-        tn_cpu_folds folds[2];
+        tn_cpu_fast_rescales folds[2];
         struct {
             int32_t multiplier[TN_PANEL], shift[TN_PANEL];
             float scale[TN_PANEL];

@@ -4,9 +4,9 @@
 #define TENON_CPU_INT8_LAYER_H
 
 #include "common/weights.h"
+#include "cpu/engine/plan.h"
 #include "cpu/int8/band.h"
 #include "cpu/int8/gemm.h"
-#include "cpu/plan.h"
 
 #define tn_cpu_int8_layer_accepts TN_ISA(tn_cpu_int8_layer_accepts)
 #define tn_cpu_int8_window_accepts TN_ISA(tn_cpu_int8_window_accepts)

@@ -2,8 +2,8 @@
 #include "common/quant/binary.h"
 
 #include "common/quant/unary.h"
-#include "cpu/int8/lanes.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/integers.h"
 
 enum {
     LONGEST_CHAIN = 8,
@@ -132,7 +132,7 @@ static void look_up(const void *arguments, size_t begin, size_t end, void *scrat
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const lookup *l = operation->data;
-    const size_t count = tn_value_count(tn_cpu_twin(plan, l->input));
+    const size_t count = tn_value_count(tn_cpu_resolved(plan, l->input));
     const tn_cpu_step step = {"int8_lookup", look_up, tn_cpu_divide_up(count, BLOCK), count / 2};
     tn_cpu_in_place(plan, tn_cpu_result(operation), l->input);
     lookup_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);

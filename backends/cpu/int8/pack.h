@@ -5,7 +5,8 @@
 #ifndef TENON_CPU_INT8_PACK_H
 #define TENON_CPU_INT8_PACK_H
 
-#include "cpu/int8/lanes.h"
+#include "cpu/engine/operator.h"
+#include "cpu/kernels/portable/integers.h"
 
 #define tn_cpu_weights_plan TN_ISA(tn_cpu_weights_plan)
 #define tn_cpu_weights_pack TN_ISA(tn_cpu_weights_pack)

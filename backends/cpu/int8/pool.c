@@ -2,8 +2,8 @@
 #include "common/loops.h"
 #include "common/quant/average.h"
 #include "common/taps.h"
-#include "cpu/int8/lanes.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/integers.h"
 
 enum {
     MOST_TAPS = 1 << 15,    /* up to here, a division in f32 truncates to the true quotient */
@@ -163,7 +163,7 @@ static pool_arguments *add_step(tn_cpu_plan *plan, const tn_cpu_step *step, pool
 static tn_status reshape_pool(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_shape *shape = &tn_cpu_input(plan, node, 0)->shape;
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     pool_arguments a = {
         .node = node,
         .window = tn_window_resolve(node, shape, NULL, &output->shape),

@@ -99,7 +99,7 @@ static tn_status add_joined_step(tn_cpu_plan *plan, const tn_cpu_operation *oper
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const separable *s = operation->data;
     const tn_node *node = operation->nodes[0];
-    const tn_value *between = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *between = tn_cpu_resolved(plan, node->outputs[0]);
     separable_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
     if (!a)
         return TN_ERROR_MEMORY;

@@ -1,7 +1,7 @@
 /* The fixed-point Softmax of 8-bit rows, with each distance's weight in a table. */
 #include "common/quant/softmax.h"
-#include "cpu/int8/lanes.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/integers.h"
 
 typedef struct softmax {
     tn_softmax formula;

@@ -22,9 +22,9 @@ bool tn_cpu_fixed_sum_init(tn_cpu_fixed_sum *sum, const tn_binary *binary) {
         .dtype = node->outputs[0]->dtype,
         .output = binary->output,
     };
-    if (!tn_cpu_fold_of(coarse ? binary->a_multiplier : binary->b_multiplier, 0, REACH,
-                        &sum->fine_fold) ||
-        !tn_cpu_fold_of(binary->output_multiplier, 0, REACH, &sum->total_fold))
+    if (!tn_cpu_fast_rescale_of(coarse ? binary->a_multiplier : binary->b_multiplier, 0, REACH,
+                                &sum->fine_fold) ||
+        !tn_cpu_fast_rescale_of(binary->output_multiplier, 0, REACH, &sum->total_fold))
         return false;
     sum->fine_fold.raise -= (uint32_t)widenings[!coarse].zero_point << HEADROOM;
     sum->total_fold.raise -= (uint32_t)widenings[coarse].zero_point << (HEADROOM - 1);
@@ -37,8 +37,8 @@ TN_INLINE void sum_row(bool subtracts_fine, bool is_signed, const tn_cpu_fixed_s
                        const uint8_t *const operands[2], const size_t strides[2], uint8_t *to,
                        size_t count) {
     const tn_cpu_fixed_sum s = *shared;
-    const tn_cpu_folds fine_folds = tn_cpu_folds_splat(&s.fine_fold),
-                       total_folds = tn_cpu_folds_splat(&s.total_fold);
+    const tn_cpu_fast_rescales fine_folds = tn_cpu_fast_rescales_splat(&s.fine_fold),
+                               total_folds = tn_cpu_fast_rescales_splat(&s.total_fold);
     const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(s.dtype, &s.output);
     const uint8_t *coarse = operands[s.coarse], *fine = operands[!s.coarse];
     const size_t coarse_stride = strides[s.coarse], fine_stride = strides[!s.coarse];
@@ -52,12 +52,12 @@ TN_INLINE void sum_row(bool subtracts_fine, bool is_signed, const tn_cpu_fixed_s
         TN_UNROLL
         for (size_t v = 0; v < 4; v++) {
             const vu32 raised = (y[v] << HEADROOM) + s.fine_fold.raise;
-            const vu32 term = (vu32)vi32_finish_fold(
+            const vu32 term = (vu32)vi32_finish_rescale(
                 vu32_multiply_high(raised, fine_folds.multiplier), &fine_folds, true);
             const vu32 total =
                 (x[v] << (HEADROOM - 1)) + s.total_fold.raise + (subtracts_fine ? -term : term);
-            steps[v] = vi32_finish_fold(vu32_multiply_high(total, total_folds.multiplier),
-                                        &total_folds, is_signed);
+            steps[v] = vi32_finish_rescale(vu32_multiply_high(total, total_folds.multiplier),
+                                           &total_folds, is_signed);
         }
         vi8_store_upto(to + i,
                        vi8_bound(vi8_narrow_spread(steps, narrowing.zero_point), &narrowing),

@@ -3,7 +3,7 @@
 #define TENON_CPU_INT8_SUM_H
 
 #include "common/quant/binary.h"
-#include "cpu/int8/fold.h"
+#include "cpu/kernels/portable/integers.h"
 
 #define tn_cpu_fixed_sum_init TN_ISA(tn_cpu_fixed_sum_init)
 #define tn_cpu_fixed_sum_run TN_ISA(tn_cpu_fixed_sum_run)
@@ -13,7 +13,7 @@ typedef struct tn_cpu_fixed_sum {
     size_t coarse;                  /* which operand that is */
     uint8_t coarse_flip, fine_flip; /* make the bytes unsigned, and turn them round to subtract */
     bool subtracts_fine;
-    tn_cpu_fold fine_fold, total_fold; /* whose `raise` also takes the zero points off */
+    tn_cpu_fast_rescale fine_fold, total_fold; /* whose `raise` also takes the zero points off */
     tn_dtype dtype;
     tn_affine output;
 } tn_cpu_fixed_sum;

@@ -147,7 +147,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const transposed *t = operation->data;
     const tn_node *node = operation->nodes[0];
     const tn_value *input = tn_cpu_input(plan, node, 0);
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     const tn_window window =
         tn_window_resolve(node, &input->shape, &node->inputs[1]->shape, &output->shape);
     transposed_arguments a = {.t = t, .y = window.axes[1], .x = window.axes[2]};

@@ -1,7 +1,7 @@
 /* Quantized operators of one operand that is too wide for a table of results. */
 #include "common/quant/unary.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 typedef struct unary {
     tn_unary function;

@@ -96,7 +96,7 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *a = tn_cpu_input(plan, node, 0), *b = tn_cpu_input(plan, node, 1);
-    const tn_value *c = tn_cpu_twin(plan, tn_cpu_result(operation));
+    const tn_value *c = tn_cpu_resolved(plan, tn_cpu_result(operation));
     batched sizes = {0};
     const size_t count = describe(&sizes, node->attrs, &a->shape, &b->shape, &c->shape);
     const size_t shares = count % plan->threads ? plan->threads : 1;

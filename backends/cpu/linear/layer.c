@@ -199,7 +199,7 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
         o->fusion = (tn_cpu_fusion){.after = layer->fusion.before};
     }
     tn_cpu_form form =
-        tn_cpu_form_of(nodes[0], stage->input, filter, tn_cpu_twin(plan, nodes[0]->outputs[0]));
+        tn_cpu_form_of(nodes[0], stage->input, filter, tn_cpu_resolved(plan, nodes[0]->outputs[0]));
     form.variant = layer->variant;
     const tn_cpu_method *method = layer->method ? layer->method : choose_method(&form);
     if (!layer->method)
@@ -251,7 +251,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     for (const compiled_layer *layer = layers->items; layer < layers->items + layers->count;
          layer++) {
         const tn_value *result = operation->nodes[layer->first_node]->outputs[0];
-        if (tn_value_count(tn_cpu_twin(plan, result)) == 0) {
+        if (tn_value_count(tn_cpu_resolved(plan, result)) == 0) {
             separate = true;
             continue;
         }

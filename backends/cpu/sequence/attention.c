@@ -136,7 +136,8 @@ static tn_cpu_step choose_step(const tn_cpu_attention *a, size_t queries) {
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_attention_attrs *attrs = node->attrs;
-    const tn_value *y = tn_cpu_twin(plan, node->outputs[0]), *mask = tn_cpu_input(plan, node, 3);
+    const tn_value *y = tn_cpu_resolved(plan, node->outputs[0]),
+                   *mask = tn_cpu_input(plan, node, 3);
     tn_cpu_attention sizes = {
         sequence_of(attrs, tn_cpu_input(plan, node, 0)),
         sequence_of(attrs, tn_cpu_input(plan, node, 1)),

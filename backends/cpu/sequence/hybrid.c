@@ -81,7 +81,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const hybrid *h = operation->data;
     const tn_node *node = operation->nodes[0];
     const tn_value *a = node->inputs[0], *bias = tn_node_input(node, 2);
-    const size_t rows = tn_value_count(tn_cpu_twin(plan, node->outputs[0])) / h->matrix.columns;
+    const size_t rows = tn_value_count(tn_cpu_resolved(plan, node->outputs[0])) / h->matrix.columns;
     const tn_value *result = tn_cpu_result(operation);
     if (!tn_cpu_residual_is_late(plan, &h->fusion))
         return tn_cpu_plan_product(plan, &h->matrix, rows, a, bias, &h->fusion, result);

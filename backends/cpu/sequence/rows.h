@@ -3,8 +3,8 @@
 #ifndef TENON_CPU_SEQUENCE_ROWS_H
 #define TENON_CPU_SEQUENCE_ROWS_H
 
-#include "cpu/plan.h"
-#include "cpu/vector/functions.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/functions.h"
 
 #define tn_cpu_row_peak TN_ISA(tn_cpu_row_peak)
 #define tn_cpu_row_exp TN_ISA(tn_cpu_row_exp)

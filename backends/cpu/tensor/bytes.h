@@ -2,7 +2,7 @@
 #ifndef TENON_CPU_TENSOR_BYTES_H
 #define TENON_CPU_TENSOR_BYTES_H
 
-#include "cpu/vector/vector.h"
+#include "cpu/kernels/portable/vector.h"
 
 /* Loops of a fixed length, whose turns are known to be independent, are ones that compilers turn
  * into vector code at any level of optimization. */

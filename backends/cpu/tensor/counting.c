@@ -212,7 +212,7 @@ static bool accepts_range(const tn_node *node) {
 
 static tn_status reshape_range(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const size_t count = tn_value_count(tn_cpu_twin(plan, node->outputs[0]));
+    const size_t count = tn_value_count(tn_cpu_resolved(plan, node->outputs[0]));
     const tn_cpu_step step = {"range", count_up, count, count * 2};
     return add_step(plan, node, &step, node->inputs[2]) ? TN_OK : TN_ERROR_MEMORY;
 }

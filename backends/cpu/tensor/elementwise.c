@@ -62,7 +62,7 @@ static uint8_t add_operand(writer *w, const tn_value *value, tn_dtype dtype, tn_
 }
 
 static uint8_t operand_for(writer *w, const tn_value *input) {
-    const tn_value *value = tn_cpu_twin(w->plan, input);
+    const tn_value *value = tn_cpu_resolved(w->plan, input);
     for (size_t i = 0; i < w->sweep->operand_count; i++)
         if (w->sweep->operands[i].value == value)
             return (uint8_t)i;
@@ -77,7 +77,7 @@ static uint8_t result_for(writer *w, const tn_value *output, tn_dtype dtype) {
         for (size_t i = 0; i < w->nodes[n]->input_count; i++)
             reads += w->nodes[n]->inputs[i] == output;
     const bool local = !output || (reads > 0 && reads == output->use_count);
-    const uint8_t operand = add_operand(w, tn_cpu_twin(w->plan, output), dtype,
+    const uint8_t operand = add_operand(w, tn_cpu_resolved(w->plan, output), dtype,
                                         local ? TN_OPERAND_LOCAL : TN_OPERAND_WHOLE);
     w->reads_left[operand] = reads;
     return operand;
@@ -149,7 +149,7 @@ static void reuse_an_input(tn_cpu_plan *plan, const tn_sweep *sweep) {
 }
 
 static const tn_value *result_of(const tn_cpu_plan *plan, const tn_node *node) {
-    return tn_cpu_twin(plan, node->outputs[0]);
+    return tn_cpu_resolved(plan, node->outputs[0]);
 }
 
 static tn_status add_sweep(tn_cpu_plan *plan, const tn_cpu_operation *operation, uint32_t first,

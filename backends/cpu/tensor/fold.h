@@ -2,8 +2,8 @@
 #ifndef TENON_CPU_TENSOR_FOLD_H
 #define TENON_CPU_TENSOR_FOLD_H
 
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 #define tn_cpu_run_fold TN_ISA(tn_cpu_run_fold)
 #define tn_cpu_reduced_axes TN_ISA(tn_cpu_reduced_axes)

@@ -2,8 +2,8 @@
 #ifndef TENON_CPU_TENSOR_FORMULAS_H
 #define TENON_CPU_TENSOR_FORMULAS_H
 
-#include "cpu/operator.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/operator.h"
+#include "cpu/kernels/portable/vector.h"
 
 #define tn_cpu_real_formula TN_ISA(tn_cpu_real_formula)
 #define tn_cpu_formula_of TN_ISA(tn_cpu_formula_of)

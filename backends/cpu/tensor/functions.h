@@ -3,7 +3,7 @@
 #ifndef TENON_CPU_TENSOR_FUNCTIONS_H
 #define TENON_CPU_TENSOR_FUNCTIONS_H
 
-#include "cpu/vector/functions.h"
+#include "cpu/kernels/portable/functions.h"
 
 #include <math.h>
 

@@ -199,7 +199,7 @@ static bool accepts(const tn_node *node) {
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *input = tn_cpu_input(plan, node, 0), *indices = tn_cpu_input(plan, node, 1);
-    const tn_value *output = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     gather_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
     if (!a)
         return TN_ERROR_MEMORY;

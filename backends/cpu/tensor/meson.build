@@ -17,6 +17,5 @@ cpu_kernel_sources += files(
   'sweep.c',
   'table.c',
   'top_k.c',
-  'view.c',
   'weave.c',
 )

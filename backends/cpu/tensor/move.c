@@ -310,7 +310,7 @@ tn_status tn_cpu_add_move(tn_cpu_plan *plan, const tn_cpu_move *move) {
         tn_loops_row_count(&move->loops) * (size_t)tn_loops_row(&move->loops)->count;
     if (count == 0)
         return TN_OK;
-    if (is_one_run(&move->loops, tn_value_count(tn_cpu_twin(plan, move->to)))) {
+    if (is_one_run(&move->loops, tn_value_count(tn_cpu_resolved(plan, move->to)))) {
         const size_t offset = (size_t)move->from_offset * element;
         return tn_cpu_share(plan, move->to, move->from, offset);
     }
@@ -360,7 +360,7 @@ static void fill_tiles(const void *arguments, size_t begin, size_t end, void *sc
 }
 
 tn_status tn_cpu_add_fill(tn_cpu_plan *plan, const tn_value *value, const tn_value *element) {
-    const size_t size = tn_value_bytes(tn_cpu_twin(plan, value));
+    const size_t size = tn_value_bytes(tn_cpu_resolved(plan, value));
     const tn_cpu_step step = {"fill", fill_tiles, tn_cpu_divide_up(size, TILE_BYTES), size / 32};
     fill_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);
     if (!a)

@@ -3,7 +3,7 @@
 #define TENON_CPU_TENSOR_MOVE_H
 
 #include "common/loops.h"
-#include "cpu/plan.h"
+#include "cpu/engine/plan.h"
 #include "cpu/tensor/bytes.h"
 
 #define tn_cpu_only_moves TN_ISA(tn_cpu_only_moves)
@@ -21,13 +21,6 @@ bool tn_cpu_only_moves(const tn_node *node);
 
 /* Real 0, as a value stores it. */
 tn_pattern tn_cpu_zero_pattern(const tn_value *value);
-
-/* Makes `output` the bytes of `input` from `offset` on: a view if it can be, or else a copy. */
-static inline tn_status tn_cpu_share(tn_cpu_plan *plan, const tn_value *output,
-                                     const tn_value *input, size_t offset) {
-    return tn_cpu_view(plan, output, input, offset) ? TN_OK
-                                                    : tn_cpu_add_copy(plan, output, input, offset);
-}
 
 /* Gives the node's output the contents of its first input, for later steps to change. */
 tn_status tn_cpu_start_from_input(tn_cpu_plan *plan, const tn_node *node);

@@ -11,7 +11,7 @@ typedef struct view {
 } view;
 
 static view view_of(const tn_cpu_plan *plan, const tn_value *value) {
-    view dense = {tn_cpu_twin(plan, value)};
+    view dense = {tn_cpu_resolved(plan, value)};
     tn_dense_strides(&dense.value->shape, dense.strides);
     return dense;
 }
@@ -66,9 +66,9 @@ static int32_t axis_of(const tn_node *node, const view *whole) {
 /* The bytes that each part has from `axis` on; 0 if they differ, or if that is all of them. */
 static size_t strand_size(const tn_cpu_plan *plan, tn_value *const *parts, size_t count,
                           int32_t axis) {
-    const tn_shape *shape = &tn_cpu_twin(plan, parts[0])->shape;
+    const tn_shape *shape = &tn_cpu_resolved(plan, parts[0])->shape;
     for (size_t i = 1; i < count; i++)
-        if (!tn_shape_equal(&tn_cpu_twin(plan, parts[i])->shape, shape))
+        if (!tn_shape_equal(&tn_cpu_resolved(plan, parts[i])->shape, shape))
             return 0;
     if (tn_dims_product(shape, 0, axis) == 1)
         return 0;
@@ -84,7 +84,7 @@ static tn_status split(tn_cpu_plan *plan, const tn_node *node) {
         return tn_cpu_add_weave(plan, weaver, from.value, node->outputs, node->output_count, size);
     for (size_t i = 0; i < node->output_count; i++) {
         TN_TRY(read_view(plan, node->outputs[i], &from));
-        narrow(&from, axis, tn_cpu_twin(plan, node->outputs[i])->shape.dims[axis], 1);
+        narrow(&from, axis, tn_cpu_resolved(plan, node->outputs[i])->shape.dims[axis], 1);
     }
     return TN_OK;
 }
@@ -129,7 +129,7 @@ static tn_status tile(tn_cpu_plan *plan, const tn_node *node) {
 }
 
 static tn_status expand(tn_cpu_plan *plan, const tn_node *node) {
-    tn_cpu_move move = {tn_cpu_twin(plan, node->outputs[0]), tn_cpu_input(plan, node, 0)};
+    tn_cpu_move move = {tn_cpu_resolved(plan, node->outputs[0]), tn_cpu_input(plan, node, 0)};
     const tn_shape *shapes[] = {&move.to->shape, &move.from->shape};
     tn_loops_broadcast(&move.loops, shapes[0], shapes, 2);
     return tn_cpu_add_move(plan, &move);
@@ -140,7 +140,7 @@ static tn_status exchange_depth(tn_cpu_plan *plan, const tn_node *node) {
     const tn_depth_attrs *attrs = node->attrs;
     const bool to_space = node->op == TN_OP_DEPTH_TO_SPACE;
     const view pixels = view_of(plan, to_space ? node->inputs[0] : node->outputs[0]);
-    view wide = {tn_cpu_twin(plan, to_space ? node->outputs[0] : node->inputs[0])};
+    view wide = {tn_cpu_resolved(plan, to_space ? node->outputs[0] : node->inputs[0])};
     const int64_t *dims = pixels.value->shape.dims;
     const ptrdiff_t block = (ptrdiff_t)attrs->block,
                     channels = (ptrdiff_t)wide.value->shape.dims[3];

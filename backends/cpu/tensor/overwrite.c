@@ -34,7 +34,7 @@ static bool accepts_update(const tn_node *node) {
 static tn_status reshape_update(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *update = tn_cpu_input(plan, node, 1),
-                   *output = tn_cpu_twin(plan, node->outputs[0]);
+                   *output = tn_cpu_resolved(plan, node->outputs[0]);
     TN_TRY(tn_cpu_start_from_input(plan, node));
     const tn_cpu_step step = {"update", write_update, tn_value_count(update) > 0};
     update_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);
@@ -96,7 +96,7 @@ static bool accepts_one_hot(const tn_node *node) {
 static tn_status reshape_one_hot(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *indices = tn_cpu_input(plan, node, 0),
-                   *output = tn_cpu_twin(plan, node->outputs[0]);
+                   *output = tn_cpu_resolved(plan, node->outputs[0]);
     const int32_t axis =
         tn_axis_resolve(((const tn_one_hot_attrs *)node->attrs)->axis, output->shape.rank);
     TN_TRY(tn_cpu_add_fill(plan, output, node->inputs[3]));

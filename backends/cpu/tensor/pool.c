@@ -179,7 +179,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_pool_attrs *attrs = node->attrs;
     const tn_value *input = tn_cpu_input(plan, node, 0),
-                   *output = tn_cpu_twin(plan, node->outputs[0]);
+                   *output = tn_cpu_resolved(plan, node->outputs[0]);
     const int32_t rank = input->shape.rank;
     pool_arguments wanted = {
         .window = tn_window_resolve(node, &input->shape, NULL, &output->shape),

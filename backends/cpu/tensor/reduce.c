@@ -80,8 +80,8 @@ static pass next_pass(tn_shape *shape, unsigned axes) {
 
 tn_status tn_cpu_add_reduction(tn_cpu_plan *plan, tn_reduction kind, const tn_value *output,
                                const tn_value *input, unsigned axes) {
-    tn_shape shape = tn_cpu_twin(plan, input)->shape;
-    const size_t results = tn_value_count(tn_cpu_twin(plan, output));
+    tn_shape shape = tn_cpu_resolved(plan, input)->shape;
+    const size_t results = tn_value_count(tn_cpu_resolved(plan, output));
     const size_t terms = (size_t)tn_shape_count(&shape) / results;
     const bool mean = kind == TN_REDUCE_MEAN;
     if (terms == 0) {

@@ -154,7 +154,7 @@ static bool embed(tn_cpu_plan *plan, const remap_arguments *a, const tn_value *i
 static tn_status add_remap(tn_cpu_plan *plan, const tn_node *node, const axis_map *axes,
                            const tn_value *filler) {
     const tn_value *input = tn_cpu_input(plan, node, 0),
-                   *output = tn_cpu_twin(plan, node->outputs[0]);
+                   *output = tn_cpu_resolved(plan, node->outputs[0]);
     if (tn_value_count(input) == 0)
         return tn_cpu_add_fill(plan, output, filler);
     remap_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
@@ -204,7 +204,7 @@ static tn_status reshape_pad(tn_cpu_plan *plan, const tn_cpu_operation *operatio
     const tn_node *node = operation->nodes[0];
     const int32_t mode = ((const tn_pad_attrs *)node->attrs)->mode;
     const tn_shape *from = &tn_cpu_input(plan, node, 0)->shape;
-    const tn_shape *to = &tn_cpu_twin(plan, node->outputs[0])->shape;
+    const tn_shape *to = &tn_cpu_resolved(plan, node->outputs[0])->shape;
     const tn_value *pads = tn_cpu_input(plan, node, 1);
     const tn_value *filler = mode == TN_PAD_CONSTANT ? tn_node_input(node, 2) : NULL;
     axis_map axes[TN_MAX_RANK];
@@ -238,7 +238,7 @@ static bool accepts_nearest(const tn_node *node) {
 
 static tn_status reshape_nearest(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const tn_shape *shape = &tn_cpu_twin(plan, node->outputs[0])->shape;
+    const tn_shape *shape = &tn_cpu_resolved(plan, node->outputs[0])->shape;
     const tn_value *inputs[4];
     for (size_t i = 0; i < TN_LENGTH(inputs); i++)
         inputs[i] = tn_cpu_input(plan, node, i);

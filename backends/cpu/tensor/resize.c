@@ -181,7 +181,7 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const tn_value *inputs[4], *output = tn_cpu_twin(plan, tn_cpu_result(operation));
+    const tn_value *inputs[4], *output = tn_cpu_resolved(plan, tn_cpu_result(operation));
     for (size_t i = 0; i < TN_LENGTH(inputs); i++)
         inputs[i] = tn_cpu_input(plan, node, i);
     /* Axis i is at level i + 2, after two of length 1, so that every level has one before it. */

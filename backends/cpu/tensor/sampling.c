@@ -1,8 +1,8 @@
 /* GridSample and RoiAlign on f32 images. Each output pixel is a weighted sum over some of the
  * input's rows and columns, with the channels in the lanes. */
 #include "common/regions.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 #include <math.h>
 
@@ -122,7 +122,7 @@ static bool accepts_grid(const tn_node *node) {
 static tn_status reshape_grid(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const size_t points = tn_value_count(tn_cpu_input(plan, node, 1)) / 2;
-    const size_t outputs = tn_value_count(tn_cpu_twin(plan, node->outputs[0]));
+    const size_t outputs = tn_value_count(tn_cpu_resolved(plan, node->outputs[0]));
     const tn_cpu_step step = {"grid_sample", sample_grid, points, 60 * points + outputs};
     return add_step(plan, node, &step) ? TN_OK : TN_ERROR_MEMORY;
 }
@@ -215,7 +215,7 @@ static bool accepts_regions(const tn_node *node) {
 
 static tn_status reshape_regions(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const tn_value *x = tn_cpu_input(plan, node, 0), *y = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *x = tn_cpu_input(plan, node, 0), *y = tn_cpu_resolved(plan, node->outputs[0]);
     const size_t room = most_taps((size_t)(x->shape.dims[1] + x->shape.dims[2]) + MOST_SAMPLES);
     /* The regions' sizes come with the run, so suppose that each covers a tenth of the image. */
     const size_t read = tn_cpu_product(tn_value_count(x) / 10, (size_t)y->shape.dims[0]);

@@ -1,8 +1,8 @@
 /* ArgReduce on f32 and on 8-bit integers. Each lane follows one line or, where lines are long and
  * lie along the last axis, every TN_LANES-th element of one. */
 #include "common/loops.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 #include "tenon/geometry.h"
 
 #include <math.h>
@@ -121,7 +121,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_arg_reduce_attrs *attrs = node->attrs;
     const tn_value *input = tn_cpu_input(plan, node, 0),
-                   *output = tn_cpu_twin(plan, node->outputs[0]);
+                   *output = tn_cpu_resolved(plan, node->outputs[0]);
     const int32_t axis =
         tn_axis_resolve(tn_value_integer(tn_cpu_input(plan, node, 1), 0), input->shape.rank);
     const size_t length = (size_t)input->shape.dims[axis];

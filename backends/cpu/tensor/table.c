@@ -18,7 +18,6 @@ extern const tn_cpu_operator TN_ISA(tn_cpu_roi_align_operator);
 extern const tn_cpu_operator TN_ISA(tn_cpu_search_operator);
 extern const tn_cpu_operator TN_ISA(tn_cpu_top_k_operator);
 extern const tn_cpu_operator TN_ISA(tn_cpu_update_operator);
-extern const tn_cpu_operator TN_ISA(tn_cpu_view_operator);
 
 const tn_cpu_operator *const TN_ISA(tn_cpu_tensor_family)[] = {
     &TN_ISA(tn_cpu_cumulate_operator),
@@ -38,6 +37,5 @@ const tn_cpu_operator *const TN_ISA(tn_cpu_tensor_family)[] = {
     &TN_ISA(tn_cpu_search_operator),
     &TN_ISA(tn_cpu_top_k_operator),
     &TN_ISA(tn_cpu_update_operator),
-    &TN_ISA(tn_cpu_view_operator),
     NULL,
 };

@@ -2,8 +2,8 @@
  * cannot beat that one are passed over. */
 #include "common/loops.h"
 #include "common/ranking.h"
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 #include "tenon/geometry.h"
 
 typedef struct top_k_arguments {
@@ -71,7 +71,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_top_k_attrs *attrs = node->attrs;
     const tn_value *input = tn_cpu_input(plan, node, 0);
-    const tn_value *values = tn_cpu_twin(plan, node->outputs[0]);
+    const tn_value *values = tn_cpu_resolved(plan, node->outputs[0]);
     const int32_t axis = tn_axis_resolve(attrs->axis, input->shape.rank);
     const size_t length = (size_t)input->shape.dims[axis], kept = (size_t)values->shape.dims[axis];
     if (length > INT32_MAX)

@@ -87,7 +87,7 @@ static void weave_elements(const void *arguments, size_t begin, size_t end, void
 
 tn_status tn_cpu_add_weave(tn_cpu_plan *plan, tn_cpu_weaver *weaver, const tn_value *woven,
                            tn_value *const *strands, size_t count, size_t size) {
-    const size_t bytes = tn_value_bytes(tn_cpu_twin(plan, woven));
+    const size_t bytes = tn_value_bytes(tn_cpu_resolved(plan, woven));
     const tn_cpu_step step = {"weave", weave_elements, bytes / count / size, bytes / 8};
     weave_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);
     if (!a)

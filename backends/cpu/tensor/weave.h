@@ -2,8 +2,8 @@
 #ifndef TENON_CPU_TENSOR_WEAVE_H
 #define TENON_CPU_TENSOR_WEAVE_H
 
-#include "cpu/plan.h"
-#include "cpu/vector/vector.h"
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/portable/vector.h"
 
 #define tn_cpu_weaver_for TN_ISA(tn_cpu_weaver_for)
 #define tn_cpu_add_weave TN_ISA(tn_cpu_add_weave)

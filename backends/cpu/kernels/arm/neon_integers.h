@@ -1,9 +1,9 @@
-/* The integer vector layer on AArch64's NEON. Include lanes.h instead. Like vector/neon.h, it
+/* The integer vector layer on AArch64's NEON. Include integers.h instead. Like vector/neon.h, it
  * replaces some of the portable layer's functions, and keeps that layer's order of lanes. */
-#ifndef TENON_CPU_INT8_LANES_NEON_H
-#define TENON_CPU_INT8_LANES_NEON_H
+#ifndef TENON_CPU_KERNELS_ARM_NEON_INTEGERS_H
+#define TENON_CPU_KERNELS_ARM_NEON_INTEGERS_H
 
-#include "cpu/int8/lanes_baseline.h"
+#include "cpu/kernels/portable/baseline_integers.h"
 
 #define vi16_load_i8 neon_load_i8
 TN_INLINE vi16 vi16_load_i8(const void *from) {

@@ -5,13 +5,12 @@
  *             operation, which is immutable and shared between threads.
  *   reshape   once for each set of shapes: chooses kernels and adds steps to the plan (plan.h).
  *
- * Each folder is a family, with a table of its operators. Its files are compiled once for each
- * instruction set, so a name that is not static must go through TN_ISA (vector/vector.h).
- * tensor/view.c is a small example. */
-#ifndef TENON_CPU_OPERATOR_H
-#define TENON_CPU_OPERATOR_H
+ * Operators are in ops/, and are compiled once. Their loops are in kernels/, and are reached
+ * through the instruction set's table. ops/view.c is a small example. */
+#ifndef TENON_CPU_ENGINE_OPERATOR_H
+#define TENON_CPU_ENGINE_OPERATOR_H
 
-#include "common/support.h"
+#include "cpu/engine/machine.h"
 
 typedef struct tn_cpu_operator tn_cpu_operator;
 
@@ -28,6 +27,7 @@ typedef struct tn_cpu_compiler {
     const tn_host *host;
     const tn_region *region;
     tn_error *err;
+    const tn_cpu_target *target;
     const struct tn_cpu_dot_tiles *dot_tiles; /* of the instruction set, if it has any */
     /* For layers that share weights: the latest packing of some constants, by the low bits of their
      * ids. */
@@ -87,36 +87,6 @@ static inline bool tn_cpu_is_f32(const tn_value *value) {
 
 static inline bool tn_cpu_is_constant(const tn_value *value) {
     return value->known == TN_KNOWN_CONSTANT;
-}
-
-/* Element `index` of f32 data with any alignment. */
-static inline float tn_cpu_load_f32(const void *data, size_t index) {
-    float number;
-    memcpy(&number, (const char *)data + index * sizeof number, sizeof number);
-    return number;
-}
-
-static inline size_t tn_cpu_min(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-static inline size_t tn_cpu_max(size_t a, size_t b) {
-    return a > b ? a : b;
-}
-
-static inline size_t tn_cpu_divide_up(size_t count, size_t unit) {
-    return (count + unit - 1) / unit;
-}
-
-static inline size_t tn_cpu_round_up(size_t count, size_t unit) {
-    return tn_cpu_divide_up(count, unit) * unit;
-}
-
-/* A product of sizes that saturates, at a size that no allocation will grant. */
-static inline size_t tn_cpu_product(size_t a, size_t b) {
-    size_t product;
-    return __builtin_mul_overflow(a, b, &product) || product > SIZE_MAX / 4 ? SIZE_MAX / 4
-                                                                            : product;
 }
 
 #endif

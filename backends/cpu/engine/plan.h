@@ -3,21 +3,23 @@
  *
  * Addresses are not known until the run, so a step's arguments name values by binding: the engine
  * keeps a bound pointer up to date. A value that is never bound gets no memory. Wherever these
- * functions take a value, the graph's and its running twin are alike. */
-#ifndef TENON_CPU_PLAN_H
-#define TENON_CPU_PLAN_H
+ * functions take a value, the graph's and the resolved one are alike. */
+#ifndef TENON_CPU_ENGINE_PLAN_H
+#define TENON_CPU_ENGINE_PLAN_H
 
-#include "cpu/operator.h"
+#include "cpu/engine/operator.h"
 
 struct tn_cpu_plan {
     const tn_host *host;
     const tn_call *call;
     tn_error *err;
     size_t threads;
+    const tn_cpu_target *target;
+    const tn_cpu_kernels *kernels; /* the target's; a step keeps what it needs in its arguments */
 };
 
-/* The running twin, which has the full shape. NULL for NULL. */
-static inline const tn_value *tn_cpu_twin(const tn_cpu_plan *plan, const tn_value *value) {
+/* The value with the shape that it has in this run. NULL for NULL. */
+static inline const tn_value *tn_cpu_resolved(const tn_cpu_plan *plan, const tn_value *value) {
     return value ? plan->call->values[value->id] : NULL;
 }
 
@@ -92,5 +94,12 @@ bool tn_cpu_embed(tn_cpu_plan *plan, const tn_value *part, const tn_value *whole
 /* Adds a step that copies all of `output` from `input`, starting `offset` bytes in. */
 tn_status tn_cpu_add_copy(tn_cpu_plan *plan, const tn_value *output, const tn_value *input,
                           size_t offset);
+
+/* Makes `output` the bytes of `input` from `offset` on: a view if it can be, or else a copy. */
+static inline tn_status tn_cpu_share(tn_cpu_plan *plan, const tn_value *output,
+                                     const tn_value *input, size_t offset) {
+    return tn_cpu_view(plan, output, input, offset) ? TN_OK
+                                                    : tn_cpu_add_copy(plan, output, input, offset);
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* Operators that change a shape and leave the bytes alone. */
-#include "cpu/tensor/move.h"
+#include "cpu/engine/plan.h"
 
 static bool accepts(const tn_node *node) {
     if (node->op == TN_OP_BITCAST) /* a wider type might find the bytes misaligned */
@@ -14,4 +14,4 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     return tn_cpu_share(plan, output, input, 0);
 }
 
-const tn_cpu_operator TN_ISA(tn_cpu_view_operator) = {.accepts = accepts, .reshape = reshape};
+const tn_cpu_operator tn_cpu_view_operator = {.accepts = accepts, .reshape = reshape};

@@ -1,9 +1,9 @@
 /* Transcendental functions on vectors. Each is within a few parts in 10^7 of the true result, keeps
  * NaN, and has the right limits at the infinities. The polynomials are minimax fits. */
-#ifndef TENON_CPU_VECTOR_FUNCTIONS_H
-#define TENON_CPU_VECTOR_FUNCTIONS_H
+#ifndef TENON_CPU_KERNELS_PORTABLE_FUNCTIONS_H
+#define TENON_CPU_KERNELS_PORTABLE_FUNCTIONS_H
 
-#include "cpu/vector/vector.h"
+#include "cpu/kernels/portable/vector.h"
 
 /* The coefficients come highest first. */
 TN_INLINE vf32 vf32_polynomial(vf32 x, const float *coefficients, size_t count) {

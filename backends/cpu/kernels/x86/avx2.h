@@ -1,6 +1,6 @@
 /* The vector layer on AVX2, FMA and F16C. baseline.h describes it; include vector.h instead. */
-#ifndef TENON_CPU_VECTOR_AVX2_H
-#define TENON_CPU_VECTOR_AVX2_H
+#ifndef TENON_CPU_KERNELS_X86_AVX2_H
+#define TENON_CPU_KERNELS_X86_AVX2_H
 
 #include <immintrin.h>
 

@@ -1,8 +1,20 @@
-/* The integer vector layer in portable C. Include lanes.h instead. */
-#ifndef TENON_CPU_INT8_LANES_BASELINE_H
-#define TENON_CPU_INT8_LANES_BASELINE_H
+/* The integer vector layer in portable C. Include integers.h instead. */
+#ifndef TENON_CPU_KERNELS_PORTABLE_BASELINE_INTEGERS_H
+#define TENON_CPU_KERNELS_PORTABLE_BASELINE_INTEGERS_H
 
-/* These three read a byte for each lane. */
+/* These two touch only `count` bytes, fewer than a vector holds. The others load as 0. */
+TN_INLINE vi8 vi8_load_part(const void *from, size_t count) {
+    vi8 v = {0};
+    tn_cpu_copy_few(&v, from, count);
+    return v;
+}
+
+TN_INLINE void vi8_store_part(void *to, vi8 v, size_t count) {
+    const vi8 copy = v;
+    tn_cpu_copy_few(to, &copy, count);
+}
+
+/* These four read a byte for each lane. */
 TN_INLINE vi16 vi16_load_i8(const void *from) {
     int8_t bytes __attribute__((vector_size(TN_PANEL)));
     memcpy(&bytes, from, sizeof bytes);
@@ -18,6 +30,12 @@ TN_INLINE vi16 vi16_load_u8(const void *from) {
 TN_INLINE vi32 vi32_load_u8(const void *from) {
     const uint8_t *bytes = from;
     return (vi32){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+TN_INLINE vi32 vi32_load_i8(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return (vi32)(vu32){word << 24, word << 16, word << 8, word} >> 24;
 }
 
 /* Lane i gains a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. Sums are unsigned so that they may wrap. */

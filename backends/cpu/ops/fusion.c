@@ -1,6 +1,6 @@
-#include "cpu/epilogue.h"
+#include "cpu/ops/fusion.h"
 
-#include "cpu/vector/functions.h"
+#include <math.h>
 
 /* ---- Recognizing nodes ---- */
 
@@ -149,133 +149,14 @@ void tn_cpu_bind_epilogue(tn_cpu_plan *plan, tn_cpu_epilogue *epilogue, const tn
     tn_cpu_bind_rows(plan, &epilogue->residual, &epilogue->residual_stride, fusion->residual);
 }
 
-/* ---- Applying ---- */
-
 size_t tn_cpu_activation_cycles(const tn_cpu_activation *activation, size_t count) {
-    return count / TN_LANES * (activation->function >= TN_CPU_SIGMOID ? 10 : 2);
-}
-
-/* `parameter` is alpha, or PRelu's slopes. */
-TN_INLINE vf32 evaluate(tn_cpu_function function, vf32 x, vf32 parameter, vf32 beta) {
-    switch (function) {
-    case TN_CPU_CLAMP:
-        return vf32_clamp(x, parameter, beta);
-    case TN_CPU_LEAKY_RELU:
-    case TN_CPU_PRELU:
-        return vf32_leaky_relu(x, parameter);
-    case TN_CPU_HARD_SIGMOID:
-        return vf32_hard_sigmoid(x, parameter, beta);
-    case TN_CPU_HARD_SWISH:
-        return vf32_hard_swish(x);
-    case TN_CPU_SIGMOID:
-        return vf32_sigmoid(x);
-    case TN_CPU_SILU:
-        return vf32_silu(x);
-    case TN_CPU_TANH:
-        return vf32_tanh(x);
-    case TN_CPU_ELU:
-        return vf32_elu(x, parameter);
-    case TN_CPU_GELU:
-        return vf32_gelu(x);
-    case TN_CPU_GELU_TANH:
-        return vf32_gelu_tanh(x);
-    default:
-        return x;
-    }
-}
-
-/* `from` has the patch's stride. */
-TN_INLINE void map(tn_cpu_function function, const tn_cpu_activation *activation,
-                   const tn_cpu_patch *patch, const float *from) {
-    const vf32 alpha = vf32_splat(activation->alpha), beta = vf32_splat(activation->beta);
-    const bool sloped = function == TN_CPU_PRELU;
-    const char *slopes = sloped ? (const char *)activation->slopes + 4 * patch->column : NULL;
-    const bool joined = !sloped && patch->stride == patch->columns;
-    const size_t rows = joined ? 1 : patch->rows;
-    const size_t columns = joined ? patch->rows * patch->columns : patch->columns;
-    for (size_t row = 0; row < rows; row++) {
-        const float *in = from + row * patch->stride;
-        float *out = patch->data + row * patch->stride;
-        size_t i = 0;
-        for (; i + TN_LANES <= columns; i += TN_LANES) {
-            const vf32 parameter = sloped ? vf32_load(slopes + 4 * i) : alpha;
-            vf32_store(out + i, evaluate(function, vf32_load(in + i), parameter, beta));
-        }
-        if (i < columns) {
-            const size_t rest = columns - i;
-            const vf32 parameter = sloped ? vf32_load_part(slopes + 4 * i, rest) : alpha;
-            vf32_store_part(
-                out + i, evaluate(function, vf32_load_part(in + i, rest), parameter, beta), rest);
-        }
-    }
-}
-
-static void activate_patch(const tn_cpu_activation *activation, const tn_cpu_patch *patch,
-                           const float *from) {
-#define CASE(function)                                                                             \
-    case function:                                                                                 \
-        map(function, activation, patch, from);                                                    \
-        break
-    switch (activation->function) {
-        CASE(TN_CPU_IDENTITY);
-        CASE(TN_CPU_CLAMP);
-        CASE(TN_CPU_LEAKY_RELU);
-        CASE(TN_CPU_PRELU);
-        CASE(TN_CPU_HARD_SIGMOID);
-        CASE(TN_CPU_HARD_SWISH);
-        CASE(TN_CPU_SIGMOID);
-        CASE(TN_CPU_SILU);
-        CASE(TN_CPU_TANH);
-        CASE(TN_CPU_ELU);
-        CASE(TN_CPU_GELU);
-        CASE(TN_CPU_GELU_TANH);
-    }
-#undef CASE
-}
-
-void tn_cpu_activate(const tn_cpu_activation *activation, float *to, const float *from,
-                     size_t column, size_t count) {
-    activate_patch(activation, &(tn_cpu_patch){to, count, 0, column, 1, count}, from);
-}
-
-static void add_residual(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
-    size_t rows = patch->rows, columns = patch->columns;
-    if (epilogue->residual_columns) {
-        if (patch->column >= epilogue->residual_columns)
-            return;
-        columns = tn_cpu_min(columns, epilogue->residual_columns - patch->column);
-    }
-    if (patch->stride == columns && epilogue->residual_stride == columns) {
-        columns *= rows;
-        rows = 1;
-    }
-    for (size_t row = 0; row < rows; row++) {
-        const float *residual =
-            epilogue->residual + (patch->row + row) * epilogue->residual_stride + patch->column;
-        float *data = patch->data + row * patch->stride;
-        size_t i = 0;
-        for (; i + TN_LANES <= columns; i += TN_LANES)
-            vf32_store(data + i, vf32_load(data + i) + vf32_load(residual + i));
-        if (i < columns)
-            vf32_store_part(data + i,
-                            vf32_load_part(data + i, columns - i) +
-                                vf32_load_part(residual + i, columns - i),
-                            columns - i);
-    }
-}
-
-void tn_cpu_finish(const tn_cpu_epilogue *epilogue, const tn_cpu_patch *patch) {
-    if (epilogue->before.function)
-        activate_patch(&epilogue->before, patch, patch->data);
-    if (epilogue->residual)
-        add_residual(epilogue, patch);
-    if (epilogue->after.function)
-        activate_patch(&epilogue->after, patch, patch->data);
+    return count / 8 * (activation->function >= TN_CPU_SIGMOID ? 10 : 2);
 }
 
 /* ---- A residual that turned out to broadcast. The last axis never does. ---- */
 
 typedef struct late_residual {
+    const tn_cpu_activation_kernels *kernels;
     tn_cpu_epilogue epilogue;
     const float *addend;
     float *result;
@@ -306,22 +187,23 @@ static void add_rows(const void *arguments, size_t begin, size_t end, void *scra
                                     columns};
         const size_t source = source_row(late->addend_shape, late->shape, row);
         memcpy(patch.data, late->addend + source * columns, columns * sizeof(float));
-        tn_cpu_finish(&late->epilogue, &patch);
+        late->kernels->finish(&late->epilogue, &patch);
     }
 }
 
 tn_status tn_cpu_add_late_residual(tn_cpu_plan *plan, const tn_cpu_fusion *fusion,
                                    const tn_value *result) {
-    const tn_shape *shape = &tn_cpu_twin(plan, result)->shape;
+    const tn_shape *shape = &tn_cpu_resolved(plan, result)->shape;
     const size_t count = (size_t)tn_shape_count(shape);
     const size_t rows = count ? count / (size_t)shape->dims[shape->rank - 1] : 0;
     const tn_cpu_step step = {"residual", add_rows, rows, count / 2};
     late_residual *late = tn_cpu_add_step(plan, &step, sizeof *late);
     if (!late)
         return TN_ERROR_MEMORY;
-    late->addend_shape = &tn_cpu_twin(plan, fusion->addend)->shape;
-    late->residual_shape = &tn_cpu_twin(plan, fusion->residual)->shape;
+    late->addend_shape = &tn_cpu_resolved(plan, fusion->addend)->shape;
+    late->residual_shape = &tn_cpu_resolved(plan, fusion->residual)->shape;
     late->shape = shape;
+    late->kernels = plan->kernels->activation;
     tn_cpu_bind(plan, &late->addend, fusion->addend);
     tn_cpu_bind(plan, &late->result, result);
     tn_cpu_bind_epilogue(plan, &late->epilogue, fusion, NULL);

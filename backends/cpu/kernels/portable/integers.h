@@ -1,13 +1,12 @@
-/* The integer part of the vector layer. Only the headers that this one picks from know an
- * instruction set; lanes_baseline.h describes their functions.
+/* The integer part of the vector layer. Only TN_CPU_INTEGER_LAYER knows an
+ * instruction set; baseline_integers.h describes their functions.
  *
  * Kernels treat i8 and u8 alike: flipping the top bit of an i8 gives a u8 that is 128 larger. */
-#ifndef TENON_CPU_INT8_LANES_H
-#define TENON_CPU_INT8_LANES_H
+#ifndef TENON_CPU_KERNELS_PORTABLE_INTEGERS_H
+#define TENON_CPU_KERNELS_PORTABLE_INTEGERS_H
 
-#include "common/quant/affine.h"
-#include "cpu/operator.h"
-#include "cpu/vector/vector.h"
+#include "cpu/kernels/portable/vector.h"
+#include "cpu/kernels/quantized.h"
 
 /* The channels that kernels work on together: a vector of 16-bit numbers, or two of sums. */
 #define TN_PANEL (2 * TN_LANES)
@@ -59,14 +58,6 @@ TN_INLINE vu8 vu8_splat_quad(uint32_t quad) {
     return (vu8)((vu32){0} + quad);
 }
 
-#ifdef TN_CPU_AVX2
-#include "cpu/int8/lanes_avx2.h"
-#elif defined TN_CPU_NEON
-#include "cpu/int8/lanes_neon.h"
-#else
-#include "cpu/int8/lanes_baseline.h"
-#endif
-
 /* Copies fewer than TN_VECTOR_BYTES, with no call. */
 TN_INLINE void tn_cpu_copy_few(void *to, const void *from, size_t count) {
     size_t done = 0;
@@ -79,32 +70,18 @@ TN_INLINE void tn_cpu_copy_few(void *to, const void *from, size_t count) {
     }
 }
 
+#include TN_CPU_INTEGER_LAYER
+
 /* For the end of a run: `count` bytes are left, which may be more than a vector holds. */
 TN_INLINE vi8 vi8_load_upto(const void *from, size_t count) {
-    if (count >= TN_VECTOR_BYTES)
-        return (vi8)vu32_load(from);
-    vi8 v = {0};
-    tn_cpu_copy_few(&v, from, count);
-    return v;
+    return count >= TN_VECTOR_BYTES ? (vi8)vu32_load(from) : vi8_load_part(from, count);
 }
 
 TN_INLINE void vi8_store_upto(void *to, vi8 v, size_t count) {
-    if (count >= TN_VECTOR_BYTES) {
+    if (count >= TN_VECTOR_BYTES)
         memcpy(to, &v, sizeof v);
-    } else {
-        const vi8 copy = v;
-        tn_cpu_copy_few(to, &copy, count);
-    }
-}
-
-/* How to read stored bytes as steps: (byte ^ flip) - zero_point. */
-typedef struct tn_cpu_widening {
-    int32_t flip, zero_point;
-} tn_cpu_widening;
-
-static inline tn_cpu_widening tn_cpu_widening_of(tn_dtype dtype, int32_t zero_point) {
-    const int32_t flip = dtype == TN_I8 ? 128 : 0;
-    return (tn_cpu_widening){flip, zero_point + flip};
+    else
+        vi8_store_part(to, v, count);
 }
 
 /* A vector of bytes, of which only `count` may be there, as four vectors of steps. */
@@ -167,12 +144,26 @@ TN_INLINE vi32 vi32_rescale_by(vi32 x, tn_multiplier m) {
     return vi32_rescale(x, vi32_splat(m.value), vi32_splat(m.shift));
 }
 
-static inline bool tn_cpu_is_8_bits(const tn_value *value) {
-    return value->dtype == TN_I8 || value->dtype == TN_U8;
+/* A tn_cpu_fast_rescale for each lane. All but the multiplier are in the order of
+ * vu32_multiply_high's result. */
+typedef struct tn_cpu_fast_rescales {
+    vu32 multiplier, addend;
+    vi32 shift, negative_below;
+} tn_cpu_fast_rescales;
+
+TN_INLINE tn_cpu_fast_rescales tn_cpu_fast_rescales_splat(const tn_cpu_fast_rescale *rescale) {
+    return (tn_cpu_fast_rescales){(vu32){0} + rescale->multiplier, (vu32){0} + rescale->addend,
+                                  vi32_splat(rescale->shift), vi32_splat(rescale->negative_below)};
 }
 
-static inline bool tn_cpu_is_quantized_8_bits(const tn_value *value) {
-    return tn_cpu_is_8_bits(value) && tn_is_per_tensor(value);
+/* Takes the high words of the products. Unless `is_signed`, a negative result may be 1 too large.
+ */
+TN_INLINE vi32 vi32_finish_rescale(vu32 high, const tn_cpu_fast_rescales *rescales,
+                                   bool is_signed) {
+    vi32 sum = (vi32)(high + rescales->addend);
+    if (is_signed)
+        sum += sum < rescales->negative_below;
+    return sum >> rescales->shift;
 }
 
 #endif

@@ -1,17 +1,17 @@
-/* The thin vector layer. Kernels are written once over it, and compiled for each instruction set
- * with TN_CPU_ISA set to that set's name.
+/* The thin vector layer. Kernels are written once over it, at any width, and compiled for each
+ * instruction set. The build gives the set's name in TN_CPU_ISA, its width in TN_VECTOR_BYTES, and
+ * its headers in TN_CPU_FLOAT_LAYER and TN_CPU_INTEGER_LAYER.
  *
  * The types are the compiler's vectors, so C's operators work lane by lane, a comparison gives a
  * vi32 of 0 or -1, and a cast between two of them keeps the bits. What C cannot spell comes from
- * the instruction set's own header; baseline.h describes those functions. Code that needs more can
- * use intrinsics under `#ifdef TN_CPU_AVX2`, with a portable form beside it. */
-#ifndef TENON_CPU_VECTOR_H
-#define TENON_CPU_VECTOR_H
+ * the instruction set's own header; baseline.h describes those functions. */
+#ifndef TENON_CPU_KERNELS_PORTABLE_VECTOR_H
+#define TENON_CPU_KERNELS_PORTABLE_VECTOR_H
 
+#include "cpu/kernels/sizes.h"
 #include "tenon/half.h"
 
-/* Gives a name that is not static its instruction set's suffix. In a header:
- *     #define tn_cpu_thing TN_ISA(tn_cpu_thing) */
+/* Gives the name of a kernel table, or of a tile, its instruction set's suffix. */
 #define TN_ISA(name) TN_ISA_EXPAND(name, TN_CPU_ISA)
 #define TN_ISA_EXPAND(name, isa) TN_ISA_JOIN(name, isa)
 #define TN_ISA_JOIN(name, isa) name##_##isa
@@ -19,13 +19,13 @@
 /* A kernel's template is a TN_INLINE function, called with constant tile sizes. TN_UNROLL before
  * each loop over the tile lets its arrays live in registers. */
 #define TN_NOINLINE __attribute__((noinline))
-/* With a check on every access, the expanded kernels would take minutes to compile. */
-#ifdef __SANITIZE_ADDRESS__
+/* With a check on every access, or emulated, the expanded kernels would take minutes to compile. */
+#if defined __SANITIZE_ADDRESS__ || defined TN_CPU_EMULATED
 #define TN_INLINE static inline
 #else
 #define TN_INLINE static inline __attribute__((always_inline))
 #endif
-#if defined(__SANITIZE_ADDRESS__)
+#if defined __SANITIZE_ADDRESS__ || defined TN_CPU_EMULATED
 #define TN_UNROLL
 #elif defined(__clang__)
 #define TN_UNROLL _Pragma("clang loop unroll(full)")
@@ -38,17 +38,12 @@
 #define TN_OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
 /* Keeps a loaded vector in a register, where the compiler would load it again for each use. */
-#ifdef __x86_64__
-#define TN_IN_REGISTER(vector) __asm__("" : "+x"(vector))
+#if defined __x86_64__ && !defined TN_CPU_EMULATED
+#define TN_IN_REGISTER(vector) __asm__("" : "+v"(vector))
 #else
 #define TN_IN_REGISTER(vector) (void)(vector)
 #endif
 
-#ifdef TN_CPU_AVX2
-#define TN_VECTOR_BYTES 32
-#else
-#define TN_VECTOR_BYTES 16
-#endif
 #define TN_LANES ((size_t)TN_VECTOR_BYTES / 4) /* of 32 bits */
 
 typedef float vf32 __attribute__((vector_size(TN_VECTOR_BYTES)));
@@ -68,13 +63,7 @@ TN_INLINE void vf32_store(float *to, vf32 v) {
     *(loose *)to = v;
 }
 
-#ifdef TN_CPU_AVX2
-#include "cpu/vector/avx2.h"
-#elif defined TN_CPU_NEON
-#include "cpu/vector/neon.h"
-#else
-#include "cpu/vector/baseline.h"
-#endif
+#include TN_CPU_FLOAT_LAYER
 
 TN_INLINE vf32 vf32_zero(void) {
     return vf32_splat(0);

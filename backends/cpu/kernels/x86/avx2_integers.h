@@ -1,6 +1,18 @@
-/* The integer vector layer on AVX2. lanes_baseline.h describes it; include lanes.h instead. */
-#ifndef TENON_CPU_INT8_LANES_AVX2_H
-#define TENON_CPU_INT8_LANES_AVX2_H
+/* The integer vector layer on AVX2. baseline_integers.h describes it; include integers.h instead.
+ */
+#ifndef TENON_CPU_KERNELS_X86_AVX2_INTEGERS_H
+#define TENON_CPU_KERNELS_X86_AVX2_INTEGERS_H
+
+TN_INLINE vi8 vi8_load_part(const void *from, size_t count) {
+    vi8 v = {0};
+    tn_cpu_copy_few(&v, from, count);
+    return v;
+}
+
+TN_INLINE void vi8_store_part(void *to, vi8 v, size_t count) {
+    const vi8 copy = v;
+    tn_cpu_copy_few(to, &copy, count);
+}
 
 TN_INLINE vi16 vi16_load_i8(const void *from) {
     return (vi16)_mm256_cvtepi8_epi16(_mm_loadu_si128(from));
@@ -14,16 +26,29 @@ TN_INLINE vi32 vi32_load_u8(const void *from) {
     return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64(from));
 }
 
+TN_INLINE vi32 vi32_load_i8(const void *from) {
+    return (vi32)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from));
+}
+
+#ifdef TN_CPU_VNNI
+TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
+    return (vu32)_mm256_dpwssd_avx_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
+}
+
+TN_INLINE vu32 vu32_add_quad_products(vu32 sums, vu8 a, vi8 b) {
+    return (vu32)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
+}
+#else
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
     sums += (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-    /* Keeps the compiler from regrouping the sums, which costs registers. */
-    __asm__("" : "+x"(sums));
+    TN_IN_REGISTER(sums); /* or the compiler regroups the sums, which costs registers */
     return sums;
 }
+#endif
 
 TN_INLINE vi16 vi16_times(vi16 v, int16_t constant) {
     vi16 factor = vi16_splat(constant);
-    __asm__("" : "+x"(factor)); /* or the compiler spells it as several shifts and additions */
+    TN_IN_REGISTER(factor); /* or the compiler spells it as several shifts and additions */
     return v * factor;
 }
 
@@ -45,7 +70,7 @@ TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
 
 TN_INLINE vi8 vi8_load_once(const void *from) {
     vi8 v = (vi8)_mm256_loadu_si256(from);
-    __asm__("" : "+x"(v));
+    TN_IN_REGISTER(v);
     return v;
 }
 
@@ -55,7 +80,7 @@ TN_INLINE vi16 vi16_byte_products(vu8 a, vi8 b) {
 
 TN_INLINE vi16 vi16_add_byte_products(vi16 sums, vu8 a, vi8 b) {
     sums += vi16_byte_products(a, b);
-    __asm__("" : "+x"(sums));
+    TN_IN_REGISTER(sums);
     return sums;
 }
 

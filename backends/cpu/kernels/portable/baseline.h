@@ -1,6 +1,6 @@
 /* The vector layer in portable C, which any target can build. Include vector.h instead. */
-#ifndef TENON_CPU_VECTOR_BASELINE_H
-#define TENON_CPU_VECTOR_BASELINE_H
+#ifndef TENON_CPU_KERNELS_PORTABLE_BASELINE_H
+#define TENON_CPU_KERNELS_PORTABLE_BASELINE_H
 
 /* How many vectors a kernel can keep in registers. */
 #define TN_VECTOR_REGISTERS 16

@@ -2,12 +2,12 @@
  *
  * The vectors are as wide as the portable layer's, much of which compiles to the best NEON code as
  * it is. So this starts from that layer, and replaces the functions that C cannot spell well. */
-#ifndef TENON_CPU_VECTOR_NEON_H
-#define TENON_CPU_VECTOR_NEON_H
+#ifndef TENON_CPU_KERNELS_ARM_NEON_H
+#define TENON_CPU_KERNELS_ARM_NEON_H
 
 #include <arm_neon.h>
 
-#include "cpu/vector/baseline.h"
+#include "cpu/kernels/portable/baseline.h"
 
 #undef TN_VECTOR_REGISTERS
 #define TN_VECTOR_REGISTERS 32

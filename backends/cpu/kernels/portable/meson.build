@@ -1,0 +1,4 @@
+cpu_portable_sources = files(
+  'activation.c',
+  'table.c',
+)

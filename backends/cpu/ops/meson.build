@@ -1,0 +1,5 @@
+cpu_sources += files(
+  'fusion.c',
+  'table.c',
+  'view.c',
+)

@@ -1,0 +1,37 @@
+/* The backend's operators. */
+#include "cpu/engine/engine.h"
+
+/* Each NAME is the tn_cpu_NAME_operator of a file here. A node goes to the first that accepts it.
+ */
+/* clang-format off */
+#define OPERATORS(X) \
+    /* Integers and quantized numbers */ \
+    /* Layers */ \
+    /* Sequences and norms */ \
+    /* Tensors */ \
+    X(view) \
+    /* Gradients */ \
+    /* end of the list */
+/* clang-format on */
+
+#define DECLARE(name) extern const tn_cpu_operator tn_cpu_##name##_operator;
+#define LIST(name) &tn_cpu_##name##_operator,
+
+OPERATORS(DECLARE)
+
+static const tn_cpu_operator *const operators[] = {OPERATORS(LIST)};
+
+static bool takes(const tn_cpu_operator *kind, const tn_node *node) {
+    return (kind->op == node->op || kind->op == TN_OP_NONE) && kind->accepts(node);
+}
+
+const tn_cpu_operator *tn_cpu_find_operator(const tn_cpu_isa *isa, const tn_node *node) {
+    for (size_t i = 0; i < TN_LENGTH(operators); i++)
+        if (takes(operators[i], node))
+            return operators[i];
+    for (const tn_cpu_operator *const *const *family = isa->families; *family; family++)
+        for (const tn_cpu_operator *const *kind = *family; *kind; kind++)
+            if (takes(*kind, node))
+                return *kind;
+    return NULL;
+}
