@@ -1,6 +1,6 @@
 /* Local response normalization, a pixel at a time. */
+#include "cpu/kernels/portable/elementary.h"
 #include "cpu/sequence/rows.h"
-#include "cpu/tensor/functions.h"
 
 typedef struct lrn {
     const float *x;

@@ -1,7 +1,7 @@
 /* Softmax and LogSoftmax. A long row is taken along its length. Otherwise each lane has a line of
  * its own, which for short rows takes a transposition. */
+#include "cpu/kernels/portable/elementary.h"
 #include "cpu/sequence/rows.h"
-#include "cpu/tensor/functions.h"
 
 enum {
     SHORT_ROW = 3 * TN_LANES

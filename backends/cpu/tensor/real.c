@@ -1,6 +1,6 @@
 /* The element-wise kernels that take f32 to f32. */
+#include "cpu/kernels/portable/elementary.h"
 #include "cpu/tensor/formulas.h"
-#include "cpu/tensor/functions.h"
 
 typedef vf32 vector_function(vf32 a, vf32 b);
 

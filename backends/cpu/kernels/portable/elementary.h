@@ -1,7 +1,7 @@
-/* More functions on vectors, beyond those that layers need (vector/functions.h). Each is within a
+/* More functions on vectors, beyond those that layers need (functions.h). Each is within a
  * few units in the last place, and treats NaN and the infinities as libm does. */
-#ifndef TENON_CPU_TENSOR_FUNCTIONS_H
-#define TENON_CPU_TENSOR_FUNCTIONS_H
+#ifndef TENON_CPU_KERNELS_PORTABLE_ELEMENTARY_H
+#define TENON_CPU_KERNELS_PORTABLE_ELEMENTARY_H
 
 #include "cpu/kernels/portable/functions.h"
 
