@@ -30,7 +30,8 @@ uint64_t tn_node_multiply_adds(const tn_node *node, tn_value *const *values) {
                                 ((const tn_mat_mul_attrs *)node->attrs)->transpose_a;
         return count_of(y) * (uint64_t)tn_dim(x, transposed ? -2 : -1);
     }
-    case TN_OP_ATTENTION: {
+    case TN_OP_ATTENTION:
+    case TN_OP_BANDED_ATTENTION: {
         const int64_t keys =
             tn_dim(weights, ((const tn_attention_attrs *)node->attrs)->heads_inside ? -3 : -2);
         return keys < 0 ? 0 : (count_of(x) + count_of(y)) * (uint64_t)keys;

@@ -92,6 +92,18 @@ static int64_t mask_dim(const tn_value *mask, int32_t axis) {
     return !mask || (tn_has_rank(mask) && mask->shape.rank < -axis) ? 1 : tn_dim(mask, axis);
 }
 
+static tn_status check_band(const tn_configure *c, tn_shape scores) {
+    static const char *const names[] = {"starts", "ends"};
+    if (((const tn_attention_attrs *)c->node->attrs)->masking != TN_MASKING_GUARDED)
+        return tn_invalid(c, "the masking must be \"guarded\"");
+    scores.dims[scores.rank - 1] = 1;
+    for (size_t i = 0; i < TN_LENGTH(names); i++) {
+        TN_TRY(tn_check_dtype(c, names[i], tn_in(c, 4 + i), TN_I64));
+        TN_TRY(tn_layer_check_spreads(c, names[i], tn_in(c, 4 + i), &scores));
+    }
+    return TN_OK;
+}
+
 static tn_status configure_attention(const tn_configure *c) {
     const tn_attention_attrs *attrs = c->node->attrs;
     const tn_value *q = tn_in(c, 0), *k = tn_in(c, 1), *v = tn_in(c, 2), *mask = tn_in(c, 3);
@@ -130,6 +142,8 @@ static tn_status configure_attention(const tn_configure *c) {
     scores.dims[rank - 2] = spread(tn_dim(q, time_axis), mask_dim(mask, -2));
     scores.dims[rank - 1] = keys;
     TN_TRY(tn_layer_check_spreads(c, "mask", mask, &scores));
+    if (c->node->op == TN_OP_BANDED_ATTENTION)
+        TN_TRY(check_band(c, scores));
     tn_shape shape = scores;
     shape.dims[head_axis] = heads;
     shape.dims[time_axis] = scores.dims[rank - 2];
@@ -141,5 +155,6 @@ const tn_configure_row tn_matrix_rows[] = {
     TN_CONFIGURE(MAT_MUL, configure_mat_mul),
     TN_CONFIGURE(MAT_MUL_INTEGER, configure_mat_mul_integer),
     TN_CONFIGURE(ATTENTION, configure_attention),
+    TN_CONFIGURE(BANDED_ATTENTION, configure_attention),
     {0},
 };

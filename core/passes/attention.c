@@ -5,7 +5,8 @@
 #include <math.h>
 
 enum {
-    MOST_STEPS = 8
+    MOST_STEPS = 8,
+    MOST_INPUTS = 6,
 };
 
 static bool is_bare_product(const tn_node *node) {
@@ -215,10 +216,15 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
     return tn_replace(r, node, guarded ? emit_guard(r, y, v) : y);
 }
 
+static void list_inputs(const tn_node *node, tn_value *inputs[MOST_INPUTS]) {
+    for (size_t i = 0; i < MOST_INPUTS; i++)
+        inputs[i] = tn_node_input(node, i);
+}
+
 static bool absorb_scale(tn_rewriter *r, tn_node *node) {
     tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
-    tn_value *inputs[] = {node->inputs[0], node->inputs[1], node->inputs[2],
-                          tn_node_input(node, 3)};
+    tn_value *inputs[MOST_INPUTS];
+    list_inputs(node, inputs);
     for (size_t i = 0; i < 2; i++) {
         double factor;
         const tn_node *moves[MOST_STEPS];
@@ -263,8 +269,10 @@ static tn_value *unrepeated(const tn_rewriter *r, const tn_value *value) {
 }
 
 static bool share_heads(tn_rewriter *r, tn_node *node) {
-    tn_value *inputs[] = {node->inputs[0], unrepeated(r, node->inputs[1]),
-                          unrepeated(r, node->inputs[2]), tn_node_input(node, 3)};
+    tn_value *inputs[MOST_INPUTS];
+    list_inputs(node, inputs);
+    for (size_t i = 1; i <= 2; i++)
+        inputs[i] = unrepeated(r, inputs[i]);
     if (((const tn_attention_attrs *)node->attrs)->heads_inside || !inputs[1] || !inputs[2])
         return false;
     const int32_t heads = node->inputs[1]->shape.rank - 3;
@@ -277,8 +285,8 @@ static bool share_heads(tn_rewriter *r, tn_node *node) {
 
 static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
     tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
-    tn_value *inputs[] = {node->inputs[0], node->inputs[1], node->inputs[2],
-                          tn_node_input(node, 3)};
+    tn_value *inputs[MOST_INPUTS];
+    list_inputs(node, inputs);
     const int32_t rank = inputs[0]->shape.rank;
     if (attrs.heads_inside || rank < 3)
         return false;
@@ -303,7 +311,7 @@ static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
 }
 
 bool tn_raise_attention(tn_rewriter *r, tn_node *node) {
-    if (node->op == TN_OP_ATTENTION)
+    if (node->op == TN_OP_ATTENTION || node->op == TN_OP_BANDED_ATTENTION)
         return absorb_scale(r, node) || share_heads(r, node) || absorb_head_transposes(r, node);
     return node->op == TN_OP_MAT_MUL && raise_products(r, node);
 }

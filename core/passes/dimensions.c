@@ -143,6 +143,7 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_DYNAMIC_QUANTIZE:
         return copy_of(r, x, axis);
     case TN_OP_ATTENTION:
+    case TN_OP_BANDED_ATTENTION:
         return copy_through_attention(r, node, rank - axis);
     case TN_OP_MAT_MUL_INTEGER:
         return axis < rank - 1 && node->inputs[1]->shape.rank == 2 ? copy_of(r, x, axis) : 0;

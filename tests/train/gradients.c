@@ -322,6 +322,8 @@ static const gradient_case cases[] = {
     {TN_OP_CONV, .vary = vary_conv}, {TN_OP_CONV_TRANSPOSE, .vary = vary_conv},
     {TN_OP_POOL, .vary = vary_pool}, {TN_OP_MAT_MUL, .vary = vary_mat_mul},
     {TN_OP_RESIZE, .vary = vary_resize}, {TN_OP_ATTENTION, .vary = vary_attention},
+    {TN_OP_BANDED_ATTENTION, NULL,
+     {"f32[2,3,C]", "f32[2,4,C]", "f32[2,4,D]", "", "const i64[3,1] 2 0 1", "const i64[3,1] 2 3 9"}},
     {TN_OP_LSTM, .vary = vary_lstm, .output_count = 3},
     {TN_OP_GRU, .vary = vary_gru, .output_count = 2},
     {TN_OP_RNN, .vary = vary_rnn, .output_count = 2},

@@ -35,24 +35,38 @@ static int64_t row_start(const attention *a, const sequence *s, query at, int64_
     return start + (s->length == 1 ? 0 : time * s->time_stride);
 }
 
-/* Applies the mask's row for this query to its scores. A sum is rounded as f32 arithmetic rounds
- * it, since models count on a large mask to swallow the score. */
-static void apply_mask(const tn_kernel_call *k, query at, double *scores, int64_t keys) {
-    const tn_value *mask = k->inputs[3];
+/* Where this query's row starts, in an operand that broadcasts to [..., H, S, T]. */
+static int64_t query_start(const tn_kernel_call *k, const tn_value *operand, query at) {
     const tn_shape *shape = &k->outputs[0]->shape;
     int64_t index[TN_MAX_RANK] = {0}, start = 0;
     index[shape->rank - 3] = at.head;
     index[shape->rank - 2] = at.time;
     for (int32_t axis = shape->rank - 4; axis >= 0; at.batch /= shape->dims[axis--])
         index[axis] = at.batch % shape->dims[axis];
-    for (int32_t axis = 0; axis < mask->shape.rank; axis++) {
-        const int64_t dim = mask->shape.dims[axis];
-        start = start * dim + (dim == 1 ? 0 : index[shape->rank - mask->shape.rank + axis]);
+    for (int32_t axis = 0; axis < operand->shape.rank; axis++) {
+        const int64_t dim = operand->shape.dims[axis];
+        start = start * dim + (dim == 1 ? 0 : index[shape->rank - operand->shape.rank + axis]);
     }
+    return start;
+}
+
+/* This query's number in the starts or the ends, brought within 0 to `most`. */
+static int64_t band_edge(const tn_kernel_call *k, const tn_value *edges, query at, int64_t most) {
+    const int64_t edge = tn_value_integer(edges, (size_t)query_start(k, edges, at));
+    return edge < 0 ? 0 : edge > most ? most : edge;
+}
+
+/* Applies the mask's row for this query to its scores, of which the first is that of key `first`.
+ * A sum is rounded as f32 arithmetic rounds it, since models count on a large mask to swallow the
+ * score. */
+static void apply_mask(const tn_kernel_call *k, query at, double *scores, int64_t first,
+                       int64_t keys) {
+    const tn_value *mask = k->inputs[3];
+    const int64_t start = query_start(k, mask, at);
     const bool spreads = mask->shape.rank == 0 || mask->shape.dims[mask->shape.rank - 1] == 1;
     const bool selects = ((const tn_attention_attrs *)k->attrs)->masking == TN_MASKING_SELECTED;
     for (int64_t t = 0; t < keys; t++) {
-        const double element = tn_real_load(mask, start + (spreads ? 0 : t));
+        const double element = tn_real_load(mask, start + (spreads ? 0 : first + t));
         const double sum = selects && element <= TN_HIDING_MASK ? element : scores[t] + element;
         scores[t] = mask->dtype == TN_F64 ? sum : (float)sum;
     }
@@ -77,8 +91,12 @@ static void softmax(double *scores, int64_t count, bool guarded) {
 
 static void attend(const tn_kernel_call *k, const attention *a, query at) {
     const tn_attention_attrs *attrs = k->attrs;
-    const int64_t keys = attrs->causal && at.time < a->v.length ? at.time + 1 : a->v.length;
-    const int64_t q_row = row_start(a, &a->q, at, at.time), k_first = row_start(a, &a->k, at, 0);
+    const tn_value *starts = tn_kernel_input(k, 4), *ends = tn_kernel_input(k, 5);
+    const int64_t most = attrs->causal && at.time < a->v.length ? at.time + 1 : a->v.length;
+    const int64_t end = ends ? band_edge(k, ends, at, most) : most;
+    const int64_t first = starts ? band_edge(k, starts, at, end) : 0, keys = end - first;
+    const int64_t q_row = row_start(a, &a->q, at, at.time),
+                  k_first = row_start(a, &a->k, at, first);
     double *scores = k->scratch;
     for (int64_t t = 0; t < keys; t++) {
         const int64_t k_row = k_first + (a->k.length == 1 ? 0 : t * a->k.time_stride);
@@ -88,10 +106,10 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
         scores[t] = a->scale * sum;
     }
     if (tn_kernel_input(k, 3))
-        apply_mask(k, at, scores, keys);
+        apply_mask(k, at, scores, first, keys);
     softmax(scores, keys, attrs->masking == TN_MASKING_GUARDED);
 
-    const int64_t v_row = row_start(a, &a->v, at, 0);
+    const int64_t v_row = row_start(a, &a->v, at, first);
     const int64_t y_row = row_start(a, &a->y, at, at.time);
     for (int64_t e = 0; e < a->v.depth; e++) {
         double sum = 0;

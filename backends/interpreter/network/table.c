@@ -52,6 +52,7 @@ const tn_kernel tn_network_kernels[] = {
     TN_KERNEL(GROUP_NORM, TN_KERNEL_WIDENS, NULL, tn_run_group_norm, NULL),
     TN_KERNEL(LRN, TN_KERNEL_WIDENS, NULL, tn_run_lrn, NULL),
     TN_KERNEL(ATTENTION, TN_KERNEL_WIDENS, NULL, tn_run_attention, tn_attention_scratch),
+    TN_KERNEL(BANDED_ATTENTION, TN_KERNEL_WIDENS, NULL, tn_run_attention, tn_attention_scratch),
     TN_KERNEL(RESIZE, TN_KERNEL_QUANTIZED, resize_only_moves, tn_run_resize, tn_resize_scratch),
     TN_KERNEL(RESIZE, TN_KERNEL_WIDENS, is_real, tn_run_resize, tn_resize_scratch),
     TN_KERNEL(LSTM, HYBRID, is_narrow_float, tn_run_lstm, tn_recurrent_scratch),

@@ -67,6 +67,22 @@ static tn_value *causal_mask(tn_emitter *e, int64_t queries, int64_t keys) {
     return mask;
 }
 
+/* Hides the scores of the keys before each query's start, and of those from its end on. */
+static tn_value *apply_band(tn_emitter *e, tn_value *scores, const tn_node *node, int64_t keys) {
+    static const tn_op outside[] = {TN_OP_LESS, TN_OP_GREATER_EQUAL};
+    for (size_t i = 0; i < TN_LENGTH(outside); i++) {
+        tn_value *edges = tn_node_input(node, 4 + i);
+        if (!edges)
+            continue;
+        tn_value *places =
+            APPLY(e, RANGE, tn_emit_scalar(e, TN_I64, 0), tn_emit_scalar(e, TN_I64, (double)keys),
+                  tn_emit_scalar(e, TN_I64, 1));
+        tn_value *hidden = tn_emit(e, outside[i], NULL, NULL, TN_LIST(tn_value *, places, edges));
+        scores = APPLY(e, SELECT, hidden, number(e, -INFINITY), scores);
+    }
+    return scores;
+}
+
 static tn_value *apply_mask(tn_emitter *e, tn_value *scores, tn_value *mask, int32_t masking) {
     tn_value *sum = add(e, scores, mask);
     if (!mask || masking != TN_MASKING_SELECTED)
@@ -103,7 +119,8 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
         apply_mask(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3), attrs->masking);
     if (attrs->causal)
         scores = add(e, scores, causal_mask(e, shape.dims[time], shape.dims[depth]));
-    const bool guarded = tn_node_input(node, 3) && attrs->masking == TN_MASKING_GUARDED;
+    scores = apply_band(e, scores, node, shape.dims[depth]);
+    const bool guarded = node->input_count > 3 && attrs->masking == TN_MASKING_GUARDED;
     tn_value *shares = guarded ? guarded_softmax(e, scores, depth) : APPLY(e, SOFTMAX, scores);
     shares = tn_reshape_to(e, shares, &grouped);
     shape.dims[depth] = v->shape.dims[depth];
@@ -118,5 +135,6 @@ const tn_gradient_row tn_norm_gradients[] = {
     TN_SPELLED_OUT(L2_NORM, spell_l2_norm),
     TN_SPELLED_OUT(LRN, spell_lrn),
     TN_SPELLED_OUT(ATTENTION, spell_attention),
+    TN_SPELLED_OUT(BANDED_ATTENTION, spell_attention),
     {0},
 };

@@ -167,6 +167,17 @@ static const test_case attention[] = {
      {"f32[1,3,1] 1", "f32[1,2,1] 1 nan", "f32[1,2,1] 3 5",
       "f32[3,2] -inf -inf 0 -inf -3e38 -3e38"},
      {"f32[1,3,1] nan 3 4"}},
+    /* Equal scores, so a result is the mean of its band: none, one, two, and all that there are. */
+    {TN_OP_BANDED_ATTENTION,
+     NULL,
+     {"f32[1,4,1] 0", "f32[1,3,1] 1", "f32[1,3,1] 2 4 12", "", "i64[4,1] 2 0 1 -5",
+      "i64[4,1] 1 1 3 9"},
+     {"f32[1,4,1] 0 2 8 6"}},
+    /* The mask keeps its place, and causal narrows the band further. */
+    {TN_OP_BANDED_ATTENTION,
+     ATTENTION(.causal = true),
+     {"f32[1,3,1] 0", "f32[1,3,1] 1", "f32[1,3,1] 2 4 12", "f32[3] 0 0 -inf", "i64[] 1"},
+     {"f32[1,3,1] 0 4 4"}},
     /* No keys. */
     {TN_OP_ATTENTION, NULL, {"f32[1,1,2] 1", "f32[1,0,2]", "f32[1,0,2]"}, {"f32[1,1,2] 0"}},
 };
@@ -207,6 +218,10 @@ static const test_case refusals[] = {
      NULL,
      {"f32[1,2,1] 1", "f32[1,3,1] 1", "f32[1,3,1] 1", "f32[3,2] 0"},
      .error = "does not broadcast to [1,2,3]"},
+    {TN_OP_BANDED_ATTENTION,
+     NULL,
+     {"f32[1,2,1] 1", "f32[1,2,1] 1", "f32[1,2,1] 1", "", "", "i64[2] 1"},
+     .error = "ends [2] does not broadcast to [1,2,1]"},
 };
 
 START_TEST(check_refusals) {

@@ -85,7 +85,10 @@ static const tn_value *attention(conform_draw *d) {
     const tn_value *v = draw_input(d, &(tn_shape){4, {2, groups, keys, width}}, ANY_NUMBER);
     const tn_value *mask =
         draw_chance(d, 2) ? draw_input(d, &(tn_shape){1, {keys}}, ANY_NUMBER) : NULL;
-    return NODE(d, d->op, &attrs, 4, q, k, v, mask);
+    if (d->op == TN_OP_ATTENTION)
+        return NODE(d, d->op, &attrs, 4, q, k, v, mask);
+    const tn_value *start = draw_chance(d, 2) ? INTS(d, draw_between(d, -1, 3)) : NULL;
+    return NODE(d, d->op, &attrs, 6, q, k, v, mask, start, INTS(d, draw_between(d, 0, 21)));
 }
 
 static const tn_value *resize(conform_draw *d) {
@@ -173,6 +176,7 @@ const conform_row conform_layer_rows[] = {
     {TN_OP_GROUP_NORM, norm},
     {TN_OP_LRN, norm},
     {TN_OP_ATTENTION, attention},
+    {TN_OP_BANDED_ATTENTION, attention},
     {TN_OP_RESIZE, resize},
     {TN_OP_LSTM, recurrent},
     {TN_OP_GRU, recurrent},
