@@ -47,10 +47,7 @@ static tn_status supports(void *state, const tn_node *node, tn_error *reason) {
         return device->host->fail(reason, TN_ERROR_UNSUPPORTED, "no kernel for this form on %s%s",
                                   tn_node_is_quantized(node) ? "quantized " : "",
                                   tn_dtype_name(first ? first->dtype : TN_DTYPE_NONE));
-    if (found->needs_exact_division && !device->divides_exactly)
-        return device->host->fail(reason, TN_ERROR_UNSUPPORTED,
-                                  "the device does not round divisions exactly");
-    return tn_cl_check_sizes(device->host, node, NULL, reason);
+    return tn_cl_check_sizes(device, found, node, NULL, reason);
 }
 
 TN_API tn_plugin_entry tn_register_opencl_backend;

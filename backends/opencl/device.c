@@ -97,8 +97,10 @@ tn_status tn_cl_open(tn_cl_device *device, tn_error *err) {
     host->log(host, TN_LOG_INFO, "opencl: using %s", text);
     device->divides_exactly =
         flags_of(device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    cl_int result = clGetDeviceInfo(device->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+                                    sizeof device->largest_buffer, &device->largest_buffer, NULL);
+    TN_TRY(tn_cl_check(device, result, "ask for the device's largest allocation", err));
 
-    cl_int result;
     device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &result);
     TN_TRY(tn_cl_check(device, result, "open the device", err));
     device->queue = clCreateCommandQueue(device->context, device->id, 0, &result);
@@ -121,6 +123,11 @@ void tn_cl_close(tn_cl_device *device) {
 
 tn_status tn_cl_create_buffer(const tn_cl_device *device, const void *contents, size_t size,
                               cl_mem *buffer, tn_error *err) {
+    /* Some drivers grant a larger one, and fail only when a kernel uses it. */
+    if (size > device->largest_buffer)
+        return device->host->fail(err, TN_ERROR_MEMORY,
+                                  "%zu bytes exceed the device's largest allocation, %llu bytes",
+                                  size, (unsigned long long)device->largest_buffer);
     const cl_mem_flags flags =
         contents ? CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE;
     cl_int result;
@@ -134,7 +141,7 @@ void tn_cl_release_buffer(cl_mem buffer) {
 }
 
 static tn_status allocate(void *state, size_t size, void **handle, tn_error *err) {
-    cl_mem buffer;
+    cl_mem buffer = NULL;
     TN_TRY(tn_cl_create_buffer(state, NULL, size, &buffer, err));
     *handle = buffer;
     return TN_OK;

@@ -38,8 +38,9 @@ typedef struct tn_cl_device {
     cl_context context;
     cl_command_queue queue;
     bool divides_exactly;
-    uint64_t identity;    /* a hash of the device's and the driver's names and versions */
-    pthread_mutex_t lock; /* over `programs` */
+    cl_ulong largest_buffer; /* in bytes */
+    uint64_t identity;       /* a hash of the device's and the driver's names and versions */
+    pthread_mutex_t lock;    /* over `programs` */
     cl_program programs[TN_CL_KERNEL_COUNT];
 } tn_cl_device;
 

@@ -234,8 +234,9 @@ tn_status tn_cl_reshape(void *state, const tn_call *call, tn_needs *needs, tn_er
         };
         if (makes_nothing(call, node))
             continue;
-        if (tn_cl_check_sizes(call->host, node, call, err) != TN_OK ||
-            instance->program->steps[i].operator->plan(&plan) != TN_OK)
+        const tn_cl_operator *row = instance->program->steps[i].operator;
+        if (tn_cl_check_sizes(instance->program->device, row, node, call, err) != TN_OK ||
+            row->plan(&plan) != TN_OK)
             return call->host->blame(err, node);
     }
     return upload_arguments(instance, err);

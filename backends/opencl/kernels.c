@@ -36,8 +36,9 @@ const char *tn_cl_kernel_name(tn_cl_kernel which) {
 
 /* -w, because some drivers print their warnings. */
 static const char *options_for(const tn_cl_device *device) {
-    return device->divides_exactly ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                                   : "-cl-std=CL1.2 -w";
+    return device->divides_exactly
+               ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt -DDIVIDES_EXACTLY"
+               : "-cl-std=CL1.2 -w";
 }
 
 static cl_int build(const tn_cl_device *device, cl_program program) {

@@ -5,8 +5,15 @@
 #include "runtime/planner.h"
 #include "runtime/tensor.h"
 
-typedef struct tn_device_arena {
+/* A device may refuse one large buffer and grant several smaller ones, so an arena has pieces. */
+typedef struct arena_piece {
     tn_buffer memory;
+    struct arena_piece *next;
+} arena_piece;
+
+typedef struct tn_device_arena {
+    arena_piece *pieces;
+    size_t piece_limit; /* lowered whenever the device refuses a piece */
     const tn_backend *space;
     struct tn_device_arena *next;
 } device_arena;
@@ -16,6 +23,7 @@ typedef struct tn_device_arena {
 typedef struct tn_device_layout {
     device_arena *arena;
     tn_block *blocks;
+    const arena_piece **pieces; /* that each block lies in */
     tn_buffer *buffers;
     size_t count;
 } device_layout;
@@ -45,13 +53,16 @@ static tn_status create_layout(tn_unit_instance *instance, tn_error *err) {
     device_layout *layout = instance->layout;
     layout->count = region->input_count + (size_t)region->value_count + 1;
     TN_TRY(TN_RESERVE(heap, layout->blocks, layout->count, err));
+    TN_TRY(TN_RESERVE(heap, layout->pieces, layout->count, err));
     TN_TRY(TN_RESERVE(heap, layout->buffers, layout->count, err));
 
     device_arena **arena = &instance->frame->runner->device_arenas;
     while (*arena && (*arena)->space != instance->unit->backend)
         arena = &(*arena)->next;
-    TN_TRY(TN_RESERVE(heap, *arena, 1, err));
-    (*arena)->space = instance->unit->backend;
+    if (!*arena) {
+        TN_TRY(TN_RESERVE(heap, *arena, 1, err));
+        **arena = (device_arena){.piece_limit = SIZE_MAX, .space = instance->unit->backend};
+    }
     layout->arena = *arena;
     return TN_OK;
 }
@@ -90,16 +101,60 @@ static void find_lifetimes(const tn_unit_instance *instance) {
         (tn_block){instance->needs.value_bytes + instance->needs.scratch_bytes, 0, end};
 }
 
-static tn_status grow_arena(const tn_unit_instance *instance, size_t size, tn_error *err) {
-    tn_buffer *memory = &instance->layout->arena->memory, grown;
-    if (memory->space && size <= memory->size)
+static tn_status grow_piece(tn_backend *space, arena_piece *piece, size_t size, tn_error *err) {
+    tn_buffer grown;
+    if (piece->memory.space && size <= piece->memory.size)
         return TN_OK;
-    if (size >= SIZE_MAX / 2)
-        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
-    TN_TRY(tn_device_wait(instance->unit->backend, err));
-    TN_TRY(tn_buffer_create(instance->unit->backend, size, &grown, err));
-    tn_buffer_release(memory);
-    *memory = grown;
+    TN_TRY(tn_device_wait(space, err));
+    TN_TRY(tn_buffer_create(space, size, &grown, err));
+    tn_buffer_release(&piece->memory);
+    piece->memory = grown;
+    return TN_OK;
+}
+
+/* The lowest block that has no piece yet; NULL if all have one. */
+static const tn_block *lowest_unplaced(const device_layout *layout) {
+    const tn_block *lowest = NULL;
+    for (size_t i = 0; i < layout->count; i++)
+        if (!layout->pieces[i] && (!lowest || layout->blocks[i].offset < lowest->offset))
+            lowest = &layout->blocks[i];
+    return lowest;
+}
+
+/* Whether a block has no piece yet, and ends within `size` bytes of `base`. */
+static bool belongs(const device_layout *layout, size_t index, size_t base, size_t size) {
+    const tn_block *block = &layout->blocks[index];
+    return !layout->pieces[index] && block->offset - base + block->size <= size;
+}
+
+/* Cuts the planned span into pieces from the bottom up, and makes the blocks' offsets relative to
+ * them. A block that would straddle a cut goes whole into a later piece. */
+static tn_status place_blocks(const tn_unit_instance *instance, tn_error *err) {
+    device_layout *layout = instance->layout;
+    device_arena *arena = layout->arena;
+    arena_piece **piece = &arena->pieces;
+    memset(layout->pieces, 0, layout->count * sizeof(arena_piece *));
+    for (const tn_block *lowest; (lowest = lowest_unplaced(layout));) {
+        const size_t base = lowest->offset, least = lowest->size;
+        size_t size = least;
+        for (size_t i = 0; i < layout->count; i++)
+            if (belongs(layout, i, base, arena->piece_limit) && !belongs(layout, i, base, size))
+                size = layout->blocks[i].offset - base + layout->blocks[i].size;
+        TN_TRY(TN_RESERVE(heap_of(instance), *piece, 1, err));
+        const tn_status status = grow_piece(instance->unit->backend, *piece, size, err);
+        if (status == TN_ERROR_MEMORY && size > least) {
+            arena->piece_limit = size / 2;
+            continue;
+        }
+        TN_TRY(status);
+        for (size_t i = 0; i < layout->count; i++) {
+            if (belongs(layout, i, base, size)) {
+                layout->blocks[i].offset -= base;
+                layout->pieces[i] = *piece;
+            }
+        }
+        piece = &(*piece)->next;
+    }
     return TN_OK;
 }
 
@@ -110,8 +165,9 @@ tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err) {
     find_lifetimes(instance);
     attach_buffers(instance, false);
     instance->needs = (tn_needs){0}; /* of the host's arena */
-    return grow_arena(instance, tn_plan_blocks(instance->layout->blocks, instance->layout->count),
-                      err);
+    if (tn_plan_blocks(instance->layout->blocks, instance->layout->count) >= SIZE_MAX / 2)
+        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
+    return place_blocks(instance, err);
 }
 
 /* The tensor on this region's device that the caller bound in a value's place; NULL if none. */
@@ -138,7 +194,7 @@ static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) 
     for (size_t i = 0; i < layout->count; i++) {
         const tn_value *twin = i + 1 < layout->count ? twin_at(instance, i) : NULL;
         const tn_resident *resident = twin ? resident_for(instance, twin) : NULL;
-        layout->buffers[i] = resident ? resident->tensor->buffer : layout->arena->memory;
+        layout->buffers[i] = resident ? resident->tensor->buffer : layout->pieces[i]->memory;
         if (resident)
             continue;
         layout->buffers[i].offset = layout->blocks[i].offset;
@@ -181,6 +237,7 @@ void tn_device_release_layout(tn_unit_instance *instance) {
     if (instance->layout->arena)
         tn_device_wait(instance->unit->backend, NULL);
     tn_free(heap_of(instance), instance->layout->blocks);
+    tn_free(heap_of(instance), instance->layout->pieces);
     tn_free(heap_of(instance), instance->layout->buffers);
     tn_free(heap_of(instance), instance->layout);
 }
@@ -188,7 +245,11 @@ void tn_device_release_layout(tn_unit_instance *instance) {
 void tn_device_release_arenas(tn_runner *runner) {
     for (device_arena *arena = runner->device_arenas, *next; arena; arena = next) {
         next = arena->next;
-        tn_buffer_release(&arena->memory);
+        for (arena_piece *piece; (piece = arena->pieces);) {
+            arena->pieces = piece->next;
+            tn_buffer_release(&piece->memory);
+            tn_free(runner->program->heap, piece);
+        }
         tn_free(runner->program->heap, arena);
     }
 }

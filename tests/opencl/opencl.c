@@ -1,5 +1,6 @@
 /* The opencl backend, on the machine's default device. */
 #define _POSIX_C_SOURCE 200809L
+#include "cache_folder.h"
 #include "cli/tool.h"
 
 #include <glob.h>
@@ -7,12 +8,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The tests share the kernels that they build, and leave the user's cache alone. */
-static void use_the_build_folder_as_cache(void) {
-    setenv("XDG_CACHE_HOME", test_format("%s/cache", getenv("TENON_BUILD_DIR")), 1);
-    setenv("POCL_CACHE_DIR", test_format("%s/cache/pocl", getenv("TENON_BUILD_DIR")), 1);
-}
 
 static const struct {
     const char *path, *option, *verdict;

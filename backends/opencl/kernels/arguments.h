@@ -40,7 +40,7 @@ typedef struct tn_cl_window_axis {
     X(ROUND, rint(a))                                                                              \
     X(SQRT, sqrt(a))                                                                               \
     X(RSQRT, 1 / sqrt(a))                                                                          \
-    X(RECIPROCAL, 1 / a)                                                                           \
+    X(RECIPROCAL, divide(1, a))                                                                    \
     X(SQUARE, (a * a))                                                                             \
     X(RELU, bounded(a, 0, INFINITY))                                                               \
     X(CLIP, bounded(a, alpha, beta))                                                               \
@@ -50,7 +50,7 @@ typedef struct tn_cl_window_axis {
     X(ADD, a + b)                                                                                  \
     X(SUB, a - b)                                                                                  \
     X(MUL, (a * b))                                                                                \
-    X(DIV, a / b)                                                                                  \
+    X(DIV, divide(a, b))                                                                           \
     X(MAX, larger(a, b))                                                                           \
     X(MIN, -larger(-a, -b))                                                                        \
     X(SQUARED_DIFFERENCE, (a - b) * (a - b))                                                       \

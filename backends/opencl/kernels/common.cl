@@ -56,6 +56,46 @@ float larger(float a, float b) {
     return a > b || isnan(a) ? a : b;
 }
 
+/* ---- Division ---- */
+
+#ifdef DIVIDES_EXACTLY
+float divide(float a, float b) {
+    return a / b;
+}
+#else
+/* The 24-bit significand and the biased exponent of a finite number that is not 0. */
+int2 unpack(int magnitude) {
+    const int exponent = max(magnitude >> 23, 1);
+    const int significand = magnitude - ((exponent - 1) << 23);
+    const int shift = clz(significand) - 8;
+    return (int2)(significand << shift, exponent - shift);
+}
+
+/* IEEE 754's quotient, worked out in integers. OpenCL lets `/` be 2.5 ulp off, which is enough to
+ * move a quantized result by a step, or the floor of 6 / 3 to 1. */
+float divide(float a, float b) {
+    const int infinity = 0x7F800000, sign = (as_int(a) ^ as_int(b)) & INT_MIN;
+    const int top = as_int(a) & INT_MAX, bottom = as_int(b) & INT_MAX;
+    if (top > infinity || bottom > infinity || (top == bottom && (top == 0 || top == infinity)))
+        return NAN;
+    if (top == 0 || bottom == infinity)
+        return as_float(sign);
+    if (top == infinity || bottom == 0)
+        return as_float(sign | infinity);
+    const int2 x = unpack(top), y = unpack(bottom);
+    const int doubled = x.s0 < y.s0, exponent = x.s1 - y.s1 - doubled + 127;
+    if (exponent >= 255)
+        return as_float(sign | infinity);
+    const ulong dividend = (ulong)x.s0 << (24 + doubled);
+    const int quotient = dividend / y.s0; /* 25 bits */
+    const bool inexact = (ulong)quotient * y.s0 != dividend;
+    const int dropped = 1 + clamp(1 - exponent, 0, 25), tie = 1 << (dropped - 1);
+    const int kept = quotient >> dropped, rest = quotient & (2 * tie - 1);
+    const bool up = rest > tie || (rest == tie && (inexact || (kept & 1)));
+    return as_float(sign | (((max(exponent, 1) - 1) << 23) + kept + up));
+}
+#endif
+
 /* ---- Counterparts of common/quant ---- */
 
 int stored_number(uchar byte, int sign_bit) {
@@ -88,8 +128,8 @@ int round_steps(format output, float steps) {
 }
 
 int average_through_reals(global const tn_cl_average *average, long sum, long count) {
-    const float real = (float)sum * average->input.scale / (float)count;
-    return round_steps(&average->output, real / average->output.scale);
+    const float real = divide((float)sum * average->input.scale, (float)count);
+    return round_steps(&average->output, divide(real, average->output.scale));
 }
 
 int average_pool(global const tn_cl_average *average, long sum, long count) {

@@ -11,7 +11,7 @@ element finish(global const tn_cl_pool *p, total result, long count) {
                ? average_pool(&p->average, max(result, (long)input->min - input->zero_point), 1)
                : average_pool(&p->average, result, count);
 #else
-    result = p->takes_max || count == 0 ? result : result / count;
+    result = p->takes_max || count == 0 ? result : divide(result, count);
     return bounded(result, p->average.output.real_min, p->average.output.real_max);
 #endif
 }

@@ -3,6 +3,7 @@
 KERNEL {
     global const tn_cl_quantize *p = ARGUMENTS(tn_cl_quantize);
     FOR_EACH_OUTPUT(index, p->size) {
-        OUTPUT(uchar)[index] = round_steps(&p->output, INPUT(float, a)[index] / p->output.scale);
+        const float steps = divide(INPUT(float, a)[index], p->output.scale);
+        OUTPUT(uchar)[index] = round_steps(&p->output, steps);
     }
 }

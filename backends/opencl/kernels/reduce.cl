@@ -11,7 +11,7 @@ element finish(global const tn_cl_reduce *p, total result) {
         return average_through_reals(&p->average, result, p->divisor);
     return store_steps(output, rescale(result, p->multiplier, p->shift));
 #else
-    return result / p->divisor;
+    return divide(result, p->divisor);
 #endif
 }
 

@@ -158,6 +158,6 @@ const tn_cl_operator tn_cl_elementwise_operators[] = {
     {is_unary, plan_lookup, tabulate_unary},
     {is_binary, plan_lookup, tabulate_binary},
     {is_dequantize, plan_lookup, tabulate_dequantize},
-    {is_quantize, plan_quantize, .needs_exact_division = true},
+    {is_quantize, plan_quantize},
     {0},
 };

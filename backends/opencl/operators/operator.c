@@ -28,14 +28,23 @@ static const tn_value *operand_at(const tn_node *node, size_t index) {
                                      : node->outputs[index - node->input_count];
 }
 
-tn_status tn_cl_check_sizes(const tn_host *host, const tn_node *node, const tn_call *call,
-                            tn_error *err) {
+tn_status tn_cl_check_sizes(const tn_cl_device *device, const tn_cl_operator *row,
+                            const tn_node *node, const tn_call *call, tn_error *err) {
+    const tn_host *host = device->host;
     for (size_t i = 0; i < node->input_count + node->output_count; i++) {
         const tn_value *value = operand_at(node, i);
         value = value && call ? call->values[value->id] : value;
-        if (value && tn_shape_count(&value->shape) > TN_CL_MOST_ELEMENTS)
+        const int64_t count = value ? tn_shape_count(&value->shape) : 0;
+        if (count <= 0)
+            continue;
+        if (count > TN_CL_MOST_ELEMENTS)
             return host->fail(err, TN_ERROR_UNSUPPORTED, "%pV has more than 2^30 elements",
                               (void *)value);
+        const bool widened = row->widens_constants && value->known == TN_KNOWN_CONSTANT;
+        if ((widened ? count * sizeof(float) : tn_value_bytes(value)) > device->largest_buffer)
+            return host->fail(err, TN_ERROR_UNSUPPORTED,
+                              "%pV exceeds the device's largest allocation, %llu bytes",
+                              (void *)value, (unsigned long long)device->largest_buffer);
     }
     return TN_OK;
 }

@@ -28,7 +28,6 @@ typedef struct tn_cl_operator {
     /* Optional. Returns the size of the node's constant table, and fills that unless it is NULL. */
     size_t (*tabulate)(const tn_node *node, void *table);
     bool widens_constants; /* they go to the device as f32 */
-    bool needs_exact_division;
 } tn_cl_operator;
 
 /* Each ends with a row of zeros. */
@@ -38,9 +37,10 @@ extern const tn_cl_operator tn_cl_elementwise_operators[], tn_cl_movement_operat
 /* NULL if none takes the node. */
 const tn_cl_operator *tn_cl_find_operator(const tn_node *node);
 
-/* Fails if an operand is too large: at the call's shapes, or with no call as far as is known. */
-tn_status tn_cl_check_sizes(const tn_host *host, const tn_node *node, const tn_call *call,
-                            tn_error *err);
+/* Fails if an operand is too large for the kernels or for one of the device's buffers: at the
+ * call's shapes, or with no call as far as is known. */
+tn_status tn_cl_check_sizes(const tn_cl_device *device, const tn_cl_operator *row,
+                            const tn_node *node, const tn_call *call, tn_error *err);
 
 /* ---- Launches ---- */
 

@@ -177,9 +177,9 @@ static tn_status plan_normalization(const tn_cl_plan *plan) {
 
 const tn_cl_operator tn_cl_statistics_operators[] = {
     {is_real_pool, plan_pool},
-    {is_quantized_pool, plan_pool, .needs_exact_division = true},
+    {is_quantized_pool, plan_pool},
     {is_real_reduce, plan_reduce},
-    {is_quantized_reduce, plan_reduce, .needs_exact_division = true},
+    {is_quantized_reduce, plan_reduce},
     {is_real_normalization, plan_normalization},
     {is_quantized_softmax, plan_normalization, tabulate_softmax},
     {0},
