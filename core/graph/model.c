@@ -41,6 +41,7 @@ void tn_model_release(tn_model *model) {
         if (model->files[i].mapped)
             tn_unmap_file(&model->files[i].bytes);
     tn_free(heap, model->graphs);
+    tn_free(heap, model->metadata);
     tn_free(heap, model->source_operators);
     tn_free(heap, model->signatures);
     tn_free(heap, model->variables);
@@ -105,6 +106,34 @@ tn_status tn_model_add_source_operator(tn_model *model, const char *name, tn_err
 
 const char *tn_model_source_operator(const tn_model *model, size_t index) {
     return index < model->source_operator_count ? model->source_operators[index] : NULL;
+}
+
+tn_status tn_model_add_metadata(tn_model *model, const char *prefix, tn_bytes name,
+                                tn_bytes contents, tn_error *err) {
+    TN_TRY(TN_RESERVE(model->heap, model->metadata, model->metadata_count + 1, err));
+    const size_t prefix_length = strlen(prefix);
+    char *whole_name = tn_arena_alloc(&model->arena, prefix_length + name.size + 1, 1, err);
+    const char *data =
+        tn_arena_string(&model->arena, contents.size ? contents.data : "", contents.size, err);
+    tn_model_entry *entry = tn_arena_alloc(&model->arena, 1, sizeof *entry, err);
+    if (!whole_name || !data || !entry)
+        return TN_ERROR_MEMORY;
+    memcpy(whole_name, prefix, prefix_length + 1);
+    memcpy(whole_name + prefix_length, name.size ? name.data : "", name.size);
+    *entry = (tn_model_entry){whole_name, data, contents.size};
+    model->metadata[model->metadata_count++] = entry;
+    return TN_OK;
+}
+
+const tn_model_entry *tn_model_metadata(const tn_model *model, size_t index) {
+    return index < model->metadata_count ? model->metadata[index] : NULL;
+}
+
+const tn_model_entry *tn_model_find_metadata(const tn_model *model, const char *name) {
+    for (size_t i = 0; name && i < model->metadata_count; i++)
+        if (strcmp(model->metadata[i]->name, name) == 0)
+            return model->metadata[i];
+    return NULL;
 }
 
 tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature, tn_error *err) {

@@ -28,8 +28,9 @@ struct tn_model {
     tn_signature **signatures;
     tn_value **variables;
     tn_model_file *files; /* the model's own first */
+    tn_model_entry **metadata;
     const char **source_operators;
-    size_t source_operator_count;
+    size_t metadata_count, source_operator_count;
     size_t graph_count, signature_count, variable_count, file_count;
     size_t nodes_made;
     uint64_t work;              /* of loading or copying; see graph/allowance.h */
@@ -52,6 +53,13 @@ const tn_model_file *tn_model_file_of(const tn_model *model, const void *data);
 
 /* Does nothing if this very pointer was added before. The name must be static. */
 tn_status tn_model_add_source_operator(tn_model *model, const char *name, tn_error *err);
+
+/* Keeps a file's own keys apart from the names that importers give. */
+#define TN_CUSTOM_METADATA "custom."
+
+/* Copies the contents, as an entry whose name is `prefix` and then `name`. */
+tn_status tn_model_add_metadata(tn_model *model, const char *prefix, tn_bytes name,
+                                tn_bytes contents, tn_error *err);
 
 /* The signature's strings and arrays must live as long as the model. */
 tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature, tn_error *err);

@@ -51,6 +51,20 @@ TN_API const tn_signature *tn_model_signature(const tn_model *model, size_t inde
 /* A variable has a name and a type. Its `data` is its first value, or NULL for zeros. */
 TN_API const tn_value *tn_model_variable(const tn_model *model, size_t index);
 
+/* A named piece of a model's description, which has no part in running it. It lasts as long as the
+ * model. A zero byte follows the `size` bytes, so an entry that is text is also a C string. */
+typedef struct tn_model_entry {
+    const char *name;
+    const char *data;
+    size_t size;
+} tn_model_entry;
+
+/* NULL beyond the last. docs/c-api.md lists the names, such as "producer", "input.0.mean" and, for
+ * the file's own key KEY, "custom.KEY". A build without an operating system keeps none. */
+TN_API const tn_model_entry *tn_model_metadata(const tn_model *model, size_t index);
+/* The first entry of this name; NULL if there is none. */
+TN_API const tn_model_entry *tn_model_find_metadata(const tn_model *model, const char *name);
+
 TN_END_DECLS
 
 #endif

@@ -74,6 +74,10 @@ TN_API tn_status tn_tensor_append(tn_tensor *sequence, const tn_tensor *item, tn
 TN_API tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind,
                                 tn_tensor **tensor, tn_error *err);
 
+/* The same, from a file's contents, which are copied. */
+TN_API tn_status tn_tensor_load_memory(tn_runtime *runtime, const void *data, size_t size,
+                                       tn_kind kind, tn_tensor **tensor, tn_error *err);
+
 /* Writes a .npy file. An earlier file at that path stays whole if this fails. */
 TN_API tn_status tn_tensor_save(const tn_tensor *tensor, const char *path, tn_error *err);
 

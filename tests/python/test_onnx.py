@@ -39,6 +39,36 @@ def test_a_session(from_file, tmp_path):
         session.run(["y"], {"x": X})
 
 
+def test_metadata_is_read_and_saved(tmp_path):
+    described = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17], producer_name: "test", producer_version: "2.1",
+         domain: "org.example", doc_string: "Reshapes", metadata_props: ["producer": "own", "e": ""]>
+        main (float[rows] w, float[2, width] x, int64[rank] s) => (float[tall, ?] y)
+        <float[1] w = {2}> {
+            scaled = Mul(x, w)
+            y = Reshape(scaled, s)
+        }
+    """)
+    expected = {
+        "name": "main",
+        "description": "Reshapes",
+        "domain": "org.example",
+        "producer": "test",
+        "producer_version": "2.1",
+        "custom.producer": "own",
+        "custom.e": "",
+        "input.0.dimension.1": "width",
+        "input.1.dimension.0": "rank",
+        "output.0.dimension.0": "tall",
+    }
+    model = tenon.load(described.SerializeToString())
+    assert model.metadata == expected
+    model.save(tmp_path / "model.json")
+    assert tenon.load(tmp_path / "model.json").metadata == expected
+    session = ort.InferenceSession(described.SerializeToString())
+    assert session.get_outputs()[0].shape == ["tall", None]
+
+
 def test_threads_share_a_session():
     with pytest.warns(UserWarning, match="CUDA"):
         session = ort.InferenceSession(MODEL.SerializeToString(), None, ["CUDAExecutionProvider"])

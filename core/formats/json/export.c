@@ -364,6 +364,22 @@ static void put_signature(exporter *out, const tn_signature *signature) {
     tn_json_put(&out->w, "}");
 }
 
+/* The form holds only the entries that are text. */
+static void put_metadata(exporter *out) {
+    size_t lines = 0;
+    for (size_t i = 0; i < out->model->metadata_count; i++) {
+        const tn_model_entry *entry = out->model->metadata[i];
+        if (strlen(entry->data) != entry->size || !tn_is_utf8(entry->data))
+            continue;
+        start_line(out, "metadata", &lines);
+        tn_json_put(&out->w, "{");
+        put_text(out, "name", entry->name);
+        put_text(out, "text", entry->data);
+        tn_json_put(&out->w, "}");
+    }
+    end_lines(out, &lines);
+}
+
 static void put_model(exporter *out, const char *weights_name) {
     static const char outer[] = "\n  ", inner[] = "\n      ";
     const tn_model *model = out->model;
@@ -394,6 +410,7 @@ static void put_model(exporter *out, const char *weights_name) {
         out->indent = outer;
     }
     end_lines(out, &lines);
+    put_metadata(out);
     if (out->tensors.count > 0) {
         start_member(out, "weights");
         tn_json_put_string(&out->w, weights_name);

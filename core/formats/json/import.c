@@ -63,6 +63,17 @@ static tn_status read_signature(tn_json_importer *in, const tn_json *object) {
     return tn_json_blame(object, tn_model_add_signature(in->model, &signature, in->err));
 }
 
+static tn_status read_metadata(tn_json_importer *in, const tn_json *object) {
+    static const char *const keys[] = {"name", "text", NULL};
+    const tn_json label = tn_json_member(object, "name"), contents = tn_json_member(object, "text");
+    const char *name, *text;
+    TN_TRY(tn_json_check_object(object, tn_names_in(keys)));
+    TN_TRY(tn_json_string(&label, &name));
+    TN_TRY(tn_json_string(&contents, &text));
+    return tn_model_add_metadata(in->model, name, (tn_bytes){0}, (tn_bytes){text, strlen(text)},
+                                 in->err);
+}
+
 /* A graph that nothing uses is read too, so that its mistakes show. */
 static tn_status check_graph(tn_json_importer *in, const tn_json *object) {
     const tn_json name = tn_json_member(object, "name");
@@ -95,13 +106,14 @@ static tn_status check_version(const tn_json *root) {
 }
 
 static tn_status read_model(tn_json_importer *in, const tn_json *root) {
-    static const char *const keys[] = {"tenon",     "name",       "weights", "inputs",
-                                       "constants", "nodes",      "outputs", "variables",
-                                       "graphs",    "signatures", NULL};
+    static const char *const keys[] = {"tenon",     "name",       "weights",  "inputs",
+                                       "constants", "nodes",      "outputs",  "variables",
+                                       "graphs",    "signatures", "metadata", NULL};
     const tn_json weights = tn_json_member(root, "weights"),
                   graphs = tn_json_member(root, "graphs");
     const tn_json variables = tn_json_member(root, "variables");
     const tn_json signatures = tn_json_member(root, "signatures");
+    const tn_json metadata = tn_json_member(root, "metadata");
     TN_TRY(check_version(root));
     TN_TRY(tn_json_check_object(root, tn_names_in(keys)));
     tn_status status = TN_OK;
@@ -116,6 +128,7 @@ static tn_status read_model(tn_json_importer *in, const tn_json *root) {
     TN_TRY(read_each(in, &graphs, tn_json_declare_graph));
     TN_TRY(tn_json_read_graph(in, root, false, &in->model->main));
     TN_TRY(read_each(in, &signatures, read_signature));
+    TN_TRY(read_each(in, &metadata, read_metadata));
     return read_each(in, &graphs, check_graph);
 }
 

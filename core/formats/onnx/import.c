@@ -137,6 +137,8 @@ static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err
         return TN_ERROR_MEMORY;
     reader->e.graph = model->main;
     tn_onnx_read_main_graph(reader, graph, opset);
+    if (TN_BUILD_OS && tn_onnx_ok(reader))
+        tn_onnx_read_metadata(reader, file);
     if (reader->e.status == TN_ERROR_UNSUPPORTED)
         tn_onnx_explain_unsupported(reader, graph);
     return reader->e.status;

@@ -23,6 +23,7 @@ core_sources += files(
   'lower/signal.c',
   'lower/text.c',
   'lower/window.c',
+  'metadata.c',
   'node.c',
   'proto.c',
   'subgraph.c',

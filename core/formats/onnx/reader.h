@@ -70,6 +70,11 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node);
 /* Writes "Type" for the default domain, and "domain.Type" for the others. */
 void tn_onnx_operator_name(tn_proto node, char *name, size_t capacity);
 
+/* ---- metadata.c ---- */
+
+/* Gives the model its metadata, once it has its main graph. */
+void tn_onnx_read_metadata(tn_onnx_reader *reader, tn_proto file);
+
 /* ---- graph.c ---- */
 
 void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t opset);

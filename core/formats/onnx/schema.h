@@ -6,8 +6,14 @@
 
 enum {
     MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER = 2,
+    MODEL_PRODUCER_VERSION = 3,
+    MODEL_DOMAIN = 4,
+    MODEL_VERSION = 5,
+    MODEL_DESCRIPTION = 6,
     MODEL_GRAPH = 7,
     MODEL_OPSET = 8,
+    MODEL_METADATA = 14,
     MODEL_FUNCTION = 25
 };
 enum {
@@ -19,6 +25,7 @@ enum {
     GRAPH_NODE = 1,
     GRAPH_NAME = 2,
     GRAPH_INITIALIZER = 5,
+    GRAPH_DESCRIPTION = 10,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
     GRAPH_VALUE_INFO = 13,
@@ -105,7 +112,8 @@ enum {
 };
 enum {
     SHAPE_DIM = 1,
-    DIM_VALUE = 1
+    DIM_VALUE = 1,
+    DIM_NAME = 2
 };
 
 #endif

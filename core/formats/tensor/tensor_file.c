@@ -42,6 +42,23 @@ static tn_status explain(const char *path, tn_mapping bytes, tn_error *err) {
     return tn_fail(err, TN_ERROR_FORMAT, "is not a .npy file; save one array with numpy.save");
 }
 
+static tn_status read_or_explain(tn_runtime *runtime, const char *path, tn_mapping bytes,
+                                 tn_kind kind, tn_tensor **tensor, tn_error *err) {
+    const tn_status status = read_tensor(runtime, path, bytes, kind, tensor, err);
+    return status == TN_ERROR_FORMAT && !tn_npy_recognize(bytes) && !is_zip(bytes)
+               ? explain(path, bytes, err)
+               : status;
+}
+
+tn_status tn_tensor_load_memory(tn_runtime *runtime, const void *data, size_t size, tn_kind kind,
+                                tn_tensor **tensor, tn_error *err) {
+    if (tensor)
+        *tensor = NULL;
+    if (!runtime || !data || !tensor)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "tn_tensor_load_memory: an argument is NULL");
+    return read_or_explain(runtime, "", (tn_mapping){data, size}, kind, tensor, err);
+}
+
 tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn_tensor **tensor,
                          tn_error *err) {
     if (tensor)
@@ -51,9 +68,7 @@ tn_status tn_tensor_load(tn_runtime *runtime, const char *path, tn_kind kind, tn
     tn_mapping bytes = {0};
     tn_status status = tn_map_file(path, &bytes, err);
     if (status == TN_OK) {
-        status = read_tensor(runtime, path, bytes, kind, tensor, err);
-        if (status == TN_ERROR_FORMAT && !tn_npy_recognize(bytes) && !is_zip(bytes))
-            status = explain(path, bytes, err);
+        status = read_or_explain(runtime, path, bytes, kind, tensor, err);
         tn_unmap_file(&bytes);
     }
     return tn_context(err, status, "%s", path);

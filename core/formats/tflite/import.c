@@ -114,7 +114,7 @@ static void read_signature(tfl_reader *reader, tn_flat_table table) {
                       tn_model_add_signature(reader->e.model, &signature, reader->e.err));
 }
 
-static void read_metadata(tfl_reader *reader, tn_flat_vector entries) {
+static void read_training_defaults(tfl_reader *reader, tn_flat_vector entries) {
     for (uint32_t i = 0; i < entries.count; i++) {
         const tn_flat_table entry = tn_flat_child_at(entries, i);
         if (strcmp(tn_flat_string(entry, METADATA_NAME), "CIRCLE_TRAINING") == 0)
@@ -142,7 +142,9 @@ static tn_status read_model(tfl_reader *reader) {
     const tn_flat_vector signatures = tn_flat_children(root, MODEL_SIGNATURES);
     for (uint32_t i = 0; i < signatures.count && tn_tfl_spend(reader, 1); i++)
         read_signature(reader, tn_flat_child_at(signatures, i));
-    read_metadata(reader, tn_flat_children(root, MODEL_METADATA));
+    read_training_defaults(reader, tn_flat_children(root, MODEL_METADATA));
+    if (TN_BUILD_OS)
+        tn_tfl_read_metadata(reader, root);
 
     /* Reading stops at the first thing that is not supported, but the user wants them all. */
     if (e->status == TN_ERROR_UNSUPPORTED || e->status == TN_ERROR_MODEL)

@@ -4,6 +4,7 @@ core_sources += files(
   'flexbuffer.c',
   'formulas.c',
   'import.c',
+  'metadata.c',
   'operands.c',
   'subgraph.c',
   'tensor.c',

@@ -72,6 +72,11 @@ void *tn_tfl_unpack_space(tfl_reader *reader, int64_t bytes);
 tn_bytes tn_tfl_bytes(tn_flat_table table, uint32_t data_slot, uint32_t offset_slot);
 tn_bytes tn_tfl_buffer(tfl_reader *reader, int64_t index);
 
+/* ---- metadata.c ---- */
+
+/* Gives the model its metadata, once it has its main graph. */
+void tn_tfl_read_metadata(tfl_reader *reader, tn_flat_table model);
+
 /* ---- tensor.c ---- */
 
 /* A tensor's type as its file declares it. `type.quant` may point to `quant`. */

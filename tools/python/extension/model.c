@@ -80,6 +80,18 @@ static PyObject *describe(PyObject *module, PyObject *capsule) {
     return Py_BuildValue("sN", tn_model_format(model), entries);
 }
 
+static PyObject *metadata(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const tn_model *model = PyCapsule_GetPointer(capsule, TN_PY_MODEL);
+    PyObject *entries = model ? PyList_New(0) : NULL;
+    for (size_t i = 0; entries && tn_model_metadata(model, i); i++) {
+        const tn_model_entry *entry = tn_model_metadata(model, i);
+        tn_py_append(&entries, Py_BuildValue("Ny#", tn_py_text(entry->name), entry->data,
+                                             (Py_ssize_t)entry->size));
+    }
+    return entries;
+}
+
 static bool create_backends(tn_py_options *options, PyObject *names) {
     const size_t count = (size_t)PyTuple_Size(names);
     if (!(options->backends = tn_py_allocate(count, sizeof *options->backends)))
@@ -156,7 +168,11 @@ static PyObject *compile(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef tn_py_model_functions[] = {
-    {"load_file", load_file, METH_VARARGS}, {"load_bytes", load_bytes, METH_VARARGS},
-    {"save", save, METH_VARARGS},           {"describe", describe, METH_O},
-    {"compile", compile, METH_VARARGS},     {NULL},
+    {"load_file", load_file, METH_VARARGS},
+    {"load_bytes", load_bytes, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"describe", describe, METH_O},
+    {"metadata", metadata, METH_O},
+    {"compile", compile, METH_VARARGS},
+    {NULL},
 };

@@ -139,6 +139,11 @@ class Model(_core.Executable):
         return self._source.format
 
     @property
+    def metadata(self) -> dict[str, str | bytes]:
+        """What the file says of the model, under the C API's names. Only binary data is bytes."""
+        return self._source.metadata()
+
+    @property
     def signatures(self) -> tuple[str, ...]:
         return tuple(key for key in self._source.entries if key is not None)
 

@@ -30,6 +30,13 @@ def _file_identity(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def _text_if_any(data: bytes) -> str | bytes:
+    try:
+        return data if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
 class Source:
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
@@ -57,6 +64,9 @@ class Source:
             known = ", ".join(f'"{name}"' for name in self.entries if name is not None) or "none"
             raise NotFoundError(f'no signature is called "{key}"; the model has {known}')
         return self.entries[key]
+
+    def metadata(self) -> dict[str, str | bytes]:
+        return {name: _text_if_any(data) for name, data in _core.metadata(self.handle)}
 
     def _self_contained_bytes(self) -> bytes | None:
         with contextlib.suppress(OSError, Error):

@@ -7,7 +7,6 @@ package_files = [
   '_core.pyi',
   '_errors.py',
   '_model.py',
-  '_onnx_file.py',
   '_source.py',
   '_specs.py',
   '_trainer.py',

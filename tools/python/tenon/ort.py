@@ -3,13 +3,11 @@
 import enum
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from tenon import _onnx_file
 from tenon._errors import NotFoundError
 from tenon._model import load
-from tenon._onnx_file import ModelMetadata
 from tenon._source import StrPath
 from tenon._specs import TensorSpec
 
@@ -63,6 +61,17 @@ def get_device() -> str:
     return "CPU"
 
 
+@dataclass
+class ModelMetadata:
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    version: int = 2**63 - 1  # as ONNX Runtime reports a model without one
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class NodeArg:
     name: str
@@ -70,13 +79,12 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-def _node_arg(spec: TensorSpec, axis_names: Sequence[str]) -> NodeArg:
+def _node_arg(spec: TensorSpec, axis_names: Mapping[str, str]) -> NodeArg:
     type_name = f"tensor({_TYPE_NAMES.get(spec.element_type, spec.dtype.name)})"
     type_name = f"seq({type_name})" if spec.is_sequence else type_name
     type_name = f"optional({type_name})" if spec.is_optional else type_name
-    dims = (None,) * len(axis_names) if spec.shape is None else spec.shape
-    names = dict(enumerate(axis_names))
-    shape = [names.get(axis) or None if dim is None else dim for axis, dim in enumerate(dims)]
+    dims = spec.shape or ()
+    shape = [axis_names.get(str(i)) or None if dim is None else dim for i, dim in enumerate(dims)]
     return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
 
 
@@ -96,11 +104,10 @@ class InferenceSession:
         self._model = load(path_or_bytes, threads=max(self._options.intra_op_num_threads, 0))
         self._idle = [self._model]
         self._output_indices = {spec.name: i for i, spec in enumerate(self._model.outputs)}
-        self._metadata, self._axis_names = (
-            _onnx_file.describe(path_or_bytes)
-            if self._model.format == "onnx"
-            else (ModelMetadata(), {})
-        )
+        self._metadata = {
+            name: text if isinstance(text, str) else text.decode(errors="replace")
+            for name, text in self._model.metadata.items()
+        }
 
     def run(
         self,
@@ -124,20 +131,39 @@ class InferenceSession:
             return list(results)
         return [results[self._output_indices[name]] for name in output_names]
 
-    def _node_args(self, specs: Sequence[TensorSpec]) -> list[NodeArg]:
-        return [_node_arg(spec, self._axis_names.get(spec.name, ())) for spec in specs]
+    def _metadata_under(self, prefix: str) -> dict[str, str]:
+        entries = self._metadata.items()
+        return {name[len(prefix) :]: text for name, text in entries if name.startswith(prefix)}
+
+    def _node_args(self, side: str, specs: Sequence[TensorSpec]) -> list[NodeArg]:
+        return [
+            _node_arg(spec, self._metadata_under(f"{side}.{index}.dimension."))
+            for index, spec in enumerate(specs)
+        ]
 
     def get_inputs(self) -> list[NodeArg]:
-        return self._node_args(self._model.inputs)
+        return self._node_args("input", self._model.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return self._node_args(self._model.outputs)
+        return self._node_args("output", self._model.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return []
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._metadata
+        facts = self._metadata
+        version = facts.get("version", "")
+        return ModelMetadata(
+            producer_name=facts.get("producer", ""),
+            graph_name=facts.get("name", ""),
+            domain=facts.get("domain", ""),
+            description=facts.get("description", ""),
+            graph_description=facts.get("graph_description", ""),
+            version=int(version)
+            if version.removeprefix("-").isdecimal()
+            else ModelMetadata.version,
+            custom_metadata_map=self._metadata_under("custom."),
+        )
 
     def get_session_options(self) -> Any:
         return self._options
