@@ -11,6 +11,7 @@ core_sources += files(
 )
 if has_os
   core_sources += files('platform/posix_files.c', 'platform/posix_pool.c', 'platform/posix_system.c')
+  core_sources += files('platform/linux_cgroup.c')
 else
   core_sources += files('platform/bare.c')
 endif

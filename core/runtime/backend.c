@@ -10,12 +10,17 @@ tn_status tn_backend_result(const tn_backend *backend, tn_status status, tn_erro
     return tn_context(err, status, "%s", backend->api->name);
 }
 
+static uint32_t default_threads(const tn_runtime *runtime) {
+    const uint32_t cpus = tn_cpu_count(), most = runtime->manager->most_default_threads;
+    return cpus < most ? cpus : most;
+}
+
 static tn_status set_threads(tn_backend *backend, const char *value, tn_error *err) {
     uint32_t threads;
     if (!tn_parse_count(value, strlen(value), &threads) || threads > TN_MAX_THREADS)
         return tn_fail(err, TN_ERROR_ARGUMENT, "threads is \"%s\", and must be a number up to %d",
                        value, TN_MAX_THREADS);
-    backend->threads = threads ? threads : tn_cpu_count();
+    backend->threads = threads ? threads : default_threads(backend->runtime);
     return TN_OK;
 }
 
@@ -78,7 +83,7 @@ tn_status tn_backend_open(tn_runtime *runtime, const tn_backend_api *api, const 
     atomic_init(&made->references, 1);
     made->runtime = tn_runtime_retain(runtime);
     made->api = api;
-    made->threads = tn_cpu_count();
+    made->threads = default_threads(runtime);
     const tn_status status = tn_backend_result(made, start(made, config, err), err);
     if (status == TN_OK)
         *backend = made;

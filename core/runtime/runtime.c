@@ -1,5 +1,6 @@
 #include "base/block.h"
 #include "base/error.h"
+#include "base/platform/container.h"
 #include "runtime/builtin_plugins.h"
 #include "runtime/manager.h"
 
@@ -18,7 +19,8 @@ static void destroy(tn_runtime *runtime) {
     allocator.release(allocator.context, runtime);
 }
 
-static tn_status complete_options(tn_runtime_options *options, tn_error *err) {
+static tn_status complete_options(tn_runtime_options *options, uint64_t container_memory,
+                                  tn_error *err) {
     if (options->block && options->allocator.allocate)
         return tn_fail(err, TN_ERROR_ARGUMENT, "give an allocator or a block, not both");
     if (options->block)
@@ -28,7 +30,7 @@ static tn_status complete_options(tn_runtime_options *options, tn_error *err) {
     if (!options->allocator.allocate || !options->allocator.release)
         return tn_fail(err, TN_ERROR_ARGUMENT, "give a block, or an allocator with both functions");
     if (options->max_memory == 0) /* beyond it the system would grant memory, and then kill us */
-        options->max_memory = tn_machine_memory();
+        options->max_memory = tn_tighter_limit(tn_machine_memory(), container_memory);
     if (options->max_memory == 0 || options->max_memory > PTRDIFF_MAX)
         options->max_memory = PTRDIFF_MAX;
     if (options->max_nodes == 0)
@@ -43,7 +45,8 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **runt
     tn_runtime_options settings;
     *runtime = NULL;
     TN_TRY(tn_read_options(&settings, sizeof settings, options, err));
-    TN_TRY(complete_options(&settings, err));
+    const tn_container_limits container = tn_read_container_limits("/proc/self");
+    TN_TRY(complete_options(&settings, container.memory, err));
     tn_runtime *made = settings.allocator.allocate(settings.allocator.context, sizeof *made);
     if (!made)
         return tn_fail(err, TN_ERROR_MEMORY, "out of memory for the runtime");
@@ -56,6 +59,9 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **runt
     made->destroy = destroy;
 
     tn_status status = tn_manager_create(made, settings.backend_path, err);
+    if (status == TN_OK)
+        made->manager->most_default_threads =
+            (uint32_t)tn_tighter_limit(container.cpus, TN_MAX_THREADS);
     for (size_t i = 0; status == TN_OK && tn_builtin_plugins[i]; i++)
         status = tn_runtime_add_plugin(made, tn_builtin_plugins[i], err);
     if (status == TN_OK)

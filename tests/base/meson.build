@@ -1,1 +1,1 @@
-sources = files('memory.c', 'numbers.c', 'pool.c', 'text.c')
+sources = files('container.c', 'memory.c', 'numbers.c', 'pool.c', 'text.c')

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -110,6 +111,23 @@ START_TEST(a_forked_child_gets_workers_of_its_own) {
 }
 END_TEST
 
+/* As if another thread were loading a plugin. The alarm ends a child that hangs. */
+START_TEST(a_forked_child_is_not_locked_out_of_the_runtime) {
+    int status;
+    tn_backend *backend;
+    tn_mutex_lock(test_runtime->manager->lock);
+    const pid_t child = fork();
+    if (child == 0) {
+        signal(SIGALRM, SIG_DFL);
+        alarm(20);
+        _exit(tn_backend_create(test_runtime, "interpreter", &backend, NULL) != TN_OK);
+    }
+    tn_mutex_unlock(test_runtime->manager->lock);
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 START_TEST(threads_default_to_the_cpus_allowed) {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -123,5 +141,6 @@ TEST_SUITE(pool) {
     tcase_add_test(tests, each_task_runs_once_even_when_the_pool_is_contended);
     tcase_add_test(tests, idle_workers_sleep_and_wake_again);
     tcase_add_test(tests, a_forked_child_gets_workers_of_its_own);
+    tcase_add_test(tests, a_forked_child_is_not_locked_out_of_the_runtime);
     tcase_add_test(tests, threads_default_to_the_cpus_allowed);
 }

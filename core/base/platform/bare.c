@@ -2,6 +2,7 @@
 #include "base/platform/platform.h"
 
 #include "base/error.h"
+#include "base/platform/container.h"
 
 static tn_status fail_without_files(tn_error *err) {
     return tn_fail(err, TN_ERROR_UNSUPPORTED, "this build has no files");
@@ -13,6 +14,11 @@ tn_allocator tn_default_allocator(void) {
 
 uint64_t tn_machine_memory(void) {
     return 0;
+}
+
+tn_container_limits tn_read_container_limits(const char *process) {
+    (void)process;
+    return (tn_container_limits){0};
 }
 
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {

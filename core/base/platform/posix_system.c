@@ -5,7 +5,6 @@
 #include "base/error.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -99,30 +98,31 @@ const char *tn_environment(const char *name) {
     return secure_getenv(name);
 }
 
+/* A pthread mutex that another thread holds at a fork stays locked in the child for ever. This one
+ * names its holder's process, so that a child can take it over. It is held seldom and briefly, and
+ * waiters poll. */
 struct tn_mutex {
-    pthread_mutex_t lock;
+    _Atomic pid_t holder; /* 0 if it is free */
 };
 
 tn_status tn_mutex_create(tn_heap *heap, tn_mutex **mutex, tn_error *err) {
     *mutex = tn_alloc(heap, 1, sizeof **mutex, err);
-    if (!*mutex)
-        return TN_ERROR_MEMORY;
-    **mutex = (tn_mutex){PTHREAD_MUTEX_INITIALIZER};
-    return TN_OK;
+    return *mutex ? TN_OK : TN_ERROR_MEMORY;
 }
 
 void tn_mutex_destroy(tn_heap *heap, tn_mutex *mutex) {
-    if (mutex)
-        pthread_mutex_destroy(&mutex->lock);
     tn_free(heap, mutex);
 }
 
 void tn_mutex_lock(tn_mutex *mutex) {
-    pthread_mutex_lock(&mutex->lock);
+    const struct timespec pause = {.tv_nsec = 20000};
+    const pid_t process = getpid();
+    while (atomic_exchange(&mutex->holder, process) == process)
+        nanosleep(&pause, NULL);
 }
 
 void tn_mutex_unlock(tn_mutex *mutex) {
-    pthread_mutex_unlock(&mutex->lock);
+    atomic_store(&mutex->holder, 0);
 }
 
 uint32_t tn_cpu_count(void) {
