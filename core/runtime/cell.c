@@ -54,6 +54,10 @@ tn_status tn_cell_hold(tn_blob_pool *pool, tn_value *to, const tn_value *from, t
     return TN_OK;
 }
 
+static tn_value empty_item(const tn_value *sequence) {
+    return (tn_value){.shape = {TN_UNKNOWN}, .dtype = sequence->dtype, .name = ""};
+}
+
 tn_status tn_cell_make_sequence(tn_blob_pool *pool, tn_value *cell, size_t count, tn_error *err) {
     tn_cell_clear(cell);
     if (count) {
@@ -63,8 +67,20 @@ tn_status tn_cell_make_sequence(tn_blob_pool *pool, tn_value *cell, size_t count
         cell->storage->item_count = count;
     }
     cell->shape.rank = 0;
+    cell->shape.dims[0] = (int64_t)count;
     for (size_t i = 0; i < count; i++)
-        tn_cell_items(cell)[i] =
-            (tn_value){.shape = {TN_UNKNOWN}, .dtype = cell->dtype, .name = ""};
+        tn_cell_items(cell)[i] = empty_item(cell);
     return TN_OK;
+}
+
+bool tn_cell_extend_sequence(tn_value *to, const tn_value *from) {
+    const size_t count = tn_cell_item_count(from);
+    tn_blob *array = from->storage;
+    if (!array || array->item_count != count || array->capacity / sizeof *to == count)
+        return false;
+    tn_cell_borrow(to, from);
+    tn_cell_items(to)[array->item_count++] = empty_item(to);
+    to->shape.dims[0]++;
+    to->version = 0;
+    return true;
 }

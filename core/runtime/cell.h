@@ -2,7 +2,8 @@
  * a reference to its `storage`, or has none and only borrows its `data`.
  *
  * A cell of unknown rank is empty, which is also how an optional is absent. A sequence has rank 0,
- * and its storage, if it has items, is an array of cells. */
+ * and its storage, if it has items, is an array of cells. It holds only the first dims[0] of them,
+ * so that a sequence and a longer one that was made from it can share the array. */
 #ifndef TENON_RUNTIME_CELL_H
 #define TENON_RUNTIME_CELL_H
 
@@ -25,7 +26,7 @@ void tn_cell_borrow(tn_value *to, const tn_value *from);
 tn_status tn_cell_hold(tn_blob_pool *pool, tn_value *to, const tn_value *from, tn_error *err);
 
 static inline size_t tn_cell_item_count(const tn_value *sequence) {
-    return sequence->storage ? sequence->storage->item_count : 0;
+    return sequence->storage ? (size_t)sequence->shape.dims[0] : 0;
 }
 
 static inline tn_value *tn_cell_items(const tn_value *sequence) {
@@ -34,5 +35,9 @@ static inline tn_value *tn_cell_items(const tn_value *sequence) {
 
 /* Makes the cell a sequence of `count` empty cells of its element type. */
 tn_status tn_cell_make_sequence(tn_blob_pool *pool, tn_value *cell, size_t count, tn_error *err);
+
+/* Makes `to` the sequence `from` and one more cell, which is empty, with no copy. False if the
+ * array is full, or another sequence has taken that place in it. */
+bool tn_cell_extend_sequence(tn_value *to, const tn_value *from);
 
 #endif

@@ -12,6 +12,7 @@ struct tn_executable {
     tn_tensor **own;
     tn_tensor **tensors;    /* in use: its own, or a host tensor that the caller bound */
     tn_resident *residents; /* NULL until a device tensor is bound */
+    struct tn_output_rank *by_address;
 };
 
 /* With fresh state if `shared` is NULL. `err` must not be NULL. */

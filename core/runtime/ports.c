@@ -5,6 +5,16 @@
 #include "graph/value.h"
 #include "runtime/device.h"
 
+enum {
+    MOST_TO_SEARCH = 16 /* more inputs or outputs than this get an index of their names */
+};
+
+/* The outputs, in the order of their addresses. */
+typedef struct tn_output_rank {
+    uint32_t output;
+    uint32_t furthest; /* of this output and those before it, the one that ends last */
+} output_rank;
+
 static const tn_value *port(const tn_graph *graph, size_t index) {
     return index < graph->input_count ? graph->inputs[index]
                                       : graph->outputs[index - graph->input_count];
@@ -24,6 +34,9 @@ tn_status tn_ports_create(tn_executable *exe, tn_error *err) {
     exe->own = tn_alloc(program->heap, 2 * count, sizeof *exe->own, err);
     if (!exe->own)
         return TN_ERROR_MEMORY;
+    TN_TRY(TN_RESERVE(program->heap, exe->by_address, graph->output_count, err));
+    for (uint32_t i = 0; i < graph->output_count; i++)
+        exe->by_address[i].output = i;
     exe->tensors = exe->own + count;
     exe->input_count = graph->input_count;
     exe->output_count = graph->output_count;
@@ -48,6 +61,7 @@ void tn_ports_release(tn_executable *exe) {
         tn_tensor_release(exe->residents[i].tensor);
     tn_free(exe->runner.program->heap, exe->own);
     tn_free(exe->runner.program->heap, exe->residents);
+    tn_free(exe->runner.program->heap, exe->by_address);
 }
 
 size_t tn_executable_input_count(const tn_executable *executable) {
@@ -84,9 +98,41 @@ static const tn_signature *naming_signature(const tn_program *program) {
     return program->signature;
 }
 
+static tn_value **side_of(const tn_graph *graph, bool output) {
+    return output ? graph->outputs : graph->inputs;
+}
+
+/* A later name replaces an earlier one, so this goes against find_port's order of preference. */
+static tn_status index_side(tn_program *program, bool output, tn_error *err) {
+    const tn_graph *graph = program->source;
+    const tn_signature *namings[] = {NULL, naming_signature(program)};
+    const size_t first = output ? graph->input_count : 0;
+    const size_t count = output ? graph->output_count : graph->input_count;
+    tn_name_map *map = &program->ports_by_name[output];
+    map->heap = program->heap;
+    for (size_t n = 0; TN_BUILD_OS && count > MOST_TO_SEARCH && n < (namings[1] ? 2 : 1); n++) {
+        for (size_t i = count; i-- > 0;) {
+            const char *name = port_name(graph, namings[n], first + i);
+            TN_TRY(tn_name_map_put(map, name, strlen(name), side_of(graph, output) + i, err));
+        }
+    }
+    return TN_OK;
+}
+
+tn_status tn_program_index_ports(tn_program *program, tn_error *err) {
+    TN_TRY(index_side(program, false, err));
+    return index_side(program, true, err);
+}
+
 static tn_status find_port(const tn_executable *exe, bool output, const char *name, size_t *index,
                            tn_error *err) {
     const tn_graph *graph = exe->runner.program->source;
+    const tn_name_map *map = &exe->runner.program->ports_by_name[output];
+    tn_value **found = TN_BUILD_OS && name ? tn_name_map_get(map, name, strlen(name)) : NULL;
+    if (found) {
+        *index = (size_t)(found - side_of(graph, output));
+        return TN_OK;
+    }
     const tn_signature *signature = naming_signature(exe->runner.program);
     const size_t first = output ? exe->input_count : 0;
     const size_t count = output ? exe->output_count : exe->input_count;
@@ -146,8 +192,11 @@ static tn_status bind(tn_executable *exe, bool output, size_t index, tn_tensor *
         return tn_fail(err, TN_ERROR_ARGUMENT, "%s \"%s\" is %s, and the tensor is %s%s", role,
                        own->name, tn_dtype_name(own->type.dtype), tn_dtype_name(tensor->type.dtype),
                        tensor->type.kind != own->type.kind ? " of another kind" : "");
-    for (size_t i = 0; tensor != own && i < exe->input_count + exe->output_count; i++)
-        if (i != slot && tensor_at(exe, i) == tensor && (output || i >= exe->input_count))
+    const bool may_be_bound =
+        tensor != own && tensor != tensor_at(exe, slot) && atomic_load(&tensor->references) > 1;
+    for (size_t i = output ? 0 : exe->input_count;
+         may_be_bound && i < exe->input_count + exe->output_count; i++)
+        if (tensor_at(exe, i) == tensor)
             return tn_fail(err, TN_ERROR_ARGUMENT, "an output cannot share its tensor");
     return set_tensor(exe, slot, tensor, err);
 }
@@ -164,20 +213,59 @@ tn_status tn_executable_bind_output(tn_executable *executable, size_t index, tn_
 
 /* ---- Around a run ---- */
 
-static tn_status check_apart(const tn_executable *exe, size_t input, tn_error *err) {
-    const tn_tensor *in = exe->tensors[input];
-    for (size_t i = 0; i < exe->output_count; i++) {
-        const tn_tensor *out = exe->tensors[exe->input_count + i];
-        const uintptr_t from = (uintptr_t)in->data, to = (uintptr_t)out->data;
-        if ((in->attached || out->attached) && tn_tensor_bytes(in) && out->capacity &&
-            (to - from < tn_tensor_bytes(in) || from - to < out->capacity))
-            return tn_fail(err, TN_ERROR_ARGUMENT, "input %zu and output %zu share memory", input,
-                           i);
+static uintptr_t output_start(const tn_executable *exe, uint32_t output) {
+    return (uintptr_t)exe->tensors[exe->input_count + output]->data;
+}
+
+/* 0 if it has no memory. */
+static uintptr_t output_end(const tn_executable *exe, uint32_t output) {
+    const size_t capacity = exe->tensors[exe->input_count + output]->capacity;
+    const uintptr_t start = output_start(exe, output);
+    return !capacity ? 0 : capacity < UINTPTR_MAX - start ? start + capacity : UINTPTR_MAX;
+}
+
+/* Shell's sort, which needs no memory. Outputs seldom move, and then one pass finds that. */
+static void rank_outputs(const tn_executable *exe) {
+    output_rank *ranks = exe->by_address;
+    size_t gap = 0;
+    for (size_t i = 1; !gap && i < exe->output_count; i++)
+        if (output_start(exe, ranks[i - 1].output) > output_start(exe, ranks[i].output))
+            gap = exe->output_count / 3 + 1;
+    for (; gap; gap = gap > 1 ? gap / 3 + 1 : 0) {
+        for (size_t i = gap; i < exe->output_count; i++) {
+            const output_rank moved = ranks[i];
+            const uintptr_t start = output_start(exe, moved.output);
+            size_t j = i;
+            for (; j >= gap && output_start(exe, ranks[j - gap].output) > start; j -= gap)
+                ranks[j] = ranks[j - gap];
+            ranks[j] = moved;
+        }
     }
+    for (size_t i = 0; i < exe->output_count; i++) {
+        const uint32_t own = ranks[i].output, before = i ? ranks[i - 1].furthest : own;
+        ranks[i].furthest = output_end(exe, own) > output_end(exe, before) ? own : before;
+    }
+}
+
+static tn_status check_apart(const tn_executable *exe, size_t input, tn_error *err) {
+    const uintptr_t start = (uintptr_t)exe->tensors[input]->data;
+    const uintptr_t end = start + tn_tensor_bytes(exe->tensors[input]);
+    size_t below = 0; /* how many outputs start before the input ends */
+    for (size_t above = start && start != end ? exe->output_count : 0; below < above;) {
+        const size_t middle = below + (above - below) / 2;
+        if (output_start(exe, exe->by_address[middle].output) < end)
+            below = middle + 1;
+        else
+            above = middle;
+    }
+    if (below && output_end(exe, exe->by_address[below - 1].furthest) > start)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "input %zu and output %u share memory", input,
+                       (unsigned)exe->by_address[below - 1].furthest);
     return TN_OK;
 }
 
 tn_status tn_ports_pass_inputs(tn_executable *exe, tn_error *err) {
+    rank_outputs(exe);
     for (size_t i = 0; i < exe->input_count; i++) {
         const tn_tensor *own = exe->own[i], *tensor = exe->tensors[i];
         tn_value *twin = tn_frame_input(exe->frame, i);

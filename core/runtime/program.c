@@ -27,6 +27,8 @@ void tn_program_release(tn_program *program) {
     }
     for (size_t i = 0; i < program->options.backend_count; i++)
         tn_backend_release(program->options.backends[i]);
+    tn_name_map_clear(&program->ports_by_name[0]);
+    tn_name_map_clear(&program->ports_by_name[1]);
     tn_backend_release(program->interpreter);
     tn_backend_release(program->custom);
     tn_model_release(program->model);
@@ -198,6 +200,7 @@ static tn_status build(tn_program *program, const tn_model *model,
     tn_graph *graph = program->model->main;
     TN_TRY(keep_options(program, options, err));
     TN_TRY(set_input_shapes(graph, options, err));
+    TN_TRY(tn_program_index_ports(program, err));
     TN_TRY(tn_graph_infer(graph, err));
 #if TN_BUILD_PASSES
     TN_TRY(rewrite(program, graph, err));

@@ -7,6 +7,7 @@
 #ifndef TENON_RUNTIME_PROGRAM_H
 #define TENON_RUNTIME_PROGRAM_H
 
+#include "base/name_map.h"
 #include "graph/graph.h"
 #include "runtime/manager.h"
 #include "tenon/executable.h"
@@ -81,6 +82,7 @@ struct tn_program {
     tn_compile_options options;    /* with its own copies of the lists */
     tn_backend *interpreter;       /* private: for folding, shape arithmetic and fallback */
     tn_backend *custom;
+    tn_name_map ports_by_name[2]; /* the inputs and the outputs, if they are many */
     tn_plan *main;
     tn_plan *plans;
     uint32_t last_version;  /* given to a constant */
@@ -100,6 +102,9 @@ tn_status tn_program_poll(const tn_program *program, tn_error *err);
 /* The error lists the keys that there are. */
 tn_status tn_model_find_signature(const tn_model *model, const char *key,
                                   const tn_signature **signature, tn_error *err);
+
+/* Fills `ports_by_name`. */
+tn_status tn_program_index_ports(tn_program *program, tn_error *err);
 
 /* Loads the private interpreter the first time. */
 tn_status tn_program_interpreter(tn_program *program, tn_backend **interpreter, tn_error *err);

@@ -44,9 +44,13 @@ static tn_status run_insert(const operands *o) {
     const size_t count = tn_cell_item_count(o->first);
     size_t position;
     TN_TRY(read_position(o, 2, count + 1, &position));
-    TN_TRY(tn_cell_make_sequence(o->blobs, o->output, count + 1, o->err));
-    for (size_t i = 0; i < count; i++)
-        tn_cell_borrow(&tn_cell_items(o->output)[i + (i >= position)], &tn_cell_items(o->first)[i]);
+    /* Blobs come in powers of two, so a loop that appends copies the array only when it doubles. */
+    if (position < count || !tn_cell_extend_sequence(o->output, o->first)) {
+        TN_TRY(tn_cell_make_sequence(o->blobs, o->output, count + 1, o->err));
+        for (size_t i = 0; i < count; i++)
+            tn_cell_borrow(&tn_cell_items(o->output)[i + (i >= position)],
+                           &tn_cell_items(o->first)[i]);
+    }
     return tn_cell_hold(o->blobs, &tn_cell_items(o->output)[position], input(o, 1), o->err);
 }
 

@@ -89,6 +89,53 @@ START_TEST(the_callers_memory_is_used_in_place) {
 }
 END_TEST
 
+enum {
+    MANY = 50
+};
+
+static tn_executable *many_negations(void) {
+    tn_builder *b = test_builder();
+    const tn_type type = test_type("f32[2]");
+    for (int i = 0; i < MANY; i++) {
+        const tn_value *x = tn_builder_input(b, test_format("x%d", i), &type);
+        tn_builder_output(b, test_format("y%d", i), TEST_NODE(b, NEG, NULL, x));
+    }
+    return test_compile(test_finish(b, NULL), "interpreter", NULL);
+}
+
+START_TEST(many_ports_are_found_by_name) {
+    const tn_executable *exe = many_negations();
+    size_t index;
+    for (size_t i = 0; i < MANY; i++) {
+        ASSERT_OK(tn_executable_find_input(exe, test_format("x%zu", i), &index, &test_error));
+        ck_assert_uint_eq(index, i);
+        ASSERT_OK(tn_executable_find_output(exe, test_format("y%zu", i), &index, &test_error));
+        ck_assert_uint_eq(index, i);
+    }
+    ASSERT_FAILS(tn_executable_find_input(exe, "y1", &index, &test_error), TN_ERROR_NOT_FOUND,
+                 "the model has \"x0\", \"x1\"");
+}
+END_TEST
+
+/* The outputs lie in a scrambled order, with room for an input after each. */
+START_TEST(an_overlap_is_found_among_many_ports) {
+    tn_executable *exe = many_negations();
+    float memory[MANY][5] = {0};
+    const size_t size = 2 * sizeof(float);
+    for (size_t i = 0; i < MANY; i++)
+        ASSERT_OK(tn_tensor_attach(tn_executable_output(exe, i), memory[i * 37 % MANY] + 1, size,
+                                   &test_error));
+    for (size_t i = 0; i < MANY; i++) {
+        tn_tensor *input = tn_executable_input(exe, 3);
+        ASSERT_OK(tn_tensor_attach(input, memory[i * 37 % MANY] + i % 3, size, &test_error));
+        ASSERT_FAILS(tn_executable_run(exe, &test_error), TN_ERROR_ARGUMENT,
+                     test_format("input 3 and output %zu share memory", i));
+        ASSERT_OK(tn_tensor_attach(input, memory[i] + 3, size, &test_error));
+        ASSERT_OK(tn_executable_run(exe, &test_error));
+    }
+}
+END_TEST
+
 START_TEST(a_bound_tensor_must_fit) {
     tn_executable *exe = test_compile(dense_model("f32[1,2]"), "cpu", NULL);
     tn_tensor *wide = test_tensor("f32[1,3] 0");
@@ -285,6 +332,8 @@ TEST_SUITE(executable) {
     test_add_for_each_backend(tests, prepare_sizes_repeats_inputs_and_what_follows_a_write);
     test_add_for_each_backend(tests, input_shapes_replace_the_declared_ones);
     test_add_for_each_backend(tests, the_callers_memory_is_used_in_place);
+    tcase_add_test(tests, many_ports_are_found_by_name);
+    tcase_add_test(tests, an_overlap_is_found_among_many_ports);
     tcase_add_test(tests, a_bound_tensor_must_fit);
     test_add_for_each_backend(tests, outputs_may_be_inputs_constants_or_repeats);
     test_add_for_each_backend(tests, shapes_may_depend_on_the_data);

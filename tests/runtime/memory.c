@@ -8,11 +8,12 @@
 #include <stdlib.h>
 
 START_TEST(planned_blocks_never_overlap) {
-    const size_t count = _i ? (size_t)test_random_in(1, 60) * _i : 3000;
+    const size_t count = _i > 1 ? (size_t)test_random_in(1, 60) * _i : 3000;
+    const uint32_t longest_life = _i == 1 ? 2000 : 8;
     tn_block *blocks = test_keep(calloc(count, sizeof *blocks), free);
     for (size_t i = 0; i < count; i++) {
         const uint32_t first = (uint32_t)test_random_in(0, (int64_t)count);
-        blocks[i] = (tn_block){test_random() % 5000, first, first + test_random() % 8};
+        blocks[i] = (tn_block){test_random() % 5000, first, first + test_random() % longest_life};
     }
     const size_t total = tn_plan_blocks(blocks, count);
     for (const tn_block *a = blocks; a != blocks + count; a++) {
@@ -31,6 +32,23 @@ START_TEST(a_chain_needs_only_its_largest_pair) {
     ck_assert_uint_eq(tn_plan_blocks(blocks, TN_LENGTH(blocks)), 1280 + 1920);
     blocks[0].size = blocks[1].size = SIZE_MAX - 1;
     ck_assert_uint_ge(tn_plan_blocks(blocks, TN_LENGTH(blocks)), SIZE_MAX / 2);
+}
+END_TEST
+
+/* Three phases, each with a chain of large values that leaves 4,000 small ones alive. */
+START_TEST(memory_is_reused_among_thousands_of_live_values) {
+    const uint32_t phase = 4000, steps = 3 * phase;
+    const size_t small = 1024, large = 100 * small;
+    tn_block *blocks = test_keep(calloc(steps, 2 * sizeof *blocks), free);
+    for (uint32_t i = 0; i < steps; i++) {
+        blocks[i] = (tn_block){.size = large, .first = i, .last = i + 1};
+        blocks[steps + i] =
+            (tn_block){.size = small, .first = i, .last = i - i % phase + phase - 1};
+    }
+    ck_assert_uint_le(tn_plan_blocks(blocks, 2 * (size_t)steps),
+                      (phase * small + 2 * large) * 11 / 10);
+    blocks[steps - 2].size = blocks[steps - 1].size = SIZE_MAX - 1;
+    ck_assert_uint_ge(tn_plan_blocks(blocks, 2 * (size_t)steps), SIZE_MAX / 2);
 }
 END_TEST
 
@@ -164,6 +182,7 @@ END_TEST
 
 TEST_SUITE(memory) {
     tcase_add_loop_test(tests, planned_blocks_never_overlap, 0, 12);
+    tcase_add_test(tests, memory_is_reused_among_thousands_of_live_values);
     tcase_add_test(tests, a_chain_needs_only_its_largest_pair);
     tcase_add_test(tests, a_second_run_allocates_nothing);
     tcase_add_test(tests, the_arena_is_near_the_most_that_is_live);

@@ -32,6 +32,34 @@ START_TEST(items_are_inserted_and_erased) {
 }
 END_TEST
 
+/* At some of these lengths the array has room, and the first append takes that place. */
+START_TEST(appending_leaves_other_sequences_as_they_were) {
+    tn_builder *b = test_builder();
+    const tn_value *list = typed_input(b, "i32[1]", TN_KIND_SEQUENCE);
+    const tn_value *first = TEST_NODE(b, SEQUENCE_INSERT, NULL, list, test_constant(b, "i32[1] 1"));
+    const tn_value *rival = TEST_NODE(b, SEQUENCE_INSERT, NULL, list, test_constant(b, "i32[1] 2"));
+    const tn_value *third =
+        TEST_NODE(b, SEQUENCE_INSERT, NULL, first, test_constant(b, "i32[1] 3"));
+    const tn_value *lists[] = {list, first, rival, third}, *last = test_constant(b, "i32[] -1");
+    for (size_t i = 0; i < TN_LENGTH(lists); i++) {
+        tn_builder_output(b, NULL, TEST_NODE(b, SEQUENCE_AT, NULL, lists[i], last));
+        tn_builder_output(b, NULL, lists[i]);
+    }
+    tn_executable *exe = test_compile(test_finish(b, NULL), "cpu", NULL);
+    for (size_t length = 1; length < 20; length++) {
+        const size_t added[] = {0, 1, 1, 2};
+        ASSERT_OK(
+            tn_tensor_append(tn_executable_input(exe, 0), test_tensor("i32[1] 0"), &test_error));
+        test_run(exe);
+        for (size_t i = 0; i < TN_LENGTH(lists); i++) {
+            test_assert_tensor(tn_executable_output(exe, 2 * i), test_format("i32[1] %zu", i));
+            ck_assert_uint_eq(tn_tensor_item_count(tn_executable_output(exe, 2 * i + 1)),
+                              length + added[i]);
+        }
+    }
+}
+END_TEST
+
 START_TEST(splitting_and_stacking_transposes) {
     tn_builder *b = test_builder();
     const tn_value *columns = TEST_NODE(b, SEQUENCE_SPLIT, (&(tn_sequence_axis_attrs){-1, true}),
@@ -81,6 +109,7 @@ END_TEST
 
 TEST_SUITE(sequences) {
     tcase_add_test(tests, items_are_inserted_and_erased);
+    tcase_add_test(tests, appending_leaves_other_sequences_as_they_were);
     tcase_add_test(tests, splitting_and_stacking_transposes);
     tcase_add_test(tests, split_sizes_are_checked);
     tcase_add_test(tests, an_optional_may_be_absent);
