@@ -1,6 +1,8 @@
 #include "../../tools/tflite_c/abi.h"
 #include "support/models.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #define ASSERT_LITE(call) ck_assert_msg((call) == kTfLiteOk, "%s: %s", #call, reports)
@@ -69,7 +71,6 @@ START_TEST(the_tensor_layout_is_tensorflow_lites) {
         ck_assert_uint_eq(offsetof(TfLiteTensor, bytes), 40);
         ck_assert_uint_eq(offsetof(TfLiteTensor, quantization), 80);
         ck_assert_uint_eq(offsetof(TfLiteTensor, dims_signature), 104);
-        ck_assert_uint_eq(sizeof(TfLiteXNNPackDelegateOptions), 32);
     }
     TfLiteInterpreter *interpreter = open_path(difference_model("f32[?,2]"), NULL);
     const TfLiteTensor *input = TfLiteInterpreterGetInputTensor(interpreter, 1);
@@ -206,16 +207,104 @@ START_TEST(what_cannot_be_done_is_reported) {
     TfLiteInterpreterOptionsAddDelegate(options, (TfLiteDelegate *)foreign);
     TfLiteInterpreterOptionsAddBuiltinOp(options, 3, foreign, 1, 1);
     TfLiteInterpreterOptionsAddCustomOp(options, "Mine", foreign, 1, 1);
+    TfLiteInterpreterOptionsAddOperator(options, (TfLiteOperator *)foreign);
     TfLiteInterpreterOptionsSetUseNNAPI(options, true);
     open_path(difference_model("f32[1]"), options);
     assert_reported("without a foreign delegate, a TfLiteRegistration for builtin operator 3, "
-                    "a TfLiteRegistration for Mine, NNAPI");
+                    "a TfLiteRegistration for Mine, a TfLiteOperator, NNAPI");
     ck_assert_ptr_null(TfLiteModelCreate("nonsense", 8));
     ck_assert_ptr_null(TfLiteInterpreterCreate(NULL, NULL));
 }
 END_TEST
 
+START_TEST(a_model_has_its_own_reporter) {
+    ck_assert_ptr_null(TfLiteModelCreateWithErrorReporter("nonsense", 8, collect, reports));
+    assert_reported("is not a");
+    ck_assert_ptr_null(TfLiteModelCreateFromFileWithErrorReporter(
+        test_temporary_path("absent.tflite"), collect, reports));
+    assert_reported("absent.tflite");
+    ck_assert_int_eq(TfLiteSchemaVersion(), 3);
+    ck_assert_str_eq(TfLiteExtensionApisVersion(), TfLiteVersion());
+}
+END_TEST
+
+START_TEST(indices_lead_to_tensors) {
+    TfLiteInterpreter *interpreter = open_path(difference_model("f32[1]"), NULL);
+    const int *inputs = TfLiteInterpreterInputTensorIndices(interpreter);
+    const int *outputs = TfLiteInterpreterOutputTensorIndices(interpreter);
+    ck_assert_str_eq(TfLiteInterpreterGetTensor(interpreter, inputs[0])->name, "b");
+    ck_assert_str_eq(TfLiteInterpreterGetTensor(interpreter, inputs[1])->name, "a");
+    ck_assert_ptr_eq(TfLiteInterpreterGetTensor(interpreter, outputs[0]),
+                     TfLiteInterpreterGetOutputTensor(interpreter, 0));
+    ck_assert_ptr_null(TfLiteInterpreterGetTensor(interpreter, 3));
+    ck_assert_ptr_null(TfLiteInterpreterGetTensor(interpreter, -1));
+}
+END_TEST
+
+/* Loops for as long as its input is true. */
+static const char *endless_model(void) {
+    const char *path = test_temporary_path("endless.json");
+    tn_builder *b = test_builder();
+    const tn_graph *graphs[2];
+    for (size_t i = 0; i < TN_LENGTH(graphs); i++) {
+        tn_builder_open_graph(b, NULL);
+        tn_builder_output(b, NULL, test_input(b, "bool[]"));
+        graphs[i] = tn_builder_close_graph(b);
+    }
+    const tn_while_attrs loop = {.condition = graphs[0], .body = graphs[1]};
+    const tn_value *end = TEST_NODE_WITH(b, WHILE, &loop, 1, test_input(b, "bool[]"))[0];
+    ASSERT_OK(tn_model_save(test_finish(b, end), path, &test_error));
+    return path;
+}
+
+static atomic_bool invoked;
+
+static void *cancel_until_invoked(void *interpreter) {
+    while (!invoked)
+        TfLiteInterpreterCancel(interpreter);
+    return NULL;
+}
+
+START_TEST(cancelling_ends_only_the_run_in_flight) {
+    const char *path = endless_model();
+    ck_assert_int_eq(TfLiteInterpreterCancel(open_path(path, NULL)), kTfLiteError);
+    TfLiteInterpreterOptions *options = TfLiteInterpreterOptionsCreate();
+    ASSERT_LITE(TfLiteInterpreterOptionsEnableCancellation(options, true));
+    TfLiteInterpreter *interpreter = open_path(path, TfLiteInterpreterOptionsCopy(options));
+    TfLiteInterpreterOptionsDelete(options);
+    ASSERT_LITE(TfLiteInterpreterAllocateTensors(interpreter));
+    bool *goes_on = TfLiteTensorData(TfLiteInterpreterGetInputTensor(interpreter, 0));
+    pthread_t canceller;
+    *goes_on = true;
+    ck_assert_int_eq(pthread_create(&canceller, NULL, cancel_until_invoked, interpreter), 0);
+    ck_assert_int_eq(TfLiteInterpreterInvoke(interpreter), kTfLiteCancelled);
+    invoked = true;
+    pthread_join(canceller, NULL);
+    *goes_on = false;
+    ASSERT_LITE(TfLiteInterpreterCancel(interpreter));
+    ASSERT_LITE(TfLiteInterpreterInvoke(interpreter));
+}
+END_TEST
+
+/* A struct of 24 bytes or more is returned through a hidden pointer, which here is in the open. */
+START_TEST(the_default_xnnpack_options_fit_older_headers) {
+#ifdef __x86_64__
+    void *(*volatile write_default)(void *) =
+        (void *(*)(void *))(void (*)(void))TfLiteXNNPackDelegateOptionsDefault;
+    uint64_t memory[4] = {1, 1, 1, 1};
+    write_default(memory);
+    ck_assert_uint_eq(memory[0], 0);
+    ck_assert_uint_eq(memory[3], 1);
+#endif
+    ck_assert_uint_le(sizeof(TfLiteXNNPackDelegateOptions), 24);
+}
+END_TEST
+
 TEST_SUITE(tflite_c) {
+    tcase_add_test(tests, a_model_has_its_own_reporter);
+    tcase_add_test(tests, indices_lead_to_tensors);
+    tcase_add_test(tests, cancelling_ends_only_the_run_in_flight);
+    tcase_add_test(tests, the_default_xnnpack_options_fit_older_headers);
     tcase_add_test(tests, the_tensor_layout_is_tensorflow_lites);
     tcase_add_test(tests, a_quantized_model_gives_the_expected_bits);
     tcase_add_test(tests, a_fixed_input_can_be_resized_and_keeps_the_rest);

@@ -1,5 +1,6 @@
-/* The part of TensorFlow Lite's C interface that libtensorflowlite_c.so provides, with the binary
- * layout of release 2.17. Programs keep compiling against their own TensorFlow Lite headers. */
+/* What libtensorflowlite_c.so provides: all of TensorFlow Lite's c_api.h and a few functions more,
+ * with the binary layout of release 2.17. Programs keep compiling against their own TensorFlow Lite
+ * headers. */
 #ifndef TENON_TFLITE_C_ABI_H
 #define TENON_TFLITE_C_ABI_H
 
@@ -10,7 +11,8 @@
 
 typedef enum TfLiteStatus {
     kTfLiteOk = 0,
-    kTfLiteError = 1
+    kTfLiteError = 1,
+    kTfLiteCancelled = 8
 } TfLiteStatus;
 typedef int32_t TfLiteType;
 
@@ -70,13 +72,16 @@ typedef struct TfLiteCustomAllocation {
     size_t bytes;
 } TfLiteCustomAllocation;
 
-/* Later releases are longer, so only the first field of a caller's may be read. */
+/* This is returned by value, into as much memory as the caller's header gives it, and it grows with
+ * nearly every release. So here it has the shortest form that is returned through memory, and only
+ * the first field of a caller's is read. */
 typedef struct TfLiteXNNPackDelegateOptions {
     int32_t num_threads;
     uint32_t flags;
+#if SIZE_MAX > UINT32_MAX
     void *weights_cache;
     bool handle_variable_ops;
-    const char *weight_cache_file_path;
+#endif
 } TfLiteXNNPackDelegateOptions;
 
 typedef struct TfLiteModel TfLiteModel;
@@ -84,14 +89,22 @@ typedef struct TfLiteInterpreterOptions TfLiteInterpreterOptions;
 typedef struct TfLiteInterpreter TfLiteInterpreter;
 typedef struct TfLiteSignatureRunner TfLiteSignatureRunner;
 typedef struct TfLiteDelegate TfLiteDelegate;
+typedef struct TfLiteOperator TfLiteOperator;
 typedef void TfLiteReporter(void *user_data, const char *format, va_list args);
 
 const char *TfLiteVersion(void);
+const char *TfLiteExtensionApisVersion(void);
+int TfLiteSchemaVersion(void);
 TfLiteModel *TfLiteModelCreate(const void *data, size_t size);
 TfLiteModel *TfLiteModelCreateFromFile(const char *path);
+TfLiteModel *TfLiteModelCreateWithErrorReporter(const void *data, size_t size,
+                                                TfLiteReporter *reporter, void *user_data);
+TfLiteModel *TfLiteModelCreateFromFileWithErrorReporter(const char *path, TfLiteReporter *reporter,
+                                                        void *user_data);
 void TfLiteModelDelete(TfLiteModel *model);
 
 TfLiteInterpreterOptions *TfLiteInterpreterOptionsCreate(void);
+TfLiteInterpreterOptions *TfLiteInterpreterOptionsCopy(const TfLiteInterpreterOptions *from);
 void TfLiteInterpreterOptionsDelete(TfLiteInterpreterOptions *options);
 void TfLiteInterpreterOptionsSetNumThreads(TfLiteInterpreterOptions *options, int32_t threads);
 void TfLiteInterpreterOptionsAddDelegate(TfLiteInterpreterOptions *options,
@@ -104,6 +117,10 @@ void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions *options, int
 void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions *options, const char *name,
                                          const void *registration, int32_t min_version,
                                          int32_t max_version);
+void TfLiteInterpreterOptionsAddOperator(TfLiteInterpreterOptions *options,
+                                         TfLiteOperator *registration);
+TfLiteStatus TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions *options,
+                                                        bool enable);
 void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions *options, bool enable);
 
 TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
@@ -111,6 +128,7 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
 void TfLiteInterpreterDelete(TfLiteInterpreter *interpreter);
 TfLiteStatus TfLiteInterpreterAllocateTensors(TfLiteInterpreter *interpreter);
 TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter *interpreter);
+TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter *interpreter);
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter *interpreter, int32_t index,
                                                 const int *dims, int32_t rank);
 TfLiteTensor *TfLiteInterpreterGetInputTensor(const TfLiteInterpreter *interpreter, int32_t index);
@@ -119,6 +137,9 @@ const TfLiteTensor *TfLiteInterpreterGetOutputTensor(const TfLiteInterpreter *in
 int32_t TfLiteInterpreterGetInputTensorCount(const TfLiteInterpreter *interpreter);
 int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterpreter *interpreter);
 int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter *interpreter, int32_t index);
+const int *TfLiteInterpreterInputTensorIndices(const TfLiteInterpreter *interpreter);
+const int *TfLiteInterpreterOutputTensorIndices(const TfLiteInterpreter *interpreter);
+TfLiteTensor *TfLiteInterpreterGetTensor(const TfLiteInterpreter *interpreter, int index);
 TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter *interpreter);
 TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(TfLiteInterpreter *interpreter,
                                                            int index,

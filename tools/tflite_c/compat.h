@@ -5,6 +5,7 @@
 #include "abi.h"
 #include "tenon/tenon.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* Callers often ignore statuses, so without a function errors go to stderr. */
@@ -24,6 +25,7 @@ struct TfLiteModel {
 struct TfLiteInterpreterOptions {
     int32_t threads, delegate_threads;
     compat_reporter reporter;
+    bool cancellable;
     char ignored[256]; /* what was asked for and cannot be done, reported when it is used */
 };
 
@@ -62,7 +64,14 @@ struct TfLiteInterpreter {
     uint32_t threads;
     compat_reporter reporter;
     compat_graph *main; /* the head of the list */
+    bool cancellable;
+    pthread_mutex_t lock;   /* over `running` */
+    tn_executable *running; /* until its run ends or is cancelled */
+    int tensor_indices[];   /* 0, 1, 2 and so on, for the main graph's tensors */
 };
+
+/* Runs one of the interpreter's executables within reach of TfLiteInterpreterCancel. */
+tn_status compat_run(TfLiteInterpreter *interpreter, tn_executable *executable, tn_error *err);
 
 /* Compiles the signature's graph, or with NULL the main one, unless that has been done. All of
  * these report their failures. */

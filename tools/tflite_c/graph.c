@@ -134,9 +134,9 @@ TfLiteStatus compat_graph_invoke(compat_graph *graph) {
                                  graph->tensors[i].visible.name);
     if (compat_graph_allocate(graph) != kTfLiteOk)
         return kTfLiteError;
-    const tn_status status = tn_executable_run(graph->executable, &err);
+    const tn_status status = compat_run(graph->interpreter, graph->executable, &err);
     show_tensors(graph, graph->graph->input_count);
-    return reported(graph, status, &err);
+    return status == TN_ERROR_CANCELLED ? kTfLiteCancelled : reported(graph, status, &err);
 }
 
 static compat_graph *create(TfLiteInterpreter *interpreter, const tn_graph *source) {

@@ -7,8 +7,17 @@ const char *TfLiteVersion(void) {
     return "2.17.0+tenon." TN_VERSION;
 }
 
+const char *TfLiteExtensionApisVersion(void) {
+    return TfLiteVersion();
+}
+
+int TfLiteSchemaVersion(void) {
+    return 3;
+}
+
 /* From `path`, or from memory if that is NULL. */
-static TfLiteModel *load(const char *path, const void *data, size_t size) {
+static TfLiteModel *load(const char *path, const void *data, size_t size,
+                         const compat_reporter *reporter) {
     TfLiteModel *model = calloc(1, sizeof *model);
     tn_runtime *runtime = NULL;
     tn_error err = {TN_ERROR_MEMORY, "out of memory"};
@@ -18,7 +27,7 @@ static TfLiteModel *load(const char *path, const void *data, size_t size) {
               : tn_model_load_memory(runtime, data, size, TN_BORROW, &model->model, &err)) == TN_OK;
     tn_runtime_release(runtime);
     if (!loaded) {
-        compat_report(NULL, "%s", err.message);
+        compat_report(reporter, "%s", err.message);
         free(model);
         return NULL;
     }
@@ -27,11 +36,21 @@ static TfLiteModel *load(const char *path, const void *data, size_t size) {
 }
 
 TfLiteModel *TfLiteModelCreate(const void *data, size_t size) {
-    return load(NULL, data, size);
+    return load(NULL, data, size, NULL);
 }
 
 TfLiteModel *TfLiteModelCreateFromFile(const char *path) {
-    return load(path ? path : "", NULL, 0);
+    return load(path ? path : "", NULL, 0, NULL);
+}
+
+TfLiteModel *TfLiteModelCreateWithErrorReporter(const void *data, size_t size,
+                                                TfLiteReporter *reporter, void *user_data) {
+    return load(NULL, data, size, &(compat_reporter){reporter, user_data});
+}
+
+TfLiteModel *TfLiteModelCreateFromFileWithErrorReporter(const char *path, TfLiteReporter *reporter,
+                                                        void *user_data) {
+    return load(path ? path : "", NULL, 0, &(compat_reporter){reporter, user_data});
 }
 
 void TfLiteModelDelete(TfLiteModel *model) {
@@ -48,11 +67,17 @@ static uint32_t threads_of(const TfLiteInterpreterOptions *options) {
     return most > 1 ? (uint32_t)most : 1;
 }
 
+static size_t tensor_count(const TfLiteModel *model) {
+    const tn_graph *graph = tn_model_graph(model->model);
+    return graph->input_count + (size_t)graph->output_count;
+}
+
 TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
                                            const TfLiteInterpreterOptions *options) {
     static const TfLiteInterpreterOptions defaults;
     options = options ? options : &defaults;
-    TfLiteInterpreter *interpreter = model ? malloc(sizeof *interpreter) : NULL;
+    TfLiteInterpreter *interpreter =
+        model ? malloc(sizeof *interpreter + tensor_count(model) * sizeof(int)) : NULL;
     if (!interpreter) {
         compat_report(&options->reporter, "%s", model ? "out of memory" : "the model is NULL");
         return NULL;
@@ -60,8 +85,13 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
     if (options->ignored[0])
         compat_report(&options->reporter, "Tenon runs the model on its own kernels, without %s",
                       options->ignored);
-    *interpreter =
-        (TfLiteInterpreter){(TfLiteModel *)model, threads_of(options), options->reporter};
+    *interpreter = (TfLiteInterpreter){.model = (TfLiteModel *)model,
+                                       .threads = threads_of(options),
+                                       .reporter = options->reporter,
+                                       .cancellable = options->cancellable,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < tensor_count(model); i++)
+        interpreter->tensor_indices[i] = (int)i;
     atomic_fetch_add(&interpreter->model->references, 1);
     if (compat_graph_open(interpreter, NULL))
         return interpreter;
@@ -77,6 +107,7 @@ void TfLiteInterpreterDelete(TfLiteInterpreter *interpreter) {
         compat_graph_destroy(graph);
     }
     TfLiteModelDelete(interpreter->model);
+    pthread_mutex_destroy(&interpreter->lock);
     free(interpreter);
 }
 
@@ -86,6 +117,39 @@ TfLiteStatus TfLiteInterpreterAllocateTensors(TfLiteInterpreter *interpreter) {
 
 TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter *interpreter) {
     return compat_graph_invoke(interpreter->main);
+}
+
+/* Returns what was running before. */
+static tn_executable *set_running(TfLiteInterpreter *interpreter, tn_executable *executable) {
+    pthread_mutex_lock(&interpreter->lock);
+    tn_executable *before = interpreter->running;
+    interpreter->running = executable;
+    pthread_mutex_unlock(&interpreter->lock);
+    return before;
+}
+
+tn_status compat_run(TfLiteInterpreter *interpreter, tn_executable *executable, tn_error *err) {
+    if (!interpreter->cancellable)
+        return tn_executable_run(executable, err);
+    set_running(interpreter, executable);
+    const tn_status status = tn_executable_run(executable, err);
+    /* A cancellation that came too late would end the next run. Spend it on one that does nothing.
+     */
+    if (!set_running(interpreter, NULL) && status != TN_ERROR_CANCELLED)
+        tn_executable_run(executable, NULL);
+    return status;
+}
+
+TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter *interpreter) {
+    TfLiteInterpreter *shared = (TfLiteInterpreter *)interpreter;
+    if (!shared->cancellable)
+        return kTfLiteError;
+    pthread_mutex_lock(&shared->lock);
+    if (shared->running)
+        tn_executable_cancel(shared->running);
+    shared->running = NULL;
+    pthread_mutex_unlock(&shared->lock);
+    return kTfLiteOk;
 }
 
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter *interpreter, int32_t index,
@@ -104,6 +168,20 @@ int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterpreter *interpret
 /* Tensors are numbered as compat_graph has them, and not as the model's file does. */
 int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter *interpreter, int32_t index) {
     return index >= 0 && index < TfLiteInterpreterGetInputTensorCount(interpreter) ? index : -1;
+}
+
+const int *TfLiteInterpreterInputTensorIndices(const TfLiteInterpreter *interpreter) {
+    return interpreter->tensor_indices;
+}
+
+const int *TfLiteInterpreterOutputTensorIndices(const TfLiteInterpreter *interpreter) {
+    return interpreter->tensor_indices + interpreter->main->graph->input_count;
+}
+
+TfLiteTensor *TfLiteInterpreterGetTensor(const TfLiteInterpreter *interpreter, int index) {
+    if (index < 0 || (size_t)index >= tensor_count(interpreter->model))
+        return NULL;
+    return &interpreter->main->tensors[index].visible;
 }
 
 TfLiteTensor *TfLiteInterpreterGetInputTensor(const TfLiteInterpreter *interpreter, int32_t index) {

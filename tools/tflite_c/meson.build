@@ -3,6 +3,7 @@ libtensorflowlite_c = shared_library(
   'tensorflowlite_c',
   files('graph.c', 'interpreter.c', 'options.c', 'runner.c', 'tensor.c'),
   include_directories: public_include,
+  dependencies: dependency('threads'),
   link_with: libtenon_static,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',

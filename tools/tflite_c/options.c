@@ -30,6 +30,13 @@ TfLiteInterpreterOptions *TfLiteInterpreterOptionsCreate(void) {
     return calloc(1, sizeof(TfLiteInterpreterOptions));
 }
 
+TfLiteInterpreterOptions *TfLiteInterpreterOptionsCopy(const TfLiteInterpreterOptions *from) {
+    TfLiteInterpreterOptions *copy = TfLiteInterpreterOptionsCreate();
+    if (copy && from)
+        *copy = *from;
+    return copy;
+}
+
 void TfLiteInterpreterOptionsDelete(TfLiteInterpreterOptions *options) {
     free(options);
 }
@@ -41,6 +48,12 @@ void TfLiteInterpreterOptionsSetNumThreads(TfLiteInterpreterOptions *options, in
 void TfLiteInterpreterOptionsSetErrorReporter(TfLiteInterpreterOptions *options,
                                               TfLiteReporter *reporter, void *user_data) {
     options->reporter = (compat_reporter){reporter, user_data};
+}
+
+TfLiteStatus TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions *options,
+                                                        bool enable) {
+    options->cancellable = enable;
+    return kTfLiteOk;
 }
 
 /* The report waits for the interpreter, since the caller may not have set a reporter yet. */
@@ -72,6 +85,12 @@ void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions *options, cons
                                          int32_t max_version) {
     (void)registration, (void)min_version, (void)max_version;
     ignore(options, "a TfLiteRegistration for ", name);
+}
+
+void TfLiteInterpreterOptionsAddOperator(TfLiteInterpreterOptions *options,
+                                         TfLiteOperator *registration) {
+    (void)registration;
+    ignore(options, "a TfLiteOperator", NULL);
 }
 
 void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions *options, bool enable) {

@@ -3,10 +3,37 @@
 
 #include <stdlib.h>
 
+typedef struct named_tensor {
+    const char *name;
+    int32_t index; /* among the graph's tensors */
+} named_tensor;
+
 struct TfLiteSignatureRunner {
     compat_graph *graph;
     const tn_signature *signature;
+    /* The inputs and then the outputs, each in alphabetical order, as TensorFlow Lite lists them.
+     */
+    named_tensor names[];
 };
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const named_tensor *)a)->name, ((const named_tensor *)b)->name);
+}
+
+static TfLiteSignatureRunner *create_runner(compat_graph *graph, const tn_signature *signature) {
+    const size_t inputs = graph->graph->input_count, count = inputs + graph->graph->output_count;
+    TfLiteSignatureRunner *runner = malloc(sizeof *runner + count * sizeof *runner->names);
+    if (!runner)
+        return NULL;
+    *runner = (TfLiteSignatureRunner){graph, signature};
+    for (size_t i = 0; i < count; i++)
+        runner->names[i] = (named_tensor){i < inputs ? signature->input_names[i]
+                                                     : signature->output_names[i - inputs],
+                                          (int32_t)i};
+    qsort(runner->names, inputs, sizeof *runner->names, compare_names);
+    qsort(runner->names + inputs, count - inputs, sizeof *runner->names, compare_names);
+    return runner;
+}
 
 int32_t TfLiteInterpreterGetSignatureCount(const TfLiteInterpreter *interpreter) {
     int32_t count = 0;
@@ -32,10 +59,7 @@ TfLiteSignatureRunner *TfLiteInterpreterGetSignatureRunner(const TfLiteInterpret
         return NULL;
     }
     compat_graph *graph = compat_graph_open((TfLiteInterpreter *)interpreter, signature);
-    TfLiteSignatureRunner *runner = graph ? malloc(sizeof *runner) : NULL;
-    if (runner)
-        *runner = (TfLiteSignatureRunner){graph, signature};
-    return runner;
+    return graph ? create_runner(graph, signature) : NULL;
 }
 
 void TfLiteSignatureRunnerDelete(TfLiteSignatureRunner *runner) {
@@ -50,36 +74,25 @@ size_t TfLiteSignatureRunnerGetOutputCount(const TfLiteSignatureRunner *runner) 
     return runner->graph->graph->output_count;
 }
 
-/* TensorFlow Lite lists a signature's names in alphabetical order. */
-static const char *sorted_name(const char *const *names, size_t count, int32_t place) {
-    for (size_t i = 0; i < count; i++) {
-        int32_t earlier = 0;
-        for (size_t j = 0; j < count; j++) {
-            const int order = strcmp(names[j], names[i]);
-            earlier += order < 0 || (order == 0 && j < i);
-        }
-        if (earlier == place)
-            return names[i];
-    }
-    return NULL;
-}
-
 const char *TfLiteSignatureRunnerGetInputName(const TfLiteSignatureRunner *runner, int32_t index) {
-    return sorted_name(runner->signature->input_names, runner->graph->graph->input_count, index);
+    return (uint32_t)index < runner->graph->graph->input_count ? runner->names[index].name : NULL;
 }
 
 const char *TfLiteSignatureRunnerGetOutputName(const TfLiteSignatureRunner *runner, int32_t index) {
-    return sorted_name(runner->signature->output_names, runner->graph->graph->output_count, index);
+    const tn_graph *graph = runner->graph->graph;
+    return (uint32_t)index < graph->output_count ? runner->names[graph->input_count + index].name
+                                                 : NULL;
 }
 
 /* An index among the graph's tensors; -1, with a report, if there is none of that name. */
 static int32_t find(const TfLiteSignatureRunner *runner, bool output, const char *name) {
     const tn_graph *graph = runner->graph->graph;
-    const char *const *names =
-        output ? runner->signature->output_names : runner->signature->input_names;
-    for (uint32_t i = 0; name && i < (output ? graph->output_count : graph->input_count); i++)
-        if (strcmp(names[i], name) == 0)
-            return (int32_t)(output ? graph->input_count + i : i);
+    const named_tensor wanted = {name}, *side = runner->names + (output ? graph->input_count : 0);
+    const size_t count = output ? graph->output_count : graph->input_count;
+    const named_tensor *found =
+        name ? bsearch(&wanted, side, count, sizeof *side, compare_names) : NULL;
+    if (found)
+        return found->index;
     compat_report(&runner->graph->interpreter->reporter, "signature \"%s\" has no %s \"%s\"",
                   runner->signature->key, output ? "output" : "input", name ? name : "");
     return -1;
