@@ -63,7 +63,8 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
     const int32_t code = tn_tfl_code(reader, table, &custom_name);
     const tfl_builtin builtin = find_builtin(reader, code, custom_name);
     tn_emit_spend(&reader->e, 256); /* for that search, since a call may make no node */
-    tfl_operator op = {&reader->e, scope, builtin.name, builtin.variant, table};
+    tfl_operator op = {&reader->e,      scope, builtin.name,
+                       builtin.variant, table, .consumed = &(tfl_consumed){0}};
     op.options = tn_flat_child(table, OPERATOR_OPTIONS);
     if (!op.options.start)
         op.options = tn_flat_child(table, OPERATOR_LATER_OPTIONS);
@@ -81,6 +82,7 @@ void tn_tfl_lower(tfl_scope *scope, tn_flat_table table) {
         tn_value *result = builtin.lower(&op);
         if (result)
             tn_tfl_set_output(&op, 0, result);
+        tn_tfl_refuse_the_rest(&op);
     }
 }
 

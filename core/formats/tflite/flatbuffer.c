@@ -49,6 +49,13 @@ static size_t locate(tn_flat_table table, uint32_t slot) {
     return offset && holds(table.file, table.start + offset, 1) ? table.start + (size_t)offset : 0;
 }
 
+int32_t tn_flat_other_slot(tn_flat_table table, uint32_t known) {
+    for (uint32_t slot = 0; slot < table.slot_count; slot++)
+        if (slot == 32 || (!(known >> slot & 1) && locate(table, slot)))
+            return (int32_t)slot;
+    return -1;
+}
+
 static size_t follow_field(tn_flat_table table, uint32_t slot) {
     const size_t field = locate(table, slot);
     return field ? follow(table.file, field) : 0;

@@ -29,6 +29,10 @@ typedef struct tn_flat_vector {
 
 tn_flat_table tn_flat_root(tn_flat_file *file);
 
+/* The first slot that is present and has no bit in `known`; -1 if there is none. A table that
+ * is wider than the mask counts as having one. */
+int32_t tn_flat_other_slot(tn_flat_table table, uint32_t known);
+
 /* A table's fields, by slot. */
 int64_t tn_flat_integer(tn_flat_table table, uint32_t slot, tn_dtype type, int64_t fallback);
 float tn_flat_float(tn_flat_table table, uint32_t slot, float fallback);

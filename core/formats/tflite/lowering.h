@@ -1,8 +1,17 @@
-/* For the files that lower a family of the file's operators to ours. */
+/* For the files that lower a family of the file's operators to ours.
+ *
+ * Reading an option or an input through these functions records it as consumed. An operator that
+ * holds anything else when its lowering returns is refused. */
 #ifndef TENON_FORMATS_TFLITE_LOWERING_H
 #define TENON_FORMATS_TFLITE_LOWERING_H
 
 #include "formats/tflite/reader.h"
+
+/* A bit for each slot of the options, and for each input. The last stands for all later inputs. */
+typedef struct tfl_consumed {
+    uint32_t options;
+    uint64_t inputs;
+} tfl_consumed;
 
 typedef struct tfl_operator {
     tn_emitter *e;
@@ -11,6 +20,7 @@ typedef struct tfl_operator {
     int32_t variant;  /* from its row */
     tn_flat_table table, options;
     tn_flat_vector inputs, outputs;
+    tfl_consumed *consumed;
 } tfl_operator;
 
 /* A lowering returns the operator's first output, or NULL if it has set that itself or has none.
@@ -35,19 +45,45 @@ tn_value *tn_tfl_lower_registered(const tfl_operator *op);
 /* Records a failure that names the operator, and returns the placeholder. */
 tn_value *tn_tfl_fail(const tfl_operator *op, tn_status code, const char *format, ...) TN_PRINTF(3);
 
+/* Fails with the first option, input or other field that was not consumed. */
+void tn_tfl_refuse_the_rest(const tfl_operator *op);
+
 /* ---- Options, by slot ---- */
 
+/* Consumes an option that cannot change the result. */
+static inline void tn_tfl_dismiss(const tfl_operator *op, uint32_t slot) {
+    op->consumed->options |= 1U << slot;
+}
+
+int64_t tn_tfl_option(const tfl_operator *op, uint32_t slot, tn_dtype type, int32_t fallback);
+
 static inline int64_t tn_tfl_int(const tfl_operator *op, uint32_t slot, int32_t fallback) {
-    return tn_flat_integer(op->options, slot, TN_I32, fallback);
+    return tn_tfl_option(op, slot, TN_I32, fallback);
 }
 
 /* An enum or a bool. */
 static inline int32_t tn_tfl_byte(const tfl_operator *op, uint32_t slot) {
-    return (int32_t)tn_flat_integer(op->options, slot, TN_I8, 0);
+    return (int32_t)tn_tfl_option(op, slot, TN_I8, 0);
 }
 
 static inline float tn_tfl_float(const tfl_operator *op, uint32_t slot) {
+    tn_tfl_dismiss(op, slot);
     return tn_flat_float(op->options, slot, 0);
+}
+
+static inline tn_flat_vector tn_tfl_list(const tfl_operator *op, uint32_t slot, tn_dtype type) {
+    tn_tfl_dismiss(op, slot);
+    return tn_flat_list(op->options, slot, type);
+}
+
+static inline const char *tn_tfl_text(const tfl_operator *op, uint32_t slot) {
+    tn_tfl_dismiss(op, slot);
+    return tn_flat_string(op->options, slot);
+}
+
+/* Consumes `asymmetric_quantize_inputs`: hybrid operators do not quantize their input here. */
+static inline void tn_tfl_dismiss_hybrid_mode(const tfl_operator *op, uint32_t slot) {
+    tn_tfl_dismiss(op, slot);
 }
 
 enum {

@@ -14,6 +14,31 @@ tn_value *tn_tfl_fail(const tfl_operator *op, tn_status code, const char *format
     return &e->placeholder;
 }
 
+static uint64_t input_bit(size_t index) {
+    return (uint64_t)1 << (index < 63 ? index : 63);
+}
+
+static void refuse(const tfl_operator *op, const char *what, int32_t number) {
+    tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "%s %d is not supported", what, (int)number);
+}
+
+void tn_tfl_refuse_the_rest(const tfl_operator *op) {
+    const int32_t option = tn_flat_other_slot(op->options, op->consumed->options);
+    const int32_t field = tn_flat_other_slot(op->table, (1U << OPERATOR_SLOTS) - 1);
+    if (option >= 0)
+        refuse(op, "option", option);
+    if (field >= 0)
+        refuse(op, "field", field);
+    for (uint32_t i = 0; i < op->inputs.count; i++)
+        if (!(op->consumed->inputs & input_bit(i)) && tn_tfl_optional(op, i))
+            refuse(op, "input", (int32_t)i);
+}
+
+int64_t tn_tfl_option(const tfl_operator *op, uint32_t slot, tn_dtype type, int32_t fallback) {
+    tn_tfl_dismiss(op, slot);
+    return tn_flat_integer(op->options, slot, type, fallback);
+}
+
 tn_activation tn_tfl_activation(const tfl_operator *op, uint32_t slot) {
     static const tn_activation clamps[] = {
         [FUSED_NONE] = TN_ACTIVATION_NONE,   [FUSED_RELU] = TN_ACTIVATION_RELU,
@@ -23,7 +48,7 @@ tn_activation tn_tfl_activation(const tfl_operator *op, uint32_t slot) {
     const int32_t fused = tn_tfl_byte(op, slot);
     if (fused >= 0 && fused <= FUSED_TANH)
         return clamps[fused];
-    tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "fused activation %d is not supported", (int)fused);
+    refuse(op, "fused activation", fused);
     return TN_ACTIVATION_NONE;
 }
 
@@ -45,6 +70,7 @@ tn_value *tn_tfl_activate(const tfl_operator *op, uint32_t slot, tn_value *x) {
 }
 
 int64_t tn_tfl_input_tensor(const tfl_operator *op, size_t index) {
+    op->consumed->inputs |= input_bit(index);
     return index < op->inputs.count ? tn_flat_integer_at(op->inputs, (int64_t)index) : -1;
 }
 

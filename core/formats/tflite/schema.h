@@ -39,7 +39,8 @@ enum {
     SUBGRAPH_INPUTS,
     SUBGRAPH_OUTPUTS,
     SUBGRAPH_OPERATORS,
-    SUBGRAPH_NAME
+    SUBGRAPH_NAME,
+    SUBGRAPH_CHANNELS_FIRST /* in Circle only */
 };
 
 enum {
@@ -51,6 +52,7 @@ enum {
     OPERATOR_INTERMEDIATES = 8,
     OPERATOR_CUSTOM_OPTIONS_OFFSET = 9, /* their size is in the next slot */
     OPERATOR_LATER_OPTIONS = 12,
+    OPERATOR_SLOTS = 14,
 };
 
 enum {
@@ -64,6 +66,7 @@ enum {
     TENSOR_SHAPE_SIGNATURE,
     TENSOR_HAS_RANK,
     TENSOR_STORED_OTHERWISE = 10, /* TFLite: a u32 external buffer. Circle: an i8 compression. */
+    TENSOR_SLOTS,
 };
 
 enum {
@@ -72,11 +75,14 @@ enum {
     QUANTIZATION_DETAILS_KIND,
     QUANTIZATION_DETAILS,
     QUANTIZATION_AXIS,
+    QUANTIZATION_SLOTS,
 };
 enum {
     BLOCKWISE_SCALES,
     BLOCKWISE_ZERO_POINTS,
-    BLOCKWISE_SIZE
+    BLOCKWISE_SIZE,
+    BLOCKWISE_SHAPE,
+    BLOCKWISE_SLOTS
 };
 enum {
     SPARSITY_ORDER,

@@ -59,6 +59,8 @@ static bool open_scope(tfl_reader *reader, int64_t index, tfl_scope *scope) {
     if (!scope->state || !descend(reader, 1))
         return false;
     scope->table = tn_flat_child_at(reader->subgraphs, index);
+    if (reader->circle && tn_flat_integer(scope->table, SUBGRAPH_CHANNELS_FIRST, TN_I8, 0))
+        tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "not supported: %s", "channels-first data_format");
     scope->tensors = tn_flat_children(scope->table, SUBGRAPH_TENSORS);
     scope->inputs = tn_flat_list(scope->table, SUBGRAPH_INPUTS, TN_I32);
     scope->outputs = tn_flat_list(scope->table, SUBGRAPH_OUTPUTS, TN_I32);

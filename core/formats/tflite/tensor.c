@@ -71,6 +71,11 @@ const char *tn_tfl_tensor_refusal(const tfl_reader *reader, tn_flat_table tensor
         return reader->circle ? "compressed tensors" : "tensors in external buffers";
     if (details_kind(quantization) > DETAILS_CUSTOM && !is_blockwise(reader, quantization))
         return reader->circle ? "MX quantization" : "multi-axis quantization";
+    if (tn_flat_other_slot(tensor, (1U << TENSOR_SLOTS) - 1) >= 0 ||
+        tn_flat_other_slot(quantization, (1U << QUANTIZATION_SLOTS) - 1) >= 0 ||
+        tn_flat_other_slot(tn_flat_child(quantization, QUANTIZATION_DETAILS),
+                           (1U << BLOCKWISE_SLOTS) - 1) >= 0)
+        return "tensors with fields of a newer schema";
     return NULL;
 }
 
@@ -147,14 +152,33 @@ static const void *read_parameters(tfl_scope *scope, int64_t index, tn_dtype *dt
     return bytes.data;
 }
 
-/* Blocks run along the last axis, whatever dimension the file names. */
+/* Without a shape, blocks run along the last axis, whatever dimension the file names. */
+static void read_block_shape(tfl_reader *reader, tn_flat_table details, tfl_type *declared) {
+    const tn_flat_vector shape = tn_flat_list(details, BLOCKWISE_SHAPE, TN_I32);
+    tn_quantization *quant = &declared->quant;
+    quant->axis = declared->type.shape.rank - 1;
+    quant->block_size =
+        shape.count ? 1 : (int32_t)tn_flat_integer(details, BLOCKWISE_SIZE, TN_I32, 0);
+    for (uint32_t axis = 0; axis < shape.count && tn_tfl_ok(reader); axis++) {
+        const int32_t size = (int32_t)tn_flat_integer_at(shape, axis);
+        if (shape.count != (uint32_t)declared->type.shape.rank ||
+            (size != 1 && quant->block_size != 1))
+            tn_emit_fail(&reader->e, TN_ERROR_UNSUPPORTED,
+                         "its block_shape must be 1 for all axes but one");
+        if (size != 1) {
+            quant->axis = (int32_t)axis;
+            quant->block_size = size;
+        }
+    }
+}
+
 static void read_blockwise(tfl_scope *scope, tn_flat_table details, tfl_type *declared) {
     tn_quantization *quant = &declared->quant;
     tn_dtype dtype;
     size_t count;
     const void *data = read_parameters(scope, tn_flat_integer(details, BLOCKWISE_SCALES, TN_I32, 0),
                                        &dtype, &count);
-    quant->block_size = (int32_t)tn_flat_integer(details, BLOCKWISE_SIZE, TN_I32, 0);
+    read_block_shape(scope->reader, details, declared);
     if (count == 0 || !tn_dtype_is_float(dtype) || quant->block_size <= 0) {
         tn_emit_fail(&scope->reader->e, TN_ERROR_FORMAT,
                      "its blocks need a size and a constant tensor of scales");
@@ -162,7 +186,6 @@ static void read_blockwise(tfl_scope *scope, tn_flat_table details, tfl_type *de
     }
     quant->scales = read_scales(scope->reader, dtype, data, count);
     quant->count = count;
-    quant->axis = declared->type.shape.rank - 1;
     const int64_t zero_points = tn_flat_integer(details, BLOCKWISE_ZERO_POINTS, TN_I32, -1);
     if (zero_points >= 0) {
         data = read_parameters(scope, zero_points, &dtype, &count);

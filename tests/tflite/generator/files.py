@@ -23,13 +23,22 @@ CUSTOM, LARGE_CODE = 32, 127
 
 @dataclass
 class Table:
-    """A table that TensorFlow 2.18's schema lacks: a FlatBuffers type and a number for each slot."""
+    """A table that TensorFlow 2.18's schema lacks: a FlatBuffers type and a number for each slot.
 
-    fields: Sequence[tuple[str, float]]
+    A list in place of a number is a vector of 32-bit integers.
+    """
+
+    fields: Sequence[tuple[str, float | list[int]]]
 
     def Pack(self, builder: Any) -> Any:  # the schema's code calls it by this name
-        builder.StartObject(len(self.fields))
-        for slot, (kind, number) in enumerate(self.fields):
+        fields = [
+            ("UOffsetTRelative", builder.CreateNumpyVector(np.array(value, np.int32)))
+            if isinstance(value, list)
+            else (kind, value)
+            for kind, value in self.fields
+        ]
+        builder.StartObject(len(fields))
+        for slot, (kind, number) in enumerate(fields):
             getattr(builder, f"Prepend{kind}Slot")(slot, number, 0)
         return builder.EndObject()
 
@@ -50,6 +59,7 @@ class Tensor:
     offset: int = 0  # where in the file the test will put the buffer, which is left out
     sparsity: Any = None
     blocks: "tuple[Tensor, int] | None" = None  # the scales and the size
+    block_shape: Sequence[int] = ()
     real: Array | None = None  # float weights that stand in for these in TensorFlow
 
     def constant(self) -> "Tensor":
@@ -139,7 +149,9 @@ class Writer:
         if tensor.blocks:
             scales, size = tensor.blocks
             table.detailsType = 2
-            table.details = Table([("Int32", self.index(scales)), ("Int32", -1), ("Int32", size)])
+            numbers = [("Int32", number) for number in (self.index(scales), -1, size)]
+            shape = [("Int32", list(tensor.block_shape))] if tensor.block_shape else []
+            table.details = Table([*numbers, *shape])
         elif len(tensor.scales):
             table.scale = list(tensor.scales)
             table.zeroPoint = list(tensor.zero_points) or [0] * len(tensor.scales)

@@ -26,7 +26,8 @@ from files import Array, Writer
 
 tensorflow = importlib.import_module("tensorflow")
 
-for module in ("arithmetic", "movement", "layers", "recurrent", "sampling", "control", "storage"):
+MODULES = "arithmetic movement layers recurrent sampling control storage accounting"
+for module in MODULES.split():
     importlib.import_module(module)
 
 Runs = Sequence[Sequence[Array]]

@@ -133,6 +133,7 @@ def circle_layers(draw: Draw) -> Iterator[Case]:
 
     x = draw.tensor("f32", [1, 2, 3])
     y = scale.data * x.data / np.sqrt(np.mean(x.data**2, -1, keepdims=True) + 0.01)
+    table = Table([("Float32", 0.01)])
     yield circle("RMS_NORM", Operator(RMS_NORM, [x, scale], [x.like()], table), y)
 
     x, sines, cosines = (draw.tensor("f32", [1, heads, 1, 4]) for heads in (3, 1, 1))

@@ -45,6 +45,8 @@ static tn_value *lower_rope(const tfl_operator *op) {
 
 /* (x, w, its bias, r, its bias, state) -> the last state. Circle ignores the options. */
 static tn_value *lower_gru(const tfl_operator *op) {
+    for (uint32_t slot = 0; slot < 3; slot++)
+        tn_tfl_dismiss(op, slot);
     static const uint8_t sources[] = {0, 1, 3, 2, 4};
     tn_emitter *e = op->e;
     tn_value *inputs[6], *outputs[2], *state = tn_tfl_input(op, 5);

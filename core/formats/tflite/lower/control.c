@@ -92,8 +92,17 @@ static tn_value *lower_call_once(const tfl_operator *op) {
     return NULL;
 }
 
+enum {
+    CALL_SUBGRAPH = 0,
+    COMPOSITE_SUBGRAPH = 1,
+    COMPOSITE_SLOTS = 5
+};
+
 /* The variant is the slot of the subgraph's index. */
 static tn_value *lower_call(const tfl_operator *op) {
+    /* A composite's name and attributes only describe what its subgraph does. */
+    for (uint32_t slot = 0; op->variant == COMPOSITE_SUBGRAPH && slot < COMPOSITE_SLOTS; slot++)
+        tn_tfl_dismiss(op, slot);
     const tfl_slot *arguments = arguments_from(op, 0);
     tfl_slot *results = tn_tfl_scratch(op, op->outputs.count, sizeof *results);
     if (!arguments || !results)
@@ -116,8 +125,7 @@ static tn_value *lower_var_handle(const tfl_operator *op) {
     if (op->outputs.count != 1 || !gives_handle(op, 0))
         return tn_tfl_fail(op, TN_ERROR_MODEL, "it must have one output, which is a resource");
     output_slot(op, 0)->variable =
-        tn_tfl_resource(op->scope->reader, tn_flat_string(op->options, CONTAINER),
-                        tn_flat_string(op->options, NAME));
+        tn_tfl_resource(op->scope->reader, tn_tfl_text(op, CONTAINER), tn_tfl_text(op, NAME));
     return NULL;
 }
 
@@ -150,8 +158,8 @@ const tfl_builtin tn_tfl_control[] = {
     TFL_BUILTIN(118, IF, lower_if, 0),
     TFL_BUILTIN(119, WHILE, lower_while, 0),
     TFL_BUILTIN(129, CALL_ONCE, lower_call_once, 0),
-    TFL_BUILTIN(31, CALL, lower_call, 0),
-    TFL_BUILTIN(206, STABLEHLO_COMPOSITE, lower_call, 1),
+    TFL_BUILTIN(31, CALL, lower_call, CALL_SUBGRAPH),
+    TFL_BUILTIN(206, STABLEHLO_COMPOSITE, lower_call, COMPOSITE_SUBGRAPH),
     TFL_BUILTIN(142, VAR_HANDLE, lower_var_handle, 0),
     TFL_BUILTIN(143, READ_VARIABLE, lower_read_variable, 0),
     TFL_BUILTIN(144, ASSIGN_VARIABLE, lower_assign_variable, 0),

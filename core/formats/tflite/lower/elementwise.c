@@ -20,6 +20,9 @@ static tn_value *lower_binary(const tfl_operator *op) {
 }
 
 static tn_value *lower_arithmetic(const tfl_operator *op) {
+    /* pot_scale_int16 only offers a shortcut, which microcontrollers do not take either. */
+    if (op->variant == TN_OP_ADD || op->variant == TN_OP_SUB)
+        tn_tfl_dismiss(op, 1);
     const tn_arithmetic_attrs attrs = {tn_tfl_activation(op, 0)};
     return tn_tfl_finish_activation(op, 0, binary(op, &attrs));
 }
@@ -75,6 +78,8 @@ static tn_value *lower_select(const tfl_operator *op) {
 }
 
 static tn_value *lower_cast(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the tensors have both types */
+    tn_tfl_dismiss(op, 1);
     return tn_tfl_cast(op->e, tn_tfl_input(op, 0), tn_tfl_output_dtype(op, 0));
 }
 
@@ -129,7 +134,7 @@ static tn_value *lower_fake_quant(const tfl_operator *op) {
 /* How many boundaries each element is not below. */
 static tn_value *lower_bucketize(const tfl_operator *op) {
     tn_emitter *e = op->e;
-    const tn_flat_vector list = tn_flat_list(op->options, 0, TN_F32);
+    const tn_flat_vector list = tn_tfl_list(op, 0, TN_F32);
     const tn_type type = {TN_F32, .shape = {1, {list.count}}};
     tn_value *x = tn_tfl_input(op, 0);
     const tn_dtype compared = x->dtype == TN_F64 ? TN_F64 : TN_F32;

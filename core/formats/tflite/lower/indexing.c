@@ -68,6 +68,7 @@ static tn_value *lower_scatter_nd(const tfl_operator *op) {
 
 /* (indices, shape, one value or one for each index, the value elsewhere) */
 static tn_value *lower_sparse_to_dense(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* it asks to check that the indices are sorted */
     tn_emitter *e = op->e;
     const int64_t rank = (int64_t)tn_tfl_list_length(op, 1, TN_MAX_RANK);
     tn_value *indices = TN_EMIT(e, RESHAPE, NULL, tn_tfl_input(op, 0), TFL_INTS(e, -1, rank));

@@ -133,7 +133,8 @@ static tn_value *float_lstm(const tfl_operator *op, const lstm_inputs *at, tn_va
     inputs[7] = stack_gates(op, at->shift + PEEPHOLES, PEEPHOLE_VECTORS);
     inputs[8] = stack_gates(op, at->norm_scales, VECTORS);
     inputs[9] = tn_tfl_weights(op, tn_tfl_optional(op, at->shift + PROJECTION), x);
-    inputs[10] = inputs[9] ? tn_tfl_optional(op, at->shift + PROJECTION_BIAS) : NULL;
+    tn_value *projection_bias = tn_tfl_optional(op, at->shift + PROJECTION_BIAS);
+    inputs[10] = inputs[9] ? projection_bias : NULL;
     tn_emit_node(op->e, TN_OP_LSTM, &attrs, inputs, TN_LENGTH(inputs), outputs, 3, NULL);
     return keep_states(op, at, outputs);
 }
@@ -157,6 +158,7 @@ static tn_value *integer_lstm(const tfl_operator *op, tn_value *x, bool batch_ma
                            "it has %u intermediate tensors, and only the integer form with 5 is "
                            "supported",
                            (unsigned)intermediates.count);
+    tn_tfl_dismiss(op, ACTIVATION); /* the integer form always has tanh */
     tn_integer_lstm_attrs attrs = {.cell_clip = tn_tfl_float(op, CELL_CLIP),
                                    .projection_clip = tn_tfl_float(op, PROJECTION_CLIP),
                                    .batch_major = batch_major};
@@ -190,6 +192,8 @@ static tn_value *basic_lstm(const tfl_operator *op) {
         CELL
     };
     tn_emitter *e = op->e;
+    for (uint32_t slot = ACTIVATION; slot <= PROJECTION_CLIP; slot++)
+        tn_tfl_dismiss(op, slot); /* this form always has tanh, and never clips */
     const tn_axis_attrs last = {-1};
     tn_value *x = tn_tfl_input(op, 0);
     tn_value *hidden = tn_tfl_relabel(e, tn_tfl_input(op, HIDDEN), x->quant);
@@ -219,8 +223,10 @@ static tn_value *basic_lstm(const tfl_operator *op) {
 
 static tn_value *lower_lstm_step(const tfl_operator *op) {
     enum {
-        IS_BASIC = 3
+        IS_BASIC = 3,
+        HYBRID_MODE
     };
+    tn_tfl_dismiss_hybrid_mode(op, HYBRID_MODE);
     if (tn_tfl_byte(op, IS_BASIC))
         return basic_lstm(op);
     tn_value *y = one_way_lstm(op, tn_tfl_unsqueeze(op->e, tn_tfl_input(op, 0), 0), false);
@@ -229,8 +235,12 @@ static tn_value *lower_lstm_step(const tfl_operator *op) {
 
 static tn_value *lower_lstm(const tfl_operator *op) {
     enum {
-        TIME_MAJOR = 3
+        TIME_MAJOR = 3,
+        HYBRID_MODE,
+        IS_DIAGONAL
     };
+    tn_tfl_dismiss_hybrid_mode(op, HYBRID_MODE);
+    tn_tfl_dismiss(op, IS_DIAGONAL); /* the rank of the weights tells */
     return one_way_lstm(op, tn_tfl_input(op, 0), !tn_tfl_byte(op, TIME_MAJOR));
 }
 
@@ -238,10 +248,12 @@ static tn_value *lower_bidirectional_lstm(const tfl_operator *op) {
     enum {
         MERGE_OUTPUTS = 3,
         TIME_MAJOR = 4,
+        HYBRID_MODE,
         SECOND_INPUT = 39
     };
+    tn_tfl_dismiss_hybrid_mode(op, HYBRID_MODE);
     static const lstm_inputs directions[] = {{0, 35, 0, 40}, {PROJECTION_BIAS, 37, 0, 44}};
-    const bool batch_major = !tn_flat_integer(op->options, TIME_MAJOR, TN_BOOL, true);
+    const bool batch_major = !tn_tfl_option(op, TIME_MAJOR, TN_BOOL, true);
     tn_value *y[2];
     for (size_t backward = 0; backward < 2; backward++) {
         const lstm_inputs *at = &directions[backward];

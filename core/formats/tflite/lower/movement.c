@@ -20,7 +20,7 @@ static tn_value *option_list(const tfl_operator *op, tn_flat_vector list) {
 /* Old files keep the shape in the options, where [0] means a scalar. */
 static tn_value *lower_reshape(const tfl_operator *op) {
     tn_value *x = tn_tfl_input(op, 0);
-    tn_flat_vector listed = tn_flat_list(op->options, 0, TN_I32);
+    tn_flat_vector listed = tn_tfl_list(op, 0, TN_I32);
     if (tn_tfl_input_tensor(op, 1) != -1 && (!listed.items || tn_tfl_input_shape(op, 1).rank == 1))
         return TN_EMIT(op->e, RESHAPE, NULL, x, tn_tfl_input(op, 1));
     if (listed.count == 1 && tn_flat_integer_at(listed, 0) == 0 && tn_shape_count(&x->shape) != 0)
@@ -29,12 +29,13 @@ static tn_value *lower_reshape(const tfl_operator *op) {
 }
 
 static tn_value *lower_squeeze(const tfl_operator *op) {
-    const tn_flat_vector axes = tn_flat_list(op->options, 0, TN_I32);
+    const tn_flat_vector axes = tn_tfl_list(op, 0, TN_I32);
     tn_value *x = tn_tfl_input(op, 0);
     return TN_EMIT(op->e, SQUEEZE, NULL, x, axes.count ? option_list(op, axes) : NULL);
 }
 
 static tn_value *lower_shape(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the output has the type */
     const tn_shape_attrs attrs = {tn_tfl_output_dtype(op, 0)};
     return TN_EMIT(op->e, SHAPE, &attrs, tn_tfl_input(op, 0));
 }
@@ -84,6 +85,7 @@ static tn_value *lower_concatenation(const tfl_operator *op) {
 }
 
 static tn_value *lower_pack(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the number of inputs */
     const tn_axis_attrs attrs = {tn_tfl_int(op, 1, 0)};
     tn_value **parts = tn_tfl_inputs(op);
     if (!parts)

@@ -29,6 +29,7 @@ static tn_ints read_spatial(const tfl_operator *op, uint32_t slot, uint32_t axes
 /* Where each kind of convolution keeps its options. The strides start in slot 1. */
 typedef struct conv_form {
     uint8_t axes, activation_slot, dilation_slot, filter_layout;
+    uint8_t bias_type_slot; /* which the bias itself tells */
 } conv_form;
 
 enum {
@@ -40,8 +41,8 @@ enum {
 };
 
 static const conv_form conv_forms[] = {
-    [CONV_2D] = {2, 3, 4, TN_FILTER_OHWI},       [DEPTHWISE_2D] = {2, 4, 5, TN_FILTER_HWIO},
-    [CONV_3D] = {3, 4, 5, TN_FILTER_HWIO},       [TRANSPOSED_2D] = {2, 3, 0, TN_FILTER_OHWI},
+    [CONV_2D] = {2, 3, 4, TN_FILTER_OHWI, 6},    [DEPTHWISE_2D] = {2, 4, 5, TN_FILTER_HWIO},
+    [CONV_3D] = {3, 4, 5, TN_FILTER_HWIO},       [TRANSPOSED_2D] = {2, 3, 0, TN_FILTER_OHWI, 4},
     [TRANSPOSED_3D] = {3, 4, 5, TN_FILTER_HWOI},
 };
 
@@ -57,6 +58,8 @@ static tn_value *convolve(const tfl_operator *op, int64_t groups, tn_value *x, t
         .filter_layout = form->filter_layout,
         .activation = tn_tfl_activation(op, form->activation_slot),
     };
+    if (form->bias_type_slot)
+        tn_tfl_dismiss(op, form->bias_type_slot);
     if (form->dilation_slot)
         attrs.dilations = read_spatial(op, form->dilation_slot, form->axes, 1, dilations);
     tn_value *inputs[] = {x, tn_tfl_weights(op, filter, x), tn_tfl_weights(op, bias, x), sizes};
@@ -145,12 +148,19 @@ static tn_value *lower_fully_connected(const tfl_operator *op) {
     enum {
         ACTIVATION,
         WEIGHTS_FORMAT,
-        KEEP_DIMS
+        KEEP_DIMS,
+        HYBRID_MODE,
+        BIAS_TYPE,
+        QUANT_SPEC
     };
     enum {
         PLAIN,
         SHUFFLED
     };
+    tn_tfl_dismiss_hybrid_mode(op, HYBRID_MODE);
+    tn_tfl_dismiss(op, BIAS_TYPE); /* the bias itself tells it */
+    if (tn_tfl_list(op, QUANT_SPEC, TN_U8).count)
+        return tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "quant_spec is not supported");
     const int32_t format = tn_tfl_byte(op, WEIGHTS_FORMAT);
     if (format != PLAIN && format != SHUFFLED)
         return tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "weights format %d is not supported",
@@ -178,6 +188,7 @@ static tn_value *lower_fully_connected(const tfl_operator *op) {
 }
 
 static tn_value *lower_batch_matmul(const tfl_operator *op) {
+    tn_tfl_dismiss_hybrid_mode(op, 2);
     const tn_mat_mul_attrs attrs = {.transpose_a = tn_tfl_byte(op, 0),
                                     .transpose_b = tn_tfl_byte(op, 1)};
     tn_value *a = tn_tfl_input(op, 0);
@@ -246,6 +257,10 @@ static tn_value *lower_resize(const tfl_operator *op) {
     const bool linear = op->variant == TN_RESIZE_LINEAR;
     const bool align_corners = tn_tfl_byte(op, linear ? 2 : 0);
     const bool half_pixel = tn_tfl_byte(op, linear ? 3 : 1);
+    if (linear) { /* the first schema's sizes, which the second input repeats */
+        tn_tfl_dismiss(op, 0);
+        tn_tfl_dismiss(op, 1);
+    }
     if (align_corners && half_pixel)
         return tn_tfl_fail(op, TN_ERROR_MODEL,
                            "align_corners and half_pixel_centers exclude each other");

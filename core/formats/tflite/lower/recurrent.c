@@ -66,6 +66,7 @@ static tn_value *run_rnn(const tfl_operator *op, const tn_rnn_attrs *attrs, tn_v
 }
 
 static tn_value *lower_rnn_step(const tfl_operator *op) {
+    tn_tfl_dismiss_hybrid_mode(op, 1);
     const tn_rnn_attrs attrs = {tn_tfl_gate_function(op, 0)};
     tn_value *y = run_rnn(op, &attrs, tn_tfl_unsqueeze(op->e, tn_tfl_input(op, 0), 0), 1, NULL);
     return TN_EMIT(op->e, SQUEEZE, NULL, y, TFL_INTS(op->e, 0));
@@ -78,6 +79,7 @@ enum {
 };
 
 static tn_value *lower_rnn(const tfl_operator *op) {
+    tn_tfl_dismiss_hybrid_mode(op, 2);
     const tn_rnn_attrs attrs = {tn_tfl_gate_function(op, ACTIVATION),
                                 .batch_major = !tn_tfl_byte(op, TIME_MAJOR)};
     return run_rnn(op, &attrs, tn_tfl_input(op, 0), 1, NULL);
@@ -88,6 +90,7 @@ static tn_value *lower_bidirectional_rnn(const tfl_operator *op) {
         SECOND_INPUT = 9,
         SECOND_WEIGHTS
     };
+    tn_tfl_dismiss_hybrid_mode(op, 3);
     tn_value *y[2];
     for (size_t backward = 0; backward < 2; backward++) {
         const tn_rnn_attrs attrs = {tn_tfl_gate_function(op, ACTIVATION),
@@ -110,6 +113,7 @@ enum {
 /* The integer form has no activation, whatever its options say. */
 static tn_value *integer_svdf(const tfl_operator *op, int64_t rank) {
     static const uint8_t sources[] = {0, SVDF_FEATURE_WEIGHTS, SVDF_TIME_WEIGHTS, SVDF_STATE};
+    tn_tfl_dismiss(op, 1);
     tn_value *inputs[5], *outputs[2];
     for (size_t i = 0; i < TN_LENGTH(sources); i++)
         inputs[i] = tn_tfl_input(op, sources[i]);
@@ -122,6 +126,7 @@ static tn_value *integer_svdf(const tfl_operator *op, int64_t rank) {
 
 /* Each filter remembers its latest features, and weighs them over time. */
 static tn_value *lower_svdf(const tfl_operator *op) {
+    tn_tfl_dismiss_hybrid_mode(op, 2);
     tn_emitter *e = op->e;
     const int64_t rank = tn_tfl_int(op, 0, 0);
     tn_value *x = tn_tfl_input(op, 0);

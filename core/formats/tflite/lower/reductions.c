@@ -5,11 +5,12 @@ static tn_value *lower_reduce(const tfl_operator *op) {
     const tn_reduce_attrs attrs = {op->variant, tn_tfl_byte(op, 0)};
     tn_value *x = tn_tfl_input(op, 0);
     /* A scalar may be given any axes. */
-    tn_value *axes = x->shape.rank == 0 ? NULL : tn_tfl_input(op, 1);
-    return TFL_RESULT(op, REDUCE, &attrs, x, axes);
+    tn_value *axes = tn_tfl_input(op, 1);
+    return TFL_RESULT(op, REDUCE, &attrs, x, x->shape.rank == 0 ? NULL : axes);
 }
 
 static tn_value *lower_arg_reduce(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the output has the type */
     const tn_arg_reduce_attrs attrs = {tn_tfl_output_dtype(op, 0), op->variant == TN_REDUCE_MIN};
     tn_value *x = tn_tfl_input(op, 0);
     return TN_EMIT(op->e, ARG_REDUCE, &attrs, x, tn_tfl_input(op, 1));
@@ -36,6 +37,7 @@ static tn_value *lower_where(const tfl_operator *op) {
 }
 
 static tn_value *lower_unique(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the output has the type */
     tn_value *x = tn_tfl_input(op, 0), *outputs[4];
     tn_emit_node(op->e, TN_OP_UNIQUE, NULL, &x, 1, outputs, 4, NULL);
     tn_tfl_set_output(op, 1, tn_tfl_cast(op->e, outputs[2], tn_tfl_output_dtype(op, 1)));

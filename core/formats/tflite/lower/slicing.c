@@ -132,9 +132,10 @@ static tn_value *slice_ranges(const tfl_operator *op, const subscript *s, tn_val
     for (uint32_t i = 0; tn_is_constant(steps) && i < s->count; i++)
         unit_steps |= (uint32_t)(tn_value_integer(steps, i) == 1) << i;
     const uint32_t entries = s->ranges & ~(open_starts & open_ends & unit_steps);
+    const bool ends_are_offsets = tn_tfl_byte(op, END_IS_OFFSET);
     if (entries == 0)
         return x;
-    if (tn_tfl_byte(op, END_IS_OFFSET))
+    if (ends_are_offsets)
         ends = TN_EMIT(e, ADD, NULL, starts, ends);
     tn_value *inputs[5] = {x};
     inputs[1] = range_bounds(e, s, entries, open_starts, starts, steps, INT64_MIN);
@@ -219,6 +220,7 @@ enum {
 
 /* (axis, x) or (x, sizes, axis) */
 static tn_value *lower_split(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the number of outputs */
     const bool by_sizes = op->variant == SPLIT_BY_SIZES;
     const size_t axis_index = by_sizes ? 2 : 0;
     tn_value *x = tn_tfl_input(op, by_sizes ? 0 : 1);
@@ -235,6 +237,7 @@ static tn_value *lower_split(const tfl_operator *op) {
 }
 
 static tn_value *lower_unpack(const tfl_operator *op) {
+    tn_tfl_dismiss(op, 0); /* the number of outputs */
     const int64_t axis = tn_tfl_int(op, 1, 0);
     tn_value **parts = split(op, tn_tfl_input(op, 0), NULL, axis);
     tn_value *axes = TFL_INTS(op->e, axis);
