@@ -154,7 +154,7 @@ static fields repeated(fields part, int doublings) {
 
 /* Each has few nodes, so only the work within them can tell. */
 START_TEST(functions_cannot_multiply_what_a_node_holds) {
-    const fields padding = child_field(NODE_ATTRIBUTE, text_field(ATTRIBUTE_NAME, "a"));
+    const fields padding = child_field(NODE_ATTRIBUTE, text_field(ATTRIBUTE_NAME, "__note"));
     const fields nodes[] = {
         JOIN(node_proto("y = Split x"), repeated(text_field(NODE_OUTPUT, ""), 12)),
         JOIN(node_proto("y = LeakyRelu x"), repeated(padding, 10)),

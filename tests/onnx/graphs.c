@@ -101,6 +101,27 @@ START_TEST(a_loop_ends_on_its_condition_and_its_values_grow) {
 }
 END_TEST
 
+START_TEST(a_loop_gives_its_counter_the_declared_rank) {
+    const fields body = JOIN(input("i", "i64[1]"), input("go", "bool[]"), outputs("go i"));
+    const fields graph =
+        JOIN(constant("n", "i64[] 3"), node_with("y = Loop n _", graph_attribute("body", body)),
+             outputs("y"));
+    test_assert_tensor(test_run(compile_file(model_file(13, graph), test_backends[_i])),
+                       "i64[3,1] 0 1 2");
+}
+END_TEST
+
+START_TEST(nodes_may_come_in_any_order) {
+    const fields inner = JOIN(node("u = Add t n"), node("t = Neg n2"), outputs("u"));
+    const fields graph = JOIN(input("c", "bool[]"), constant("x", "f32[1] 3"), node("y = Mul r n"),
+                              branch("r = If c", inner, outputs("n2")), node("n2 = Add n n"),
+                              node("n = Neg x"), outputs("y"));
+    tn_executable *executable = compile_file(model_file(13, graph), test_backends[_i]);
+    test_assert_tensor(run_with(executable, "bool[] 1"), "f32[1] -9");
+    test_assert_tensor(run_with(executable, "bool[] 0"), "f32[1] 18");
+}
+END_TEST
+
 START_TEST(a_scan_follows_its_axes_and_directions) {
     const fields body =
         JOIN(input("s", "f32[2]"), input("e", "f32[2]"), node("t = Add s e"), outputs("t t"));
@@ -196,6 +217,8 @@ TEST_SUITE(graphs) {
     test_add_for_each_backend(tests, a_loop_needs_no_inputs);
     test_add_for_each_backend(tests, a_loop_swaps_values_and_may_take_no_trips);
     test_add_for_each_backend(tests, a_loop_ends_on_its_condition_and_its_values_grow);
+    test_add_for_each_backend(tests, a_loop_gives_its_counter_the_declared_rank);
+    test_add_for_each_backend(tests, nodes_may_come_in_any_order);
     test_add_for_each_backend(tests, a_scan_follows_its_axes_and_directions);
     test_add_for_each_backend(tests, functions_pass_on_attributes_and_absent_inputs);
     test_add_for_each_backend(tests, integer_operators_see_stored_numbers);

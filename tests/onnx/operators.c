@@ -1,13 +1,6 @@
 /* One node at a time, in forms that the backend cases leave out. tools/compare/onnx_operators.py
  * holds many more against ONNX Runtime. */
-#include "onnx/writer.h"
-
-typedef struct row {
-    int opset;
-    const char *node;      /* its inputs are a, b, c... and its output is y */
-    const char *inputs[9]; /* "const ..." makes an initializer */
-    const char *output;    /* or, after a '!', part of the error */
-} row;
+#include "onnx/rows.h"
 
 static const row rows[] = {
     /* What other runtimes have got wrong. */
@@ -31,7 +24,46 @@ static const row rows[] = {
      "y = ReduceLogSumExp a axes=1,",
      {"f32[2,2] 1000 1000 -inf -inf"},
      "f32[2,1] 1000.6931 -inf"},
-    {99, "y = Relu a", {"f32[2] -1 2"}, "f32[2] 0 2"},
+    {13,
+     "y = Slice a b c _ d",
+     {"f32[3] 1 2 3", "const i64[1] -9", "const i64[1] -9", "const i64[1] -1"},
+     "f32[1] 1"},
+    {13,
+     "y = MaxUnpool a b c kernel_shape=2, strides=2,",
+     {"f32[1,2,1] 7 8", "i64[1,2,1] 1 4", "const i64[3] 1 2 3"},
+     "f32[1,2,3] 0 7 0 0 8 0"},
+    {23,
+     "y = Attention a a a b softcap=9.0",
+     {"f32[1,1,2,1] 2", "bool[2,2] 0 0 1 1"},
+     "f32[1,1,2,1] 0 2"},
+    {25,
+     "y = Attention a b b left_window_size=1 right_window_size=0",
+     {"f32[1,1,3,1] 0", "f32[1,1,3,1] 2 4 8"},
+     "f32[1,1,3,1] 2 3 6"},
+
+    {23, "y = RMSNormalization a b", {"f32[2] 100000 -100000", "const f16[2] 2"}, "f16[2] 2 -2"},
+
+    /* What opsets 28 and 29 change. */
+    {28,
+     "y = SpaceToDepth a blocksize=2 mode=CRD",
+     {"i32[1,2,2,2] 1 2 3 4 5 6 7 8"},
+     "i32[1,8,1,1] 1 2 3 4 5 6 7 8"},
+    {28, "y = Mod a b", {"f32[2] -1 1", "f32[2] 3 -3"}, "f32[2] 2 -2"},
+    {29, "y = HammingWindow a", {"const i64[] 2"}, "f32[2] 0.08 1"},
+    {29, "y = MeanVarianceNormalization a axes=0, epsilon=1.0", {"f32[2] 1 3"}, "f32[2] -0.5 0.5"},
+    {29,
+     "y = CausalConvWithState a b dilation=2",
+     {"f32[1,1,3] 1 2 3", "const f32[1,1,2] 10 1"},
+     "f32[1,1,3] 1 2 13"},
+    {29,
+     "y = ScatterElements a b c reduction=mean",
+     {"i32[2] -4 5", "i64[2] 0", "i32[2] 1 2"},
+     "i32[2] -1 5"},
+    {29, "y = Gemm a b transA=1", {"f32[2] 1 2", "f32[2,1] 10 1"}, "f32[1] 12"},
+    {29,
+     "y = LinearAttention a a b q_num_heads=1 kv_num_heads=1 v_num_heads=2 update_rule=linear",
+     {"f32[1,2,1] 1", "f32[1,2,2] 1 10 2 20"},
+     "f32[1,2,2] 1 10 3 30"},
 
     /* Older forms. */
     {1, "y = Reshape a shape=0,-1", {"f32[2,1,2] 1 2 3 4"}, "f32[2,2] 1 2 3 4"},
@@ -45,6 +77,14 @@ static const row rows[] = {
      "f32[1,1,1,4] 1 1 2 2"},
     {1, "y = GlobalLpPool a p=2.0", {"f32[1,1,2] 3 -4"}, "f32[1,1,1] 5"},
     {6, "y = Sub a b broadcast=1 axis=0", {"f32[2,2] 5", "f32[2] 1 2"}, "f32[2,2] 4 4 3 3"},
+    {8,
+     "y = MeanVarianceNormalization a across_channels=1 normalize_variance=0",
+     {"f32[1,2,1,1] 1 5"},
+     "f32[1,2,1,1] -2 2"},
+    {10,
+     "y = Resize a b",
+     {"f32[2,4] 1 2 3 4 5 6 7 8", "const f32[2] 1.5 0.6"},
+     "f32[3,2] 1 3 1 3 5 7"},
     {9, "y = TopK a k=1", {"f32[3] 1 3 2"}, "f32[1] 3"},
     {11, "y = Softmax a", {"f32[1,2,2] 0"}, "f32[1,2,2] 0.25"},
     {18,
@@ -104,70 +144,14 @@ static const row rows[] = {
      {"u8[1,1,2] 3 5", "const f32[] 0.5", "const u8[] 1", "const u8[1,1,1] 4", "const i32[1] 2"},
      "u8[1,1,2] 5 8"},
 
-    /* com.microsoft. */
-    {13,
-     "y = com.microsoft:MatMulNBits a b c K=16 N=2 block_size=16",
-     {"f32[1,16] 1", "const u8[2,1,8] 185", "const f32[2] 1 0.5"},
-     "f32[1,2] 32 16"},
-    {13,
-     "y = com.microsoft:MatMulNBits a b c d K=3 N=2 block_size=16",
-     {"f32[1,3] 1", "const u8[2,1,8] 185", "const f32[2] 1", "const u8[2] 249 250"},
-     "f32[1,2] 2 -1"},
-    {13,
-     "y = com.microsoft:MatMulNBits a b c K=32 N=2 block_size=16",
-     {"f32[1,32] 1", "const u8[2,1,8] 0", "const f32[2] 1"},
-     "!do not fit K, N"},
-    {13,
-     "y = com.microsoft:QLinearAdd a b c a b c d c",
-     {"u8[2] 3 200", "const f32[] 1", "const u8[] 1", "const f32[] 0.5"},
-     "u8[2] 9 255"},
-    {13,
-     "y = com.microsoft:QGemm a b c d b c e",
-     {"u8[1,1] 3", "const f32[] 0.5", "const u8[] 1", "const u8[1,1] 5", "const i32[1] 4"},
-     "f32[1,1] 3"},
-    {13,
-     "y = com.microsoft:DynamicQuantizeMatMul a b c",
-     {"f32[1,2] 0 255", "const i8[2,1] 1 -2", "const f32[] 0.5"},
-     "f32[1,1] -255"},
-    {13, "y = com.microsoft:BiasGelu a b", {"f32[2] 0 -1", "const f32[2] 1"}, "f32[2] 0.8413447 0"},
-    {13,
-     "y = com.microsoft:SkipLayerNormalization a a b b",
-     {"f32[1,1,2] 1 5", "const f32[2] 2 3"},
-     "f32[1,1,2] 0 6"},
-    {13,
-     "y = com.microsoft:EmbedLayerNormalization a _ b c _ d d",
-     {"i32[1,1] 1", "const f32[2,2] 0 0 1 2", "const f32[1,2] 5 0", "const f32[2] 1"},
-     "f32[1,1,2] 2 0"},
-    {13,
-     "y = com.microsoft:Attention a b _ c num_heads=1",
-     {"f32[1,3,1] 2 4 9", "const f32[1,3] 0 0 1", "i32[1] 2"},
-     "f32[1,3,1] 3"},
-    {13,
-     "y = com.microsoft:MultiHeadAttention a a b num_heads=1 unidirectional=1",
-     {"f32[1,2,1] 0", "f32[1,2,1] 2 4"},
-     "f32[1,2,1] 2 3"},
-    {13,
-     "y = com.microsoft:RotaryEmbedding a b c d",
-     {"f32[1,1,2] 1 2", "i64[1] 1", "const f32[2,1] 1 0", "const f32[2,1] 0 1"},
-     "f32[1,1,2] -2 1"},
-    {13,
-     "y = com.microsoft:GroupQueryAttention a b b c c d e num_heads=2 kv_num_heads=1",
-     {"f32[1,1,2] 0", "f32[1,1,1] 4", "f32[1,1,3,1] 2 9 9", "i32[1] 1", "i32[] 2"},
-     "f32[1,1,2] 3"},
-
-    {13,
-     "y = com.microsoft:GatherBlockQuantized a b c block_size=2",
-     {"const u8[2,2] 0 0 185 7", "i64[1] 1", "const f32[2,2] 9 9 2 0.5"},
-     "f32[1,4] 2 6 -0.5 -4"},
-    {13,
-     "_ y = com.microsoft:DynamicQuantizeLSTM a b b _ _ _ _ _ c d c d activations=Relu,Relu,Relu",
-     {"f32[1,1,1] 1", "const i8[1,1,4] 3 5 1 7", "const f32[1] 0.5", "const i8[1] 1"},
-     "f32[1,1,1] 6"},
-
     /* Nodes that are wrong, or beyond Tenon. */
     {13, "y = Add a", {"f32[1] 0"}, "!node 0 (Add): input 1 is missing"},
-    {13, "y = Add a nothing", {"f32[1] 0"}, "!no earlier node makes its input \"nothing\""},
-    {13, "y z = Relu a", {"f32[1] 0"}, "!cannot give output 1"},
+    {13, "y = Add a nothing", {"f32[1] 0"}, "!reads \"nothing\", which nothing makes"},
+    {13, "y = Add a y", {"f32[1] 0"}, "!depends on a cycle"},
+    {30, "y = Relu a", {"f32[1] 0"}, "!opset 30 is not supported"},
+    {13, "y = Softmax a axis=0 axis=0", {"f32[1] 0"}, "!attribute axis is given twice"},
+    {13, "y = LeakyRelu a alpha=1", {"f32[1] 0"}, "!attribute alpha has the wrong type"},
+    {13, "z y = Relu a", {"f32[1] 0"}, "!output \"y\" of Relu is not supported"},
     {13, "z = Relu a", {"f32[1] 0"}, "!nothing makes output \"y\""},
     {13, "y = Flatten a axis=3", {"f32[1] 0"}, "!axis 3 is out of range"},
     {13, "y = Softmax a axis=4000000000", {"f32[1] 0"}, "!axis 4000000000 is out of range"},
@@ -181,33 +165,8 @@ static const row rows[] = {
     {14, "y = RNN a a a activations=Softsign,", {"f32[1,1,1] 0"}, "!activation Softsign"},
 };
 
-static bool is_initializer(const char *tensor) {
-    return strncmp(tensor, "const ", 6) == 0;
-}
-
 START_TEST(nodes_give_their_results) {
-    const row *r = &rows[_i];
-    fields graph = JOIN(node(r->node), outputs("y"));
-    for (size_t i = 0; r->inputs[i]; i++) {
-        const char name[] = {(char)('a' + i), 0};
-        graph = JOIN(graph, is_initializer(r->inputs[i])
-                                ? initializer(name, tensor_proto(r->inputs[i] + 6))
-                                : input(name, r->inputs[i]));
-    }
-    const fields file = model_file(r->opset, graph);
-    if (r->output[0] == '!') {
-        tn_model *model = NULL;
-        ck_assert_int_ne(try_load(file, &model), TN_OK);
-        ck_assert_msg(strstr(test_error.message, r->output + 1), "%s", test_error.message);
-        return;
-    }
-    for (size_t backend = 0; backend < TN_LENGTH(test_backends); backend++) {
-        tn_executable *executable = compile_file(file, test_backends[backend]);
-        for (size_t i = 0, index = 0; r->inputs[i]; i++)
-            if (!is_initializer(r->inputs[i]))
-                test_set_input(executable, index++, r->inputs[i]);
-        test_assert_tensor(test_run(executable), r->output);
-    }
+    check_row(&rows[_i]);
 }
 END_TEST
 

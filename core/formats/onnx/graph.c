@@ -7,6 +7,7 @@ typedef struct binding {
     tn_value *value;
     tn_proto initializer;
     bool sparse;
+    tn_proto withheld_by; /* a NodeProto that names this output, which its lowering does not give */
 } binding;
 
 static tn_onnx_scope open_scope(tn_onnx_reader *reader, tn_onnx_scope *outer) {
@@ -46,8 +47,18 @@ static binding *find_binding(const tn_onnx_scope *scope, tn_proto name) {
     return found;
 }
 
+bool tn_onnx_is_bound(const tn_onnx_scope *scope, tn_proto name) {
+    return find_binding(scope, name) != NULL;
+}
+
 /* NULL for an input of a function that its caller left out. */
 static tn_value *value_of(tn_onnx_reader *reader, binding *bound, tn_proto name) {
+    if (bound->withheld_by.data) {
+        char type[128];
+        tn_onnx_operator_name(bound->withheld_by, type, sizeof type);
+        return tn_emit_fail(&reader->e, TN_ERROR_UNSUPPORTED,
+                            "output \"%.*s\" of %s is not supported", TN_PROTO_TEXT(name), type);
+    }
     if (!bound->value && bound->initializer.data) {
         const char *text = tn_onnx_string(reader, name);
         tn_value *value = bound->sparse ? tn_onnx_sparse_constant(reader, bound->initializer, text)
@@ -87,9 +98,7 @@ static void read_inputs(tn_onnx_node *n) {
         if (name.size == 0)
             continue;
         binding *bound = find_binding(n->scope, name);
-        n->in[i] = bound ? value_of(n->reader, bound, name)
-                         : tn_onnx_invalid(n, "no earlier node makes its input \"%.*s\"",
-                                           TN_PROTO_TEXT(name));
+        n->in[i] = bound ? value_of(n->reader, bound, name) : NULL;
     }
 }
 
@@ -102,9 +111,9 @@ static void bind_outputs(tn_onnx_node *n) {
         tn_value *value = n->out[i];
         if (name.size == 0)
             continue;
-        if (!value) {
-            tn_onnx_unsupported(n, "it cannot give output %zu", i);
-            return;
+        if (!value) { /* which matters only if something reads it */
+            bind(n->scope, name, (binding){.withheld_by = n->proto});
+            continue;
         }
         /* Names within a function would repeat, so its results take their caller's. */
         if (!value->name[0] && !n->scope->caller)
@@ -119,6 +128,12 @@ static void bind_outputs(tn_onnx_node *n) {
 }
 
 static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
+    const int64_t version = n->reader->microsoft_opset;
+    if (version > TN_ONNX_NEWEST_MICROSOFT_OPSET &&
+        tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
+        tn_onnx_unsupported(
+            n, "opset %lld of its domain is not supported: the newest that Tenon knows is %d",
+            (long long)version, TN_ONNX_NEWEST_MICROSOFT_OPSET);
     for (size_t i = 0; i < row->required_inputs; i++)
         tn_onnx_required(n, i);
     for (size_t i = 0; i < n->input_count && !(row->flags & TN_ONNX_SEES_QUANTIZATION); i++) {
@@ -129,6 +144,7 @@ static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
     n->variant = row->variant;
     if (tn_onnx_ok(n->reader))
         row->lower(n);
+    tn_onnx_refuse_the_rest(n);
 }
 
 /* The operator gets the NodeProto as its options. An output that the graph does not declare has
@@ -147,30 +163,31 @@ static void lower_custom(tn_onnx_node *n, const tn_custom_op *op) {
     tn_emit_node(n->e, TN_OP_CUSTOM, &attrs, n->in, n->input_count, n->out, n->output_count, types);
 }
 
-static void read_nodes(tn_onnx_scope *scope, tn_proto message, uint32_t field);
-
 static void inline_function(tn_onnx_node *n, tn_proto function) {
     if (!tn_emit_spend(n->e, function.size))
         return;
     tn_onnx_scope scope = open_scope(n->reader, NULL);
     scope.caller = n;
     scope.function = function;
-    scope.opset = tn_onnx_opset(function, FUNCTION_OPSET, n->opset);
+    scope.opset = tn_onnx_opset(n->reader, function, FUNCTION_OPSET, n->opset);
     tn_proto rest = function;
     tn_proto name;
     for (size_t i = 0; tn_proto_next_child(&rest, FUNCTION_INPUT, &name); i++)
-        bind(&scope, name, (binding){i < n->input_count ? n->in[i] : NULL});
-    read_nodes(&scope, function, FUNCTION_NODE);
+        bind(&scope, name, (binding){tn_onnx_optional(n, i)});
+    tn_onnx_read_nodes(&scope, function, FUNCTION_NODE);
     rest = function;
     for (size_t i = 0; i < n->output_count && tn_proto_next_child(&rest, FUNCTION_OUTPUT, &name);
          i++)
         n->out[i] = graph_result(&scope, name);
     close_scope(&scope);
+    tn_onnx_dismiss_declared(n, function);
+    tn_onnx_refuse_the_rest(n);
 }
 
-static void read_node(tn_onnx_scope *scope, tn_proto proto) {
+static void lower_node(tn_onnx_scope *scope, tn_proto proto) {
     tn_onnx_reader *reader = scope->reader;
-    tn_onnx_node n = {&reader->e, reader, scope, proto, scope->opset};
+    tn_onnx_node n = {&reader->e, reader,       scope,
+                      proto,      scope->opset, .consumed = &(tn_onnx_consumed){0}};
     n.input_count = tn_proto_count_children(proto, NODE_INPUT);
     n.output_count = tn_proto_count_children(proto, NODE_OUTPUT);
     tn_value *few_inputs[TN_ONNX_OPERANDS] = {0};
@@ -195,36 +212,38 @@ static void read_node(tn_onnx_scope *scope, tn_proto proto) {
     bind_outputs(&n);
 }
 
-static void read_nodes(tn_onnx_scope *scope, tn_proto message, uint32_t field) {
+void tn_onnx_read_node(tn_onnx_scope *scope, tn_proto proto, uint32_t index) {
     tn_onnx_reader *reader = scope->reader;
     tn_emitter *e = &reader->e;
     const char *outer_name = e->name;
     const int32_t outer_index = e->source_index;
     const uint32_t limit = e->model->runtime->options.max_nodes;
-    uint32_t index = 0;
-    for (tn_proto node; tn_onnx_ok(reader) && tn_proto_next_child(&message, field, &node);
-         index++) {
-        /* Counted here too, since functions can multiply nodes that emit nothing. */
-        if (++reader->nodes_read > limit)
-            tn_emit_fail(e, TN_ERROR_LIMIT, "the model has more than %u nodes", (unsigned)limit);
-        if (!scope->caller) {
-            e->name = tn_onnx_string(reader, tn_proto_child(node, NODE_NAME));
-            e->source_index = (int32_t)index;
-        }
-        read_node(scope, node);
+    /* Counted here too, since functions can multiply nodes that emit nothing. */
+    if (++reader->nodes_read > limit)
+        tn_emit_fail(e, TN_ERROR_LIMIT, "the model has more than %u nodes", (unsigned)limit);
+    if (!scope->caller) {
+        e->name = tn_onnx_string(reader, tn_proto_child(proto, NODE_NAME));
+        e->source_index = (int32_t)index;
     }
+    lower_node(scope, proto);
     e->name = outer_name;
     e->source_index = outer_index;
+}
+
+tn_proto tn_onnx_initializer_name(tn_proto_field field) {
+    if (field.number == GRAPH_SPARSE_INITIALIZER)
+        return tn_proto_child(tn_proto_child(field.bytes, SPARSE_VALUES), TENSOR_NAME);
+    return field.number == GRAPH_INITIALIZER ? tn_proto_child(field.bytes, TENSOR_NAME)
+                                             : (tn_proto){0};
 }
 
 static void bind_initializers(tn_onnx_scope *scope) {
     tn_proto rest = scope->graph;
     for (tn_proto_field field; tn_proto_next(&rest, &field);) {
-        const bool sparse = field.number == GRAPH_SPARSE_INITIALIZER;
-        if (!sparse && field.number != GRAPH_INITIALIZER)
-            continue;
-        const tn_proto named = sparse ? tn_proto_child(field.bytes, SPARSE_VALUES) : field.bytes;
-        bind(scope, tn_proto_child(named, TENSOR_NAME), (binding){NULL, field.bytes, sparse});
+        const tn_proto name = tn_onnx_initializer_name(field);
+        if (name.data)
+            bind(scope, name,
+                 (binding){NULL, field.bytes, field.number == GRAPH_SPARSE_INITIALIZER});
     }
 }
 
@@ -254,7 +273,7 @@ void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const
     if (count != input_count || result_count != output_count)
         tn_onnx_invalid(n, "its subgraph has %zu inputs and %zu outputs, but needs %zu and %zu",
                         count, result_count, input_count, output_count);
-    read_nodes(&scope, graph, GRAPH_NODE);
+    tn_onnx_read_nodes(&scope, graph, GRAPH_NODE);
     rest = graph;
     for (size_t i = 0; i < output_count; i++) {
         tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);
@@ -279,7 +298,7 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
         tn_emit_check(e, tn_context(e->err, status, "input \"%.*s\"", TN_PROTO_TEXT(name)));
         bind(&scope, name, (binding){tn_emit_input(e, tn_onnx_string(reader, name), &type)});
     }
-    read_nodes(&scope, graph, GRAPH_NODE);
+    tn_onnx_read_nodes(&scope, graph, GRAPH_NODE);
     rest = graph;
     for (tn_proto info; tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);) {
         const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);

@@ -23,11 +23,29 @@ static bool is_default_domain(tn_proto domain) {
     return domain.size == 0 || tn_proto_is(domain, "ai.onnx");
 }
 
-int64_t tn_onnx_opset(tn_proto message, uint32_t field, int64_t fallback) {
-    for (tn_proto opset; tn_proto_next_child(&message, field, &opset);)
-        if (is_default_domain(tn_proto_child(opset, OPSET_DOMAIN)))
-            return tn_proto_integer(opset, OPSET_VERSION, fallback);
-    return fallback;
+static bool is_microsoft_domain(tn_proto domain) {
+    return tn_proto_is(domain, "com.microsoft");
+}
+
+/* Nodes bind to the highest version of a domain that is imported more than once. 0 if it never is.
+ */
+static int64_t highest_version(tn_proto message, uint32_t field, bool (*is_domain)(tn_proto)) {
+    int64_t highest = 0;
+    for (tn_proto opset; tn_proto_next_child(&message, field, &opset);) {
+        const int64_t version = tn_proto_integer(opset, OPSET_VERSION, 0);
+        if (is_domain(tn_proto_child(opset, OPSET_DOMAIN)) && version > highest)
+            highest = version;
+    }
+    return highest;
+}
+
+int64_t tn_onnx_opset(tn_onnx_reader *reader, tn_proto message, uint32_t field, int64_t fallback) {
+    const int64_t version = highest_version(message, field, is_default_domain);
+    if (version > TN_ONNX_NEWEST_OPSET)
+        tn_emit_fail(&reader->e, TN_ERROR_UNSUPPORTED,
+                     "ONNX opset %lld is not supported: the newest that Tenon knows is %d",
+                     (long long)version, TN_ONNX_NEWEST_OPSET);
+    return version ? version : fallback;
 }
 
 void tn_onnx_operator_name(tn_proto node, char *name, size_t capacity) {
@@ -64,7 +82,7 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
         callee.function =
             look_up(&reader->functions,
                     function_key(reader, domain, type, tn_proto_child(node, NODE_OVERLOAD)));
-    if (!callee.function && tn_proto_is(domain, "com.microsoft"))
+    if (!callee.function && is_microsoft_domain(domain))
         callee.row = look_up(&reader->microsoft_operators, type);
     if (callee.row || callee.function)
         return callee;
@@ -78,25 +96,39 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
     return callee;
 }
 
-static tn_status index_family(tn_name_map *map, const tn_onnx_operator *rows, tn_error *err) {
-    for (const tn_onnx_operator *row = rows; row->name; row++)
-        TN_TRY(tn_name_map_put(map, row->name, strlen(row->name), (void *)row, err));
-    return TN_OK;
-}
+const tn_onnx_operator *const tn_onnx_standard_families[] = {
+    tn_onnx_elementwise_operators,
+    tn_onnx_shape_operators,
+    tn_onnx_index_operators,
+    tn_onnx_reduce_operators,
+    tn_onnx_window_operators,
+    tn_onnx_matrix_operators,
+    tn_onnx_norm_operators,
+    tn_onnx_image_operators,
+    tn_onnx_signal_operators,
+    tn_onnx_recurrent_operators,
+    tn_onnx_attention_operators,
+    tn_onnx_quantized_operators,
+    tn_onnx_control_operators,
+    tn_onnx_random_operators,
+    tn_onnx_text_operators,
+    tn_onnx_patch_operators,
+    NULL,
+};
 
-static tn_status index_operators(tn_onnx_reader *reader, tn_error *err) {
-    static const tn_onnx_operator *const families[] = {
-        tn_onnx_elementwise_operators, tn_onnx_shape_operators,     tn_onnx_index_operators,
-        tn_onnx_reduce_operators,      tn_onnx_window_operators,    tn_onnx_matrix_operators,
-        tn_onnx_norm_operators,        tn_onnx_image_operators,     tn_onnx_signal_operators,
-        tn_onnx_recurrent_operators,   tn_onnx_attention_operators, tn_onnx_quantized_operators,
-        tn_onnx_control_operators,     tn_onnx_random_operators,    tn_onnx_text_operators,
-        tn_onnx_patch_operators,
-    };
-    for (size_t i = 0; i < TN_LENGTH(families); i++)
-        TN_TRY(index_family(&reader->standard_operators, families[i], err));
-    TN_TRY(index_family(&reader->microsoft_operators, tn_onnx_microsoft_operators, err));
-    return index_family(&reader->microsoft_operators, tn_onnx_microsoft_quantized_operators, err);
+const tn_onnx_operator *const tn_onnx_microsoft_families[] = {
+    tn_onnx_microsoft_operators,
+    tn_onnx_microsoft_attention_operators,
+    tn_onnx_microsoft_quantized_operators,
+    NULL,
+};
+
+static tn_status index_operators(tn_name_map *map, const tn_onnx_operator *const *families,
+                                 tn_error *err) {
+    for (; *families; families++)
+        for (const tn_onnx_operator *row = *families; row->name; row++)
+            TN_TRY(tn_name_map_put(map, row->name, strlen(row->name), (void *)row, err));
+    return TN_OK;
 }
 
 static tn_status index_functions(tn_onnx_reader *reader, tn_proto file, tn_error *err) {
@@ -115,7 +147,8 @@ static tn_status index_functions(tn_onnx_reader *reader, tn_proto file, tn_error
 
 static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err) {
     tn_model *model = reader->e.model;
-    TN_TRY(index_operators(reader, err));
+    TN_TRY(index_operators(&reader->standard_operators, tn_onnx_standard_families, err));
+    TN_TRY(index_operators(&reader->microsoft_operators, tn_onnx_microsoft_families, err));
     TN_TRY(index_functions(reader, file, err));
     const tn_proto graph = tn_proto_child(file, MODEL_GRAPH);
     if (!graph.data)
@@ -125,10 +158,9 @@ static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err
     if (!before_opsets && !tn_proto_child(file, MODEL_OPSET).data)
         return tn_fail(err, TN_ERROR_FORMAT, "the ONNX model names no opset; is it cut short?");
     const int64_t opset =
-        tn_onnx_opset(file, MODEL_OPSET, before_opsets ? 1 : TN_ONNX_NEWEST_OPSET);
-    if (opset > TN_ONNX_NEWEST_OPSET)
-        tn_log(model->runtime, TN_LOG_WARNING, "ONNX opset %lld is read as opset %d",
-               (long long)opset, TN_ONNX_NEWEST_OPSET);
+        tn_onnx_opset(reader, file, MODEL_OPSET, before_opsets ? 1 : TN_ONNX_NEWEST_OPSET);
+    TN_TRY(reader->e.status);
+    reader->microsoft_opset = highest_version(file, MODEL_OPSET, is_microsoft_domain);
 
     model->format = "onnx";
     model->main =

@@ -1,6 +1,9 @@
 /* What a lowering sees: one ONNX node, with its operands and attributes. It emits Tenon's nodes and
  * fills `out`. It may rely on the ranks of its operands, but on no dimension that is not a
- * constant's, since a model can be compiled for other shapes than it declares. */
+ * constant's, since a model can be compiled for other shapes than it declares.
+ *
+ * Reading an attribute or an optional input through these functions records it as consumed. A node
+ * that holds anything else when its lowering returns is refused. */
 #ifndef TENON_ONNX_NODE_H
 #define TENON_ONNX_NODE_H
 
@@ -9,6 +12,12 @@
 /* `in` and `out` have at least this many entries, so that optional operands need no count. */
 #define TN_ONNX_OPERANDS 12
 
+/* A bit for each of a node's attributes and inputs. The last input bit stands for all later ones.
+ */
+typedef struct tn_onnx_consumed {
+    uint64_t attributes, inputs;
+} tn_onnx_consumed;
+
 struct tn_onnx_node {
     tn_emitter *e;
     tn_onnx_reader *reader;
@@ -16,9 +25,10 @@ struct tn_onnx_node {
     tn_proto proto;
     int64_t opset;
     int variant;   /* from the operator's row */
-    tn_value **in; /* NULL where absent */
+    tn_value **in; /* NULL where absent. Only the row's required inputs count as consumed */
     tn_value **out;
     size_t input_count, output_count;
+    tn_onnx_consumed *consumed;
 };
 
 enum {
@@ -38,13 +48,17 @@ struct tn_onnx_operator {
     uint8_t flags;
 };
 
+/* The families of each domain. Both lists end with NULL. */
+extern const tn_onnx_operator *const tn_onnx_standard_families[],
+    *const tn_onnx_microsoft_families[];
+
 extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_operators[],
     tn_onnx_index_operators[], tn_onnx_reduce_operators[], tn_onnx_window_operators[],
     tn_onnx_matrix_operators[], tn_onnx_norm_operators[], tn_onnx_image_operators[],
     tn_onnx_signal_operators[], tn_onnx_recurrent_operators[], tn_onnx_attention_operators[],
     tn_onnx_quantized_operators[], tn_onnx_control_operators[], tn_onnx_random_operators[],
     tn_onnx_text_operators[], tn_onnx_patch_operators[], tn_onnx_microsoft_operators[],
-    tn_onnx_microsoft_quantized_operators[];
+    tn_onnx_microsoft_attention_operators[], tn_onnx_microsoft_quantized_operators[];
 
 /* These fail in the node's name, as TN_ERROR_MODEL and TN_ERROR_UNSUPPORTED. */
 tn_value *tn_onnx_invalid(const tn_onnx_node *n, const char *format, ...) TN_PRINTF(2);
@@ -52,6 +66,15 @@ tn_value *tn_onnx_unsupported(const tn_onnx_node *n, const char *format, ...) TN
 
 /* Input `index`, which must be there. */
 tn_value *tn_onnx_required(const tn_onnx_node *n, size_t index);
+
+/* Input `index`, or NULL. */
+tn_value *tn_onnx_optional(const tn_onnx_node *n, size_t index);
+
+/* Consumes the first `count` inputs, and gives `in`. */
+tn_value **tn_onnx_inputs(const tn_onnx_node *n, size_t count);
+
+/* Fails with the first attribute or input that was not consumed. */
+void tn_onnx_refuse_the_rest(const tn_onnx_node *n);
 
 /* Whether the node names that output. */
 bool tn_onnx_wants(const tn_onnx_node *n, size_t index);
@@ -64,7 +87,19 @@ int32_t tn_onnx_rank(const tn_onnx_node *n, const tn_value *value);
 /* The AttributeProto, after following any reference to a function's caller. It may be absent. */
 tn_proto tn_onnx_attribute(const tn_onnx_node *n, const char *name);
 
+/* Consumes attributes that cannot change the result. The names are separated by commas. */
+void tn_onnx_dismiss(const tn_onnx_node *n, const char *names);
+
+/* Refuses an int attribute unless it has the value that changes nothing. */
+void tn_onnx_allow_default(const tn_onnx_node *n, const char *name, int64_t usual);
+
+/* Consumes those that the function which the node calls declares, whether it uses them or not. */
+void tn_onnx_dismiss_declared(const tn_onnx_node *n, tn_proto function);
+
+/* This alone does not consume it. */
 bool tn_onnx_has(const tn_onnx_node *n, const char *name);
+
+/* These fail if the attribute holds another type. */
 int64_t tn_onnx_int(const tn_onnx_node *n, const char *name, int64_t fallback);
 bool tn_onnx_flag(const tn_onnx_node *n, const char *name, bool fallback);
 float tn_onnx_float(const tn_onnx_node *n, const char *name, float fallback);

@@ -28,6 +28,7 @@ typedef struct tn_onnx_reader {
     struct tn_onnx_frame *frame; /* the subgraph being made; NULL in the main graph */
     uint32_t depth;              /* of subgraphs and function calls */
     size_t nodes_read;
+    int64_t microsoft_opset;
 } tn_onnx_reader;
 
 /* The names of one graph, or of one call of a function. */
@@ -55,8 +56,9 @@ const char *tn_onnx_string(tn_onnx_reader *reader, tn_proto string);
 
 /* ---- import.c ---- */
 
-/* The version of the default domain among a model's or a function's opsets. */
-int64_t tn_onnx_opset(tn_proto message, uint32_t field, int64_t fallback);
+/* The version of the default domain among a model's or a function's opsets. Fails if it is newer
+ * than Tenon knows. */
+int64_t tn_onnx_opset(tn_onnx_reader *reader, tn_proto message, uint32_t field, int64_t fallback);
 
 /* What a NodeProto calls. At most one is set. */
 typedef struct tn_onnx_callee {
@@ -83,6 +85,20 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
  * this many inputs and outputs. */
 void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const *inputs,
                           size_t input_count, tn_value **outputs, size_t output_count);
+
+/* Absent unless this field of a GraphProto is an initializer. */
+tn_proto tn_onnx_initializer_name(tn_proto_field field);
+
+bool tn_onnx_is_bound(const tn_onnx_scope *scope, tn_proto name);
+
+/* Lowers a NodeProto, which is number `index` of its graph or function. */
+void tn_onnx_read_node(tn_onnx_scope *scope, tn_proto proto, uint32_t index);
+
+/* ---- order.c ---- */
+
+/* Lowers the nodes in that field of a graph or a function, each after those whose results it reads.
+ */
+void tn_onnx_read_nodes(tn_onnx_scope *scope, tn_proto message, uint32_t field);
 
 /* ---- constants.c ---- */
 

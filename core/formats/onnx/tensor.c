@@ -40,6 +40,8 @@ static const struct {
     {.missing = "float8e8m0"},
     {.missing = "uint2"},
     {.missing = "int2"},
+    {.missing = "float6e2m3"},
+    {.missing = "float6e3m2"},
 };
 
 const char *tn_onnx_missing_dtype(int64_t number) {

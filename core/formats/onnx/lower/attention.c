@@ -16,48 +16,33 @@ tn_value *tn_onnx_join_heads(tn_emitter *e, tn_value *x) {
     return regroup(e, swap_heads_and_steps(e, x), TN_EMIT_INTS(e, 0, 0, -1));
 }
 
-tn_value *tn_onnx_additive_mask(tn_emitter *e, tn_value *allowed, tn_dtype dtype) {
+static tn_value *additive_mask(tn_emitter *e, tn_value *allowed, tn_dtype dtype) {
     return choose(e, allowed, tn_emit_scalar(e, dtype, 0), tn_emit_scalar(e, dtype, -INFINITY));
 }
 
-enum {
-    QUERY,
-    KEY,
-    VALUE,
-    MASK,
-    PAST_KEY,
-    PAST_VALUE,
-    KEY_LENGTHS
-};
+void tn_onnx_set_window(tn_emitter *e, tn_onnx_attention *a, tn_value *first, int64_t before,
+                        int64_t after) {
+    tn_value *positions =
+        add_optional(e, unsqueeze(e, count_to(e, length_of(e, a->q, 2)), 1), first);
+    if (before >= 0)
+        a->starts = BY_NUMBER(e, SUB, positions, (double)before);
+    if (after < 0)
+        return;
+    tn_value *ends = BY_NUMBER(e, ADD, positions, fmin((double)after, INT32_MAX) + 1);
+    a->ends = a->ends ? BINARY(e, MIN, a->ends, ends) : ends;
+}
 
-/* What is added to the scores; NULL for nothing. `causal` asks for that to be part of it. */
-static tn_value *attention_bias(const tn_onnx_node *n, tn_value *q, tn_value *k, bool causal) {
-    tn_emitter *e = n->e;
-    tn_value *bias = n->in[MASK];
-    if (bias)
-        bias = bias->dtype == TN_BOOL ? tn_onnx_additive_mask(e, bias, q->dtype)
-                                      : cast(e, bias, q->dtype);
-    if (bias && n->opset >= 24) { /* it may stop short of the last keys */
-        tn_value *shape =
-            CONCAT(e, 0, dims_of(e, bias, 0, -1),
-                   BINARY(e, SUB, dims_of(e, k, 2, 3), dims_of(e, bias, -1, INT64_MAX)));
-        bias = CONCAT(e, -1, bias, BINARY(e, EXPAND, number_like(e, q, -INFINITY), shape));
+/* The bias, with what lies outside each query's range of keys hidden. */
+static tn_value *bias_with_ranges(tn_emitter *e, const tn_onnx_attention *a) {
+    if (!a->starts && !a->ends)
+        return a->bias;
+    tn_value *keys = count_to(e, length_of(e, a->k, 2));
+    tn_value *allowed = a->ends ? BINARY(e, LESS, keys, a->ends) : NULL;
+    if (a->starts) {
+        tn_value *begun = BINARY(e, GREATER_EQUAL, keys, a->starts);
+        allowed = allowed ? BINARY(e, AND, allowed, begun) : begun;
     }
-    if (!causal && !n->in[KEY_LENGTHS])
-        return bias;
-    tn_value *lengths =
-        n->in[KEY_LENGTHS] ? reshape(e, n->in[KEY_LENGTHS], TN_EMIT_INTS(e, -1, 1, 1, 1)) : NULL;
-    tn_value *seen = lengths;
-    if (causal) {
-        tn_value *queries = length_of(e, q, 2);
-        tn_value *earlier = n->in[PAST_KEY] ? length_of(e, n->in[PAST_KEY], 2)
-                            : lengths       ? BINARY(e, SUB, lengths, queries)
-                                            : NULL;
-        seen =
-            add_optional(e, BY_NUMBER(e, ADD, unsqueeze(e, count_to(e, queries), 1), 1), earlier);
-    }
-    tn_value *allowed = BINARY(e, LESS, count_to(e, length_of(e, k, 2)), seen);
-    return add_optional(e, tn_onnx_additive_mask(e, allowed, q->dtype), bias);
+    return add_optional(e, additive_mask(e, allowed, a->q->dtype), a->bias);
 }
 
 /* x [B, H, S, D] times y [B, G, D, E], where neighbouring heads of x share one of y. */
@@ -69,65 +54,128 @@ static tn_value *grouped_product(tn_emitter *e, tn_value *x, tn_value *y, bool t
     return reshape(e, product, CONCAT(e, 0, dims_of(e, x, 0, 3), dims_of(e, product, 3, 4)));
 }
 
-/* Step by step, for a node that caps its scores or gives them as an output. */
-static tn_value *spell_attention(tn_onnx_node *n, tn_value *q, tn_value *k, tn_value *v,
-                                 tn_value *bias) {
-    tn_emitter *e = n->e;
-    tn_value *scale = tn_onnx_has(n, "scale")
-                          ? number_like(e, q, tn_onnx_float(n, "scale", 1))
+/* A query that may see no key has weights of zero. */
+static tn_value *weigh(tn_emitter *e, const tn_onnx_attention *a, tn_value *scores) {
+    if (a->sinks) {
+        tn_value *shape = CONCAT(e, 0, dims_of(e, scores, 0, -1), TN_EMIT_INTS(e, 1));
+        tn_value *sinks = BINARY(e, EXPAND, from_end(e, a->sinks, -3), shape);
+        return tn_onnx_slice(e, UNARY(e, SOFTMAX, CONCAT(e, -1, scores, sinks)), -1, 0, -1);
+    }
+    tn_value *weights = UNARY(e, SOFTMAX, scores);
+    if (!a->bias)
+        return weights;
+    tn_value *best = reduce(e, TN_REDUCE_MAX, scores, TN_EMIT_INTS(e, -1), true);
+    return choose(e, BY_NUMBER(e, EQUAL, best, -INFINITY), number_like(e, scores, 0), weights);
+}
+
+static tn_value *spell_attention(tn_emitter *e, tn_onnx_attention *a) {
+    tn_value *q = a->q;
+    if (a->causal)
+        tn_onnx_set_window(e, a, NULL, -1, 0);
+    a->bias = bias_with_ranges(e, a);
+    tn_value *scale = a->scale != 0
+                          ? number_like(e, q, a->scale)
                           : cast(e, UNARY(e, RSQRT, cast(e, length_of(e, q, 3), TN_F64)), q->dtype);
-    const float cap = tn_onnx_float(n, "softcap", 0);
-    tn_value *stages[4];
-    stages[0] = grouped_product(e, BINARY(e, MUL, q, scale), k, true);
-    stages[1] = cap > 0 ? BY_NUMBER(e, MUL, UNARY(e, TANH, BY_NUMBER(e, DIV, stages[0], cap)), cap)
-                        : stages[0];
-    stages[2] = add_optional(e, stages[1], bias);
-    stages[3] = UNARY(e, SOFTMAX, stages[2]);
-    const uint64_t stage = (uint64_t)tn_onnx_int(n, "qk_matmul_output_mode", 0);
-    n->out[3] = stage < TN_LENGTH(stages) ? stages[stage] : NULL;
-    return grouped_product(e, stages[3], cast(e, v, q->dtype), false);
+    tn_value *x = a->stages[TN_ONNX_SCORES] =
+        grouped_product(e, BINARY(e, MUL, q, scale), a->k, true);
+    if (a->cap > 0)
+        x = BY_NUMBER(e, MUL, UNARY(e, TANH, BY_NUMBER(e, DIV, x, a->cap)), a->cap);
+    a->stages[TN_ONNX_CAPPED_SCORES] = x;
+    x = a->stages[TN_ONNX_BIASED_SCORES] = add_optional(e, x, a->bias);
+    x = a->stages[TN_ONNX_WEIGHTS] = weigh(e, a, x);
+    return grouped_product(e, x, cast(e, a->v, q->dtype), false);
+}
+
+tn_value *tn_onnx_attend(tn_emitter *e, tn_onnx_attention *a) {
+    if (a->gives_stages || a->cap > 0 || a->sinks)
+        return spell_attention(e, a);
+    const tn_attention_attrs attrs = {a->scale, a->causal};
+    return TN_EMIT(e, ATTENTION, &attrs, a->q, a->k, cast(e, a->v, a->q->dtype),
+                   bias_with_ranges(e, a));
+}
+
+enum {
+    QUERY,
+    KEY,
+    VALUE,
+    MASK,
+    PAST_KEY,
+    PAST_VALUE,
+    KEY_LENGTHS,
+    INPUT_COUNT
+};
+
+static tn_value *mask_as_bias(const tn_onnx_node *n, tn_value *q, tn_value *k) {
+    tn_emitter *e = n->e;
+    tn_value *bias = n->in[MASK]->dtype == TN_BOOL ? additive_mask(e, n->in[MASK], q->dtype)
+                                                   : cast(e, n->in[MASK], q->dtype);
+    if (n->opset < 24)
+        return bias;
+    /* It may stop short of the last keys. */
+    tn_value *shape = CONCAT(e, 0, dims_of(e, bias, 0, -1),
+                             BINARY(e, SUB, dims_of(e, k, 2, 3), dims_of(e, bias, -1, INT64_MAX)));
+    return CONCAT(e, -1, bias, BINARY(e, EXPAND, number_like(e, q, -INFINITY), shape));
+}
+
+/* Hides the keys that are padding, or outside each query's window. */
+static void hide_keys(const tn_onnx_node *n, tn_onnx_attention *a) {
+    tn_emitter *e = n->e;
+    const int64_t before = tn_onnx_int(n, "left_window_size", -1);
+    int64_t after = tn_onnx_int(n, "right_window_size", -1);
+    if (tn_onnx_flag(n, "is_causal", false))
+        after = 0;
+    if (n->in[KEY_LENGTHS])
+        a->ends = reshape(e, n->in[KEY_LENGTHS], TN_EMIT_INTS(e, -1, 1, 1, 1));
+    a->causal = after == 0 && before < 0 && !n->in[PAST_KEY] && !a->ends;
+    if (a->causal || (before < 0 && after < 0))
+        return;
+    tn_value *first = n->in[PAST_KEY] ? length_of(e, n->in[PAST_KEY], 2)
+                      : a->ends       ? BINARY(e, SUB, a->ends, length_of(e, a->q, 2))
+                                      : NULL;
+    tn_onnx_set_window(e, a, first, before, after);
 }
 
 static void lower_attention(tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    tn_value *q = n->in[QUERY];
-    tn_value *k = n->in[KEY];
-    tn_value *v = n->in[VALUE];
-    if (tn_onnx_int(n, "left_window_size", -1) >= 0 || tn_onnx_int(n, "right_window_size", -1) >= 0)
-        tn_onnx_unsupported(n, "sliding windows are not supported");
+    tn_value **in = tn_onnx_inputs(n, INPUT_COUNT);
+    tn_onnx_attention a = {in[QUERY],
+                           in[KEY],
+                           in[VALUE],
+                           .scale = tn_onnx_float(n, "scale", 0),
+                           .cap = tn_onnx_float(n, "softcap", 0),
+                           .gives_stages = tn_onnx_wants(n, 3)};
+    /* Operands may have their heads apart already, and no softmax is taken in less than f32. */
+    tn_onnx_dismiss(n, "q_num_heads,kv_num_heads,softmax_precision");
     const bool heads_joined =
-        q->shape.rank < 0 ? tn_onnx_has(n, "q_num_heads") : q->shape.rank == 3;
+        a.q->shape.rank < 0 ? tn_onnx_has(n, "q_num_heads") : a.q->shape.rank == 3;
     if (heads_joined) {
-        q = tn_onnx_split_heads(e, q, tn_onnx_size(n, "q_num_heads"));
-        k = tn_onnx_split_heads(e, k, tn_onnx_size(n, "kv_num_heads"));
-        v = tn_onnx_split_heads(e, v, tn_onnx_size(n, "kv_num_heads"));
+        a.q = tn_onnx_split_heads(e, a.q, tn_onnx_size(n, "q_num_heads"));
+        a.k = tn_onnx_split_heads(e, a.k, tn_onnx_size(n, "kv_num_heads"));
+        a.v = tn_onnx_split_heads(e, a.v, tn_onnx_size(n, "kv_num_heads"));
     }
-    n->out[1] = k = n->in[PAST_KEY] ? CONCAT(e, 2, n->in[PAST_KEY], k) : k;
-    n->out[2] = v = n->in[PAST_VALUE] ? CONCAT(e, 2, n->in[PAST_VALUE], v) : v;
-
-    const bool spelled = tn_onnx_wants(n, 3) || tn_onnx_float(n, "softcap", 0) > 0;
-    const bool causal = tn_onnx_flag(n, "is_causal", false);
-    const tn_attention_attrs attrs = {tn_onnx_float(n, "scale", 0), .causal = causal && !spelled &&
-                                                                              !n->in[PAST_KEY] &&
-                                                                              !n->in[KEY_LENGTHS]};
-    tn_value *bias = attention_bias(n, q, k, causal && !attrs.causal);
-    tn_value *y = spelled ? spell_attention(n, q, k, v, bias)
-                          : TN_EMIT(e, ATTENTION, &attrs, q, k, cast(e, v, q->dtype), bias);
+    if (a.scale == 0 && tn_onnx_has(n, "scale"))
+        a.q = BY_NUMBER(e, MUL, a.q, 0);
+    n->out[1] = a.k = in[PAST_KEY] ? CONCAT(e, 2, in[PAST_KEY], a.k) : a.k;
+    n->out[2] = a.v = in[PAST_VALUE] ? CONCAT(e, 2, in[PAST_VALUE], a.v) : a.v;
+    a.bias = in[MASK] ? mask_as_bias(n, a.q, a.k) : NULL;
+    hide_keys(n, &a);
+    tn_value *y = tn_onnx_attend(e, &a);
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, y) : y;
+    const uint64_t stage = (uint64_t)tn_onnx_int(n, "qk_matmul_output_mode", 0);
+    n->out[3] = stage < TN_LENGTH(a.stages) ? a.stages[stage] : NULL;
 }
 
-tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
-                         tn_value *width, bool interleaved) {
-    tn_value *parts[2] = {x};
-    if (width) {
-        tn_value *sizes = CONCAT(e, 0, as_vector(e, width), TN_EMIT_INTS(e, -1));
-        tn_emit_node(e, TN_OP_SPLIT, &(tn_axis_attrs){3}, TN_LIST(tn_value *, x, sizes), parts, 2,
-                     NULL);
-    }
+/* The variant of a node whose tables must cover all that it does not say to leave out. */
+enum {
+    WHOLE_HEADS = 1
+};
+
+/* Rotates all the features of x. */
+static tn_value *rotate_pairs(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
+                              bool interleaved) {
     const int64_t pair_axis = interleaved ? 4 : 3;
-    tn_value *pairs =
-        regroup(e, parts[0],
-                interleaved ? TN_EMIT_INTS(e, 0, 0, 0, -1, 2) : TN_EMIT_INTS(e, 0, 0, 0, 2, -1));
+    tn_value *pairs = regroup(
+        e, x, interleaved ? TN_EMIT_INTS(e, 0, 0, 0, -1, 2) : TN_EMIT_INTS(e, 0, 0, 0, 2, -1));
     tn_value *a = tn_onnx_slice(e, pairs, pair_axis, 0, 1);
     tn_value *b = tn_onnx_slice(e, pairs, pair_axis, 1, 2);
     tn_value *added_axes = TN_EMIT_INTS(e, 1, pair_axis);
@@ -135,26 +183,42 @@ tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value
     sines = BINARY(e, UNSQUEEZE, sines, added_axes);
     tn_value *real = BINARY(e, SUB, BINARY(e, MUL, a, cosines), BINARY(e, MUL, b, sines));
     tn_value *imaginary = BINARY(e, ADD, BINARY(e, MUL, a, sines), BINARY(e, MUL, b, cosines));
-    tn_value *y = regroup(e, CONCAT(e, pair_axis, real, imaginary), TN_EMIT_INTS(e, 0, 0, 0, -1));
-    return width ? CONCAT(e, 3, y, parts[1]) : y;
+    return regroup(e, CONCAT(e, pair_axis, real, imaginary), TN_EMIT_INTS(e, 0, 0, 0, -1));
+}
+
+tn_value *tn_onnx_rotate(const tn_onnx_node *n, tn_value *x, tn_value *const tables[2],
+                         tn_value *positions, bool interleaved) {
+    tn_emitter *e = n->e;
+    const int64_t width = tn_onnx_int(n, "rotary_embedding_dim", 0);
+    tn_value *rows[2];
+    for (size_t i = 0; i < 2; i++) {
+        rows[i] = positions ? gather(e, tables[i], positions, 0) : tables[i];
+        rows[i] = width > 0 ? tn_onnx_slice(e, rows[i], -1, 0, width / 2) : rows[i];
+    }
+    if (width <= 0 && n->variant == WHOLE_HEADS)
+        return rotate_pairs(e, x, rows[0], rows[1], interleaved);
+    tn_value *parts[2];
+    tn_value *turned = width > 0 ? TN_EMIT_INTS(e, width)
+                                 : BY_NUMBER(e, MUL, dims_of(e, tables[0], -1, INT64_MAX), 2);
+    tn_emit_node(e, TN_OP_SPLIT, &(tn_axis_attrs){3},
+                 TN_LIST(tn_value *, x, CONCAT(e, 0, turned, TN_EMIT_INTS(e, -1))), parts, 2, NULL);
+    return CONCAT(e, 3, rotate_pairs(e, parts[0], rows[0], rows[1], interleaved), parts[1]);
 }
 
 static void lower_rotary_embedding(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
-    tn_value *positions = n->in[3];
-    const int64_t width = tn_onnx_int(n, "rotary_embedding_dim", 0);
+    tn_onnx_dismiss(n, "num_heads"); /* unless they are joined */
     const bool heads_joined = tn_onnx_rank(n, x) == 3;
     x = heads_joined ? tn_onnx_split_heads(e, x, tn_onnx_size(n, "num_heads")) : x;
-    x = tn_onnx_rotate(e, x, positions ? gather(e, n->in[1], positions, 0) : n->in[1],
-                       positions ? gather(e, n->in[2], positions, 0) : n->in[2],
-                       width ? integer(e, width) : NULL, tn_onnx_flag(n, "interleaved", false));
+    x = tn_onnx_rotate(n, x, n->in + 1, tn_onnx_optional(n, 3),
+                       tn_onnx_flag(n, "interleaved", false));
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, x) : x;
 }
 
 const tn_onnx_operator tn_onnx_attention_operators[] = {
     {"Attention", lower_attention, 3},
     {"LinearAttention", tn_onnx_lower_linear_attention, 3},
-    {"RotaryEmbedding", lower_rotary_embedding, 3},
+    {"RotaryEmbedding", lower_rotary_embedding, 3, WHOLE_HEADS},
     {0},
 };

@@ -21,20 +21,39 @@ static void lower_if(tn_onnx_node *n) {
     tn_onnx_emit_if(n, n->in[0], then_branch, subgraph(n, "else_branch"));
 }
 
+/* Takes the next input off a graph. */
+static int32_t next_declared_rank(tn_proto *graph) {
+    tn_proto info;
+    tn_type type;
+    tn_proto_next_child(graph, GRAPH_INPUT, &info);
+    const bool declared =
+        tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &type, NULL) == TN_OK;
+    return declared ? type.shape.rank : TN_UNKNOWN;
+}
+
 /* A carried value may change its rank. A body that declares another than the first value has says
  * so, and then neither can be relied on. */
 static void trust_declared_ranks(tn_onnx_loop *loop, tn_proto body) {
-    tn_proto info;
-    for (size_t i = 0; i < TN_LOOP_CARRIED + loop->carried_count &&
-                       tn_proto_next_child(&body, GRAPH_INPUT, &info);
-         i++) {
+    for (size_t i = 0; i < TN_LOOP_CARRIED + loop->carried_count; i++) {
         tn_shape *shape = &loop->inputs[i]->shape;
-        tn_type type;
-        if (i >= TN_LOOP_CARRIED &&
-            tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &type, NULL) == TN_OK &&
-            type.shape.rank >= 0 && type.shape.rank != shape->rank)
+        const int32_t rank = next_declared_rank(&body);
+        if (i >= TN_LOOP_CARRIED && rank >= 0 && rank != shape->rank)
             *shape = tn_shape_unknown(TN_UNKNOWN);
     }
+}
+
+/* The body's arguments. It gets the trip's number and the condition as vectors if it declares so.
+ */
+static tn_value **body_arguments(const tn_onnx_node *n, const tn_onnx_loop *loop, tn_proto body) {
+    const size_t count = TN_LOOP_CARRIED + loop->carried_count;
+    tn_value **arguments = tn_onnx_scratch(n->reader, count, sizeof *arguments);
+    if (!arguments)
+        return loop->inputs;
+    memcpy(arguments, loop->inputs, count * sizeof *arguments);
+    for (size_t i = 0; i < TN_LOOP_CARRIED; i++)
+        if (next_declared_rank(&body) == 1)
+            arguments[i] = as_vector(n->e, arguments[i]);
+    return arguments;
 }
 
 static void lower_loop(tn_onnx_node *n) {
@@ -44,15 +63,17 @@ static void lower_loop(tn_onnx_node *n) {
     if (count <= carried || count <= n->output_count)
         tn_onnx_invalid(n, "its body has only %zu outputs", count);
     tn_value **results = tn_onnx_scratch(n->reader, count, sizeof *results);
-    tn_value *condition = n->in[1];
-    if (!condition && !n->in[0])
+    tn_value *trips = tn_onnx_optional(n, 0);
+    tn_value *condition = tn_onnx_optional(n, 1);
+    if (!condition && !trips)
         condition = tn_emit_scalar(n->e, TN_BOOL, 1);
     tn_onnx_loop loop;
     if (!has_inputs_from(n, 2) ||
-        !tn_onnx_begin_loop(n->reader, &loop, n->in[0], condition, n->in + 2, carried))
+        !tn_onnx_begin_loop(n->reader, &loop, trips, condition, n->in + 2, carried))
         return;
     trust_declared_ranks(&loop, body);
-    tn_onnx_inline_graph(n, body, loop.inputs, TN_LOOP_CARRIED + carried, results, count);
+    tn_onnx_inline_graph(n, body, body_arguments(n, &loop, body), TN_LOOP_CARRIED + carried,
+                         results, count);
     tn_onnx_end_loop(n->reader, &loop, results[0], results + 1, count - 1);
     memcpy(n->out, results + 1, n->output_count * sizeof *results);
 }
@@ -167,13 +188,15 @@ static void lower_sequence_map(tn_onnx_node *n) {
 }
 
 static void lower_container(tn_onnx_node *n) {
-    n->out[0] = tn_emit(n->e, (tn_op)n->variant, NULL, NULL, n->in, n->input_count);
+    n->out[0] = tn_emit(n->e, (tn_op)n->variant, NULL, NULL, tn_onnx_inputs(n, n->input_count),
+                        n->input_count);
 }
 
 static void lower_sequence_make(tn_onnx_node *n) {
     const tn_cast_attrs attrs = {n->in[0] ? n->in[0]->dtype
                                           : tn_onnx_dtype_attribute(n, "dtype", TN_F32)};
-    n->out[0] = tn_emit(n->e, TN_OP_SEQUENCE_MAKE, &attrs, NULL, n->in, n->input_count);
+    n->out[0] = tn_emit(n->e, TN_OP_SEQUENCE_MAKE, &attrs, NULL, tn_onnx_inputs(n, n->input_count),
+                        n->input_count);
 }
 
 static void lower_concat_from_sequence(tn_onnx_node *n) {
@@ -184,14 +207,14 @@ static void lower_concat_from_sequence(tn_onnx_node *n) {
 
 static void lower_split_to_sequence(tn_onnx_node *n) {
     const tn_sequence_axis_attrs attrs = {tn_onnx_axis(n, "axis", 0),
-                                          !n->in[1] && !tn_onnx_flag(n, "keepdims", true)};
-    n->out[0] = TN_EMIT(n->e, SEQUENCE_SPLIT, &attrs, n->in[0], n->in[1]);
+                                          !tn_onnx_flag(n, "keepdims", true) && !n->in[1]};
+    n->out[0] = TN_EMIT(n->e, SEQUENCE_SPLIT, &attrs, n->in[0], tn_onnx_optional(n, 1));
 }
 
 static void lower_optional(tn_onnx_node *n) {
     const tn_proto declared = tn_proto_child(tn_onnx_attribute(n, "type"), ATTRIBUTE_TYPE_PROTO);
     tn_type type;
-    if (n->in[0])
+    if (tn_onnx_optional(n, 0))
         type = tn_value_type(n->in[0]);
     else if (tn_onnx_read_type(declared, &type, NULL) != TN_OK)
         tn_onnx_unsupported(n, "its type is missing or not supported");

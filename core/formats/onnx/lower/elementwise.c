@@ -12,9 +12,12 @@ static void lower_unary(tn_onnx_node *n) {
 /* Before opset 7, the second operand could be lined up with any axis of the first. */
 static tn_value *second_operand(const tn_onnx_node *n) {
     tn_value *b = n->in[1];
-    if (n->opset >= 7 || !tn_onnx_flag(n, "broadcast", false) || !tn_onnx_has(n, "axis"))
+    const bool broadcast = tn_onnx_flag(n, "broadcast", false);
+    if (n->opset >= 7 || !tn_onnx_has(n, "axis"))
         return b;
     const int64_t axis = tn_onnx_axis(n, "axis", 0);
+    if (!broadcast)
+        return b;
     const int64_t rank = axis < 0 ? -axis : tn_onnx_rank(n, n->in[0]) - axis;
     for (int64_t i = tn_onnx_rank(n, b); i < rank; i++)
         b = unsqueeze(n->e, b, -1);
@@ -77,8 +80,8 @@ static bool read_bound(const tn_value *bound, float *number) {
 static void lower_clip(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
-    tn_value *low = n->in[1];
-    tn_value *high = n->in[2];
+    tn_value *low = tn_onnx_optional(n, 1);
+    tn_value *high = tn_onnx_optional(n, 2);
     if (tn_onnx_has(n, "min"))
         low = number_like(e, x, tn_onnx_float(n, "min", 0));
     if (tn_onnx_has(n, "max"))
@@ -169,12 +172,16 @@ static void lower_shrink(tn_onnx_node *n) {
     n->out[0] = cast(e, y, n->in[0]->dtype);
 }
 
+/* These concern only the 8-bit floats, which are refused by their type. */
+#define FLOAT8_ATTRIBUTES "saturate,round_mode"
+
 static void lower_cast(tn_onnx_node *n) {
     /* The first opset gives the type by name. */
     static const tn_dtype named[] = {TN_F32, TN_U8,   TN_I8,  TN_U16, TN_I16, TN_I32,
                                      TN_I64, TN_BOOL, TN_F16, TN_F64, TN_U32, TN_U64};
     const char *names =
         "FLOAT,UINT8,INT8,UINT16,INT16,INT32,INT64,BOOL,FLOAT16,DOUBLE,UINT32,UINT64";
+    tn_onnx_dismiss(n, FLOAT8_ATTRIBUTES);
     const bool by_name = tn_proto_child(tn_onnx_attribute(n, "to"), ATTRIBUTE_STRING).size > 0;
     n->out[0] = cast(n->e, n->in[0],
                      by_name ? named[tn_onnx_choice(n, "to", names)]
@@ -182,6 +189,7 @@ static void lower_cast(tn_onnx_node *n) {
 }
 
 static void lower_cast_like(tn_onnx_node *n) {
+    tn_onnx_dismiss(n, FLOAT8_ATTRIBUTES);
     n->out[0] = cast(n->e, n->in[0], n->in[1]->dtype);
 }
 

@@ -1,4 +1,5 @@
 /* Resizing, sampling and detection. */
+#include "base/number.h"
 #include "formats/onnx/formula.h"
 #include "formats/onnx/lower/shared.h"
 #include "tenon/geometry.h"
@@ -8,10 +9,18 @@ static tn_value *unless_empty(tn_value *x) {
     return x && tn_shape_count(&x->shape) != 0 ? x : NULL;
 }
 
+static bool may_shrink(const tn_value *scales) {
+    bool shrinks = !tn_is_constant(scales);
+    for (size_t i = 0; !shrinks && i < tn_value_count(scales); i++)
+        shrinks = tn_load_number(scales->dtype, scales->data, i) < 1;
+    return shrinks;
+}
+
+/* Also Resize in opset 10, whose nearest neighbour lies above along an axis that shrinks. */
 static void lower_upsample(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     const bool nearest = tn_onnx_choice(n, "mode", "nearest,linear,bilinear") == 0;
-    tn_value *scales = n->in[1] ? n->in[1] : tn_onnx_float_vector(n, "scales");
+    tn_value *scales = tn_onnx_optional(n, 1) ? n->in[1] : tn_onnx_float_vector(n, "scales");
     tn_resize_attrs attrs = {.mode = nearest ? TN_RESIZE_NEAREST : TN_RESIZE_LINEAR,
                              .coordinates = TN_COORDINATES_ASYMMETRIC,
                              .nearest = TN_NEAREST_FLOOR};
@@ -22,7 +31,14 @@ static void lower_upsample(tn_onnx_node *n) {
             e, 0, as_vector(e, tn_emit_scalar(e, TN_F32, tn_onnx_float(n, "height_scale", 1))),
             as_vector(e, tn_emit_scalar(e, TN_F32, tn_onnx_float(n, "width_scale", 1))));
     }
-    n->out[0] = TN_EMIT(e, RESIZE, &attrs, n->in[0], NULL, scales);
+    tn_value *x = n->in[0];
+    if (nearest && n->opset >= 10 && may_shrink(scales)) {
+        tn_resize_attrs shrinking = attrs;
+        shrinking.nearest = TN_NEAREST_CEIL;
+        x = TN_EMIT(e, RESIZE, &shrinking, x, NULL, BY_NUMBER(e, MIN, scales, 1));
+        scales = BY_NUMBER(e, MAX, scales, 1);
+    }
+    n->out[0] = TN_EMIT(e, RESIZE, &attrs, x, NULL, scales);
 }
 
 static void lower_resize(tn_onnx_node *n) {
@@ -49,6 +65,8 @@ static void lower_resize(tn_onnx_node *n) {
         .outside = tn_onnx_float(n, "extrapolation_value", 0),
         .exclude_outside = tn_onnx_flag(n, "exclude_outside", false),
         .antialias = tn_onnx_flag(n, "antialias", false)};
+    /* The region counts only for cropping, and the scales only without sizes. */
+    tn_onnx_inputs(n, 4);
     tn_value *region = attrs.coordinates == TN_COORDINATES_CROP ? unless_empty(n->in[1]) : NULL;
     tn_value *sizes = unless_empty(n->in[3]);
     tn_value *scales = sizes ? NULL : unless_empty(n->in[2]);
@@ -128,7 +146,7 @@ static void lower_roi_align(tn_onnx_node *n) {
         samples > 0 ? samples : 0,
         tn_onnx_float(n, "spatial_scale", 1),
         tn_onnx_choice(n, "mode", "avg,max") ? TN_POOL_MAX : TN_POOL_AVERAGE,
-        n->opset >= 16 &&
+        (n->opset >= 16 || tn_onnx_has(n, "coordinate_transformation_mode")) &&
             !tn_onnx_choice(n, "coordinate_transformation_mode", "half_pixel,output_half_pixel")};
     n->out[0] = pool_regions(n, TN_OP_ROI_ALIGN, &attrs, n->in[1], n->in[2]);
 }
@@ -144,8 +162,10 @@ static void lower_max_roi_pool(tn_onnx_node *n) {
 
 static void lower_non_max_suppression(tn_onnx_node *n) {
     const tn_suppression_attrs attrs = {tn_onnx_flag(n, "center_point_box", false)};
-    n->out[0] = TN_EMIT(n->e, NON_MAX_SUPPRESSION, &attrs, n->in[0], n->in[1],
-                        n->in[2] ? n->in[2] : integer(n->e, 0), n->in[3], n->in[4]);
+    tn_value *limit = tn_onnx_optional(n, 2);
+    n->out[0] =
+        TN_EMIT(n->e, NON_MAX_SUPPRESSION, &attrs, n->in[0], n->in[1],
+                limit ? limit : integer(n->e, 0), tn_onnx_optional(n, 3), tn_onnx_optional(n, 4));
 }
 
 const tn_onnx_operator tn_onnx_image_operators[] = {

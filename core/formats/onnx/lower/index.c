@@ -16,18 +16,31 @@ static void lower_gather_nd(tn_onnx_node *n) {
     n->out[0] = TN_EMIT(n->e, GATHER_ND, &attrs, n->in[0], n->in[1]);
 }
 
-static tn_scatter_mode scatter_mode(const tn_onnx_node *n) {
-    return (tn_scatter_mode)tn_onnx_choice(n, "reduction", "none,add,mul,max,min");
+static tn_value *scatter(const tn_onnx_node *n, tn_scatter_mode mode, tn_value *x,
+                         tn_value *updates) {
+    if (n->variant == TN_OP_SCATTER_ND)
+        return TN_EMIT(n->e, SCATTER_ND, &(tn_scatter_nd_attrs){mode}, x, n->in[1], updates);
+    const tn_scatter_elements_attrs attrs = {tn_onnx_axis(n, "axis", 0), mode};
+    return TN_EMIT(n->e, SCATTER_ELEMENTS, &attrs, x, n->in[1], updates);
 }
 
-static void lower_scatter_elements(tn_onnx_node *n) {
-    const tn_scatter_elements_attrs attrs = {tn_onnx_axis(n, "axis", 0), scatter_mode(n)};
-    n->out[0] = tn_emit(n->e, TN_OP_SCATTER_ELEMENTS, &attrs, NULL, n->in, 3);
+/* Of each element and its updates, summed in a wide type. Integers round down. */
+static tn_value *scatter_mean(const tn_onnx_node *n, tn_value *x, tn_value *updates) {
+    tn_emitter *e = n->e;
+    const bool is_float = tn_dtype_is_float(x->dtype);
+    const tn_dtype wide = is_float ? TN_F64 : x->dtype == TN_U64 ? TN_U64 : TN_I64;
+    tn_value *one = tn_emit_scalar(e, wide, 1);
+    tn_value *sums = scatter(n, TN_SCATTER_ADD, cast(e, x, wide), cast(e, updates, wide));
+    tn_value *counts = scatter(n, TN_SCATTER_ADD, BINARY(e, EXPAND, one, shape_of(e, x)),
+                               BINARY(e, EXPAND, one, shape_of(e, updates)));
+    return cast(e, tn_onnx_apply(e, is_float ? TN_OP_DIV : TN_OP_FLOOR_DIV, sums, counts),
+                x->dtype);
 }
 
-static void lower_scatter_nd(tn_onnx_node *n) {
-    const tn_scatter_nd_attrs attrs = {scatter_mode(n)};
-    n->out[0] = tn_emit(n->e, TN_OP_SCATTER_ND, &attrs, NULL, n->in, 3);
+static void lower_scatter(tn_onnx_node *n) {
+    const int32_t mode = tn_onnx_choice(n, "reduction", "none,add,mul,max,min,mean");
+    n->out[0] = mode > TN_SCATTER_MIN ? scatter_mean(n, n->in[0], n->in[2])
+                                      : scatter(n, (tn_scatter_mode)mode, n->in[0], n->in[2]);
 }
 
 static void lower_tensor_scatter(tn_onnx_node *n) {
@@ -37,7 +50,7 @@ static void lower_tensor_scatter(tn_onnx_node *n) {
     const tn_scatter_elements_attrs attrs = {tn_onnx_axis(n, "axis", -2)};
     tn_value *places =
         tn_onnx_along_axis(e, count_to(e, length_of(e, update, attrs.axis)), update, attrs.axis);
-    if (n->in[2])
+    if (tn_onnx_optional(n, 2))
         places = BINARY(e, ADD, places, tn_onnx_along_axis(e, n->in[2], update, 0));
     if (tn_onnx_choice(n, "mode", "linear,circular"))
         places = BINARY(e, MOD, places, length_of(e, cache, attrs.axis));
@@ -63,7 +76,7 @@ static void lower_reverse_sequence(tn_onnx_node *n) {
 
 static void lower_trilu(tn_onnx_node *n) {
     const tn_triangle_attrs attrs = {tn_onnx_flag(n, "upper", true)};
-    n->out[0] = TN_EMIT(n->e, TRIANGLE, &attrs, n->in[0], as_scalar(n->e, n->in[1]));
+    n->out[0] = TN_EMIT(n->e, TRIANGLE, &attrs, n->in[0], as_scalar(n->e, tn_onnx_optional(n, 1)));
 }
 
 static void lower_non_zero(tn_onnx_node *n) {
@@ -87,6 +100,7 @@ static void lower_unique(tn_onnx_node *n) {
 }
 
 static void lower_top_k(tn_onnx_node *n) {
+    tn_onnx_dismiss(n, "sorted"); /* without it any order will do */
     const tn_top_k_attrs attrs = {tn_onnx_axis(n, "axis", -1), TN_I64,
                                   !tn_onnx_flag(n, "largest", true)};
     tn_value *k = n->opset < 10 ? integer(n->e, tn_onnx_size(n, "k"))
@@ -102,9 +116,9 @@ const tn_onnx_operator tn_onnx_index_operators[] = {
     {"NonZero", lower_non_zero, 1},
     {"OneHot", lower_one_hot, 3},
     {"ReverseSequence", lower_reverse_sequence, 2},
-    {"Scatter", lower_scatter_elements, 3},
-    {"ScatterElements", lower_scatter_elements, 3},
-    {"ScatterND", lower_scatter_nd, 3},
+    {"Scatter", lower_scatter, 3, TN_OP_SCATTER_ELEMENTS},
+    {"ScatterElements", lower_scatter, 3, TN_OP_SCATTER_ELEMENTS},
+    {"ScatterND", lower_scatter, 3, TN_OP_SCATTER_ND},
     {"TensorScatter", lower_tensor_scatter, 2},
     {"TopK", lower_top_k, 1},
     {"Trilu", lower_trilu, 1},

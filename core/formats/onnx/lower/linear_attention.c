@@ -38,14 +38,31 @@ static tn_value *take_step(tn_emitter *e, tn_value *const *step, tn_value **stat
     return BINARY(e, MAT_MUL, step[QUERY], *state);
 }
 
+/* From a stack of the steps' results to [B, T, ...]. With no steps, it lacks their shape. */
+static tn_value *batch_first(tn_emitter *e, tn_value *stack, tn_value *steps, tn_value *shape,
+                             size_t rank) {
+    return BINARY(e, TRANSPOSE, reshape(e, stack, CONCAT(e, 0, steps, shape)),
+                  tn_emit_ints(e, (const int64_t[]){1, 0, 2, 3, 4}, rank + 1));
+}
+
 void tn_onnx_lower_linear_attention(tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    const int64_t groups = tn_onnx_size(n, "kv_num_heads");
-    const int64_t sharing = tn_onnx_size(n, "q_num_heads") / groups;
+    const int64_t key_heads = tn_onnx_size(n, "kv_num_heads");
+    const int64_t sharing = tn_onnx_size(n, "q_num_heads") / key_heads;
+    const int64_t groups =
+        tn_onnx_int(n, "v_num_heads", 0) ? tn_onnx_size(n, "v_num_heads") : key_heads;
+    if (groups % key_heads || (groups > key_heads && sharing != 1))
+        tn_onnx_invalid(n,
+                        "v_num_heads must be a multiple of both other counts, which must be equal");
+    tn_onnx_dismiss(n, "chunk_size"); /* a hint for speed */
     const int32_t rule = tn_onnx_choice(n, "update_rule", "gated_delta,gated,delta,linear");
     tn_value *series[INPUT_COUNT] = {
-        [QUERY] = regroup(e, widen(e, n->in[QUERY]), TN_EMIT_INTS(e, 0, 0, groups, sharing, -1)),
-        [KEY] = as_columns(e, n->in[KEY], groups)};
+        [QUERY] = regroup(e, widen(e, n->in[QUERY]), TN_EMIT_INTS(e, 0, 0, key_heads, sharing, -1)),
+        [KEY] = as_columns(e, n->in[KEY], key_heads)};
+    for (size_t i = QUERY; i <= KEY && groups > key_heads; i++) {
+        tn_value *heads = count_to(e, integer(e, groups));
+        series[i] = gather(e, series[i], BINARY(e, DIV, heads, integer(e, groups / key_heads)), 2);
+    }
     series[VALUE] = regroup(e, widen(e, n->in[VALUE]), TN_EMIT_INTS(e, 0, 0, groups, 1, -1));
     if (rule == GATED_DELTA || rule == GATED)
         series[DECAY] = as_columns(e, tn_onnx_required(n, DECAY), groups);
@@ -53,7 +70,7 @@ void tn_onnx_lower_linear_attention(tn_onnx_node *n) {
         series[BETA] =
             regroup(e, widen(e, tn_onnx_required(n, BETA)), TN_EMIT_INTS(e, 0, 0, -1, 1, 1));
     tn_value *keys = series[KEY];
-    tn_value *state = n->in[PAST_STATE]
+    tn_value *state = tn_onnx_optional(n, PAST_STATE)
                           ? widen(e, n->in[PAST_STATE])
                           : BINARY(e, EXPAND, number_like(e, keys, 0),
                                    CONCAT(e, 0, dims_of(e, keys, 0, 1), dims_of(e, keys, 2, 4),
@@ -65,16 +82,23 @@ void tn_onnx_lower_linear_attention(tn_onnx_node *n) {
         if (series[i])
             series[i] =
                 gather(e, tn_onnx_capture(n->reader, series[i]), loop.inputs[TN_LOOP_TRIP], 1);
-    tn_value *results[2] = {loop.inputs[TN_LOOP_CARRIED]};
+    tn_value *results[3] = {loop.inputs[TN_LOOP_CARRIED]};
     results[1] = take_step(e, series, &results[0]);
     results[1] = regroup(e, results[1], TN_EMIT_INTS(e, 0, -1));
-    tn_onnx_end_loop(n->reader, &loop, NULL, results, 2);
+    results[2] = results[0];
+    tn_onnx_end_loop(n->reader, &loop, NULL, results, 2 + tn_onnx_wants(n, 2));
 
     const float scale = tn_onnx_float(n, "scale", 0);
     tn_value *factor = scale != 0 ? number_like(e, keys, scale)
                                   : UNARY(e, RSQRT, cast(e, length_of(e, keys, 3), keys->dtype));
-    tn_value *y =
-        BINARY(e, MUL, BINARY(e, TRANSPOSE, results[1], TN_EMIT_INTS(e, 1, 0, 2)), factor);
+    tn_value *steps = dims_of(e, keys, 1, 2);
+    tn_value *width = BY_NUMBER(e, MUL, dims_of(e, state, 3, 4), (double)(groups * sharing));
+    tn_value *y = BINARY(
+        e, MUL, batch_first(e, results[1], steps, CONCAT(e, 0, dims_of(e, state, 0, 1), width), 2),
+        factor);
     n->out[0] = cast(e, y, n->in[QUERY]->dtype);
     n->out[1] = cast(e, results[0], n->in[n->in[PAST_STATE] ? PAST_STATE : QUERY]->dtype);
+    if (tn_onnx_wants(n, 2))
+        n->out[2] =
+            cast(e, batch_first(e, results[2], steps, shape_of(e, state), 4), n->out[1]->dtype);
 }

@@ -15,7 +15,8 @@ static tn_value *times(tn_emitter *e, tn_value *x, float factor) {
 
 tn_value *tn_onnx_gemm(const tn_onnx_node *n, tn_value *a, tn_value *b, tn_value *c) {
     tn_emitter *e = n->e;
-    const tn_mat_mul_attrs attrs = {.transpose_a = tn_onnx_flag(n, "transA", false),
+    const tn_mat_mul_attrs attrs = {.transpose_a =
+                                        tn_onnx_flag(n, "transA", false) && a->shape.rank != 1,
                                     .transpose_b = tn_onnx_flag(n, "transB", false)};
     const float alpha = tn_onnx_float(n, "alpha", 1);
     const float beta = tn_onnx_float(n, "beta", 1);
@@ -30,7 +31,8 @@ tn_value *tn_onnx_gemm(const tn_onnx_node *n, tn_value *a, tn_value *b, tn_value
 }
 
 static void lower_gemm(tn_onnx_node *n) {
-    n->out[0] = tn_onnx_gemm(n, n->in[0], n->in[1], n->in[2]);
+    tn_onnx_dismiss(n, "broadcast"); /* it only permits what always happens */
+    n->out[0] = tn_onnx_gemm(n, n->in[0], n->in[1], tn_onnx_optional(n, 2));
 }
 
 static void lower_det(tn_onnx_node *n) {

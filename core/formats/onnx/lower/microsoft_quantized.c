@@ -6,13 +6,14 @@
 
 /* The tensor at this input, whose scale and zero point follow it. */
 static tn_value *real_input(const tn_onnx_node *n, size_t index, int64_t axis) {
-    const tn_onnx_scaling scaling = {tn_onnx_required(n, index + 1), n->in[index + 2], axis};
+    const tn_onnx_scaling scaling = {tn_onnx_required(n, index + 1), tn_onnx_optional(n, index + 2),
+                                     axis};
     return tn_onnx_dequantize(n, tn_onnx_required(n, index), scaling, TN_F32);
 }
 
 /* Quantizes the result by the scale at this input and the zero point that follows it. */
 static void store(tn_onnx_node *n, tn_value *y, size_t index) {
-    const tn_onnx_scaling scaling = {tn_onnx_required(n, index), n->in[index + 1]};
+    const tn_onnx_scaling scaling = {tn_onnx_required(n, index), tn_onnx_optional(n, index + 1)};
     n->out[0] = tn_onnx_quantize(n, y, scaling, n->in[scaling.zero_point ? index + 1 : 0]->dtype);
 }
 
@@ -76,7 +77,7 @@ static void lower_gemm(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *a = real_input(n, A, 1);
     tn_value *b = real_input(n, B, !tn_onnx_flag(n, "transB", false));
-    tn_value *bias = n->in[BIAS];
+    tn_value *bias = tn_onnx_optional(n, BIAS);
     if (bias && tn_onnx_ok(n->reader)) {
         tn_value *scale = BY_NUMBER(e, MUL, BINARY(e, MUL, n->in[A_SCALE], n->in[B_SCALE]),
                                     tn_onnx_float(n, "alpha", 1));
@@ -87,24 +88,23 @@ static void lower_gemm(tn_onnx_node *n) {
         store(n, n->out[0], Y_SCALE);
 }
 
-/* Each of `a` and `b` is a tensor, its scale and its zero point. */
-static tn_value *scaled_product(tn_emitter *e, tn_value *const a[3], tn_value *const b[3],
-                                tn_value *bias) {
+tn_value *tn_onnx_scaled_product(tn_emitter *e, tn_value *const a[3], tn_value *const b[3],
+                                 tn_value *bias) {
     tn_value *sums = TN_EMIT(e, MAT_MUL_INTEGER, NULL, a[0], b[0], a[2], b[2]);
     return add_optional(e, BINARY(e, MUL, cast(e, sums, a[1]->dtype), BINARY(e, MUL, a[1], b[1])),
                         bias);
 }
 
 static void lower_mat_mul_to_float(tn_onnx_node *n) {
-    tn_value *const a[] = {n->in[0], n->in[2], n->in[4]};
-    tn_value *const b[] = {n->in[1], n->in[3], n->in[5]};
-    n->out[0] = scaled_product(n->e, a, b, n->in[6]);
+    tn_value *const a[] = {n->in[0], n->in[2], tn_onnx_optional(n, 4)};
+    tn_value *const b[] = {n->in[1], n->in[3], tn_onnx_optional(n, 5)};
+    n->out[0] = tn_onnx_scaled_product(n->e, a, b, tn_onnx_optional(n, 6));
 }
 
 static void lower_dynamic_mat_mul(tn_onnx_node *n) {
     tn_value *a[3];
     tn_emit_node(n->e, TN_OP_DYNAMIC_QUANTIZE, NULL, n->in, 1, a, 3, NULL);
-    n->out[0] = scaled_product(n->e, a, n->in + 1, n->in[4]);
+    n->out[0] = tn_onnx_scaled_product(n->e, a, tn_onnx_inputs(n, 4) + 1, tn_onnx_optional(n, 4));
 }
 
 /* Runs in float on the weights' real values, as a hybrid layer does. They are stored transposed,
@@ -169,7 +169,9 @@ static void lower_mat_mul_n_bits(tn_onnx_node *n) {
     const int64_t bits = tn_onnx_int(n, "bits", 4);
     const int64_t blocks = (depth + block_size - 1) / block_size;
     const tn_value *scales = n->in[SCALES];
-    const tn_value *zero_points = n->in[ZERO_POINTS];
+    const tn_value *zero_points = tn_onnx_optional(n, ZERO_POINTS);
+    tn_onnx_dismiss(n, "accuracy_level");            /* the least precision that would do */
+    tn_onnx_allow_default(n, "weight_prepacked", 0); /* the other layouts are a GPU's */
     if ((bits != 4 && bits != 8) || n->in[GROUP_INDICES] || !tn_is_constant(n->in[WEIGHTS]) ||
         !tn_is_constant(scales) || (zero_points && zero_points->dtype != TN_U8))
         tn_onnx_unsupported(n, "only constant weights of 4 or 8 bits are supported, with integer "
@@ -193,9 +195,9 @@ static void lower_mat_mul_n_bits(tn_onnx_node *n) {
             CONCAT(e, 0, dims_of(e, a, 0, -1), TN_EMIT_INTS(e, blocks * block_size - depth));
         a = CONCAT(e, -1, a, BINARY(e, EXPAND, number_like(e, a, 0), shape));
     }
-    tn_value *y =
-        TN_EMIT(e, MAT_MUL, &(tn_mat_mul_attrs){.transpose_b = true}, a,
-                tn_onnx_view_constant(e, n->in[WEIGHTS], &type, 0), cast(e, n->in[BIAS], TN_F32));
+    tn_value *y = TN_EMIT(e, MAT_MUL, &(tn_mat_mul_attrs){.transpose_b = true}, a,
+                          tn_onnx_view_constant(e, n->in[WEIGHTS], &type, 0),
+                          cast(e, tn_onnx_optional(n, BIAS), TN_F32));
     n->out[0] = cast(e, y, n->in[A]->dtype);
 }
 
@@ -217,7 +219,7 @@ static void lower_gather_blocks(tn_onnx_node *n) {
         tn_onnx_unsupported(n, "only rows of 4 or 8 bits, with blocks along them, are supported");
     tn_value *rows = gather(e, n->in[0], n->in[1], 0);
     tn_onnx_scaling scaling = {gather(e, n->in[2], n->in[1], 0),
-                               n->in[3] ? gather(e, n->in[3], n->in[1], 0) : NULL, -1,
+                               tn_onnx_optional(n, 3) ? gather(e, n->in[3], n->in[1], 0) : NULL, -1,
                                tn_onnx_has(n, "block_size") ? tn_onnx_size(n, "block_size") : 128};
     const bool packed = rows->dtype == TN_U8 && bits == 4;
     if (packed && scaling.zero_point)

@@ -50,7 +50,12 @@ static void lower_batch_norm(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
     moments used = {n->in[3], n->in[4]};
-    if (n->opset < 14 ? tn_onnx_wants(n, 1) : tn_onnx_flag(n, "training_mode", false)) {
+    const bool is_test = tn_onnx_flag(n, "is_test", false);
+    const bool spatial = tn_onnx_flag(n, "spatial", true);
+    tn_onnx_dismiss(n, "momentum"); /* unless it trains */
+    if (tn_onnx_flag(n, "training_mode", n->opset < 14 && !is_test && tn_onnx_wants(n, 1))) {
+        if (!spatial)
+            tn_onnx_unsupported(n, "training with spatial=0 is not supported");
         used = measure(e, x, CONCAT(e, 0, TN_EMIT_INTS(e, 0), tn_onnx_axes_from(e, x, 2)));
         used = (moments){flatten(e, used.mean), flatten(e, used.variance)};
         n->out[1] = running_average(n, n->in[3], used.mean);
@@ -64,8 +69,8 @@ static void lower_batch_norm(tn_onnx_node *n) {
     tn_value *factor = BINARY(e, DIV, cast(e, n->in[1], wide), deviation);
     tn_value *term =
         BINARY(e, SUB, cast(e, n->in[2], wide), BINARY(e, MUL, cast(e, used.mean, wide), factor));
-    if (factor->shape.rank <=
-        1) { /* otherwise there is one for each place, as early opsets allow */
+    /* Early opsets allow one for each place. */
+    if (factor->shape.rank <= 1) {
         factor = tn_onnx_along_axis(e, factor, x, 1);
         term = tn_onnx_along_axis(e, term, x, 1);
     }
@@ -74,16 +79,16 @@ static void lower_batch_norm(tn_onnx_node *n) {
 }
 
 static void lower_layer_norm(tn_onnx_node *n) {
+    const tn_dtype stash = tn_onnx_dtype_attribute(n, "stash_type", TN_F32);
     tn_emitter *e = n->e;
     const tn_norm_attrs attrs = {tn_onnx_axis(n, "axis", -1), epsilon(n)};
-    /* RMSNormalization gives the type of its scale. */
-    const tn_dtype dtype = n->in[1]->dtype;
-    tn_value *x = n->in[0];
-    n->out[0] = tn_emit(e, (tn_op)n->variant, &attrs, NULL,
-                        TN_LIST(tn_value *, cast(e, x, dtype), n->in[1], n->in[2]));
+    /* RMSNormalization gives the type of its scale, which may be too narrow for the input. */
+    tn_value *x = n->in[0]->dtype == n->in[1]->dtype ? n->in[0] : widen(e, n->in[0]);
+    tn_value *inputs[] = {x, cast(e, n->in[1], x->dtype),
+                          cast(e, tn_onnx_optional(n, 2), x->dtype)};
+    n->out[0] = cast(e, tn_emit(e, (tn_op)n->variant, &attrs, NULL, inputs, 3), n->in[1]->dtype);
     if (n->variant != TN_OP_LAYER_NORM || !(tn_onnx_wants(n, 1) || tn_onnx_wants(n, 2)))
         return;
-    const tn_dtype stash = tn_onnx_dtype_attribute(n, "stash_type", TN_F32);
     const moments found = measure(e, x, tn_onnx_axes_from(e, x, attrs.axis));
     n->out[1] = cast(e, found.mean, stash);
     n->out[2] = cast(e, UNARY(e, RSQRT, BY_NUMBER(e, ADD, found.variance, attrs.epsilon)), stash);
@@ -106,7 +111,8 @@ static void lower_group_norm(tn_onnx_node *n) {
     const int64_t groups = tn_onnx_size(n, "num_groups");
     tn_value *scale = n->in[1];
     tn_value *bias = n->in[2];
-    if (n->opset < 21) { /* one of each for a group, not for a channel */
+    tn_onnx_dismiss(n, "stash_type"); /* the statistics are never taken in less than f32 */
+    if (n->opset < 21) {              /* one of each for a group, not for a channel */
         tn_value *channels = length_of(e, n->in[0], 1);
         tn_value *group_of =
             BINARY(e, DIV, count_to(e, channels), BINARY(e, DIV, channels, length_of(e, scale, 0)));
@@ -131,13 +137,25 @@ static void lower_lp_norm(tn_onnx_node *n) {
     n->out[0] = cast(e, BINARY(e, DIV, x, BY_NUMBER(e, MAX, length, FLT_MIN)), n->in[0]->dtype);
 }
 
+/* NULL for all. Before opset 9, a flag chose between two lists. */
+static tn_value *normalized_axes(const tn_onnx_node *n) {
+    if (n->opset < 9 && tn_onnx_flag(n, "across_channels", false))
+        return TN_EMIT_INTS(n->e, 0, 1, 2, 3);
+    tn_value *axes = tn_onnx_int_vector(n, "axes");
+    if (!axes)
+        return TN_EMIT_INTS(n->e, 0, 2, 3);
+    return tn_shape_count(&axes->shape) ? axes : NULL;
+}
+
 static void lower_mean_variance_norm(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = widen(e, n->in[0]);
-    tn_value *axes = tn_onnx_int_vector(n, "axes");
-    const moments found = measure(e, x, axes ? axes : TN_EMIT_INTS(e, 0, 2, 3));
-    tn_value *deviation = BY_NUMBER(e, ADD, UNARY(e, SQRT, found.variance), 1e-9);
-    n->out[0] = cast(e, BINARY(e, DIV, BINARY(e, SUB, x, found.mean), deviation), n->in[0]->dtype);
+    const moments found = measure(e, x, normalized_axes(n));
+    const float least = tn_onnx_float(n, "epsilon", 1e-9F);
+    tn_value *y = BINARY(e, SUB, x, found.mean);
+    if (n->opset >= 9 || tn_onnx_flag(n, "normalize_variance", true))
+        y = BINARY(e, DIV, y, BY_NUMBER(e, ADD, UNARY(e, SQRT, found.variance), least));
+    n->out[0] = cast(e, y, n->in[0]->dtype);
 }
 
 static void lower_lrn(tn_onnx_node *n) {

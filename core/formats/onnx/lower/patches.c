@@ -95,6 +95,7 @@ static void lower_deform_conv(tn_onnx_node *n) {
         tn_onnx_unsupported(n, "only 1 to 3 spatial axes are supported");
         return;
     }
+    tn_onnx_dismiss(n, "kernel_shape"); /* the filter has it */
     const int64_t groups = tn_onnx_int(n, "group", 1);
     tn_value *batch = dims_of(e, n->in[0], 0, 1);
     tn_value *images = BY_NUMBER(e, MUL, batch, (double)tn_onnx_int(n, "offset_group", 1));
@@ -108,14 +109,14 @@ static void lower_deform_conv(tn_onnx_node *n) {
         TN_EMIT(e, GRID_SAMPLE, &(tn_grid_sample_attrs){TN_RESIZE_LINEAR},
                 tn_onnx_channels_last(e, x, rank), deformed_grid(n, rank - 2, samples_shape));
     samples = regroup(e, tn_onnx_channels_first(e, samples, rank), TN_EMIT_INTS(e, 0, 0, -1));
-    if (n->in[4])
+    if (tn_onnx_optional(n, 4))
         samples = BINARY(e, MUL, samples,
                          reshape(e, n->in[4], CONCAT(e, 0, images, TN_EMIT_INTS(e, 1, -1))));
     samples = reshape(e, samples, CONCAT(e, 0, batch, TN_EMIT_INTS(e, groups, -1), windows));
     tn_value *rows = CONCAT(e, 0, TN_EMIT_INTS(e, groups, -1), dims_of(e, samples, 2, 3));
     tn_value *y = reshape(e, BINARY(e, MAT_MUL, reshape(e, filter, rows), samples),
                           CONCAT(e, 0, batch, dims_of(e, filter, 0, 1), output_dims));
-    n->out[0] = n->in[3] ? BINARY(e, ADD, y, from_end(e, n->in[3], 1 - rank)) : y;
+    n->out[0] = tn_onnx_optional(n, 3) ? BINARY(e, ADD, y, from_end(e, n->in[3], 1 - rank)) : y;
 }
 
 tn_value *tn_onnx_conv_as_product(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
@@ -123,6 +124,7 @@ tn_value *tn_onnx_conv_as_product(const tn_onnx_node *n, tn_value *x, tn_value *
     tn_emitter *e = n->e;
     const int32_t rank = filter->shape.rank;
     const int64_t spatial = rank - 2;
+    tn_onnx_dismiss(n, "kernel_shape"); /* the filter has it */
     const int64_t *pads = tn_onnx_pad_pairs(n, (size_t)spatial);
     int64_t pairs[2 * (2 + TN_MAX_SPATIAL)] = {0};
     if (pads)

@@ -121,13 +121,17 @@ tn_value *tn_onnx_dequantize(const tn_onnx_node *n, tn_value *x, tn_onnx_scaling
 }
 
 static tn_onnx_scaling linear_scaling(const tn_onnx_node *n) {
-    return (tn_onnx_scaling){n->in[1], n->in[2], tn_onnx_axis(n, "axis", 1),
+    return (tn_onnx_scaling){n->in[1], tn_onnx_optional(n, 2), tn_onnx_axis(n, "axis", 1),
                              tn_onnx_int(n, "block_size", 0) ? tn_onnx_size(n, "block_size") : 0};
 }
 
 void tn_onnx_lower_quantize(tn_onnx_node *n) {
+    const tn_value *zero_point = tn_onnx_optional(n, 2);
     const tn_dtype dtype =
-        n->in[2] ? n->in[2]->dtype : tn_onnx_dtype_attribute(n, "output_dtype", TN_U8);
+        tn_onnx_dtype_attribute(n, "output_dtype", zero_point ? zero_point->dtype : TN_U8);
+    if (zero_point && zero_point->dtype != dtype)
+        tn_onnx_invalid(n, "output_dtype is not the type of the zero point");
+    tn_onnx_dismiss(n, "saturate"); /* integers always do */
     n->out[0] = tn_onnx_quantize(n, n->in[0], linear_scaling(n), dtype);
 }
 
@@ -141,7 +145,7 @@ static void lower_dynamic_quantize(tn_onnx_node *n) {
 }
 
 static void lower_mat_mul_integer(tn_onnx_node *n) {
-    n->out[0] = tn_emit(n->e, TN_OP_MAT_MUL_INTEGER, NULL, NULL, n->in, 4);
+    n->out[0] = tn_emit(n->e, TN_OP_MAT_MUL_INTEGER, NULL, NULL, tn_onnx_inputs(n, 4), 4);
 }
 
 /* Backends have fast 8-bit matrix products, so the usual forms become one. */
@@ -159,7 +163,7 @@ static tn_value *integer_conv(const tn_onnx_node *n, tn_value *x, tn_value *x_ze
 }
 
 static void lower_conv_integer(tn_onnx_node *n) {
-    n->out[0] = integer_conv(n, n->in[0], n->in[2], n->in[1], n->in[3]);
+    n->out[0] = integer_conv(n, n->in[0], tn_onnx_optional(n, 2), n->in[1], tn_onnx_optional(n, 3));
 }
 
 /* The operands of QLinearConv and QLinearMatMul. */
@@ -206,7 +210,7 @@ static tn_value *requantize(const tn_onnx_node *n, tn_value *sums, int64_t row_a
 
 static void lower_linear_conv(tn_onnx_node *n) {
     tn_value **in = n->in;
-    tn_value *bias = tn_onnx_plain(n->e, in[BIAS]);
+    tn_value *bias = tn_onnx_plain(n->e, tn_onnx_optional(n, BIAS));
     tn_type y;
     if (attach_all(n, 0, &y)) {
         n->out[0] = tn_onnx_conv(n, in[X], in[W], bias, &y);

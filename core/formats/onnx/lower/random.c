@@ -62,7 +62,10 @@ static void lower_multinomial(tn_onnx_node *n) {
 static void lower_dropout(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
-    tn_value *training = n->in[2];
+    tn_value *given_ratio = tn_onnx_optional(n, 1);
+    tn_value *training = tn_onnx_optional(n, 2);
+    /* Before opset 12 the runtime chose whether to train, and Tenon does not. */
+    tn_onnx_dismiss(n, n->opset < 12 ? "ratio,is_test" : "seed");
     if (!training || (tn_is_constant(training) && tn_value_count(training) == 1 &&
                       !tn_value_integer(training, 0))) {
         n->out[0] = x;
@@ -71,7 +74,7 @@ static void lower_dropout(tn_onnx_node *n) {
                                shape_of(e, x));
         return;
     }
-    tn_value *ratio = n->in[1] ? cast(e, n->in[1], TN_F32) : tn_emit_scalar(e, TN_F32, 0.5);
+    tn_value *ratio = given_ratio ? cast(e, given_ratio, TN_F32) : tn_emit_scalar(e, TN_F32, 0.5);
     ratio = BINARY(e, MUL, ratio, cast(e, training, TN_F32));
     n->out[1] = BINARY(e, GREATER_EQUAL, draw(n, shape_of(e, x), false), ratio);
     tn_value *kept_share = cast(e, BINARY(e, SUB, number_like(e, ratio, 1), ratio), x->dtype);

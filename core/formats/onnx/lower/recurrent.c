@@ -42,8 +42,9 @@ static tn_value *entry(tn_emitter *e, tn_value *x, int64_t index) {
 }
 
 static tn_value *first_state(const tn_onnx_node *n, const direction *d, size_t input) {
-    return n->in[input] ? gather(n->e, n->in[input], integer(n->e, d->index), d->batch_major)
-                        : NULL;
+    return tn_onnx_optional(n, input)
+               ? gather(n->e, n->in[input], integer(n->e, d->index), d->batch_major)
+               : NULL;
 }
 
 static bool has_default_coefficients(const tn_onnx_node *n) {
@@ -106,10 +107,14 @@ static void run_lstm(const tn_onnx_node *n, direction *d) {
                                  .clip = d->clip,
                                  .batch_major = d->batch_major,
                                  .reverse = d->reverse};
-    tn_value *inputs[] = {n->in[INPUT],   d->weights,
-                          d->recurrence,  summed_bias(e, d),
-                          d->hidden,      first_state(n, d, FIRST_CELL),
-                          n->in[LENGTHS], entry(e, n->in[PEEPHOLES], d->index)};
+    tn_value *inputs[] = {n->in[INPUT],
+                          d->weights,
+                          d->recurrence,
+                          summed_bias(e, d),
+                          d->hidden,
+                          first_state(n, d, FIRST_CELL),
+                          tn_onnx_optional(n, LENGTHS),
+                          entry(e, tn_onnx_optional(n, PEEPHOLES), d->index)};
     if (tn_onnx_flag(n, "input_forget", false)) {
         if (attrs.gate != TN_GATE_USUAL && attrs.gate != TN_GATE_HARD_SIGMOID)
             tn_onnx_unsupported(n, "input_forget needs sigmoid gates");
@@ -127,8 +132,13 @@ static void run_gru(const tn_onnx_node *n, direction *d) {
                                 .batch_major = d->batch_major,
                                 .reverse = d->reverse,
                                 .reset_after = tn_onnx_flag(n, "linear_before_reset", false)};
-    tn_value *inputs[] = {n->in[INPUT],   d->weights, d->recurrence, d->input_bias,
-                          d->hidden_bias, d->hidden,  n->in[LENGTHS]};
+    tn_value *inputs[] = {n->in[INPUT],
+                          d->weights,
+                          d->recurrence,
+                          d->input_bias,
+                          d->hidden_bias,
+                          d->hidden,
+                          tn_onnx_optional(n, LENGTHS)};
     tn_emit_node(n->e, TN_OP_GRU, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
 }
 
@@ -136,7 +146,7 @@ static void run_rnn(const tn_onnx_node *n, direction *d) {
     const tn_rnn_attrs attrs = {activation(n, d, 1, 0, TN_GATE_TANH), d->clip, d->batch_major,
                                 d->reverse};
     tn_value *inputs[] = {n->in[INPUT],         d->weights, d->recurrence,
-                          summed_bias(n->e, d), d->hidden,  n->in[LENGTHS]};
+                          summed_bias(n->e, d), d->hidden,  tn_onnx_optional(n, LENGTHS)};
     tn_emit_node(n->e, TN_OP_RNN, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
 }
 
@@ -145,7 +155,7 @@ static void run_direction(const tn_onnx_node *n, direction *d) {
     d->weights = entry(e, n->in[WEIGHTS], d->index);
     d->recurrence = entry(e, n->in[RECURRENCE], d->index);
     d->hidden = first_state(n, d, FIRST_HIDDEN);
-    tn_value *biases = entry(e, n->in[BIASES], d->index);
+    tn_value *biases = entry(e, tn_onnx_optional(n, BIASES), d->index);
     if (biases) {
         const int64_t halves[] = {2,
                                   tn_is_constant(biases) ? tn_shape_count(&biases->shape) / 2 : -1};
@@ -164,6 +174,9 @@ static void run_direction(const tn_onnx_node *n, direction *d) {
 void tn_onnx_lower_recurrent(tn_onnx_node *n) {
     const int32_t way = tn_onnx_choice(n, "direction", "forward,reverse,bidirectional");
     const bool batch_major = tn_onnx_flag(n, "layout", false);
+    /* The weights have the size, the outputs say what is wanted, and an activation that has
+     * coefficients reads them. */
+    tn_onnx_dismiss(n, "hidden_size,output_sequence,activation_alpha,activation_beta");
     for (int64_t index = 0; index <= (way == BIDIRECTIONAL); index++) {
         direction d = {index, way == REVERSE || index, batch_major, tn_onnx_float(n, "clip", 0)};
         run_direction(n, &d);

@@ -9,7 +9,7 @@ static tn_value *reduced_axes(const tn_onnx_node *n) {
     tn_value *axes = tn_onnx_list(n, 1, "axes");
     tn_emitter *e = n->e;
     const int64_t count = axes ? tn_shape_count(&axes->shape) : 0;
-    if (count > 0 || tn_onnx_flag(n, "noop_with_empty_axes", false))
+    if (tn_onnx_flag(n, "noop_with_empty_axes", false) || count > 0)
         return axes ? axes : tn_emit_ints(e, NULL, 0);
     if (count == 0)
         return NULL;
@@ -82,8 +82,9 @@ static tn_value *negative_log_likelihood(const tn_onnx_node *n, tn_value *log_pr
         ignored = BINARY(e, EQUAL, labels, index);
         labels = choose(e, ignored, integer(e, 0), labels);
     }
-    tn_value *weights = n->in[2] ? gather(e, n->in[2], labels, 0)
-                                 : BINARY(e, EXPAND, number_like(e, zero, 1), shape_of(e, labels));
+    tn_value *weights = tn_onnx_optional(n, 2)
+                            ? gather(e, n->in[2], labels, 0)
+                            : BINARY(e, EXPAND, number_like(e, zero, 1), shape_of(e, labels));
     tn_value *picked = TN_EMIT(e, GATHER_ELEMENTS, &(tn_axis_attrs){1}, log_probabilities,
                                unsqueeze(e, labels, 1));
     tn_value *loss =

@@ -54,7 +54,8 @@ static void lower_eye_like(tn_onnx_node *n) {
 
 static void lower_range(tn_onnx_node *n) {
     const tn_dtype dtype = n->in[0]->dtype;
-    const tn_dtype counted = dtype == TN_F16 || dtype == TN_BF16 ? TN_F32 : dtype;
+    const tn_dtype stash = tn_onnx_dtype_attribute(n, "stash_type", TN_F32);
+    const tn_dtype counted = dtype == TN_F16 || dtype == TN_BF16 ? stash : dtype;
     tn_value *bounds[3];
     for (size_t i = 0; i < TN_LENGTH(bounds); i++)
         bounds[i] = cast(n->e, as_scalar(n->e, n->in[i]), counted);
@@ -102,7 +103,8 @@ static void lower_transpose(tn_onnx_node *n) {
 
 static void lower_concat(tn_onnx_node *n) {
     const tn_axis_attrs attrs = {tn_onnx_axis(n, "axis", 1)};
-    n->out[0] = tn_emit(n->e, TN_OP_CONCAT, &attrs, NULL, n->in, n->input_count);
+    n->out[0] = tn_emit(n->e, TN_OP_CONCAT, &attrs, NULL, tn_onnx_inputs(n, n->input_count),
+                        n->input_count);
 }
 
 static void lower_split(tn_onnx_node *n) {
@@ -110,14 +112,32 @@ static void lower_split(tn_onnx_node *n) {
     tn_value *sizes = tn_onnx_list(n, 1, "split");
     if (sizes && tn_shape_count(&sizes->shape) == 0)
         sizes = NULL;
+    if (tn_onnx_int(n, "num_outputs", (int64_t)n->output_count) != (int64_t)n->output_count)
+        tn_onnx_invalid(n, "num_outputs is not the number of its outputs");
     tn_emit_node(n->e, TN_OP_SPLIT, &attrs, TN_LIST(tn_value *, n->in[0], sizes), n->out,
                  n->output_count, NULL);
 }
 
+static bool may_be_below(const tn_value *list, int64_t limit) {
+    bool below = !tn_is_constant(list) || !tn_dtype_is_integer(list->dtype);
+    for (size_t i = 0; !below && i < tn_value_count(list); i++)
+        below = tn_value_integer(list, i) < limit;
+    return below;
+}
+
 static void lower_slice(tn_onnx_node *n) {
-    n->out[0] =
-        TN_EMIT(n->e, SLICE, NULL, n->in[0], tn_onnx_list(n, 1, "starts"),
-                tn_onnx_list(n, 2, "ends"), tn_onnx_list(n, 3, "axes"), as_vector(n->e, n->in[4]));
+    tn_emitter *e = n->e;
+    tn_value *starts = tn_onnx_list(n, 1, "starts");
+    tn_value *ends = tn_onnx_list(n, 2, "ends");
+    tn_value *axes = tn_onnx_list(n, 3, "axes");
+    tn_value *steps = as_vector(e, tn_onnx_optional(n, 4));
+    /* Going backwards from before the axis, ONNX takes the first element, and NumPy none. */
+    if (starts && steps && may_be_below(steps, 0) && may_be_below(starts, -1)) {
+        tn_value *lengths =
+            gather(e, shape_of(e, n->in[0]), axes ? axes : count_to(e, length_of(e, starts, 0)), 0);
+        starts = BINARY(e, MAX, cast(e, starts, TN_I64), UNARY(e, NEG, lengths));
+    }
+    n->out[0] = TN_EMIT(e, SLICE, NULL, n->in[0], starts, ends, axes, steps);
 }
 
 static void lower_expand(tn_onnx_node *n) {
@@ -135,7 +155,7 @@ static tn_value *spread_over_axes(tn_emitter *e, tn_value *x, tn_value *axes, tn
 static void lower_tile(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *repeats = as_vector(e, n->in[1]);
-    if (n->in[2]) /* the first opset repeats one axis */
+    if (tn_onnx_optional(n, 2)) /* the first opset repeats one axis */
         repeats = spread_over_axes(e, n->in[0], as_vector(e, n->in[2]), repeats, 1);
     n->out[0] = BINARY(e, TILE, n->in[0], repeats);
 }
@@ -157,9 +177,9 @@ static void lower_pad(tn_onnx_node *n) {
     const tn_pad_attrs attrs = {modes[tn_onnx_choice(n, "mode", "constant,reflect,edge,wrap")]};
     tn_value *pads = tn_onnx_list(n, 1, tn_onnx_has(n, "paddings") ? "paddings" : "pads");
     pads = pad_pairs(e, pads ? pads : tn_onnx_required(n, 1));
-    if (n->in[3])
+    if (tn_onnx_optional(n, 3))
         pads = spread_over_axes(e, n->in[0], n->in[3], pads, 0);
-    tn_value *fill = n->in[2];
+    tn_value *fill = tn_onnx_optional(n, 2);
     if (fill && tn_shape_count(&fill->shape) == 0)
         fill = NULL;
     if (tn_onnx_float(n, "value", 0) != 0)

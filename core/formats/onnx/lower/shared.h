@@ -46,20 +46,48 @@ void tn_onnx_lower_recurrent(tn_onnx_node *n);
  * later ones together. */
 tn_value *tn_onnx_softmax(tn_emitter *e, tn_op op, tn_value *x, int64_t axis, int64_t opset);
 
-/* ---- attention.c, linear_attention.c ---- */
+/* ---- attention.c, group_query.c, linear_attention.c ---- */
 
 /* Between [B, S, H * D] and [B, H, S, D]. */
 tn_value *tn_onnx_split_heads(tn_emitter *e, tn_value *x, int64_t heads);
 tn_value *tn_onnx_join_heads(tn_emitter *e, tn_value *x);
 
-/* Rotates the first `width` features of x [B, H, S, D], or all if that is NULL, by the angles whose
- * cosines and sines are [B, S, width / 2]. */
-tn_value *tn_onnx_rotate(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
-                         tn_value *width, bool interleaved);
+/* Rotates the first features of x [B, H, S, D]: as many as the node's rotary_embedding_dim, or as
+ * the tables of cosines and sines have pairs for. `positions` [B, S] picks their rows; without it
+ * the tables are [B, S, pairs]. */
+tn_value *tn_onnx_rotate(const tn_onnx_node *n, tn_value *x, tn_value *const tables[2],
+                         tn_value *positions, bool interleaved);
 
-/* A bool mask as one to be added to scores of this type. */
-tn_value *tn_onnx_additive_mask(tn_emitter *e, tn_value *allowed, tn_dtype dtype);
+enum {
+    TN_ONNX_SCORES,
+    TN_ONNX_CAPPED_SCORES,
+    TN_ONNX_BIASED_SCORES,
+    TN_ONNX_WEIGHTS,
+    TN_ONNX_STAGES
+};
 
+/* What all the attention operators come down to. Zeros and NULL leave a step out. */
+typedef struct tn_onnx_attention {
+    tn_value *q, *k, *v; /* [B, H, steps, D] */
+    tn_value *bias;      /* added to the scores */
+    tn_value *starts,
+        *ends;       /* of the keys that each query sees: i64 that broadcast to [B, H, S, 1] */
+    tn_value *sinks; /* a logit for each head, which joins the softmax's sum */
+    float scale;     /* 0 means 1 / sqrt(D) */
+    float cap;       /* the scores are squashed into this bound by a tanh */
+    bool causal;     /* query s sees keys 0 to s */
+    bool gives_stages;
+    tn_value *stages[TN_ONNX_STAGES];
+} tn_onnx_attention;
+
+/* Lets each query see at most that many keys before and after its own position; a negative number
+ * sets no bound. The first query's position broadcasts to [B, 1, 1, 1], and is 0 if NULL. */
+void tn_onnx_set_window(tn_emitter *e, tn_onnx_attention *a, tn_value *first, int64_t before,
+                        int64_t after);
+
+tn_value *tn_onnx_attend(tn_emitter *e, tn_onnx_attention *a);
+
+void tn_onnx_lower_group_query_attention(tn_onnx_node *n);
 void tn_onnx_lower_linear_attention(tn_onnx_node *n);
 
 /* ---- quantized.c ---- */
@@ -81,5 +109,11 @@ void tn_onnx_lower_dequantize(tn_onnx_node *n);
 
 /* The elements of a float constant as aligned f32; NULL after a failure. */
 const float *tn_onnx_scales(tn_emitter *e, const tn_value *constant);
+
+/* ---- microsoft_quantized.c ---- */
+
+/* Each of `a` and `b` is a tensor, its scale and its zero point. That and the bias may be NULL. */
+tn_value *tn_onnx_scaled_product(tn_emitter *e, tn_value *const a[3], tn_value *const b[3],
+                                 tn_value *bias);
 
 #endif

@@ -8,7 +8,7 @@
 static void lower_dft(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
-    tn_value *axis = as_scalar(e, n->in[2]);
+    tn_value *axis = as_scalar(e, tn_onnx_optional(n, 2));
     tn_dft_attrs attrs = {tn_onnx_axis(n, "axis", n->opset < 20 ? 1 : -2),
                           tn_onnx_flag(n, "inverse", false), tn_onnx_flag(n, "onesided", false)};
     tn_value *order = NULL;
@@ -21,18 +21,18 @@ static void lower_dft(tn_onnx_node *n) {
         order = TN_EMIT(e, SCATTER_ELEMENTS, NULL, axes, places, swapped);
         x = BINARY(e, TRANSPOSE, x, order);
     }
-    tn_value *y = TN_EMIT(e, DFT, &attrs, x, n->in[1]);
+    tn_value *y = TN_EMIT(e, DFT, &attrs, x, tn_onnx_optional(n, 1));
     n->out[0] = order ? BINARY(e, TRANSPOSE, y, order) : y;
 }
 
 static void lower_stft(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *signal = n->in[0]->shape.rank == 2 ? unsqueeze(e, n->in[0], 2) : n->in[0];
-    tn_value *window = n->in[2];
+    tn_value *window = tn_onnx_optional(n, 2);
     tn_value *total = length_of(e, signal, 1);
-    tn_value *length = n->in[3] ? cast(e, as_scalar(e, n->in[3]), TN_I64)
-                       : window ? length_of(e, window, 0)
-                                : total;
+    tn_value *length = tn_onnx_optional(n, 3) ? cast(e, as_scalar(e, n->in[3]), TN_I64)
+                       : window               ? length_of(e, window, 0)
+                                              : total;
     tn_value *starts =
         TN_EMIT(e, RANGE, NULL, integer(e, 0), BY_NUMBER(e, ADD, BINARY(e, SUB, total, length), 1),
                 cast(e, as_scalar(e, n->in[1]), TN_I64));
@@ -56,9 +56,13 @@ enum {
 
 static void lower_window(tn_onnx_node *n) {
     /* Of 1, cos(a) and cos(2a). */
-    static const double weights[][3] = {
+    double weights[][3] = {
         [HANN] = {0.5, -0.5}, [HAMMING] = {25.0 / 46, -21.0 / 46}, [BLACKMAN] = {0.42, -0.5, 0.08}};
     tn_emitter *e = n->e;
+    if (n->variant == HAMMING && n->opset >= 29) {
+        weights[HAMMING][0] = tn_onnx_float(n, "alpha", 0.54F);
+        weights[HAMMING][1] = -tn_onnx_float(n, "beta", 0.46F);
+    }
     tn_value *size = scalar_input(n, 0, TN_F64);
     tn_value *period = BY_NUMBER(e, SUB, size, !tn_onnx_flag(n, "periodic", true));
     tn_value *turns = BINARY(e, DIV, count_to(e, size), period);

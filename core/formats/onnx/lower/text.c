@@ -67,9 +67,9 @@ static void lower_tf_idf(tn_onnx_node *n) {
     tn_value *y = TN_EMIT(e, SCATTER_ELEMENTS, &attrs, zeros,
                           BINARY(e, EXPAND, places, shape_of(e, counts)), counts);
     const int32_t mode = tn_onnx_choice(n, "mode", "TF,IDF,TFIDF");
-    tn_value *weights = mode == TF ? NULL : tn_onnx_float_vector(n, "weights");
+    tn_value *weights = tn_onnx_float_vector(n, "weights");
     y = mode == IDF ? BY_NUMBER(e, MIN, y, 1) : y;
-    n->out[0] = weights ? BINARY(e, MUL, y, weights) : y;
+    n->out[0] = weights && mode != TF ? BINARY(e, MUL, y, weights) : y;
 }
 
 const tn_onnx_operator tn_onnx_text_operators[] = {

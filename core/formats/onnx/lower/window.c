@@ -37,6 +37,7 @@ static tn_ints sized_list(const tn_onnx_node *n, const char *name, size_t count)
 }
 
 int64_t *tn_onnx_pad_pairs(const tn_onnx_node *n, size_t spatial) {
+    tn_onnx_dismiss(n, "pads"); /* auto_pad overrides them */
     const tn_ints pads =
         auto_pad(n) == PAD_NOT_SET ? sized_list(n, "pads", 2 * spatial) : (tn_ints){0};
     int64_t *pairs = tn_onnx_scratch(n->reader, 2 * spatial, sizeof *pairs);
@@ -81,7 +82,7 @@ tn_value *tn_onnx_conv(const tn_onnx_node *n, tn_value *x, tn_value *filter, tn_
 }
 
 static void lower_conv(tn_onnx_node *n) {
-    n->out[0] = tn_onnx_conv(n, n->in[0], n->in[1], n->in[2], NULL);
+    n->out[0] = tn_onnx_conv(n, n->in[0], n->in[1], tn_onnx_optional(n, 2), NULL);
 }
 
 /* Crops or extends the spatial axes of y to `sizes`, as ConvTranspose shares out its pads. */
@@ -100,6 +101,9 @@ static void lower_conv_transpose(tn_onnx_node *n) {
     const size_t spatial = spatial_axes(n, n->in[0], n->in[1]);
     const tn_ints extra = sized_list(n, "output_padding", spatial);
     const tn_ints shape = tn_onnx_ints(n, "output_shape");
+    tn_value *bias = tn_onnx_optional(n, 2);
+    if (shape.count && shape.count < spatial)
+        tn_onnx_invalid(n, "output_shape must have a length for each spatial axis");
     int64_t *pads = tn_onnx_pad_pairs(n, spatial);
     if (!pads)
         return;
@@ -130,9 +134,9 @@ static void lower_conv_transpose(tn_onnx_node *n) {
                            attrs.strides.count ? tn_emit_ints(e, attrs.strides.items, spatial)
                                                : integer(e, 1));
         y = fit_to_sizes(e, TN_EMIT(e, CONV_TRANSPOSE, &attrs, x, n->in[1]), sizes, odd_pad_after);
-        y = add_optional(e, y, n->in[2]);
+        y = add_optional(e, y, bias);
     } else {
-        y = TN_EMIT(e, CONV_TRANSPOSE, &attrs, x, n->in[1], n->in[2], sizes);
+        y = TN_EMIT(e, CONV_TRANSPOSE, &attrs, x, n->in[1], bias, sizes);
     }
     n->out[0] = tn_onnx_channels_first(e, y, (int32_t)spatial + 2);
 }
@@ -145,14 +149,19 @@ static void lower_causal_conv(tn_onnx_node *n) {
         tn_onnx_unsupported(n, "the weight must be [channels, 1, taps], with known channels");
         return;
     }
-    tn_value *past = n->in[3];
+    const int64_t dilation = tn_onnx_has(n, "dilation") ? tn_onnx_size(n, "dilation") : 1;
+    tn_value *past = tn_onnx_optional(n, 3);
     if (!past) {
-        tn_value *history = BY_NUMBER(e, SUB, dims_of(e, filter, 2, 3), 1);
+        tn_value *history =
+            BY_NUMBER(e, MUL, BY_NUMBER(e, SUB, dims_of(e, filter, 2, 3), 1), (double)dilation);
         past = BINARY(e, EXPAND, number_like(e, x, 0), CONCAT(e, 0, dims_of(e, x, 0, 2), history));
     }
     tn_value *joined = CONCAT(e, 2, past, x);
-    const tn_conv_attrs attrs = {.groups = filter->shape.dims[0], .filter_layout = TN_FILTER_OIHW};
-    tn_value *y = TN_EMIT(e, CONV, &attrs, tn_onnx_channels_last(e, joined, 3), filter, n->in[2]);
+    const tn_conv_attrs attrs = {.dilations = {&dilation, dilation > 1},
+                                 .groups = filter->shape.dims[0],
+                                 .filter_layout = TN_FILTER_OIHW};
+    tn_value *y = TN_EMIT(e, CONV, &attrs, tn_onnx_channels_last(e, joined, 3), filter,
+                          tn_onnx_optional(n, 2));
     if (tn_onnx_choice(n, "activation", "none,silu,swish"))
         y = UNARY(e, SILU, y);
     n->out[0] = tn_onnx_channels_first(e, y, 3);
@@ -171,7 +180,7 @@ static tn_pool_attrs pool_attrs(const tn_onnx_node *n, tn_pooling kind) {
                            .pads = {tn_onnx_pad_pairs(n, spatial), explicit_pads ? 2 * spatial : 0},
                            .kind = kind,
                            .padding = padding(n),
-                           .ceil_mode = explicit_pads && tn_onnx_flag(n, "ceil_mode", false),
+                           .ceil_mode = tn_onnx_flag(n, "ceil_mode", false) && explicit_pads,
                            .count_pads = tn_onnx_flag(n, "count_include_pad", false)};
 }
 
@@ -214,6 +223,7 @@ static tn_value *whole_tensor_index(const tn_onnx_node *n, tn_value *x, tn_value
 static void lower_max_pool(tn_onnx_node *n) {
     const tn_pool_attrs attrs = pool_attrs(n, TN_POOL_MAX);
     const bool indexed = tn_onnx_wants(n, 1);
+    tn_onnx_dismiss(n, "storage_order"); /* unless the indices are wanted */
     pool(n->e, &attrs, indexed ? tn_onnx_plain(n->e, n->in[0]) : n->in[0], n->out, 1 + indexed);
     if (indexed)
         n->out[1] = whole_tensor_index(n, n->in[0], n->out[1]);
@@ -265,30 +275,36 @@ static void lower_global_lp_pool(tn_onnx_node *n) {
     n->out[0] = root(n, reduce(n->e, TN_REDUCE_SUM, powers(n), axes, true));
 }
 
+/* The smallest shape that the node's window pools to that of its input. */
+static tn_value *unpooled_shape(const tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const size_t spatial = spatial_axes(n, n->in[0], NULL);
+    const tn_ints kernel = sized_list(n, "kernel_shape", spatial);
+    const tn_ints strides = sized_list(n, "strides", spatial);
+    const tn_ints pads = sized_list(n, "pads", 2 * spatial);
+    int64_t factors[2 + TN_MAX_SPATIAL] = {1, 1};
+    int64_t terms[2 + TN_MAX_SPATIAL] = {0};
+    for (size_t i = 0; i < kernel.count; i++) {
+        factors[2 + i] = tn_ints_at(strides, i, 1);
+        terms[2 + i] = kernel.items[i] - factors[2 + i] - tn_ints_at(pads, i, 0) -
+                       tn_ints_at(pads, spatial + i, 0);
+    }
+    tn_value *shape = BINARY(e, MUL, shape_of(e, n->in[0]), tn_emit_ints(e, factors, spatial + 2));
+    return BINARY(e, ADD, shape, tn_emit_ints(e, terms, spatial + 2));
+}
+
+/* The indices are those that MaxPool gave, so they count elements of the whole output. */
 static void lower_max_unpool(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
-    const tn_pool_attrs attrs = pool_attrs(n, TN_POOL_MAX);
-    if (!tn_onnx_ok(n->reader))
-        return;
-    const size_t rank = attrs.kernel.count + 2;
-    int64_t factors[2 + TN_MAX_SPATIAL] = {1, 1};
-    int64_t terms[2 + TN_MAX_SPATIAL] = {0};
-    for (size_t i = 0; i < attrs.kernel.count; i++) {
-        factors[2 + i] = tn_ints_at(attrs.strides, i, 1);
-        terms[2 + i] = attrs.kernel.items[i] - factors[2 + i] - tn_ints_at(attrs.pads, 2 * i, 0) -
-                       tn_ints_at(attrs.pads, 2 * i + 1, 0);
-    }
-    tn_value *shape = BINARY(e, MUL, shape_of(e, x), tn_emit_ints(e, factors, rank));
-    shape = BINARY(e, ADD, shape, tn_emit_ints(e, terms, rank));
+    tn_value *shape = tn_onnx_optional(n, 2);
+    if (shape)
+        tn_onnx_dismiss(n, "kernel_shape,strides,pads");
+    else
+        shape = unpooled_shape(n);
     tn_value *zeros = BINARY(e, EXPAND, number_like(e, x, 0), product_of(e, shape));
     tn_value *y = TN_EMIT(e, SCATTER_ELEMENTS, NULL, zeros, flatten(e, n->in[1]), flatten(e, x));
-    y = reshape(e, y, shape);
-    if (n->in[2]) {
-        tn_value *after = unsqueeze(e, BINARY(e, SUB, n->in[2], shape), 1);
-        y = BINARY(e, PAD, y, BINARY(e, MUL, after, TN_EMIT_INTS(e, 0, 1)));
-    }
-    n->out[0] = y;
+    n->out[0] = reshape(e, y, shape);
 }
 
 const tn_onnx_operator tn_onnx_window_operators[] = {

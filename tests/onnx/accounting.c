@@ -1,0 +1,236 @@
+/* Nothing in a node is ignored. Each operator gets a node that loads, and then the same node with
+ * an attribute or an input that nobody knows. */
+#include "formats/onnx/node.h"
+#include "onnx/writer.h"
+
+/* What the nodes below may read. */
+static const char *const operands[][2] = {
+    {"x", "f32[1,2,2,2] 1"},  {"t", "f32[1,2,2] 1"},     {"m", "f32[2,2] 1"},
+    {"v", "f32[2] 1"},        {"s", "f32[] 1"},          {"b", "bool[] 1"},
+    {"bv", "bool[2] 1"},      {"i", "i64[] 1"},          {"iv", "i64[2] 1"},
+    {"i1", "i64[1] 0"},       {"im", "i64[2,2] 0"},      {"ix", "i64[1,2,2,2] 0"},
+    {"n", "i32[1] 1"},        {"nm", "i32[1,2] 0"},      {"q", "u8[1,2,2,2] 1"},
+    {"qm", "u8[2,2] 1"},      {"z", "u8[] 0"},           {"w", "f32[2,2,1,1] 1"},
+    {"qw", "u8[2,2,1,1] 1"},  {"two", "i64[2] 2"},       {"pads", "i64[4] 0"},
+    {"box", "f32[1,1,4] 1"},  {"roi", "f32[1,4] 1"},     {"roi5", "f32[1,5] 0"},
+    {"one", "f32[1,1,1] 1"},  {"g3", "f32[1,3,1] 1"},    {"g4", "f32[1,4,1] 1"},
+    {"taps", "f32[2,1,2] 1"}, {"half", "f32[2,1] 1"},    {"qkv", "f32[2,6] 1"},
+    {"qqkv", "u8[2,6] 1"},    {"v6", "f32[6] 1"},        {"qt", "u8[1,2,2] 1"},
+    {"qg", "u8[1,1,4] 1"},    {"s1", "f32[1] 1"},        {"z1", "u8[1] 0"},
+    {"size", "i64[4] 2"},     {"theta", "f32[2,2,3] 1"}, {"cols", "f32[1,1,4] 1"},
+    {"qb", "u8[2,1,8] 1"},    {"e", "f32[2,2,2] 1"},
+};
+
+/* The operators that need more than "x" for each required input. "seq" is a sequence. */
+static const char *const nodes[] = {
+    "AffineGrid theta size",
+    "And b b",
+    "AveragePool x kernel_shape=1,1",
+    "BatchNormalization x v v v v",
+    "BitCast x to=6",
+    "BitShift q q direction=LEFT",
+    "BitwiseAnd i i",
+    "BitwiseNot i",
+    "BitwiseOr i i",
+    "BitwiseXor i i",
+    "BlackmanWindow i",
+    "Cast x to=6",
+    "CausalConvWithState t taps",
+    "CenterCropPad m iv",
+    "Col2Im cols two iv",
+    "Compress v bv",
+    "ConcatFromSequence seq axis=0",
+    "Constant value_int=1",
+    "ConstantOfShape iv",
+    "Conv x w",
+    "ConvInteger q qw",
+    "ConvTranspose x w",
+    "CumProd x i",
+    "CumSum x i",
+    "DeformConv x w x",
+    "DepthToSpace x blocksize=1",
+    "DequantizeLinear q s",
+    "Einsum m equation=ij",
+    "Expand x iv",
+    "GRU one g3 g3",
+    "Gather x i",
+    "GatherElements m im",
+    "GatherND m im",
+    "Gemm m m",
+    "GroupNormalization x v v num_groups=1",
+    "HammingWindow i",
+    "HannWindow i",
+    "If b",
+    "InstanceNormalization x v v",
+    "LRN x size=1",
+    "LSTM one g4 g4",
+    "LinearAttention t t t q_num_heads=1 kv_num_heads=1 update_rule=linear",
+    "Loop i b",
+    "LpPool x kernel_shape=1,1",
+    "MatMulInteger qm qm",
+    "MaxPool x kernel_shape=1,1",
+    "MaxRoiPool x roi5 pooled_shape=1,1",
+    "MaxUnpool x ix kernel_shape=1,1",
+    "MelWeightMatrix i i i s s",
+    "Multinomial m",
+    "NegativeLogLikelihoodLoss m iv",
+    "NonMaxSuppression box one",
+    "Not b",
+    "OneHot iv i v",
+    "Optional x",
+    "Or b b",
+    "Pad m pads",
+    "QLinearConv q s z qw s z s z",
+    "QLinearMatMul qm s z qm s z s z",
+    "QuantizeLinear x s",
+    "RNN one one one",
+    "RandomNormal shape=1,",
+    "RandomUniform shape=1,",
+    "Range s s s",
+    "Reshape m two",
+    "Resize m _ v",
+    "ReverseSequence m iv",
+    "RoiAlign x roi i1",
+    "RotaryEmbedding x half half nm",
+    "STFT g4 i",
+    "Scan v num_scan_inputs=1",
+    "Scatter m im m",
+    "ScatterElements m im m",
+    "ScatterND m im v",
+    "SequenceAt seq i",
+    "SequenceErase seq",
+    "SequenceInsert seq x",
+    "SequenceLength seq",
+    "SequenceMap seq",
+    "Slice x i1 i1",
+    "SoftmaxCrossEntropyLoss m iv",
+    "SpaceToDepth x blocksize=1",
+    "TfIdfVectorizer iv min_gram_length=1 max_gram_length=1 ngram_counts=0, ngram_indexes=0, "
+    "pool_int64s=1,",
+    "Tile m iv",
+    "TopK x i",
+    "Unsqueeze x i1",
+    "Upsample m v",
+    "Where b x x",
+    "Xor b b",
+    "com.microsoft:Attention t qkv num_heads=1",
+    "com.microsoft:DequantizeLinear q s",
+    "com.microsoft:DynamicQuantizeLSTM one qg qg _ _ _ _ _ s1 z1 s1 z1",
+    "com.microsoft:DynamicQuantizeMatMul m qm s",
+    "com.microsoft:EmbedLayerNormalization nm _ m m _ v v",
+    "com.microsoft:GatherBlockQuantized qm i1 half",
+    "com.microsoft:GroupQueryAttention t t t _ _ n n num_heads=1 kv_num_heads=1",
+    "com.microsoft:MatMulIntegerToFloat qm qm s s",
+    "com.microsoft:MatMulNBits m qb v K=2 N=2 block_size=16",
+    "com.microsoft:MultiHeadAttention t t t num_heads=1",
+    "com.microsoft:QAttention qt qqkv v6 s s num_heads=1",
+    "com.microsoft:QGemm qm s z qm s z",
+    "com.microsoft:QLinearAdd q s z q s z s z",
+    "com.microsoft:QLinearAveragePool q s z s z kernel_shape=1,1",
+    "com.microsoft:QLinearConcat s z q s z axis=0",
+    "com.microsoft:QLinearGlobalAveragePool q s z s z",
+    "com.microsoft:QLinearLeakyRelu q s z s z",
+    "com.microsoft:QLinearMul q s z q s z s z",
+    "com.microsoft:QLinearSigmoid q s z s z",
+    "com.microsoft:QLinearSoftmax q s z s z",
+    "com.microsoft:QuantizeLinear x s",
+    "com.microsoft:RotaryEmbedding x nm half half",
+};
+
+static const char *node_for(const char *type, const tn_onnx_operator *row) {
+    const char *start = test_format("%s ", type);
+    for (size_t i = 0; i < TN_LENGTH(nodes); i++)
+        if (strncmp(nodes[i], start, strlen(start)) == 0)
+            return nodes[i];
+    return test_format("%s%.*s", type, 2 * row->required_inputs, " x x x x x x x x");
+}
+
+static fields subgraphs_for(const char *type) {
+    if (strcmp(type, "If") == 0)
+        return JOIN(graph_attribute("then_branch", outputs("x")),
+                    graph_attribute("else_branch", outputs("x")));
+    if (strcmp(type, "Loop") == 0)
+        return graph_attribute(
+            "body", JOIN(input("trip", "i64[]"), input("go", "bool[]"), outputs("go x")));
+    if (strcmp(type, "Scan") == 0 || strcmp(type, "SequenceMap") == 0)
+        return graph_attribute("body", JOIN(input("item", "f32[]"), outputs("item")));
+    return NO_FIELDS;
+}
+
+static void check_operator(fields constants, const char *type, const tn_onnx_operator *row) {
+    const char *text = node_for(type, row);
+    const char *const additions[] = {"", "surprise=1",
+                                     "_ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ x"};
+    const char *const errors[] = {NULL, "attribute surprise is not supported", "input"};
+    /* To a Loop, more inputs are more values to carry. */
+    const size_t count = TN_LENGTH(additions) - (strcmp(type, "Loop") == 0);
+    for (size_t i = 0; i < count; i++) {
+        const fields last =
+            node_with(test_format("y = %s %s", text, additions[i]), subgraphs_for(type));
+        tn_model *model = NULL;
+        const tn_status status =
+            try_load(model_file(TN_ONNX_NEWEST_OPSET, JOIN(constants, last, outputs("y"))), &model);
+        ck_assert_msg(
+            errors[i] ? status != TN_OK && strstr(test_error.message, errors[i]) : status == TN_OK,
+            "%s %s: %s", text, additions[i], status == TN_OK ? "it loads" : test_error.message);
+    }
+}
+
+START_TEST(every_operator_refuses_what_it_does_not_read) {
+    fields constants = node("seq = SequenceConstruct x x");
+    for (size_t i = 0; i < TN_LENGTH(operands); i++)
+        constants = JOIN(constants, initializer(operands[i][0], tensor_proto(operands[i][1])));
+    for (const tn_onnx_operator *const *family = _i ? tn_onnx_microsoft_families
+                                                    : tn_onnx_standard_families;
+         *family; family++)
+        for (const tn_onnx_operator *row = *family; row->name; row++)
+            check_operator(constants, test_format("%s%s", _i ? "com.microsoft:" : "", row->name),
+                           row);
+}
+END_TEST
+
+START_TEST(a_function_takes_only_the_attributes_that_it_declares) {
+    const fields same = function("Same", "x", "y",
+                                 JOIN(text_field(FUNCTION_ATTRIBUTE, "unused"),
+                                      child_field(FUNCTION_NODE, node_proto("y = Identity x"))));
+    const fields ends = JOIN(input("x", "f32[1]"), outputs("y"));
+    tn_model *model = NULL;
+    ASSERT_OK(try_load(JOIN(model_file(13, JOIN(ends, node("y = local:Same x unused=1"))), same),
+                       &model));
+    ASSERT_FAILS(
+        try_load(JOIN(model_file(13, JOIN(ends, node("y = local:Same x other=1"))), same), &model),
+        TN_ERROR_UNSUPPORTED, "attribute other is not supported");
+}
+END_TEST
+
+static fields opset(const char *domain, int version) {
+    return child_field(
+        MODEL_OPSET, JOIN(text_field(OPSET_DOMAIN, domain), number_field(OPSET_VERSION, version)));
+}
+
+START_TEST(the_highest_of_two_opsets_counts) {
+    const fields graph =
+        JOIN(initializer("x", tensor_proto("f32[1,2,2] 0")), node("y = Softmax x"), outputs("y"));
+    const fields file = _i ? JOIN(model_file(11, graph), opset("ai.onnx", 13))
+                           : JOIN(model_file(13, graph), opset("", 11));
+    test_assert_tensor(test_run(compile_file(file, "cpu")), "f32[1,2,2] 0.5");
+}
+END_TEST
+
+START_TEST(a_newer_opset_of_another_domain_is_refused_where_it_is_used) {
+    const fields ends = JOIN(input("x", "f32[1]"), outputs("y"));
+    const fields newer = opset("com.microsoft", 2);
+    tn_model *model = NULL;
+    ASSERT_OK(try_load(JOIN(model_file(20, JOIN(ends, node("y = Gelu x"))), newer), &model));
+    ASSERT_FAILS(
+        try_load(JOIN(model_file(20, JOIN(ends, node("y = com.microsoft:Gelu x"))), newer), &model),
+        TN_ERROR_UNSUPPORTED, "opset 2 of its domain");
+}
+END_TEST
+
+TEST_SUITE(accounting) {
+    tcase_add_loop_test(tests, every_operator_refuses_what_it_does_not_read, 0, 2);
+    tcase_add_test(tests, a_function_takes_only_the_attributes_that_it_declares);
+    tcase_add_loop_test(tests, the_highest_of_two_opsets_counts, 0, 2);
+    tcase_add_test(tests, a_newer_opset_of_another_domain_is_refused_where_it_is_used);
+}
