@@ -32,9 +32,11 @@ def accumulator():
     return builder.finish()
 
 
-def doubling(**options):
+def doubling(with_variable=False, **options):
     """Doubles its input until it reaches 100, which for 0 is never."""
     builder = tenon.Builder()
+    if with_variable:
+        builder.variable("unused", np.float32(0))
     with builder.graph("condition") as condition:
         builder.output("more", builder.node("Less", builder.input("x", "float32", []), 100.0))
     with builder.graph("body") as body:

@@ -97,3 +97,10 @@ def test_errors_have_the_familiar_types(adder, tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             mistake()
+
+
+def test_one_thread_is_the_default(tmp_path):
+    accumulator().save(tmp_path / "model.json")
+    for given, used in ((None, 1), (3, 3), (-1, 0)):
+        interpreter = Interpreter(tmp_path / "model.json", num_threads=given)
+        assert interpreter._main.model._settings.threads == used

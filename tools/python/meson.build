@@ -13,11 +13,13 @@ extension_sources = files(
   'extension/arrays.c',
   'extension/builder.c',
   'extension/executable.c',
+  'extension/lock.c',
   'extension/model.c',
   'extension/module.c',
   'extension/slots.c',
   'extension/trainer.c',
   'extension/types.c',
+  'extension/warnings.c',
 )
 into_wheel = {
   'install': get_option('wheel'),

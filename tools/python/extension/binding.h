@@ -29,6 +29,9 @@
 /* One for the process, so that all models share the thread pools. */
 extern tn_runtime *tn_py_runtime;
 
+/* A model with a memory limit has a runtime of its own. 0 is the default limit. */
+tn_runtime *tn_py_runtime_create(uint64_t max_memory);
+
 /* Raises the tenon.Error for a status and a str, which it consumes. Returns NULL. */
 PyObject *tn_py_raise(tn_status status, PyObject *message);
 bool tn_py_check(tn_status status, const tn_error *err);
@@ -43,6 +46,25 @@ PyObject *tn_py_import(const char *module, const char *name);
 void tn_py_append(PyObject **list, PyObject *item);
 /* Zeroed memory, for PyMem_Free. */
 void *tn_py_allocate(size_t count, size_t size);
+
+/* ---- warnings.c ---- */
+
+void tn_py_log(void *context, tn_log_level level, const char *message);
+/* Issues what this thread has logged. Passes `result` on, unless a warning became an exception. */
+PyObject *tn_py_with_warnings(PyObject *result);
+
+/* ---- lock.c ---- */
+
+typedef struct tn_py_lock tn_py_lock;
+
+bool tn_py_locks_init(void);
+PyObject *tn_py_lock_create(void); /* a capsule */
+tn_py_lock *tn_py_lock_of(PyObject *capsule);
+
+/* How many forks have found the lock held. Ask before acquiring it: this also frees it of those. */
+unsigned tn_py_lock_interruptions(tn_py_lock *lock);
+void tn_py_lock_acquire(tn_py_lock *lock);
+void tn_py_lock_release(tn_py_lock *lock);
 
 /* ---- types.c ---- */
 
@@ -92,7 +114,7 @@ PyObject *tn_py_tensor_contents(const tn_tensor *tensor);
 /* ---- model.c ---- */
 
 extern PyMethodDef tn_py_model_functions[];
-PyObject *tn_py_model_capsule(tn_model *model);
+PyObject *tn_py_model_capsule(tn_model *model, tn_runtime *runtime);
 
 typedef struct tn_py_options {
     tn_compile_options compile;
@@ -101,8 +123,9 @@ typedef struct tn_py_options {
     tn_shape *shapes;
 } tn_py_options;
 
-/* `options` must be zeroed, and released even on failure. It points into `fields`. */
-bool tn_py_options_parse(tn_py_options *options, PyObject *fields);
+/* For compiling the model in that capsule. `options` must be zeroed, and released even on failure.
+ * It points into `fields`. */
+bool tn_py_options_parse(tn_py_options *options, PyObject *model, PyObject *fields);
 void tn_py_options_release(tn_py_options *options);
 
 /* ---- executable.c ---- */
@@ -110,7 +133,11 @@ void tn_py_options_release(tn_py_options *options);
 extern PyType_Spec tn_py_executable_spec;
 PyObject *tn_py_executable_capsule(tn_executable *executable);
 
-/* `model` is an instance of that type. The slots and arrays are its inputs and then its outputs. */
+/* Below, `model` is an instance of that type. Entering waits for its turn. */
+tn_executable *tn_py_executable_enter(PyObject *model);
+void tn_py_executable_leave(PyObject *model);
+
+/* The slots and arrays are its inputs and then its outputs. */
 tn_dtype tn_py_executable_dtype(PyObject *model, size_t slot);
 /* Gives None; or, if the outputs' shapes are not those of their arrays, a tuple of new ones. */
 PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arrays);

@@ -270,7 +270,7 @@ static PyObject *finish(PyObject *module, PyObject *capsule) {
     if (!parse_builder(capsule, &builder) ||
         !tn_py_check(tn_builder_finish(builder, &model, &err), &err))
         return NULL;
-    return tn_py_model_capsule(model);
+    return tn_py_model_capsule(model, tn_py_runtime);
 }
 
 PyMethodDef tn_py_builder_functions[] = {

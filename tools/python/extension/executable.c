@@ -1,13 +1,13 @@
 /* The base class of tenon.Model: an executable behind a lock, which is called with arrays. */
 #include "binding.h"
 
-#define LOCK_NAME "tenon.lock"
-
 typedef struct executable_object {
     PyObject base;
     tn_executable *handle;
-    PyThread_type_lock lock; /* one for all the executables that share variables */
+    tn_py_lock *lock; /* one for all the executables that share variables */
     PyObject *handle_owner, *lock_owner;
+    unsigned interruptions; /* of the lock, when `handle` was made */
+    int has_variables;
 } executable_object;
 
 /* An argument, from before the lock is taken until after it is released: converting and releasing
@@ -29,50 +29,84 @@ PyObject *tn_py_executable_capsule(tn_executable *executable) {
     return capsule;
 }
 
-static void release_lock(PyObject *capsule) {
-    PyThread_free_lock(PyCapsule_GetPointer(capsule, LOCK_NAME));
-}
-
-static PyObject *create_lock(void) {
-    PyThread_type_lock lock = PyThread_allocate_lock();
-    PyObject *capsule = lock ? PyCapsule_New(lock, LOCK_NAME, release_lock) : PyErr_NoMemory();
-    if (lock && !capsule)
-        PyThread_free_lock(lock);
-    return capsule;
-}
-
-/* Takes an executable's capsule, and a sibling's lock or None. */
+/* Takes an executable's capsule, a sibling's lock or None, and whether the model has variables. */
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     PyObject *handle, *lock;
-    if (!PyArg_ParseTuple(args, "OO", &handle, &lock))
+    int has_variables;
+    if (!PyArg_ParseTuple(args, "OOp", &handle, &lock, &has_variables))
         return NULL;
     executable_object *self = (executable_object *)PyType_GenericNew(type, args, keywords);
     if (!self)
         return NULL;
+    self->has_variables = has_variables;
     self->handle_owner = Py_NewRef(handle);
-    self->lock_owner = lock == Py_None ? create_lock() : Py_NewRef(lock);
-    if (!self->lock_owner || !(self->lock = PyCapsule_GetPointer(self->lock_owner, LOCK_NAME)) ||
+    self->lock_owner = lock == Py_None ? tn_py_lock_create() : Py_NewRef(lock);
+    if (!self->lock_owner || !(self->lock = tn_py_lock_of(self->lock_owner)) ||
         !(self->handle = PyCapsule_GetPointer(handle, TN_PY_EXECUTABLE)))
         Py_CLEAR(self);
+    else
+        self->interruptions = tn_py_lock_interruptions(self->lock);
     return (PyObject *)self;
+}
+
+/* Whether a fork caught another thread in the middle of a call. The executable is then fit only to
+ * be cloned, and is never released. */
+static bool was_interrupted(executable_object *self) {
+    return self->handle && self->interruptions != tn_py_lock_interruptions(self->lock);
 }
 
 static void destroy(executable_object *self) {
     PyTypeObject *type = Py_TYPE(&self->base);
-    Py_XDECREF(self->handle_owner);
+    if (!was_interrupted(self))
+        Py_XDECREF(self->handle_owner);
     Py_XDECREF(self->lock_owner);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF((PyObject *)type);
 }
 
-/* The holder may be waiting for the GIL, so never wait for the lock while holding that. */
-static void enter(executable_object *self) {
-    if (!PyThread_acquire_lock(self->lock, NOWAIT_LOCK))
-        TN_PY_WITHOUT_GIL(PyThread_acquire_lock(self->lock, WAIT_LOCK));
+static PyObject *clone_handle(executable_object *self, PyObject *unused) {
+    (void)unused;
+    tn_executable *made;
+    tn_error err;
+    const tn_status status = tn_executable_clone(self->handle, &made, &err);
+    return tn_py_check(status, &err) ? tn_py_executable_capsule(made) : NULL;
+}
+
+static bool recover_from_fork(executable_object *self) {
+    if (!was_interrupted(self))
+        return true;
+    if (self->has_variables)
+        return tn_py_raise(TN_ERROR_ARGUMENT,
+                           PyUnicode_FromString(
+                               "another thread was using the model when the process forked, so its "
+                               "variables may be half updated; use a clone, or load it again"));
+    PyObject *clone = clone_handle(self, NULL);
+    if (!clone)
+        return false;
+    self->handle_owner = clone;
+    self->handle = PyCapsule_GetPointer(clone, TN_PY_EXECUTABLE);
+    self->interruptions = tn_py_lock_interruptions(self->lock);
+    return true;
+}
+
+static bool enter(executable_object *self) {
+    if (!recover_from_fork(self))
+        return false;
+    tn_py_lock_acquire(self->lock);
+    return true;
 }
 
 static void leave(executable_object *self) {
-    PyThread_release_lock(self->lock);
+    tn_py_lock_release(self->lock);
+}
+
+tn_executable *tn_py_executable_enter(PyObject *model) {
+    executable_object *self = (executable_object *)model;
+    return enter(self) ? self->handle : NULL;
+}
+
+void tn_py_executable_leave(PyObject *model) {
+    leave((executable_object *)model);
 }
 
 /* ---- Calls ---- */
@@ -179,13 +213,14 @@ PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arra
     const size_t inputs = tn_executable_input_count(self->handle);
     tn_error err;
     tn_status status = TN_OK;
-    enter(self);
+    if (!enter(self))
+        return NULL;
     for (size_t i = 0; status == TN_OK && i < inputs; i++)
         status = lend(tn_executable_input(self->handle, i), &arrays[i], &err);
     const bool ran = tn_py_check(status, &err) && run_without_gil(self->handle);
     PyObject *result = ran ? copy_outputs_into(self->handle, arrays + inputs) : NULL;
     leave(self);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 /* What a call does once the inputs are set, with the lock held. */
@@ -219,10 +254,9 @@ static PyObject *with_inputs(executable_object *self, PyObject *args, PyObject *
     bool converted = arguments && match(self->handle, args, keywords, arguments);
     for (size_t i = 0; converted && i < count; i++)
         converted = convert(&arguments[i], tn_executable_input(self->handle, i));
-    if (converted) {
+    if (converted && enter(self)) {
         tn_error err;
         tn_status status = TN_OK;
-        enter(self);
         for (size_t i = 0; status == TN_OK && i < count; i++)
             status = set_input(tn_executable_input(self->handle, i), &arguments[i], &err);
         result = tn_py_check(status, &err) ? action(self->handle) : NULL;
@@ -233,7 +267,7 @@ static PyObject *with_inputs(executable_object *self, PyObject *args, PyObject *
         tn_tensor_release(arguments[i].container);
     }
     PyMem_Free(arguments);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 static PyObject *call(executable_object *self, PyObject *args, PyObject *keywords) {
@@ -250,21 +284,15 @@ static PyObject *prepare(executable_object *self, PyObject *args) {
 
 static PyObject *cancel(executable_object *self, PyObject *unused) {
     (void)unused;
+    if (!recover_from_fork(self))
+        return NULL;
     tn_executable_cancel(self->handle);
     Py_RETURN_NONE;
 }
 
-static PyObject *clone_handle(executable_object *self, PyObject *unused) {
+static PyObject *get_lock(executable_object *self, PyObject *unused) {
     (void)unused;
-    tn_executable *made;
-    tn_error err;
-    const tn_status status = tn_executable_clone(self->handle, &made, &err);
-    return tn_py_check(status, &err) ? tn_py_executable_capsule(made) : NULL;
-}
-
-static PyObject *handles(executable_object *self, PyObject *unused) {
-    (void)unused;
-    return PyTuple_Pack(2, self->handle_owner, self->lock_owner);
+    return Py_NewRef(self->lock_owner);
 }
 
 /* ---- State ---- */
@@ -272,7 +300,8 @@ static PyObject *handles(executable_object *self, PyObject *unused) {
 static PyObject *reset_state(executable_object *self, PyObject *unused) {
     (void)unused;
     tn_error err;
-    enter(self);
+    if (!enter(self))
+        return NULL;
     const tn_status status = tn_executable_reset_state(self->handle, &err);
     leave(self);
     return tn_py_none(status, &err);
@@ -283,7 +312,8 @@ static PyObject *save_state(executable_object *self, PyObject *unused) {
     tn_error err;
     size_t size = 0;
     PyObject *state = NULL;
-    enter(self);
+    if (!enter(self))
+        return NULL;
     tn_status status = tn_executable_save_state(self->handle, NULL, 0, &size, &err);
     if (status == TN_OK && (state = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size)))
         status = tn_executable_save_state(self->handle, PyBytes_AsString(state), size, &size, &err);
@@ -299,7 +329,8 @@ static PyObject *restore_state(executable_object *self, PyObject *args) {
     tn_error err;
     if (!PyArg_ParseTuple(args, "y#", &data, &size))
         return NULL;
-    enter(self);
+    if (!enter(self))
+        return NULL;
     const tn_status status = tn_executable_restore_state(self->handle, data, (size_t)size, &err);
     leave(self);
     return tn_py_none(status, &err);
@@ -323,8 +354,9 @@ static PyObject *counter_fields(const tn_counter *counter) {
 }
 
 static PyObject *counters(executable_object *self, PyObject *reset) {
+    if (!enter(self))
+        return NULL;
     PyObject *list = PyList_New(0);
-    enter(self);
     for (size_t i = 0; list && tn_executable_counter(self->handle, i); i++)
         tn_py_append(&list, counter_fields(tn_executable_counter(self->handle, i)));
     if (reset == Py_True)
@@ -343,8 +375,9 @@ static void list_placement(void *context, const tn_placement *placement) {
 
 static PyObject *placements(executable_object *self, PyObject *unused) {
     (void)unused;
+    if (!enter(self))
+        return NULL;
     PyObject *list = PyList_New(0);
-    enter(self);
     tn_executable_list_placements(self->handle, list_placement, &list);
     leave(self);
     return list;
@@ -354,7 +387,7 @@ static PyMethodDef methods[] = {
     {"_run", TN_PY_METHOD(run), METH_VARARGS | METH_KEYWORDS},
     {"_prepare", TN_PY_METHOD(prepare), METH_VARARGS},
     {"_clone", TN_PY_METHOD(clone_handle), METH_NOARGS},
-    {"_handles", TN_PY_METHOD(handles), METH_NOARGS},
+    {"_lock", TN_PY_METHOD(get_lock), METH_NOARGS},
     {"_counters", TN_PY_METHOD(counters), METH_O},
     {"_placements", TN_PY_METHOD(placements), METH_NOARGS},
     {"cancel", TN_PY_METHOD(cancel), METH_NOARGS,

@@ -5,37 +5,55 @@ static void release_model(PyObject *capsule) {
     tn_model_release(PyCapsule_GetPointer(capsule, TN_PY_MODEL));
 }
 
-PyObject *tn_py_model_capsule(tn_model *model) {
+/* The capsule's context is the runtime, which the model keeps alive. */
+PyObject *tn_py_model_capsule(tn_model *model, tn_runtime *runtime) {
     PyObject *capsule = PyCapsule_New(model, TN_PY_MODEL, release_model);
-    if (!capsule)
+    if (capsule)
+        PyCapsule_SetContext(capsule, runtime);
+    else
         tn_model_release(model);
     return capsule;
+}
+
+/* From `path`, or from memory if that is NULL. */
+static PyObject *load(const char *path, const char *data, size_t size, uint64_t max_memory) {
+    tn_runtime *runtime = max_memory ? tn_py_runtime_create(max_memory) : tn_py_runtime;
+    tn_model *model;
+    tn_error err;
+    tn_status status;
+    if (!runtime)
+        return NULL;
+    TN_PY_WITHOUT_GIL(status =
+                          path ? tn_model_load(runtime, path, &model, &err)
+                               : tn_model_load_memory(runtime, data, size, TN_COPY, &model, &err));
+    PyObject *capsule = tn_py_check(status, &err) ? tn_py_model_capsule(model, runtime) : NULL;
+    if (max_memory)
+        tn_runtime_release(runtime);
+    return tn_py_with_warnings(capsule);
 }
 
 static PyObject *load_file(PyObject *module, PyObject *args) {
     (void)module;
     const char *path;
-    tn_model *model;
-    tn_error err;
-    tn_status status;
-    if (!PyArg_ParseTuple(args, "y", &path))
-        return NULL;
-    TN_PY_WITHOUT_GIL(status = tn_model_load(tn_py_runtime, path, &model, &err));
-    return tn_py_check(status, &err) ? tn_py_model_capsule(model) : NULL;
+    unsigned long long max_memory = 0;
+    return PyArg_ParseTuple(args, "y|K", &path, &max_memory) ? load(path, NULL, 0, max_memory)
+                                                             : NULL;
 }
 
 static PyObject *load_bytes(PyObject *module, PyObject *args) {
     (void)module;
     const char *data;
     Py_ssize_t size;
-    tn_model *model;
-    tn_error err;
-    tn_status status;
-    if (!PyArg_ParseTuple(args, "y#", &data, &size))
+    unsigned long long max_memory = 0;
+    if (!PyArg_ParseTuple(args, "y#|K", &data, &size, &max_memory))
         return NULL;
-    TN_PY_WITHOUT_GIL(
-        status = tn_model_load_memory(tn_py_runtime, data, (size_t)size, TN_COPY, &model, &err));
-    return tn_py_check(status, &err) ? tn_py_model_capsule(model) : NULL;
+    return load(NULL, data, (size_t)size, max_memory);
+}
+
+static PyObject *has_variables(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const tn_model *model = PyCapsule_GetPointer(capsule, TN_PY_MODEL);
+    return model ? PyBool_FromLong(tn_model_variable(model, 0) != NULL) : NULL;
 }
 
 static PyObject *save(PyObject *module, PyObject *args) {
@@ -49,7 +67,7 @@ static PyObject *save(PyObject *module, PyObject *args) {
         !(model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)))
         return NULL;
     TN_PY_WITHOUT_GIL(status = tn_model_save(model, path, &err));
-    return tn_py_none(status, &err);
+    return tn_py_with_warnings(tn_py_none(status, &err));
 }
 
 static PyObject *specs(tn_value *const *values, size_t count, const char *const *names) {
@@ -92,7 +110,7 @@ static PyObject *metadata(PyObject *module, PyObject *capsule) {
     return entries;
 }
 
-static bool create_backends(tn_py_options *options, PyObject *names) {
+static bool create_backends(tn_py_options *options, tn_runtime *runtime, PyObject *names) {
     const size_t count = (size_t)PyTuple_Size(names);
     if (!(options->backends = tn_py_allocate(count, sizeof *options->backends)))
         return false;
@@ -102,7 +120,7 @@ static bool create_backends(tn_py_options *options, PyObject *names) {
         const char *spec = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, (Py_ssize_t)i), NULL);
         tn_error err;
         if (!spec ||
-            !tn_py_check(tn_backend_create(tn_py_runtime, spec, &options->backends[i], &err), &err))
+            !tn_py_check(tn_backend_create(runtime, spec, &options->backends[i], &err), &err))
             return false;
     }
     return true;
@@ -124,18 +142,19 @@ static bool parse_shapes(tn_py_options *options, PyObject *shapes) {
     return true;
 }
 
-bool tn_py_options_parse(tn_py_options *options, PyObject *fields) {
+bool tn_py_options_parse(tn_py_options *options, PyObject *model, PyObject *fields) {
     tn_compile_options *compile = &options->compile;
     PyObject *backends, *shapes;
     int fallback, profile;
-    if (!PyArg_ParseTuple(fields, "O!zO!zIppd", &PyTuple_Type, &backends, &compile->signature,
+    if (!PyArg_ParseTuple(fields, "O!zO!zIppdz", &PyTuple_Type, &backends, &compile->signature,
                           &PyTuple_Type, &shapes, &compile->placement, &compile->threads, &fallback,
-                          &profile, &compile->timeout))
+                          &profile, &compile->timeout, &compile->disabled_passes))
         return false;
     compile->size = sizeof *compile;
     compile->no_fallback = !fallback;
     compile->profile = profile;
-    return create_backends(options, backends) && parse_shapes(options, shapes);
+    return create_backends(options, PyCapsule_GetContext(model), backends) &&
+           parse_shapes(options, shapes);
 }
 
 void tn_py_options_release(tn_py_options *options) {
@@ -146,33 +165,36 @@ void tn_py_options_release(tn_py_options *options) {
     PyMem_Free(options->shapes);
 }
 
+/* Compiling takes memory from the state that it shares, so it takes a turn with the sibling. */
+static PyObject *compile_beside(const tn_model *model, tn_compile_options *options,
+                                PyObject *sibling) {
+    tn_executable *executable;
+    tn_error err;
+    tn_status status;
+    if (sibling != Py_None && !(options->share_state = tn_py_executable_enter(sibling)))
+        return NULL;
+    TN_PY_WITHOUT_GIL(status = tn_compile(model, options, &executable, &err));
+    if (sibling != Py_None)
+        tn_py_executable_leave(sibling);
+    return tn_py_check(status, &err) ? tn_py_executable_capsule(executable) : NULL;
+}
+
 static PyObject *compile(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *capsule, *fields, *sibling, *result = NULL;
     const tn_model *model;
     tn_py_options options = {0};
-    if (!PyArg_ParseTuple(args, "OOO", &capsule, &fields, &sibling) ||
-        !(model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)) ||
-        (sibling != Py_None &&
-         !(options.compile.share_state = PyCapsule_GetPointer(sibling, TN_PY_EXECUTABLE))))
-        return NULL;
-    if (tn_py_options_parse(&options, fields)) {
-        tn_executable *executable;
-        tn_error err;
-        tn_status status;
-        TN_PY_WITHOUT_GIL(status = tn_compile(model, &options.compile, &executable, &err));
-        result = tn_py_check(status, &err) ? tn_py_executable_capsule(executable) : NULL;
-    }
+    if (PyArg_ParseTuple(args, "OOO", &capsule, &fields, &sibling) &&
+        (model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)) &&
+        tn_py_options_parse(&options, capsule, fields))
+        result = compile_beside(model, &options.compile, sibling);
     tn_py_options_release(&options);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 PyMethodDef tn_py_model_functions[] = {
-    {"load_file", load_file, METH_VARARGS},
-    {"load_bytes", load_bytes, METH_VARARGS},
-    {"save", save, METH_VARARGS},
-    {"describe", describe, METH_O},
-    {"metadata", metadata, METH_O},
-    {"compile", compile, METH_VARARGS},
-    {NULL},
+    {"load_file", load_file, METH_VARARGS}, {"load_bytes", load_bytes, METH_VARARGS},
+    {"save", save, METH_VARARGS},           {"describe", describe, METH_O},
+    {"metadata", metadata, METH_O},         {"has_variables", has_variables, METH_O},
+    {"compile", compile, METH_VARARGS},     {NULL},
 };

@@ -49,6 +49,14 @@ void *tn_py_allocate(size_t count, size_t size) {
     return memory;
 }
 
+tn_runtime *tn_py_runtime_create(uint64_t max_memory) {
+    const tn_runtime_options options = {
+        .size = sizeof options, .log = tn_py_log, .max_memory = max_memory};
+    tn_runtime *runtime;
+    tn_error err;
+    return tn_py_check(tn_runtime_create(&options, &runtime, &err), &err) ? runtime : NULL;
+}
+
 static void list_backend(void *context, const tn_backend_info *info) {
     PyObject **list = context;
     if (*list)
@@ -64,7 +72,7 @@ static PyObject *backends(PyObject *module, PyObject *unused) {
     const tn_status status = tn_runtime_list_backends(tn_py_runtime, list_backend, &list, &err);
     if (list && !tn_py_check(status, &err))
         Py_CLEAR(list);
-    return list;
+    return tn_py_with_warnings(list);
 }
 
 static PyMethodDef functions[] = {{"backends", backends, METH_NOARGS}, {NULL}};
@@ -89,8 +97,7 @@ static bool fill_module(PyObject *module) {
 
 PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
-    tn_error err;
-    if (!tn_py_runtime && !tn_py_check(tn_runtime_create(NULL, &tn_py_runtime, &err), &err))
+    if (!tn_py_runtime && !(tn_py_locks_init() && (tn_py_runtime = tn_py_runtime_create(0))))
         return NULL;
     PyObject *module = tn_py_arrays_init() ? PyModule_Create(&definition) : NULL;
     if (module && !fill_module(module))

@@ -47,7 +47,8 @@ static PyObject *create(PyObject *module, PyObject *args) {
     tn_train_options options = {sizeof options, &compile.compile};
     if (PyArg_ParseTuple(args, "OOO", &capsule, &compile_fields, &fields) &&
         (model = PyCapsule_GetPointer(capsule, TN_PY_MODEL)) &&
-        tn_py_options_parse(&compile, compile_fields) && parse_options(&options, &names, fields)) {
+        tn_py_options_parse(&compile, capsule, compile_fields) &&
+        parse_options(&options, &names, fields)) {
         tn_trainer *trainer;
         tn_error err;
         tn_status status;
@@ -58,7 +59,7 @@ static PyObject *create(PyObject *module, PyObject *args) {
     }
     tn_py_options_release(&compile);
     PyMem_Free(names);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 /* ---- Examples ---- */
@@ -131,7 +132,7 @@ static PyObject *take_batch(PyObject *args, batch_fn *action) {
         result = tn_py_check(status, &err) ? metrics_fields(&metrics) : NULL;
     }
     release_examples(&batch);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 static PyObject *step(PyObject *module, PyObject *args) {
@@ -180,7 +181,7 @@ static PyObject *fit(PyObject *module, PyObject *args) {
     }
     release_examples(&training);
     release_examples(&validation);
-    return result;
+    return tn_py_with_warnings(result);
 }
 
 static PyObject *status_fields(PyObject *module, PyObject *capsule) {
@@ -249,7 +250,7 @@ static PyObject *use_file(PyObject *args, file_action action) {
     TN_PY_WITHOUT_GIL(status = action == CHECKPOINT ? tn_trainer_checkpoint(trainer, path, &err)
                                : action == RESTORE  ? tn_trainer_restore(trainer, path, &err)
                                                     : tn_trainer_save(trainer, path, &err));
-    return tn_py_none(status, &err);
+    return tn_py_with_warnings(tn_py_none(status, &err));
 }
 
 static PyObject *checkpoint(PyObject *module, PyObject *args) {

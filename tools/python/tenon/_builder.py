@@ -13,7 +13,7 @@ import numpy.typing as npt
 from tenon import _core
 from tenon._arrays import as_array, element_type, is_untyped
 from tenon._errors import ArgumentError, NotFoundError
-from tenon._model import Model, Options, Settings, count_argument
+from tenon._model import Model, Options, Settings, count_argument, max_memory_of
 from tenon._source import Source
 from tenon._specs import Handle, Quantization, TensorSpec
 
@@ -198,5 +198,5 @@ class Builder:
     def finish(self, **options: Unpack[Options]) -> Model:
         """Compiles the model, with the options of `tenon.load`."""
         handle, self._open_handle = self._handle, None
-        source = Source(_core.builder_finish(handle))
+        source = Source(_core.builder_finish(handle)).limited_to(max_memory_of(options))
         return Model._compile(source, Settings.parse(source, options))

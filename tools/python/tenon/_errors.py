@@ -1,5 +1,8 @@
 """An exception for each tn_status. The message is the library's."""
 
+import sys
+import warnings
+
 
 class Error(RuntimeError):
     """Any failure that Tenon reports."""
@@ -49,6 +52,10 @@ class DivergedError(Error):
     """A training loss is no longer finite."""
 
 
+class ModelWarning(UserWarning):
+    """Something that Tenon went on with, but not as it was asked to."""
+
+
 _BY_STATUS: dict[int, type[Error]] = {
     1: ArgumentError,
     2: LimitError,
@@ -67,3 +74,11 @@ _BY_STATUS: dict[int, type[Error]] = {
 
 def from_status(status: int, message: str) -> Error:
     return _BY_STATUS.get(status, Error)(message)
+
+
+def warn(message: str) -> None:
+    """Points at the caller's line, however deep in the package the warning arose."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ModelWarning, stacklevel=level)

@@ -52,12 +52,18 @@ class Options(TypedDict, total=False):
     fallback: bool
     profile: bool
     timeout: float
+    max_memory: int | None
+    disabled_passes: str | None
 
 
-def count_argument(name: str, value: int) -> int:
-    if not 0 <= operator.index(value) < 2**32:
+def count_argument(name: str, value: int, bits: int = 32) -> int:
+    if not 0 <= operator.index(value) < 2**bits:
         raise ArgumentError(f"{name} cannot be {value}")
     return operator.index(value)
+
+
+def max_memory_of(options: Options) -> int:
+    return count_argument("max_memory", options.get("max_memory") or 0, bits=64)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ class Settings:
     fallback: bool
     profile: bool
     timeout: float
+    disabled_passes: str | None = None
 
     @classmethod
     def parse(cls, source: Source, options: Options) -> Self:
@@ -93,11 +100,13 @@ class Settings:
             options.get("fallback", True),
             options.get("profile", False),
             timeout,
+            options.get("disabled_passes"),
         )
 
     def to_core(self) -> tuple[Any, ...]:
         choice = self.backends, self.signature, self.shapes, self.placement
-        return *choice, self.threads, self.fallback, self.profile, self.timeout
+        running = self.threads, self.fallback, self.profile, self.timeout
+        return *choice, *running, self.disabled_passes
 
 
 class Model(_core.Executable):
@@ -112,9 +121,9 @@ class Model(_core.Executable):
 
     @classmethod
     def _compile(cls, source: Source, settings: Settings, sibling: "Model | None" = None) -> Self:
-        shared, lock = sibling._handles() if sibling else (None, None)
-        handle = _core.compile(source.handle, settings.to_core(), shared)
-        return cls(handle, lock)._describe(source, settings)
+        handle = _core.compile(source.handle, settings.to_core(), sibling)
+        lock = sibling._lock() if sibling else None
+        return cls(handle, lock, _core.has_variables(source.handle))._describe(source, settings)
 
     def _describe(self, source: Source, settings: Settings) -> Self:
         self._source, self._settings = source, settings
@@ -158,7 +167,8 @@ class Model(_core.Executable):
 
     def clone(self) -> Self:
         """Shares the compiled programs and packed weights, and starts with fresh state."""
-        return type(self)(self._clone(), None)._describe(self._source, self._settings)
+        clone = type(self)(self._clone(), None, _core.has_variables(self._source.handle))
+        return clone._describe(self._source, self._settings)
 
     def profile(self, *, reset: bool = False) -> list[Step]:
         """The steps that have run, if the model was loaded with `profile=True`."""
@@ -198,7 +208,7 @@ def _unpickle(source: Source, settings: Settings, state: bytes) -> Model:
 
 def load(model: PathOrBytes, **options: Unpack[Options]) -> Model:
     """Loads and compiles a TFLite, Circle, ONNX or JSON model, from a path or from its bytes."""
-    source = Source.load(model)
+    source = Source.load(model, max_memory_of(options))
     return Model._compile(source, Settings.parse(source, options))
 
 

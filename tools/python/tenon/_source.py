@@ -38,8 +38,8 @@ def _text_if_any(data: bytes) -> str | bytes:
 
 
 class Source:
-    def __init__(self, handle: Handle) -> None:
-        self.handle = handle
+    def __init__(self, handle: Handle, max_memory: int = 0) -> None:
+        self.handle, self._max_memory = handle, max_memory
         self.format, entries = _core.describe(handle)
         self.entries: dict[str | None, Entry] = {
             key: Entry(*(tuple(TensorSpec._from_core(*s) for s in side) for side in sides))
@@ -49,13 +49,13 @@ class Source:
         self._file: tuple[Path, tuple[int, int, int]] | None = None
 
     @classmethod
-    def load(cls, origin: PathOrBytes) -> Self:
+    def load(cls, origin: PathOrBytes, max_memory: int = 0) -> Self:
         if isinstance(origin, bytes | bytearray | memoryview):
             data = bytes(origin)
-            source = cls(_core.load_bytes(data))
+            source = cls(_core.load_bytes(data, max_memory), max_memory)
             source._data = data
         else:
-            source = cls(_core.load_file(os.fsencode(origin)))
+            source = cls(_core.load_file(os.fsencode(origin), max_memory), max_memory)
             source._file = Path(origin).absolute(), _file_identity(Path(origin))
         return source
 
@@ -76,17 +76,25 @@ class Source:
                 return data
         return self._data
 
+    def _as_files(self) -> dict[str, bytes]:
+        with tempfile.TemporaryDirectory() as folder:
+            _core.save(self.handle, os.fsencode(Path(folder, "model.json")))
+            return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+    def limited_to(self, max_memory: int) -> "Source":
+        """A limit belongs to the runtime that a model was made in, so this makes a copy."""
+        return _from_files(self._as_files(), max_memory) if max_memory else self
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Carries the contents, since the receiver may see other files."""
         if (data := self._self_contained_bytes()) is not None:
-            return Source.load, (data,)
-        with tempfile.TemporaryDirectory() as folder:
-            _core.save(self.handle, os.fsencode(Path(folder, "model.json")))
-            return _from_files, ({file.name: file.read_bytes() for file in Path(folder).iterdir()},)
+            return Source.load, (data, self._max_memory)
+        return _from_files, (self._as_files(), self._max_memory)
 
 
-def _from_files(files: dict[str, bytes]) -> Source:
+def _from_files(files: dict[str, bytes], max_memory: int = 0) -> Source:
     with tempfile.TemporaryDirectory() as folder:  # the mappings outlive the files
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
-        return Source(_core.load_file(os.fsencode(Path(folder, "model.json"))))
+        handle = _core.load_file(os.fsencode(Path(folder, "model.json")), max_memory)
+        return Source(handle, max_memory)

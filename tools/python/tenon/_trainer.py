@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, NamedTuple
 
 from tenon import _core
@@ -95,14 +95,24 @@ class Trainer:
         self._handle = _core.trainer_create(compiled._source.handle, settings, options)
         self._lock = threading.RLock()  # fit's callback comes back in
         self._fitting = False
+        self._process = os.getpid()
+
+    def _turn(self) -> AbstractContextManager[object]:
+        """The lock, unless a fork left its holder behind."""
+        if self._process != os.getpid():
+            if not self._lock.acquire(blocking=False):
+                raise ArgumentError("another thread was using the trainer when the process forked")
+            self._process = os.getpid()
+            self._lock.release()
+        return self._lock
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        with self._lock:
+        with self._turn():
             return function(self._handle, *arguments)
 
     @contextmanager
     def _updating(self) -> Iterator[None]:
-        with self._lock:
+        with self._turn():
             if self._fitting:
                 raise ArgumentError("fit's callback cannot train or restore")
             self._fitting = True

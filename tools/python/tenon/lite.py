@@ -152,7 +152,7 @@ class Interpreter(_core.Slots):
         if num_threads is not None and num_threads < 1 and num_threads != -1:
             raise ValueError(f"num_threads cannot be {num_threads}")
         backend = "interpreter" if experimental_op_resolver_type.name == "BUILTIN_REF" else "cpu"
-        threads = 0 if num_threads in (None, -1) else num_threads
+        threads = 0 if num_threads == -1 else num_threads or 1  # one is LiteRT's default
         try:
             self._source = Source.load(origin)
             settings = Settings.parse(self._source, {"backends": backend, "threads": threads})

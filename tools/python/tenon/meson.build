@@ -6,7 +6,9 @@ package_files = [
   '_builder.py',
   '_core.pyi',
   '_errors.py',
+  '_initializers.py',
   '_model.py',
+  '_ort_options.py',
   '_source.py',
   '_specs.py',
   '_trainer.py',
@@ -26,7 +28,11 @@ extension = shared_module(
   name_prefix: '',
   name_suffix: 'abi3.so',
   c_args: '-DPy_LIMITED_API=0x030b0000',
-  dependencies: [tenon_dep, python_headers.partial_dependency(compile_args: true, includes: true)],
+  dependencies: [
+    tenon_dep,
+    dependency('threads'),
+    python_headers.partial_dependency(compile_args: true, includes: true),
+  ],
   gnu_symbol_visibility: 'hidden',
 )
 python_package += extension

@@ -1,13 +1,20 @@
 """Stands in for onnxruntime's InferenceSession."""
 
-import enum
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tenon import _initializers, _ort_options
 from tenon._errors import NotFoundError
 from tenon._model import load
+from tenon._ort_options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    OrtValue,
+    RunOptions,
+    SessionOptions,
+)
 from tenon._source import StrPath
 from tenon._specs import TensorSpec
 
@@ -17,6 +24,8 @@ __all__ = [
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
+    "RunOptions",
     "SessionOptions",
     "get_available_providers",
     "get_device",
@@ -24,33 +33,6 @@ __all__ = [
 
 _PROVIDER = "CPUExecutionProvider"
 _TYPE_NAMES = {"f32": "float", "f64": "double", "bf16": "bfloat16", "i4": "int4", "u4": "uint4"}
-
-
-class GraphOptimizationLevel(enum.IntEnum):
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_ALL = 99
-
-
-class ExecutionMode(enum.IntEnum):
-    ORT_SEQUENTIAL = 0
-    ORT_PARALLEL = 1
-
-
-class SessionOptions:
-    """Takes any setting, but only `intra_op_num_threads` has an effect."""
-
-    intra_op_num_threads = 0
-    inter_op_num_threads = 0
-    graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
-    execution_mode = ExecutionMode.ORT_SEQUENTIAL
-    log_severity_level = -1
-    enable_cpu_mem_arena = True
-    enable_mem_pattern = True
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        """These entries tune ONNX Runtime's internals, which Tenon does not have."""
 
 
 def get_available_providers() -> list[str]:
@@ -79,17 +61,29 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-def _node_arg(spec: TensorSpec, axis_names: Mapping[str, str]) -> NodeArg:
+def _node_arg(spec: TensorSpec, metadata: Mapping[str, str], prefix: str) -> NodeArg:
     type_name = f"tensor({_TYPE_NAMES.get(spec.element_type, spec.dtype.name)})"
     type_name = f"seq({type_name})" if spec.is_sequence else type_name
     type_name = f"optional({type_name})" if spec.is_optional else type_name
     dims = spec.shape or ()
-    shape = [axis_names.get(str(i)) or None if dim is None else dim for i, dim in enumerate(dims)]
+    shape = [
+        metadata.get(f"{prefix}{i}") or None if dim is None else dim for i, dim in enumerate(dims)
+    ]
     return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
 
 
+def _with_initializers(origin: StrPath | bytes, options: Any) -> StrPath | bytes:
+    arrays, required = _ort_options.initializers(options)
+    if not arrays:
+        return origin
+    model, replaced = _initializers.replace(origin, arrays)
+    for name in required - replaced:
+        raise NotFoundError(f'no initializer is called "{name}"')
+    return model
+
+
 class InferenceSession:
-    """Several threads may run one session at once. `sess_options` may be ONNX Runtime's own."""
+    """Several threads may run one session at once. The options may be ONNX Runtime's own."""
 
     def __init__(
         self,
@@ -101,7 +95,15 @@ class InferenceSession:
     ) -> None:
         self.set_providers(providers, provider_options)
         self._options = SessionOptions() if sess_options is None else sess_options
-        self._model = load(path_or_bytes, threads=max(self._options.intra_op_num_threads, 0))
+        _ort_options.check_session_options(self._options)
+        fuses = _ort_options.fuses_quantization(
+            self._options, kwargs.get("disabled_optimizers") or ()
+        )
+        self._model = load(
+            _with_initializers(path_or_bytes, self._options),
+            threads=max(self._options.intra_op_num_threads, 0),
+            disabled_passes=None if fuses else "quantized",
+        )
         self._idle = [self._model]
         self._output_indices = {spec.name: i for i, spec in enumerate(self._model.outputs)}
         self._metadata = {
@@ -123,10 +125,14 @@ class InferenceSession:
             model = self._idle.pop()
         except IndexError:
             model = self._model.clone()
-        try:
-            results = model._run(**input_feed)
-        finally:
-            self._idle.append(model)
+        if run_options is None:
+            try:
+                results = model._run(**input_feed)
+            finally:
+                self._idle.append(model)
+        else:
+            with _ort_options.terminable(model, run_options, self._idle.append):
+                results = model._run(**input_feed)
         if not output_names:
             return list(results)
         return [results[self._output_indices[name]] for name in output_names]
@@ -137,7 +143,7 @@ class InferenceSession:
 
     def _node_args(self, side: str, specs: Sequence[TensorSpec]) -> list[NodeArg]:
         return [
-            _node_arg(spec, self._metadata_under(f"{side}.{index}.dimension."))
+            _node_arg(spec, self._metadata, f"{side}.{index}.dimension.")
             for index, spec in enumerate(specs)
         ]
 

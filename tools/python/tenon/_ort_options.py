@@ -1,0 +1,235 @@
+"""Session and run options: Tenon's imitations, and ONNX Runtime's own, which programs also pass.
+
+The real ones do not give back what was added to them, nor tell when `terminate` is set. So those few
+members are wrapped, once onnxruntime has been imported, to take a note after doing what they did.
+"""
+
+import contextlib
+import enum
+import functools
+import importlib.machinery
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import Any, Self
+
+from tenon._arrays import Array
+from tenon._errors import ArgumentError, CancelledError, UnsupportedError, warn
+from tenon._model import Model
+
+Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
+
+# With "1", these entries change ONNX Runtime's results in ways that Tenon does not follow.
+_REFUSED_ENTRIES = (
+    "session.set_denormal_as_zero",
+    "optimization.enable_gelu_approximation",
+    "mlas.enable_gemm_fastmath_arm64_bfloat16",
+)
+_NOTED_METHODS = {
+    "SessionOptions": (
+        "__init__",
+        "add_initializer",
+        "add_external_initializers",
+        "add_external_initializers_from_files_in_memory",
+    ),
+    "RunOptions": ("add_active_adapter",),
+}
+
+_real_calls: weakref.WeakKeyDictionary[object, list[Call]] = weakref.WeakKeyDictionary()
+_runs: weakref.WeakKeyDictionary[object, set[Model]] = weakref.WeakKeyDictionary()
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class OrtValue:
+    """An array, as `add_initializer` takes it."""
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    @classmethod
+    def ortvalue_from_numpy(
+        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0
+    ) -> Self:
+        if device_type != "cpu":
+            raise UnsupportedError(f'there is no device "{device_type}"')
+        return cls(numpy_obj)
+
+    def numpy(self) -> Array:
+        return self._array
+
+
+class _Entries:
+    _entries: tuple[tuple[str, str], ...] = ()
+
+    def _add_entry(self, key: str, value: str) -> None:
+        self._entries += ((key, value),)
+
+    def _get_entry(self, key: str) -> str:
+        if key not in (entries := dict(self._entries)):
+            raise ArgumentError(f'there is no entry "{key}"')
+        return entries[key]
+
+
+class SessionOptions(_Entries):
+    """A session honours or refuses each setting that results depend on, and ignores the others."""
+
+    intra_op_num_threads = 0
+    inter_op_num_threads = 0
+    graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode = ExecutionMode.ORT_SEQUENTIAL
+    log_severity_level = -1
+    enable_cpu_mem_arena = True
+    enable_mem_pattern = True
+    optimized_model_filepath = ""
+    _calls: tuple[Call, ...] = ()
+
+    add_session_config_entry = _Entries._add_entry
+    get_session_config_entry = _Entries._get_entry
+
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        self._calls += (("add_initializer", (name, value)),)
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        self._calls += (("add_external_initializers", (names, values)),)
+
+
+class RunOptions(_Entries):
+    log_severity_level = -1
+    _terminate = False
+
+    add_run_config_entry = _Entries._add_entry
+    get_run_config_entry = _Entries._get_entry
+
+    @property
+    def terminate(self) -> bool:
+        """While it is true, runs with these options end with CancelledError."""
+        return self._terminate
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._terminate = value
+        _cancel_if_terminated(self)
+
+
+def _is_on(options: Any, key: str) -> bool:
+    with contextlib.suppress(RuntimeError):  # there is no such entry
+        return bool(options.get_session_config_entry(key) == "1")
+    return False
+
+
+def check_session_options(options: Any) -> None:
+    for key in _REFUSED_ENTRIES:
+        if _is_on(options, key):
+            raise UnsupportedError(f'"{key}" changes results, and Tenon has no such setting')
+    if options.optimized_model_filepath:
+        warn("Tenon writes nothing to optimized_model_filepath")
+    if not isinstance(options, SessionOptions) and options not in _real_calls:
+        warn("these options were made before tenon.ort was imported, so it cannot see initializers")
+
+
+def fuses_quantization(options: Any, disabled_optimizers: Sequence[str]) -> bool:
+    """Whether ONNX Runtime would fuse quantize/dequantize groups, which moves results by a step."""
+    return (
+        int(options.graph_optimization_level) >= GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        and not _is_on(options, "session.disable_quant_qdq")
+        and "QDQSelectorActionTransformer" not in disabled_optimizers
+    )
+
+
+def initializers(options: Any) -> tuple[dict[str, Array], set[str]]:
+    """The arrays that were added, and those of their names that the model must have."""
+    arrays: dict[str, Array] = {}
+    required: set[str] = set()
+    calls = options._calls if isinstance(options, SessionOptions) else _real_calls.get(options, ())
+    for method, arguments in calls:
+        if method == "add_initializer":
+            arrays[arguments[0]] = arguments[1].numpy()
+        elif method == "add_external_initializers":
+            arrays |= {name: value.numpy() for name, value in zip(*arguments, strict=True)}
+            required.update(arguments[0])
+        elif method != "__init__":
+            raise UnsupportedError(f"Tenon has no {method}")
+    return arrays, required
+
+
+def _cancel_if_terminated(options: Any) -> None:
+    with contextlib.suppress(KeyError):  # no run is left
+        while options.terminate:
+            _runs[options].pop().cancel()
+
+
+@contextlib.contextmanager
+def terminable(model: Model, options: Any, release: Callable[[Model], None]) -> Iterator[None]:
+    """Releases the model afterwards, unless a cancellation may still be on its way to it."""
+    runs = _runs.setdefault(options, set())
+    runs.add(model)
+    try:
+        for method, _ in _real_calls.get(options, ()):
+            raise UnsupportedError(f"Tenon has no {method}")
+        if options.terminate:
+            raise CancelledError("the run options' terminate flag is set")
+        yield
+    finally:
+        with contextlib.suppress(KeyError):
+            runs.remove(model)
+            release(model)
+
+
+def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def wrapper(options: object, *arguments: Any, **keywords: Any) -> Any:
+        result = method(options, *arguments, **keywords)
+        _real_calls.setdefault(options, []).append((name, (*arguments, *keywords.values())))
+        return result
+
+    return wrapper
+
+
+def _watch(onnxruntime: ModuleType) -> None:
+    for class_name, names in _NOTED_METHODS.items():
+        real = getattr(onnxruntime, class_name, None)
+        if not getattr(real, "__module__", "").startswith("onnxruntime"):
+            return  # something else goes by that name
+        for name in filter(vars(real).__contains__, names):
+            setattr(real, name, _noting(name, getattr(real, name)))
+    flag = onnxruntime.RunOptions.terminate
+
+    def set_flag(options: object, value: bool) -> None:
+        flag.fset(options, value)
+        _cancel_if_terminated(options)
+
+    onnxruntime.RunOptions.terminate = flag.setter(set_flag)
+
+
+class _WatchingLoader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _watch(module)
+
+
+class _WatchingFinder:
+    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name) if name == "onnxruntime" else None
+        if not (spec and spec.origin and spec.origin.endswith(".py")):
+            return None
+        spec.loader = _WatchingLoader(name, spec.origin)
+        return spec
+
+
+if sys.modules.get("onnxruntime"):
+    _watch(sys.modules["onnxruntime"])
+else:
+    sys.meta_path.insert(0, _WatchingFinder())
