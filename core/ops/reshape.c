@@ -62,14 +62,33 @@ static tn_status fill_free_axis(const tn_configure *c, tn_shape *shape, int32_t 
     return TN_OK;
 }
 
+/* Fills in the lengths of a computed target that are plain to see: those of another value's Shape,
+ * or the constant parts of a Concat. 0 and -1 may stand for something else. */
+static void foresee_target(const tn_value *target, tn_shape *shape) {
+    const tn_node *measure = tn_made_by(target, TN_OP_SHAPE);
+    const tn_node *concat = target->shape.rank == 1 ? tn_made_by(target, TN_OP_CONCAT) : NULL;
+    if (measure && measure->inputs[0]->shape.rank == shape->rank)
+        *shape = measure->inputs[0]->shape;
+    int32_t axis = 0;
+    for (size_t i = 0; concat && !target->quant && i < concat->input_count; i++) {
+        const tn_value *part = concat->inputs[i];
+        for (size_t at = 0; at < tn_value_count(part) && axis < shape->rank; at++)
+            shape->dims[axis++] = tn_is_constant(part) ? tn_value_integer(part, at) : TN_UNKNOWN;
+    }
+    for (axis = 0; axis < shape->rank; axis++)
+        shape->dims[axis] = shape->dims[axis] > 0 ? shape->dims[axis] : TN_UNKNOWN;
+}
+
 static tn_status reshape(const tn_configure *c) {
     const tn_reshape_attrs *attrs = c->node->attrs;
     const tn_value *x = tn_in(c, 0), *dims = tn_in(c, 1);
     tn_shape shape;
     TN_TRY(tn_check_list(c, "shape", dims, TN_UNKNOWN));
     TN_TRY(tn_shape_of_rank(c, tn_list_length(dims), &shape));
-    if (!tn_has_contents(dims))
+    if (!tn_has_contents(dims)) {
+        foresee_target(dims, &shape);
         return tn_set_output_shape(c, &shape);
+    }
 
     int32_t free_axis = -1;
     unsigned copied = 0;

@@ -1,5 +1,5 @@
-/* Raises spelled-out activations. Each is x times a gate, (a * f(p(x)) + b), for a function f and a
- * polynomial p, however the exporter has grouped the constants. */
+/* Raises spelled-out element-wise functions. Most are x times a gate, (a * f(p(x)) + b), for a
+ * function f and a polynomial p, however the exporter has grouped the constants. */
 #include "passes/rules.h"
 
 #include <math.h>
@@ -50,8 +50,12 @@ static bool expand_node(const tn_node *node, const tn_value *x, int *steps, poly
 
 static bool expand(const tn_value *value, const tn_value *x, int *steps, polynomial *p) {
     *p = (polynomial){{0, value == x}};
-    if (value == x || tn_read_scalar(value, &p->of[0]))
+    if (value == x)
         return true;
+    if (tn_read_scalar(value, &p->of[0]))
+        return tn_is_moderate_term(p->of[0]) &&
+               (p->of[0] == 0 || tn_is_moderate_factor(p->of[0])) &&
+               (value->shape.rank == 0 || value->shape.rank <= x->shape.rank);
     return (*steps)-- > 0 && tn_is_plain(tn_source(value)) &&
            expand_node(value->producer, x, steps, p);
 }
@@ -82,7 +86,7 @@ static gate read_gate(const tn_value *value, double factor) {
         if (inner) {
             g.slope *= number;
         } else if ((node->op == TN_OP_ADD || node->op == TN_OP_SUB) &&
-                   (inner = tn_beside_scalar(node, &number))) {
+                   (inner = tn_beside_scalar(node, &number)) && tn_is_moderate_term(number)) {
             const bool subtracts = node->op == TN_OP_SUB, constant_first = inner != node->inputs[0];
             g.offset += g.slope * (subtracts && !constant_first ? -number : number);
             g.slope *= subtracts && constant_first ? -1 : 1;
@@ -188,7 +192,47 @@ static bool raise_leaky_relu(tn_rewriter *r, tn_node *node) {
     return false;
 }
 
+/* Whether it is value > 0 or value >= 0 (for a sign of 1) or the reverse (for -1), however the
+ * operands are ordered. */
+static bool tests_sign(const tn_value *condition, const tn_value *value, int sign) {
+    const tn_node *test = tn_source(condition);
+    double zero;
+    if (!tn_is_plain(test) || test->op < TN_OP_LESS || test->op > TN_OP_GREATER_EQUAL ||
+        tn_beside_scalar(test, &zero) != value || zero != 0)
+        return false;
+    return ((test->op >= TN_OP_GREATER) == (test->inputs[0] == value)) == (sign > 0);
+}
+
+/* Whether it is angle + sign * pi, with pi as exact as f32 or a 16-bit float has it. */
+static bool turns_half(const tn_value *value, const tn_value *angle, int sign) {
+    const tn_node *node = tn_source(value);
+    double turn;
+    if (!tn_is_plain(node) || (node->op != TN_OP_ADD && node->op != TN_OP_SUB) ||
+        tn_beside_scalar(node, &turn) != angle ||
+        (node->op == TN_OP_SUB && node->inputs[0] != angle))
+        return false;
+    turn *= node->op == TN_OP_SUB ? -sign : sign;
+    return fabs(turn - 3.14159265358979) < 1e-6 || turn == 3.140625;
+}
+
+/* ONNX has no Atan2, so PyTorch writes a = atan(y / x), and a + pi or a - pi where x < 0. That is
+ * NaN at the origin and -pi along the negative axis, which the model did not mean. */
+static bool raise_atan2(tn_rewriter *r, tn_node *node) {
+    const tn_value *angle = node->inputs[2];
+    const tn_node *slope = tn_plain_source(tn_argument_of(angle, TN_OP_ATAN), TN_OP_DIV);
+    const tn_node *left = tn_plain_source(node->inputs[1], TN_OP_SELECT);
+    if (!slope || !left)
+        return false;
+    tn_value *y = slope->inputs[0], *x = slope->inputs[1];
+    const int sign = tests_sign(left->inputs[0], y, 1) ? 1 : -1;
+    return tests_sign(node->inputs[0], x, -1) && tests_sign(left->inputs[0], y, sign) &&
+           turns_half(left->inputs[1], angle, sign) && turns_half(left->inputs[2], angle, -sign) &&
+           tn_replace(r, node, TN_EMIT(&r->e, ATAN2, NULL, y, x));
+}
+
 bool tn_raise_activations(tn_rewriter *r, tn_node *node) {
+    if (node->op == TN_OP_SELECT)
+        return raise_atan2(r, node);
     if (node->op == TN_OP_MAX && tn_is_f32(node->outputs[0]))
         return raise_leaky_relu(r, node);
     if ((node->op != TN_OP_MUL && node->op != TN_OP_DIV) || !tn_is_f32(node->outputs[0]) ||

@@ -31,12 +31,39 @@ static bool drop_neutral_operand(tn_rewriter *r, tn_node *node, double neutral) 
     return tn_replace(r, node, x);
 }
 
-/* Sqrt and Rsqrt differ from Pow at -0 and -infinity alone, where PyTorch takes this way too. */
+/* Whether it is sure to be NaN or at least 0, as a variance is, and not -0 unless `or_minus_zero`.
+ */
+static bool is_never_negative(const tn_value *value, bool or_minus_zero, int steps) {
+    const tn_node *node = tn_source(value);
+    double number;
+    if (!node || steps == 0 || node->outputs[0]->quant)
+        return false;
+    const tn_activation activation = tn_activation_of(node);
+    if (node->op == TN_OP_RELU || activation == TN_ACTIVATION_RELU)
+        return or_minus_zero;
+    const tn_value *x = tn_scaled_operand(node, &number);
+    if (x)
+        return number > 0 && is_never_negative(x, or_minus_zero, steps - 1);
+    if (node->op == TN_OP_ADD && (x = tn_beside_scalar(node, &number)))
+        return !signbit(number) && is_never_negative(x, true, steps - 1);
+    if (tn_is_reshaping(node) || (node->op == TN_OP_REDUCE &&
+                                  ((const tn_reduce_attrs *)node->attrs)->kind <= TN_REDUCE_MEAN))
+        return is_never_negative(node->inputs[0], or_minus_zero, steps - 1);
+    return node->op == TN_OP_SQUARE || node->op == TN_OP_SQUARED_DIFFERENCE ||
+           node->op == TN_OP_ABS || node->op == TN_OP_EXP;
+}
+
 static bool simplify_power(tn_rewriter *r, tn_node *node) {
+    enum {
+        MOST_STEPS = 8
+    };
     tn_emitter *e = &r->e;
     double exponent;
     tn_value *x = tn_beside_scalar(node, &exponent);
     if (x != node->inputs[0] || !tn_is_f32(x))
+        return false;
+    /* Sqrt and Rsqrt differ from Pow at -0 and -infinity. */
+    if (fabs(exponent) == 0.5 && !is_never_negative(x, false, MOST_STEPS))
         return false;
     return tn_replace(r, node,
                       exponent == 1      ? x

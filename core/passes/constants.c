@@ -2,6 +2,8 @@
 #include "ops/infer.h"
 #include "passes/rules.h"
 
+#include <math.h>
+
 enum {
     /* 4-bit weights grow this much when they become f32. */
     USUAL_GROWTH = 8,
@@ -10,11 +12,13 @@ enum {
     /* And the main graph, which is sure to run, this many in all: some networks' weights are one
      * number, expanded. */
     GROWTH_BUDGET = 3 << 28,
-    /* Usual growth compounds, and small results can take long. So a model from a file also has
-     * totals, of the bytes that folding holds and of its steps: a floor, and more for each byte of
-     * the file. What goes beyond them is left to the run. */
-    HELD_FLOOR = 1 << 30,
+    /* Usual growth compounds, small results can take long, and a backend may pack a constant into
+     * several times its size. So a model from a file also has totals, of the bytes that folding
+     * holds and of its steps. What goes beyond them is left to the run. */
+    HELD_FLOOR = 1 << 24,
     HELD_PER_FILE_BYTE = 2 * USUAL_GROWTH,
+    /* Each byte earns this much of the growth budget. ONNX's own test networks need 78,000. */
+    GROWTH_PER_FILE_BYTE = 80 << 10,
     STEPS_FLOOR = 1 << 30,
     STEPS_PER_FILE_BYTE = 256,
     FREE_STEPS = 64, /* so that shapes are always found */
@@ -68,7 +72,8 @@ static bool afford(tn_rewriter *r, const tn_node *node) {
     double held = (double)r->e.model->blobs.bytes;
     for (uint32_t i = 0; i < node->output_count; i++)
         held += (double)tn_shape_bytes(&node->outputs[i]->shape, node->outputs[i]->dtype);
-    if (held > HELD_FLOOR + HELD_PER_FILE_BYTE * file_bytes ||
+    const double growth = fmin(GROWTH_PER_FILE_BYTE * file_bytes, GROWTH_BUDGET);
+    if (held > HELD_FLOOR + growth + HELD_PER_FILE_BYTE * file_bytes ||
         r->folded_steps + steps > STEPS_FLOOR + STEPS_PER_FILE_BYTE * file_bytes)
         return false;
     r->folded_steps += steps;

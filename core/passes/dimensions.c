@@ -76,7 +76,12 @@ static int64_t count_beside_unknown(tn_shape shape, int32_t *axis) {
 
 static uint32_t copy_through_reshape(const tn_rewriter *r, const tn_node *node, int32_t axis) {
     const tn_value *x = node->inputs[0], *target = node->inputs[1];
+    tn_term terms[TN_MAX_RANK];
+    size_t term_count;
     int32_t from, to;
+    if (!tn_is_constant(target) && tn_trace_terms(target, terms, &term_count) &&
+        tn_term_is_dimension(r, &terms[axis], x, axis))
+        return copy_of(r, x, axis);
     if (((const tn_reshape_attrs *)node->attrs)->copy_zeros && tn_is_constant(target) &&
         tn_value_integer(target, (size_t)axis) == 0)
         return copy_of(r, x, axis);
@@ -275,10 +280,10 @@ static bool trace_choice(const tn_node *node, int64_t index, int *steps, tn_term
 }
 
 static bool trace_arithmetic(const tn_node *node, int64_t index, int *steps, tn_term *term) {
-    if (!trace_operand(node->inputs[0], index, steps, term) ||
+    if (!tn_is_plain(node) || !trace_operand(node->inputs[0], index, steps, term) ||
         !trace_operand(node->inputs[1], index, steps, term))
         return false;
-    *term = (tn_term){0};
+    *term = (tn_term){.number = index, .product = node->op == TN_OP_MUL ? node : NULL};
     return true;
 }
 
@@ -329,4 +334,113 @@ bool tn_reshapes_to(const tn_rewriter *r, const tn_node *node, const tn_value *x
         if (!tn_term_is_dimension(r, &terms[i], x, i))
             return false;
     return true;
+}
+
+/* A known number times some unknown dimensions. */
+typedef struct monomial {
+    int64_t factor;
+    uint32_t symbols[TN_MAX_RANK];
+    size_t count;
+} monomial;
+
+static bool multiply(monomial *m, const monomial *other) {
+    if (m->count + other->count > TN_LENGTH(m->symbols))
+        return false;
+    for (size_t i = 0; i < other->count; i++)
+        m->symbols[m->count++] = other->symbols[i];
+    return tn_checked_mul(m->factor, other->factor, &m->factor);
+}
+
+/* False if the result might not be whole. */
+static bool divide(monomial *m, const monomial *divisor) {
+    for (size_t i = 0; i < divisor->count; i++) {
+        size_t at = 0;
+        while (at < m->count && m->symbols[at] != divisor->symbols[i])
+            at++;
+        if (at == m->count)
+            return false;
+        m->symbols[at] = m->symbols[--m->count];
+    }
+    if (divisor->factor == 0 || m->factor % divisor->factor != 0)
+        return false;
+    m->factor /= divisor->factor;
+    return true;
+}
+
+static bool find_remainder(const tn_rewriter *r, const tn_node *reshape, int *steps,
+                           monomial *remainder);
+
+/* A dimension that a Reshape's -1 gave is taken apart, as when windows are split off a batch. */
+static bool multiply_by_dimension(const tn_rewriter *r, monomial *m, const tn_value *value,
+                                  int32_t axis, int *steps) {
+    if (axis >= value->shape.rank)
+        return false;
+    if (value->shape.dims[axis] >= 0)
+        return multiply(m, &(monomial){.factor = value->shape.dims[axis]});
+    const uint32_t symbol = symbol_of(r, value, axis);
+    const tn_node *origin =
+        tn_source_if(r->e.graph->values[(symbol - 1) / TN_MAX_RANK], TN_OP_RESHAPE);
+    monomial parts;
+    if (!origin || !tn_is_constant(origin->inputs[1]) ||
+        tn_value_integer(origin->inputs[1], (symbol - 1) % TN_MAX_RANK) != -1 ||
+        !find_remainder(r, origin, steps, &parts))
+        parts = (monomial){.factor = 1, .symbols = {symbol}, .count = 1};
+    return multiply(m, &parts);
+}
+
+static bool multiply_by_term(const tn_rewriter *r, monomial *m, const tn_term *term, int *steps) {
+    if (term->known)
+        return term->number > 0 && multiply(m, &(monomial){.factor = term->number});
+    if (term->of)
+        return multiply_by_dimension(r, m, term->of, (int32_t)term->number, steps);
+    for (size_t side = 0; side < 2; side++) {
+        tn_term operand;
+        if (!term->product ||
+            !trace_operand(term->product->inputs[side], term->number, steps, &operand) ||
+            !multiply_by_term(r, m, &operand, steps))
+            return false;
+    }
+    return true;
+}
+
+/* What the target's -1 stands for, or 1 if it has none. False unless the target is sure to fit. */
+static bool find_remainder(const tn_rewriter *r, const tn_node *reshape, int *steps,
+                           monomial *remainder) {
+    const bool copy_zeros = ((const tn_reshape_attrs *)reshape->attrs)->copy_zeros;
+    const tn_value *x = reshape->inputs[0];
+    monomial taken = {.factor = 1};
+    tn_term terms[TN_MAX_RANK];
+    size_t count = 0, free_axes = 0;
+    bool fits =
+        (*steps)-- > 0 && x->shape.rank >= 0 && tn_trace_terms(reshape->inputs[1], terms, &count);
+    unsigned copied = 0;
+    for (int32_t i = 0; fits && i < (int32_t)count; i++) {
+        const bool copies = terms[i].known && terms[i].number == 0 && copy_zeros;
+        if (copies ? i < x->shape.rank : tn_term_is_dimension(r, &terms[i], x, i))
+            copied |= 1U << i;
+        else if (terms[i].known && terms[i].number == -1)
+            free_axes++;
+        else
+            fits = multiply_by_term(r, &taken, &terms[i], steps);
+    }
+    *remainder = (monomial){.factor = 1};
+    for (int32_t i = 0; fits && i < x->shape.rank; i++)
+        fits = (copied >> i & 1) || multiply_by_dimension(r, remainder, x, i, steps);
+    return fits && divide(remainder, &taken) &&
+           (free_axes == 1 || (free_axes == 0 && remainder->count == 0 && remainder->factor == 1));
+}
+
+bool tn_always_fits(const tn_rewriter *r, const tn_node *node) {
+    const tn_shape *shape = &node->inputs[0]->shape;
+    monomial remainder;
+    int steps = MOST_STEPS;
+    unsigned axes;
+    if (tn_has_constant_parameters(node) && tn_shape_count(shape) >= 0)
+        return true;
+    if (node->op == TN_OP_RESHAPE)
+        return find_remainder(r, node, &steps, &remainder);
+    if (node->op == TN_OP_UNSQUEEZE)
+        return shape->rank >= 0 && tn_has_constant_parameters(node);
+    return tn_read_axes(tn_node_input(node, 1), shape->rank, &axes) &&
+           (axes & ~tn_unit_axes(shape)) == 0;
 }

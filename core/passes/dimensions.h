@@ -1,4 +1,4 @@
-/* What can be told of dimensions that are not known yet.  */
+/* What can be told of dimensions that are not known yet. */
 #ifndef TENON_PASSES_DIMENSIONS_H
 #define TENON_PASSES_DIMENSIONS_H
 
@@ -16,8 +16,9 @@ bool tn_same_shape(const tn_rewriter *r, const tn_value *a, const tn_value *b);
 /* One element of a small integer tensor: a number, a dimension of some value, or neither. */
 typedef struct tn_term {
     bool known;
-    int64_t number;     /* if known; otherwise the axis of `of` */
-    const tn_value *of; /* NULL if it is no plain dimension */
+    int64_t number;         /* if known; otherwise the axis of `of`, or the element of `product` */
+    const tn_value *of;     /* NULL if it is no plain dimension */
+    const tn_node *product; /* the Mul that made it, if one did */
 } tn_term;
 
 /* Follows a scalar or a vector back to constants and Shape nodes. False if it is too long, or
@@ -29,5 +30,9 @@ bool tn_term_is_dimension(const tn_rewriter *r, const tn_term *term, const tn_va
 
 /* Whether it is a Reshape whose target is the shape of x. */
 bool tn_reshapes_to(const tn_rewriter *r, const tn_node *node, const tn_value *x);
+
+/* Whether a Reshape, Squeeze or Unsqueeze suits its input whatever the unknown dimensions are. Any
+ * other is also a check, which a rule must keep. */
+bool tn_always_fits(const tn_rewriter *r, const tn_node *node);
 
 #endif

@@ -100,7 +100,7 @@ static double shift_at(const affine *a, int64_t channel) {
                                                     : constant_at(a, channel);
 }
 
-/* The other operand, if this one of an Add, Sub, Mul or Div is finite and has one number for all,
+/* The other operand, if this one of an Add, Sub, Mul or Div is moderate and has one number for all,
  * or one for each entry of the last axis. */
 static tn_value *read_affine(const tn_rewriter *r, const tn_node *node, affine *a) {
     if (node->op != TN_OP_ADD && node->op != TN_OP_SUB && node->op != TN_OP_MUL &&
@@ -112,10 +112,14 @@ static tn_value *read_affine(const tn_rewriter *r, const tn_node *node, affine *
     if (!tn_is_f32(x) || !tn_is_constant(a->constant) || !tn_is_along_last_axis(a->constant) ||
         !tn_broadcasts_into(r, a->constant, x) || (constant_first && node->op == TN_OP_DIV))
         return NULL;
-    for (int64_t i = 0; i < (int64_t)tn_value_count(a->constant); i++)
-        if (!isfinite((float)scale_at(a, i)) || !isfinite(shift_at(a, i)))
+    /* Training leaves a few channels with tiny scales, which do no harm beside the others. */
+    double largest = 0;
+    for (int64_t i = 0; i < (int64_t)tn_value_count(a->constant); i++) {
+        if (isnan(scale_at(a, i)) || !tn_is_moderate_term(shift_at(a, i)))
             return NULL;
-    return x;
+        largest = fmax(largest, fabs(scale_at(a, i)));
+    }
+    return largest == 0 || tn_is_moderate_factor(largest) ? x : NULL;
 }
 
 /* NULL if a weight would overflow. */
@@ -147,12 +151,15 @@ static tn_value *emit_scaled_weights(tn_rewriter *r, const tn_node *node, const 
     return finite ? scaled : NULL;
 }
 
+/* NULL if the bias is too large to join another number. */
 static tn_value *emit_new_bias(tn_rewriter *r, const tn_value *bias, const affine *a,
                                int64_t channels) {
     const tn_type type = {.dtype = TN_F32, .shape = {1, {channels}}};
     tn_value *result = tn_emit_new_constant(&r->e, &type);
     for (int64_t i = 0; i < channels && r->e.status == TN_OK; i++) {
         const double old = bias ? tn_load_number(TN_F32, bias->data, (size_t)i) : 0;
+        if (!tn_is_moderate_term(old))
+            return NULL;
         tn_store_number(TN_F32, result->data, (size_t)i, old * scale_at(a, i) + shift_at(a, i));
     }
     return result;
@@ -188,8 +195,8 @@ static bool fold_into_layer(tn_rewriter *r, tn_node *node, const tn_value *x, co
             return false;
         inputs[1] = emit_scaled_weights(r, l.node, a, channels);
     }
-    if (inputs[2] || shifts)
-        inputs[2] = emit_new_bias(r, inputs[2], a, channels);
+    if ((inputs[2] || shifts) && !(inputs[2] = emit_new_bias(r, inputs[2], a, channels)))
+        return false;
     return inputs[1] && rebuild(r, node, &l, inputs,
                                 inputs[3]   ? 4
                                 : inputs[2] ? 3

@@ -310,6 +310,16 @@ static bool measure_source(const sinking *s) {
                               tn_emit_ints(&s->r->e, axes, (size_t)s->order.rank)));
 }
 
+/* Its scale and zero point are the same in any order. */
+static bool sink_dynamic_quantize(const sinking *s) {
+    tn_value *bytes = tn_emit_again(s->r, s->node, NULL, s->x);
+    if (!bytes->producer)
+        return false;
+    tn_value *const *made = bytes->producer->outputs;
+    tn_value *results[] = {tn_emit_transpose(s->r, bytes, &s->order), made[1], made[2]};
+    return tn_replace_all(s->r, s->node, results);
+}
+
 /* ---- Reshaping ---- */
 
 static bool sink_unsqueeze(const sinking *s) {
@@ -387,6 +397,8 @@ static bool sink_through_first_operand(const sinking *s) {
         return sink_reshape(s);
     case TN_OP_RESIZE:
         return sink_resize(s);
+    case TN_OP_DYNAMIC_QUANTIZE:
+        return sink_dynamic_quantize(s);
     case TN_OP_LAYER_NORM:
     case TN_OP_RMS_NORM:
         return sink_norm(s);

@@ -71,7 +71,8 @@ static bool raise_one_hot_product(tn_rewriter *r, tn_node *node) {
     const tn_type row = {.dtype = TN_F32, .shape = {2, {1, table->shape.dims[1]}}};
     const tn_arithmetic_attrs clamp = {attrs->activation};
     table = TN_EMIT(e, CONCAT, NULL, table, tn_emit_new_constant(e, &row));
-    table = TN_EMIT(e, ADD, &clamp, table, bias ? bias : tn_emit_scalar(e, TN_F32, 0));
+    bias = bias ? tn_emit_reshape(r, bias, &row.shape) : tn_emit_scalar(e, TN_F32, 0);
+    table = TN_EMIT(e, ADD, &clamp, table, bias);
     return tn_replace(r, node, TN_EMIT(e, GATHER, NULL, table, indices));
 }
 

@@ -190,16 +190,23 @@ tn_value *tn_beside_scalar(const tn_node *node, double *number) {
     return NULL;
 }
 
+bool tn_is_moderate_factor(double number) {
+    return fabs(number) >= 0x1p-32 && fabs(number) <= 0x1p32;
+}
+
+bool tn_is_moderate_term(double number) {
+    return fabs(number) <= 0x1p12;
+}
+
 tn_value *tn_scaled_operand(const tn_node *node, double *factor) {
     if (!node || (node->op != TN_OP_MUL && node->op != TN_OP_DIV) || !tn_is_plain(node) ||
         !tn_dtype_is_float(node->outputs[0]->dtype))
         return NULL;
-    if (node->op == TN_OP_MUL)
-        return tn_beside_scalar(node, factor);
-    if (!is_scalar_beside(node->inputs[1], node->inputs[0], factor) || *factor == 0)
+    tn_value *x = tn_beside_scalar(node, factor);
+    if (!x || !tn_is_moderate_factor(*factor) || (node->op == TN_OP_DIV && x != node->inputs[0]))
         return NULL;
-    *factor = 1 / *factor;
-    return node->inputs[0];
+    *factor = node->op == TN_OP_DIV ? 1 / *factor : *factor;
+    return x;
 }
 
 bool tn_read_ints(const tn_value *value, int64_t *items, size_t capacity, size_t *count) {

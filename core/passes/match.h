@@ -81,7 +81,14 @@ bool tn_read_scalar(const tn_value *value, double *number);
  * the other. */
 tn_value *tn_beside_scalar(const tn_node *node, double *number);
 
-/* The x of a plain x * c or x / c, where c is such a constant, and what x is multiplied by. */
+/* Whether a factor or a term may move to another place in a formula. An extreme one overflows,
+ * vanishes or swallows its neighbour where it stands, and models count on that: they mask with
+ * -1e9, and round by adding 2^23 and taking it off again. */
+bool tn_is_moderate_factor(double number);
+bool tn_is_moderate_term(double number);
+
+/* The x of a plain x * c or x / c, where c is such a constant and a moderate factor, and what x is
+ * multiplied by. */
 tn_value *tn_scaled_operand(const tn_node *node, double *factor);
 
 /* The elements of an integer constant, if they are no more than `capacity`. */

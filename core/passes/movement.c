@@ -26,16 +26,19 @@ static bool simplify_reshaping(tn_rewriter *r, tn_node *node) {
     const tn_value *output = node->outputs[0];
     if (!tn_is_reshaping(node))
         return false;
-    if (tn_same_shape(r, node->inputs[0], output))
+    if (tn_same_shape(r, node->inputs[0], output) && tn_always_fits(r, node))
         return pass_through(r, node);
     if (!tn_is_reshaping(source))
         return false;
     tn_value *x = source->inputs[0];
-    if (tn_reshapes_to(r, node, x))
+    const bool source_fits = tn_always_fits(r, source);
+    if (source_fits && tn_reshapes_to(r, node, x))
         return tn_replace(r, node, x);
-    /* A computed target still has to be checked against the number of elements. */
-    return tn_has_constant_parameters(node) && tn_has_constant_parameters(source) &&
-           tn_replace(r, node, emit_view_like(r, x, output));
+    /* A full shape checks the number of elements as well as the two did. */
+    const bool stays_checked = (source_fits || tn_shape_count(&node->inputs[0]->shape) >= 0) &&
+                               (tn_shape_count(&output->shape) >= 0 || tn_always_fits(r, node));
+    return stays_checked && tn_has_constant_parameters(node) &&
+           tn_has_constant_parameters(source) && tn_replace(r, node, emit_view_like(r, x, output));
 }
 
 static bool simplify_bitcast(tn_rewriter *r, tn_node *node) {
@@ -192,8 +195,10 @@ bool tn_simplify_movement(tn_rewriter *r, tn_node *node) {
     switch (node->op) {
     case TN_OP_IDENTITY:
     case TN_OP_FORWARD:
-    case TN_OP_SPLIT:
         return pass_through(r, node);
+    case TN_OP_SPLIT:
+        return (!tn_node_input(node, 1) || tn_same_shape(r, node->inputs[0], node->outputs[0])) &&
+               tn_has_constant_parameters(node) && pass_through(r, node);
     case TN_OP_RESHAPE:
     case TN_OP_SQUEEZE:
     case TN_OP_UNSQUEEZE:

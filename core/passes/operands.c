@@ -1,4 +1,4 @@
-/* Layers that read an operand as it was before it was transposed, dequantized or flattened. */
+/* Layers that read an operand as it was before it was transposed, dequantized or reshaped. */
 #include "passes/rules.h"
 
 /* A computed operand's transpose may yet cancel, so it is absorbed only once the layout is set. */
@@ -18,6 +18,42 @@ static bool absorb_into_mat_mul(tn_rewriter *r, tn_node *node) {
         inputs[side] = tn_emit_transpose(r, source, &rest);
         *(side ? &attrs.transpose_b : &attrs.transpose_a) ^= true;
         return tn_replace(r, node, tn_emit_like(r, node, &attrs, inputs, node->input_count));
+    }
+    return false;
+}
+
+/* A constant of shape [1..., M, N] as a matrix; NULL for any other value. */
+static tn_value *emit_plain_matrix(tn_rewriter *r, const tn_value *value) {
+    const int32_t ones = value->shape.rank - 2;
+    if (!tn_is_constant(value) || ones < 1 || (~tn_unit_axes(&value->shape) & ((1U << ones) - 1)))
+        return NULL;
+    tn_type type = tn_value_type(value);
+    type.shape = (tn_shape){2, {value->shape.dims[ones], value->shape.dims[ones + 1]}};
+    if (tn_has_many_scales(value)) {
+        tn_quantization *quant = tn_emit_alloc(&r->e, 1, sizeof *quant);
+        if (!quant || value->quant->axis < ones)
+            return NULL;
+        *quant = *value->quant;
+        quant->axis -= ones;
+        type.quant = quant;
+    }
+    return tn_emit_alias(&r->e, value, &type);
+}
+
+/* Backends pack a constant matrix once, but take a stack of them for a batch. Attention has been
+ * raised by now, which wants operands of one rank. */
+static bool drop_leading_ones(tn_rewriter *r, tn_node *node) {
+    for (size_t side = 0; side < 2 && r->stage == TN_STAGE_FUSE; side++) {
+        tn_value *matrix = emit_plain_matrix(r, node->inputs[side]);
+        tn_value **inputs = matrix ? tn_copy_inputs(r, node) : NULL;
+        if (!inputs || node->outputs[0]->shape.rank < 0)
+            continue;
+        inputs[side] = matrix;
+        tn_value *y = tn_emit_like(r, node, NULL, inputs, node->input_count);
+        const int32_t lost = node->outputs[0]->shape.rank - y->shape.rank;
+        if (lost > 0)
+            y = TN_EMIT(&r->e, UNSQUEEZE, NULL, y, tn_emit_axes(r, (1U << lost) - 1));
+        return tn_replace(r, node, y);
     }
     return false;
 }
@@ -54,7 +90,7 @@ static bool skip_flattening(tn_rewriter *r, tn_node *node) {
     if (!tn_is_reshaping(flatten) || !tn_is_reshaping(node) || node->inputs[0]->use_count > 1 ||
         ((const tn_mat_mul_attrs *)product->attrs)->transpose_a ||
         product->inputs[1]->shape.rank != 2 || product->inputs[0]->shape.rank != 2 ||
-        !tn_trace_terms(node->inputs[1], terms, &count))
+        !tn_always_fits(r, flatten) || !tn_trace_terms(node->inputs[1], terms, &count))
         return false;
     tn_value *x = flatten->inputs[0];
     const int32_t last = x->shape.rank - 1;
@@ -74,7 +110,9 @@ static bool skip_flattening(tn_rewriter *r, tn_node *node) {
 bool tn_absorb_operands(tn_rewriter *r, tn_node *node) {
     switch (node->op) {
     case TN_OP_MAT_MUL:
-        return absorb_into_mat_mul(r, node);
+        return absorb_into_mat_mul(r, node) || drop_leading_ones(r, node);
+    case TN_OP_MAT_MUL_INTEGER:
+        return drop_leading_ones(r, node);
     case TN_OP_CONV:
     case TN_OP_CONV_TRANSPOSE:
         return absorb_into_filter(r, node);

@@ -10,12 +10,13 @@ enum {
     MOST_MOVES = 6
 };
 
-static bool is_8_bit(const tn_value *value) {
-    return value && value->quant && (value->dtype == TN_I8 || value->dtype == TN_U8);
+static int bits_of(const tn_value *value) {
+    return value && value->quant ? tn_dtype_describe(value->dtype)->bits : 0;
 }
 
 static bool is_activation(const tn_value *value) {
-    return is_8_bit(value) && !tn_has_many_scales(value);
+    return (bits_of(value) == 8 || bits_of(value) == 16) && !tn_has_many_scales(value) &&
+           value->quant->scales[0] > 0;
 }
 
 /* Whether it only picks among its input's elements, so that it commutes with Dequantize. */
@@ -74,8 +75,22 @@ static tn_value *emit_quantized_form(tn_rewriter *r, tn_value *value, int moves)
     return NULL;
 }
 
-/* The most that the products of one output channel can add to its bias. */
-static double reach_of(const tn_node *node, const tn_value *weights, int64_t channel) {
+/* The most that the products of one output channel can add to its bias, judged by their number. */
+static double reach_by_depth(const tn_node *node, const tn_value *weights) {
+    const tn_shape *shape = &weights->shape, *result = &node->outputs[0]->shape;
+    const int64_t count = tn_shape_count(shape);
+    int64_t depth = TN_UNKNOWN;
+    if (node->op != TN_OP_MAT_MUL && count > 0 && result->rank > 0)
+        depth = count / result->dims[result->rank - 1];
+    else if (node->op == TN_OP_MAT_MUL && shape->rank > 0)
+        depth = shape->dims[shape->rank == 1 || ((const tn_mat_mul_attrs *)node->attrs)->transpose_b
+                                ? shape->rank - 1
+                                : shape->rank - 2];
+    return depth < 0 ? 1 << 30 : (double)depth * UINT8_MAX * UINT8_MAX;
+}
+
+/* The same, judged by the weights themselves, which takes longer. */
+static double reach_by_weights(const tn_node *node, const tn_value *weights, int64_t channel) {
     const int64_t count = tn_shape_count(&weights->shape);
     if (!tn_is_constant(weights) || weights->shape.rank < 2 || count == 0)
         return INT32_MAX;
@@ -90,18 +105,41 @@ static double reach_of(const tn_node *node, const tn_value *weights, int64_t cha
     return (double)sum * UINT8_MAX;
 }
 
-/* The bias as i32, at the product of the scales; NULL if it is not constant or does not fit. */
-static tn_value *emit_integer_bias(tn_rewriter *r, const tn_node *node, const tn_value *x,
-                                   const tn_value *weights, float output_scale) {
-    const tn_value *bias = node->inputs[2];
-    const tn_value *stored = tn_dequantized(bias) ? tn_dequantized(bias) : bias;
+/* The largest bias with which a channel's sum cannot wrap; negative if it can without any. The
+ * answer may be too low, as long as `wanted` is within it. Sums of 16-bit inputs have 64 bits. */
+static double room_for_bias(const tn_node *node, tn_value *const *inputs, int64_t channel,
+                            double wanted) {
+    if (bits_of(inputs[0]) == 16)
+        return 0x1p46;
+    const double room = INT32_MAX - 1 - reach_by_depth(node, inputs[1]);
+    return wanted <= room ? room : INT32_MAX - 1 - reach_by_weights(node, inputs[1], channel);
+}
+
+static bool sums_fit(const tn_node *node, tn_value *const *inputs) {
+    const tn_shape *result = &node->outputs[0]->shape;
+    const bool each = tn_is_constant(inputs[1]) && tn_value_count(inputs[1]) > 0 &&
+                      inputs[1]->shape.rank >= 2 && result->rank > 0;
+    for (int64_t i = 0; i < (each ? result->dims[result->rank - 1] : 1); i++)
+        if (room_for_bias(node, inputs, i, 0) < 0)
+            return false;
+    return true;
+}
+
+/* The bias as integers, at the product of the scales. NULL if it is not constant, or if that would
+ * move it by half a step of the output: its own steps can be coarser than those, and a channel that
+ * training has switched off has tiny weights, and so a bias too large for the sum. */
+static tn_value *emit_integer_bias(tn_rewriter *r, const tn_node *node, tn_value *const *inputs,
+                                   float output_scale) {
+    const tn_value *stored = tn_dequantized(inputs[2]) ? tn_dequantized(inputs[2]) : inputs[2];
+    const tn_quantization *weights = inputs[1]->quant;
     if (!tn_is_constant(stored) || stored->shape.rank != 1 ||
         (stored->quant && stored->quant->block_size != 0))
         return NULL;
     const size_t count = tn_value_count(stored);
-    if (weights->quant->count != 1 && weights->quant->count != count)
+    if (weights->count != 1 && weights->count != count)
         return NULL;
-    const tn_type type = {.dtype = TN_I32, .shape = stored->shape};
+    const tn_type type = {.dtype = bits_of(inputs[0]) == 16 ? TN_I64 : TN_I32,
+                          .shape = stored->shape};
     tn_value *result = tn_emit_new_constant(&r->e, &type);
     for (size_t i = 0; i < count && r->e.status == TN_OK; i++) {
         double real = tn_load_number(stored->dtype, stored->data, i);
@@ -109,17 +147,13 @@ static tn_value *emit_integer_bias(tn_rewriter *r, const tn_node *node, const tn
             const size_t at = i % stored->quant->count;
             real = (real - tn_zero_point(stored->quant, at)) * stored->quant->scales[at];
         }
-        const float unit = x->quant->scales[0] * weights->quant->scales[i % weights->quant->count];
-        double steps = real / unit;
-        if (!(fabs(steps) < 1 << 30)) {
-            /* A channel that training has switched off has tiny weights, and so a huge bias. It
-             * must leave room for the products, and may give way by a tenth of an output step. */
-            const double room = INT32_MAX - 1 - reach_of(node, weights, (int64_t)i);
-            if (!(room > 0 && (fabs(steps) - room) * fabsf(unit) < 0.1 * output_scale))
-                return NULL;
-            steps = fmax(-room, fmin(steps, room));
-        }
-        tn_store_integer(TN_I32, result->data, i, llround(steps));
+        const float unit = inputs[0]->quant->scales[0] * weights->scales[i % weights->count];
+        const double wanted = real == 0 ? 0 : round(real / unit);
+        const double room = room_for_bias(node, inputs, (int64_t)i, fabs(wanted));
+        const double steps = fmax(-room, fmin(wanted, room));
+        if (room < 0 || !(fabs(steps * unit - real) < 0.5 * output_scale))
+            return NULL;
+        tn_store_integer(type.dtype, result->data, i, (int64_t)steps);
     }
     return result;
 }
@@ -140,15 +174,15 @@ static bool scales_follow_outputs(const tn_node *node, const tn_value *weights) 
 }
 
 static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value **inputs,
-                                  float output_scale) {
+                                  const tn_value *output) {
     inputs[0] = emit_quantized_form(r, inputs[0], MOST_MOVES);
     inputs[1] = emit_quantized_form(r, inputs[1], MOST_MOVES);
-    if (!is_activation(inputs[0]) || !is_8_bit(inputs[1]) ||
-        !scales_follow_outputs(node, inputs[1]))
+    if (!is_activation(inputs[0]) || bits_of(inputs[0]) != bits_of(output) ||
+        bits_of(inputs[1]) != 8 || !scales_follow_outputs(node, inputs[1]))
         return false;
     if (!tn_node_input(node, 2))
-        return true;
-    inputs[2] = emit_integer_bias(r, node, inputs[0], inputs[1], output_scale);
+        return sums_fit(node, inputs);
+    inputs[2] = emit_integer_bias(r, node, inputs, output->quant->scales[0]);
     return inputs[2] != NULL;
 }
 
@@ -181,7 +215,7 @@ static bool fuse_operator(tn_rewriter *r, tn_node *quantize, const tn_node *node
     const uint32_t operands = quantized_operands(node);
     tn_value **inputs = operands > 0 || is_layer(node) ? tn_copy_inputs(r, node) : NULL;
     if (!inputs ||
-        (is_layer(node) && !quantize_layer_inputs(r, node, inputs, type.quant->scales[0])))
+        (is_layer(node) && !quantize_layer_inputs(r, node, inputs, quantize->outputs[0])))
         return false;
     for (uint32_t i = 0; i < operands; i++) {
         inputs[i] = emit_quantized_form(r, inputs[i], MOST_MOVES);
@@ -196,11 +230,24 @@ static bool fuse_operator(tn_rewriter *r, tn_node *quantize, const tn_node *node
 
 /* Whether saturating to this value's type clamps at least as tightly. */
 static bool saturation_covers(const tn_value *value, const tn_clip_attrs *range) {
-    const double low =
-        (value->dtype == TN_I8 ? INT8_MIN : 0) - (double)tn_zero_point(value->quant, 0);
-    const double scale = value->quant->scales[0];
-    return scale > 0 && range->min / scale < low + 0.49 &&
-           range->max / scale > low + UINT8_MAX - 0.49;
+    const double count = 1 << bits_of(value), scale = value->quant->scales[0];
+    const double low = (tn_dtype_describe(value->dtype)->family == 'i' ? -count / 2 : 0) -
+                       tn_zero_point(value->quant, 0);
+    return range->min / scale < low + 0.49 && range->max / scale > low + count - 1.49;
+}
+
+/* Quantizers leave no pair between an operator and a change of shape that follows it. */
+static bool quantize_before_view(tn_rewriter *r, tn_node *quantize, const tn_node *view) {
+    const tn_node *source = tn_is_reshaping(view) ? tn_source(view->inputs[0]) : NULL;
+    if (!source || view->outputs[0]->use_count > 1 || view->inputs[0]->use_count > 1 ||
+        !(is_layer(source) || quantized_operands(source) > 0))
+        return false;
+    tn_value **inputs = tn_copy_inputs(r, view);
+    if (!inputs)
+        return false;
+    inputs[0] = tn_emit_again(r, quantize, NULL, inputs[0]);
+    return tn_replace(r, quantize,
+                      tn_emit(&r->e, view->op, view->attrs, NULL, inputs, view->input_count));
 }
 
 bool tn_fuse_quantized(tn_rewriter *r, tn_node *node) {
@@ -218,6 +265,7 @@ bool tn_fuse_quantized(tn_rewriter *r, tn_node *node) {
         return real->use_count == 1 && fuse_operator(r, node, source);
     tn_value *x = emit_quantized_form(r, real, MOST_MOVES);
     tn_stamp(r, node);
-    return is_activation(x) &&
-           (tn_replace(r, node, x) || tn_replace(r, node, tn_emit_again(r, node, NULL, x)));
+    if (!is_activation(x))
+        return quantize_before_view(r, node, source);
+    return tn_replace(r, node, x) || tn_replace(r, node, tn_emit_again(r, node, NULL, x));
 }

@@ -52,18 +52,22 @@ static bool spell_target(const tn_rewriter *r, const tn_node *node, const tn_ter
     const bool copy_zeros = ((const tn_reshape_attrs *)node->attrs)->copy_zeros;
     const tn_value *x = node->inputs[0];
     size_t remainders = 0, remainder = 0;
+    bool replaces_length = false;
     for (size_t i = 0; i < count; i++) {
         if (terms[i].known && (terms[i].number < -1 || (terms[i].number == 0 && !copy_zeros)))
             return false;
         target[i] = terms[i].known                                      ? terms[i].number
                     : tn_term_is_dimension(r, &terms[i], x, (int32_t)i) ? 0
                                                                         : -1;
-
         if (target[i] == -1) {
+            replaces_length |= !terms[i].known;
             remainders++;
             remainder = i;
         }
     }
+    /* A -1 takes whatever is left, where the length might not have been that. */
+    if (replaces_length && !tn_always_fits(r, node))
+        return false;
     if (remainders == 1 && remainder_is_copy(x, target, count, remainder))
         target[remainder] = 0;
     return remainders <= 1;

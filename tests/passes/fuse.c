@@ -27,6 +27,10 @@ static const script_row affine[] = {
     {DENSE "r = const f32[3,1] random; y = MatMul(x, w); y = Mul(y, r);"},
     {DENSE "r = const f32[3] random; y = MatMul(x, w); y = Reshape(y, [6,3]); y = Mul(y, r);"},
     {DENSE "y = MatMul(x, w); y = Div(k, y);"},
+    /* Adding 1.5 * 2^23 and taking it off again rounds to a whole number. */
+    {DENSE "y = MatMul(x, w); y = Add(y, 12582912); y = Sub(y, 12582912);"},
+    {DENSE "y = Mul(x, 9); y = Add(y, 12582912); y = Add(y, -12582912);"},
+    {DENSE "y = MatMul(x, w); y = Mul(y, 1e-30);"},
     {DENSE "i = const f32[] inf; y = MatMul(x, w); y = Mul(y, i);"},
 };
 
@@ -86,6 +90,8 @@ static const script_row hybrid[] = {
 /* Results are compared as real numbers, so that the tolerance can allow one step. */
 #define AGAIN "y = Quantize(y) -> u8[] {0.125@100}; y = Dequantize(y);"
 #define ONE_STEP 0.125
+#define WORDS "q = input u16[1,6,6,4] {1e-4@32768}; x = Dequantize(q);"
+#define WORDS_AGAIN "y = Quantize(y) -> u16[] {1e-3@32768}; y = Dequantize(y);"
 
 static const script_row quantized[] = {
     {REAL FILTER "y = Conv(x, w, b);" AGAIN, "Conv Dequantize", ONE_STEP},
@@ -106,6 +112,14 @@ static const script_row quantized[] = {
      "Conv Dequantize", ONE_STEP},
     {REAL "w = const i8[1,1,1,4] {1e-7@0} 1; w = Dequantize(w); b = const f32[1] 5; y = Conv(x, w, "
           "b);" AGAIN},
+    /* The bias is finer than the product of the scales, whose steps are many of the output's. */
+    {"q = input u8[6,4] {1@128}; x = Dequantize(q); w = const i8[4,3] {0.8@0} 0; w = Dequantize(w);"
+     "b = const f32[3] 0.3 -0.38 1.1; y = MatMul(x, w, b);" AGAIN},
+    {WORDS FILTER "y = Conv(x, w, b); y = Relu(y);" WORDS_AGAIN, "Conv Dequantize", 1.5e-3},
+    {WORDS "y = Add(x, x); y = Clip(y) min=-33 max=33;" WORDS_AGAIN, "Add Dequantize", 1.5e-3},
+    {WORDS "y = MatMul(x, x) transpose_b=1;" WORDS_AGAIN},
+    {REAL "y = Reduce(x, [1,2]) kind=mean keep_dims=1; y = Reshape(y, [1,4]);" AGAIN,
+     "Reduce Reshape Dequantize", ONE_STEP},
     {REAL "y = Softmax(x);" AGAIN, "Softmax Dequantize", ONE_STEP},
     {REAL "y = Tanh(x);" AGAIN, "Tanh Dequantize", ONE_STEP},
     {REAL "y = Pool(x) kernel=[2,2]; y = Reshape(y, [-1]); y = Quantize(y) -> u8[] {0.02@120};",

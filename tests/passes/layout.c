@@ -24,6 +24,7 @@ static const script_row layout[] = {
     {FIRST "y = Gather(t, [2,0]) axis=1;" BACK, "Gather"},
     {FIRST "y = Gather(t, #1) axis=2; y = Transpose(y, [0,2,1]);", "Gather"},
     {FIRST "q = Quantize(t) -> i8[] {0.01@3}; y = Dequantize(q);" BACK, "Quantize Dequantize"},
+    {FIRST "y,s,z = DynamicQuantize(t);" BACK "return y s z;", "DynamicQuantize"},
     {DYNAMIC "y = Unsqueeze(t, [3]); y = Transpose(y, [0,2,3,4,1]);", "Unsqueeze"},
     {"x = input f32[?,1,?,4]; t = Transpose(x, [0,3,1,2]); y = Squeeze(t, [2]); y = Transpose(y, "
      "[0,2,1]);",
@@ -60,6 +61,11 @@ static const script_row operands[] = {
      "[0,2,1]); y = MatMul(a, b);",
      "MatMul"},
     {ROWS "l = Slice(s, [0], [2]); t = Concat(l, [4]); y = Reshape(p, t);", "MatMul"},
+    {"x = input f32[3,4]; w = const f32[1,1,4,2] random; y = MatMul(x, w);", "MatMul Unsqueeze"},
+    {"x = input f32[4]; w = const i8[1,2,4] {axis=1 0.1 0.2} random; y = MatMul(x, w) "
+     "transpose_b=1;",
+     "MatMul Unsqueeze"},
+    {"x = input f32[3,4]; w = const f32[2,4,2] random; y = MatMul(x, w);"},
     {ROWS "l = Gather(s, [1,0]); t = Concat(l, [4]); y = Reshape(p, t);"},
     {"a = input f32[4,2,3]; b = input f32[2,3,5]; a = Transpose(a, [1,0,2]); y = MatMul(a, b);"},
 };
@@ -73,6 +79,7 @@ static void remember_weights(void *context, const tn_placement *placement) {
 
 static const char *const transposed_weights[] = {
     "x = input f32[2,4]; w = const f32[3,4] random; w = Transpose(w); y = MatMul(x, w);",
+    "x = input f32[2,5,3]; w = const f32[1,3,4] random; y = MatMul(x, w);",
     "x = input f32[1,5,5,4]; w = const f32[3,4,2,2] random; w = Transpose(w, [0,2,3,1]); y = "
     "Conv(x, w);",
 };

@@ -5,7 +5,17 @@
 #define CUBIC                                                                                      \
     "c = Pow(x, 3); c = Mul(c, 0.044715); c = Add(x, c); c = Mul(c, 0.7978846); g = Tanh(c);"
 
+#define ANGLE(pi, above)                                                                           \
+    "x = input f32[16]; z = input f32[16]; a = Div(z, x); a = Atan(a); p = Add(a, " pi ");"        \
+    "n = Sub(a, " pi "); c = " above "; l = Select(c, p, n); c = Less(x, 0); y = Select(c, l, a);"
+
 static const script_row activations[] = {
+    {ANGLE("3.1415927", "Greater(z, 0)"), "Atan2"},
+    {ANGLE("3.1415927", "LessEqual(0, z)"), "Atan2"},
+    {ANGLE("3.14", "Greater(z, 0)")},
+    {ANGLE("3.1415927", "Less(z, 0)")},
+    {ANGLE("3.1415927", "Greater(x, 0)")},
+    {WIDE "g = Add(x, 1e8); g = Sub(g, 1e8); g = Sigmoid(g); y = Mul(g, x);"},
     {WIDE "g = Div(x, 1.4142135); g = Erf(g); g = Add(g, 1); y = Mul(x, g); y = Mul(y, 0.5);",
      "Tan Mul Gelu"},
     {WIDE "g = Mul(x, 0.70710678); g = Erf(g); g = Add(1, g); h = Mul(0.5, x); y = Mul(h, g);",
@@ -158,6 +168,17 @@ SCRIPT_TEST(norms)
 SCRIPT_TEST(softmax)
 SCRIPT_TEST(attention)
 
+START_TEST(a_spelled_atan2_is_right_on_the_axes) {
+    const tn_model *model = script_model(ANGLE("3.1415927", "Greater(z, 0)"));
+    const tn_shape *shapes[] = {&(tn_shape){1, {5}}, &(tn_shape){1, {5}}};
+    const tn_compile_options options = {.input_shapes = shapes, .input_shape_count = 2};
+    tn_executable *executable = test_compile(model, test_backends[_i], &options);
+    test_set_input(executable, 0, "f32[5] 0 -1 -1 -0.0 1");
+    test_set_input(executable, 1, "f32[5] 0 0 -0.0 1 0");
+    test_assert_tensor(test_run(executable), "f32[5] 0 3.1415927 -3.1415927 1.5707964 0");
+}
+END_TEST
+
 /* q, k, v and the mask. Three queries and more take another kernel on cpu. */
 static const char *const broadcasts[][4] = {
     {"1,2,3,4", "3,2,5,4", "3,2,5,2", "1,1,1,5"},  {"3,2,3,4", "1,2,5,4", "3,2,5,2", "3,1,3,5"},
@@ -189,6 +210,7 @@ END_TEST
 
 TEST_SUITE(raise) {
     SCRIPT_ADD(activations);
+    test_add_for_each_backend(tests, a_spelled_atan2_is_right_on_the_axes);
     SCRIPT_ADD(norms);
     SCRIPT_ADD(softmax);
     SCRIPT_ADD(attention);

@@ -20,8 +20,7 @@ static const script_row constants[] = {
     {X "h = const f16[4] 1 2 3 0.5; w = Cast(h) to=f32; w = Sqrt(w); y = Pow(x, w);", "Pow"},
     {X "w = const f32[12] random; w = Reshape(w, [4,3]); w = Transpose(w); y = Max(x, w);", "Max"},
     {X "w = const i8[4] {0.5@1} random; w = Dequantize(w); y = Max(x, w);", "Max"},
-    {"w = Expand(0.5, [300,300]); y = Reduce(w) kind=max; x = input f32[2]; y = Pow(x, y);",
-     "Sqrt"},
+    {"w = Expand(0.5, [300,300]); y = Reduce(w) kind=max; x = input f32[2]; y = Pow(x, y);", "Pow"},
 };
 
 static const script_row shapes[] = {
@@ -38,6 +37,9 @@ static const script_row shapes[] = {
              "#1, t); y = Expand(u, t);",
      "Unsqueeze Expand"},
     {DYNAMIC "t = Concat(n, b, [6]); y = Reshape(x, t);"},
+    /* Nothing says that another value's length is what -1 would leave. */
+    {"x = input f32[?,6]; z = input f32[?]; s = Shape(z); t = Concat(s, [2,3]); y = Reshape(x, "
+     "t);"},
 };
 
 static const script_row control[] = {
@@ -74,6 +76,7 @@ static const script_row movement[] = {
     {"x = input f32[?,1,?]; y = Transpose(x, [0,2,1]);", "Squeeze Unsqueeze"},
     {DYNAMIC "m = Reduce(x, [0]) keep_dims=1; y = Expand(m, s);"},
     {X "a = Concat(x, x) axis=2; b = Concat(x, x) axis=2; y = Concat(a, b) axis=1;"},
+    {"x = input f32[?,2]; a = Reshape(x, [-1,4]); y = Reshape(a, [-1]);"},
     {X "y = Slice(x, [-1], [-9], [1], [-1]);"},
     {"x = input f32[?,4]; y = Slice(x, [0], [1]);"},
     {"x = input f32[?,4]; y = Expand(x, [3,1,1]);"},
@@ -89,6 +92,10 @@ static const script_row arithmetic[] = {
     {X "z = input f32[4]; e = Expand(z, [2,3,4]); y = Sub(x, e);", "Sub"},
     {X "z = input f32[4]; d = Sub(x, z); y = Mul(d, d);", "SquaredDifference"},
     {X "a = Cast(x) to=f16; y = Cast(a) to=f32;"},
+    {X "a = Mul(x, x); a = Reduce(a, [2]) kind=mean; a = Add(a, 1e-5); y = Pow(a, -0.5);",
+     "Square Reduce Add Rsqrt"},
+    {X "y = Pow(x, -0.5);"},
+    {X "a = Relu(x); y = Pow(a, 0.5);"},
     {X "y = Sub(0, x);"},
     {X "y = Mul(x, 0);"},
     {X "k = const f32[1,1,1,1] 1; y = Mul(x, k);"},
