@@ -1,2 +1,2 @@
-sources = files('fuse.c', 'halves.c', 'layout.c', 'raise.c', 'random.c', 'rewriter.c')
-sources += files('script.c', 'simplify.c')
+sources = files('fuse.c', 'halves.c', 'layout.c', 'raise.c', 'rewriter.c', 'script.c', 'simplify.c')
+sources += files('random.c', 'random_graph.c', 'random_judge.c', 'random_patterns.c', 'random_variant.c')

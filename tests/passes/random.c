@@ -1,200 +1,133 @@
-/* Seeded random graphs give the same results with the passes as without, at full and at partial
- * shapes. Small dimensions that repeat make a wrong axis fit, so that only the values can tell. */
-#include "script.h"
+/* Seeded random graphs give the same results with the passes, on each backend, as the interpreter
+ * gives without them: at full and at partial shapes, and for extreme inputs too.
+ *
+ * TENON_TEST_GRAPHS sets their number, and TENON_TEST_FIRST_GRAPH the first one's seed. A graph
+ * that fails is saved in the build folder, with its inputs. */
+#include "random.h"
+
+#include "base/number.h"
+
+#include <stdlib.h>
 
 enum {
-    NODES = 14,
-    MOST_ELEMENTS = 600
+    USUAL_GRAPHS = 2000,
+    GRAPHS_PER_TEST = 50
 };
 
-typedef struct grower {
-    tn_builder *b;
-    const tn_value *values[NODES + 2];
-    size_t count;
-} grower;
+typedef struct trial {
+    long seed;
+    const tn_model *model;
+    tn_shape declared[RANDOM_MOST_INPUTS]; /* some dimensions are hidden until the run */
+    tn_executable *reference;
+    tn_executable *tuned[TN_LENGTH(test_backends)]; /* NULL if it did not compile */
+} trial;
 
-static int32_t below(int64_t limit) {
-    return (int32_t)test_random_in(0, limit - 1);
+static long setting(const char *name, long usual) {
+    return getenv(name) ? strtol(getenv(name), NULL, 10) : usual;
 }
 
-static const tn_value *ints(grower *g, const int64_t *items, int32_t count) {
-    const tn_type type = {.dtype = TN_I64, .shape = {1, {count}}};
-    return tn_builder_constant(g->b, NULL, &type, items, (size_t)count * sizeof *items);
+void random_copy_inputs(tn_executable *to, tn_executable *from) {
+    for (size_t i = 0; i < tn_executable_input_count(from); i++)
+        ASSERT_OK(
+            tn_tensor_copy(tn_executable_input(to, i), tn_executable_input(from, i), &test_error));
 }
 
-static const tn_value *one_int(grower *g, int64_t item) {
-    return ints(g, &item, 1);
+static void report(const trial *t, const char *backend, const char *fault) {
+    const char *stem = test_format("%s/random-graph-%ld", getenv("TENON_BUILD_DIR"), t->seed);
+    tn_model_save(t->model, test_format("%s.json", stem), NULL);
+    for (size_t i = 0; i < tn_executable_input_count(t->reference); i++)
+        tn_tensor_save(tn_executable_input(t->reference, i), test_format("%s-%zu.npy", stem, i),
+                       NULL);
+    ck_abort_msg("%s.json on %s: %s", stem, backend, fault);
 }
 
-static const char *shape_text(const tn_shape *shape) {
-    const char *text = "";
-    for (int32_t i = 0; i < shape->rank; i++)
-        text = test_format("%s%s%d", text, i ? "," : "", (int)shape->dims[i]);
-    return text;
-}
-
-static const tn_value *weights(grower *g, tn_shape shape) {
-    return test_constant(g->b, test_format("f32[%s] random", shape_text(&shape)));
-}
-
-static const tn_value *transpose(grower *g, const tn_value *x) {
-    int64_t axes[TN_MAX_RANK] = {0};
-    for (int32_t i = 0; i < x->shape.rank; i++) {
-        const int32_t other = below(i + 1);
-        axes[i] = axes[other];
-        axes[other] = i;
+static void compare(const trial *t, bool has_empty_input) {
+    tn_error refusal;
+    const bool is_valid = tn_executable_run(t->reference, &refusal) == TN_OK;
+    const bool must_fail =
+        !is_valid && !has_empty_input && strstr(refusal.message, "cannot be reshaped");
+    for (size_t i = 0; i < TN_LENGTH(t->tuned); i++) {
+        if (t->tuned[i])
+            random_copy_inputs(t->tuned[i], t->reference);
+        const bool ran = t->tuned[i] && tn_executable_run(t->tuned[i], &test_error) == TN_OK;
+        const char *fault = NULL;
+        if (is_valid)
+            fault = ran ? random_judge(t->model, t->reference, t->tuned[i]) : test_error.message;
+        else if (ran && must_fail)
+            fault = test_format("it ran, though %s", refusal.message);
+        if (fault)
+            report(t, test_backends[i], fault);
     }
-    return TEST_NODE(g->b, TRANSPOSE, NULL, x, ints(g, axes, x->shape.rank));
 }
 
-/* Merges two neighbouring axes or splits one, by a target that is constant or computed. */
-static const tn_value *reshape(grower *g, const tn_value *x) {
-    const int32_t rank = x->shape.rank, axis = below(rank);
-    const bool merges = rank > 4 || (axis + 1 < rank && below(2));
-    const int64_t part = x->shape.dims[axis] % 2 == 0 ? 2 : 1;
-    const tn_value *shape = TEST_NODE(g->b, SHAPE, NULL, x), *target = ints(g, NULL, 0);
-    if (merges && axis + 1 == rank)
-        return x;
-    for (int32_t i = 0; i < rank; i++) {
-        const tn_value *next = i == axis
-                                   ? merges ? one_int(g, -1) : ints(g, (int64_t[]){part, -1}, 2)
-                               : below(2) ? one_int(g, x->shape.dims[i])
-                                          : TEST_NODE(g->b, GATHER, NULL, shape, one_int(g, i));
-        target = TEST_NODE(g->b, CONCAT, NULL, target, next);
-        i += i == axis && merges;
+static void fill(tn_tensor *input, const tn_shape *shape, bool with_extremes) {
+    ASSERT_OK(tn_tensor_resize(input, shape, &test_error));
+    test_fill_random(input, NULL);
+    const int64_t count = tn_tensor_type(input)->dtype == TN_F32 ? tn_shape_count(shape) : 0;
+    for (int32_t left = with_extremes && count > 0 ? random_below(4) : 0; left > 0; left--)
+        tn_store_number(TN_F32, tn_tensor_data(input), (size_t)random_below(count),
+                        random_extreme());
+}
+
+/* Hidden dimensions change: all of one length, which often still fits, or only some of them. */
+static void compare_at_other_shapes(const trial *t) {
+    const tn_graph *graph = tn_model_graph(t->model);
+    const int64_t from = 1 + random_below(4), to = random_below(5);
+    const bool all = random_below(2);
+    bool changed = false;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        tn_shape shape = graph->inputs[i]->shape;
+        for (int32_t axis = 0; axis < shape.rank; axis++) {
+            if (t->declared[i].dims[axis] < 0 && shape.dims[axis] == from &&
+                (all || random_below(2))) {
+                shape.dims[axis] = to;
+                changed = true;
+            }
+        }
+        fill(tn_executable_input(t->reference, i), &shape, false);
     }
-    tn_shape result = {0};
-    for (int32_t i = 0; i < rank; i++) {
-        if (i == axis && !merges)
-            result.dims[result.rank++] = part;
-        result.dims[result.rank++] = i != axis ? x->shape.dims[i]
-                                     : merges  ? x->shape.dims[i] * x->shape.dims[i + 1]
-                                               : x->shape.dims[i] / part;
-        i += i == axis && merges;
+    if (changed)
+        compare(t, to == 0);
+}
+
+static void try_graph(long seed) {
+    test_seed((uint64_t)seed);
+    trial t = {.seed = seed, .model = random_variant(random_graph())};
+    const tn_graph *graph = tn_model_graph(t.model);
+    const tn_shape *shapes[RANDOM_MOST_INPUTS];
+    const int32_t hidden_in_three = random_below(2) ? 0 : 1 + random_below(3);
+    for (size_t i = 0; i < graph->input_count; i++) {
+        t.declared[i] = graph->inputs[i]->shape;
+        shapes[i] = &t.declared[i];
+        for (int32_t axis = 0; axis < shapes[i]->rank; axis++)
+            if (random_below(3) < hidden_in_three)
+                t.declared[i].dims[axis] = TN_UNKNOWN;
     }
-    /* The second tells the builder what the first gives. */
-    return TEST_NODE(g->b, RESHAPE, NULL, TEST_NODE(g->b, RESHAPE, NULL, x, target),
-                     ints(g, result.dims, result.rank));
-}
-
-static const tn_value *unary(grower *g, const tn_value *x) {
-    static const tn_op ops[] = {TN_OP_TANH, TN_OP_RELU, TN_OP_NEG, TN_OP_SIGMOID};
-    return test_add_node(g->b, ops[below(TN_LENGTH(ops))], NULL, NULL, &x, 1);
-}
-
-static bool broadcasts_into(const tn_shape *small, const tn_shape *large) {
-    for (int32_t i = 1; i <= small->rank; i++)
-        if (i > large->rank || (small->dims[small->rank - i] != 1 &&
-                                small->dims[small->rank - i] != large->dims[large->rank - i]))
-            return false;
-    return true;
-}
-
-static const tn_value *binary(grower *g, const tn_value *x) {
-    static const tn_op ops[] = {TN_OP_ADD, TN_OP_SUB, TN_OP_MUL, TN_OP_MAX};
-    const tn_value *other = g->values[below((int64_t)g->count)];
-    if (below(3) == 0)
-        other = transpose(g, other);
-    if (!broadcasts_into(&other->shape, &x->shape)) {
-        tn_shape shape = {below(x->shape.rank + 1), {0}};
-        for (int32_t i = 1; i <= shape.rank; i++)
-            shape.dims[shape.rank - i] = below(2) ? 1 : x->shape.dims[x->shape.rank - i];
-        other = weights(g, shape);
+    tn_compile_options options = {.input_shapes = shapes, .input_shape_count = graph->input_count};
+    for (size_t i = 0; i < TN_LENGTH(t.tuned); i++)
+        test_try_compile(t.model, test_backends[i], &options, &t.tuned[i]);
+    options.disabled_passes = "all";
+    if (test_try_compile(t.model, "interpreter", &options, &t.reference) == TN_ERROR_MODEL)
+        return; /* its shape arithmetic was spoilt */
+    ck_assert_ptr_nonnull(t.reference);
+    for (int with_extremes = 0; with_extremes < 2; with_extremes++) {
+        for (size_t i = 0; i < graph->input_count; i++)
+            fill(tn_executable_input(t.reference, i), &graph->inputs[i]->shape, with_extremes);
+        compare(&t, false);
     }
-    const int32_t side = below(2);
-    const tn_value *inputs[] = {side ? x : other, side ? other : x};
-    return test_add_node(g->b, ops[below(TN_LENGTH(ops))], NULL, NULL, inputs, 2);
-}
-
-static const tn_value *concat(grower *g, const tn_value *x) {
-    const tn_axis_attrs attrs = {below(x->shape.rank)};
-    const tn_value *other = g->values[below((int64_t)g->count)];
-    return TEST_NODE(g->b, CONCAT, &attrs, x,
-                     tn_shape_equal(&other->shape, &x->shape) ? other : unary(g, x));
-}
-
-static const tn_value *slice(grower *g, const tn_value *x) {
-    const int32_t axis = below(x->shape.rank);
-    return TEST_NODE(g->b, SLICE, NULL, x, one_int(g, below(x->shape.dims[axis])), one_int(g, 99),
-                     one_int(g, axis));
-}
-
-static const tn_value *pad(grower *g, const tn_value *x) {
-    int64_t pads[2 * TN_MAX_RANK] = {0};
-    const tn_type type = {.dtype = TN_I64, .shape = {2, {x->shape.rank, 2}}};
-    pads[below(2 * x->shape.rank)] = 1;
-    return TEST_NODE(
-        g->b, PAD, NULL, x,
-        tn_builder_constant(g->b, NULL, &type, pads, 2 * (size_t)x->shape.rank * sizeof *pads));
-}
-
-static const tn_value *reduce(grower *g, const tn_value *x) {
-    const tn_reduce_attrs attrs = {TN_REDUCE_MEAN, x->shape.rank < 3 || below(2)};
-    return TEST_NODE(g->b, REDUCE, &attrs, x, one_int(g, below(x->shape.rank)));
-}
-
-static const tn_value *unsqueeze(grower *g, const tn_value *x) {
-    return x->shape.rank > 4
-               ? x
-               : TEST_NODE(g->b, UNSQUEEZE, NULL, x, one_int(g, below(x->shape.rank + 1)));
-}
-
-static const tn_value *softmax(grower *g, const tn_value *x) {
-    const tn_softmax_attrs attrs = {below(x->shape.rank), 1};
-    return TEST_NODE(g->b, SOFTMAX, &attrs, x);
-}
-
-static const tn_value *layer(grower *g, const tn_value *x) {
-    const int64_t channels = x->shape.dims[x->shape.rank - 1];
-    if (x->shape.rank < 3 || x->shape.rank > 4 || below(3) == 0)
-        return TEST_NODE(g->b, MAT_MUL, NULL, x,
-                         weights(g, (tn_shape){2, {channels, 1 + below(3)}}));
-    const tn_conv_attrs attrs = {.groups = 1,
-                                 .padding = below(2) && x->shape.dims[1] > 1 ? TN_PADDING_EXPLICIT
-                                                                             : TN_PADDING_SAME};
-    tn_shape filter = {x->shape.rank, {below(2) ? channels : 2, 2, 1, 1}};
-    filter.dims[filter.rank - 1] = channels;
-    return TEST_NODE(g->b, CONV, &attrs, x, weights(g, filter));
-}
-
-static tn_model *random_model(tn_shape *shape) {
-    static const tn_value *(*const steps[])(grower *, const tn_value *) = {
-        transpose, transpose, transpose, reshape, unary,     binary,  binary, binary,
-        concat,    slice,     pad,       reduce,  unsqueeze, softmax, layer,  layer,
-    };
-    grower g = {test_builder()};
-    *shape = (tn_shape){2 + below(3), {1 + below(2), 1 + below(4), 2 + below(2), 2}};
-    g.values[g.count++] = test_input(g.b, test_format("f32[%s]", shape_text(shape)));
-    while (g.count <= NODES) {
-        const tn_value *x = g.values[below(5) ? g.count - 1 : (size_t)below((int64_t)g.count)];
-        const tn_value *y =
-            (tn_value_count(x) > MOST_ELEMENTS ? slice : steps[below(TN_LENGTH(steps))])(&g, x);
-        g.values[g.count++] = y;
-    }
-    if (below(2))
-        tn_builder_output(g.b, NULL, g.values[below(NODES)]);
-    return test_finish(g.b, g.values[NODES]);
+    for (int round = 0; round < 3 && hidden_in_three > 0; round++)
+        compare_at_other_shapes(&t);
 }
 
 START_TEST(random_graphs_keep_their_results) {
-    enum {
-        GRAPHS = 50
-    };
-    for (int index = 0; index < GRAPHS; index++) {
-        tn_shape shape;
-        test_seed((uint64_t)_i * GRAPHS + (uint64_t)index);
-        const tn_model *model = random_model(&shape);
-        tn_shape partial = shape;
-        for (int32_t axis = 0; axis < shape.rank && index % 2; axis++)
-            partial.dims[axis] = below(2) ? TN_UNKNOWN : shape.dims[axis];
-        const tn_compile_options options = {.input_shapes = &(const tn_shape *){&partial},
-                                            .input_shape_count = 1};
-        tn_executable *original = script_compile(model, "all");
-        test_assert_agree(original, test_compile(model, "interpreter", &options), 1e-4);
-    }
+    script_refuse_cycles();
+    for (long index = 0; index < GRAPHS_PER_TEST; index++)
+        try_graph(setting("TENON_TEST_FIRST_GRAPH", 0) + (long)_i * GRAPHS_PER_TEST + index);
 }
 END_TEST
 
 TEST_SUITE(random) {
-    tcase_add_loop_test(tests, random_graphs_keep_their_results, 0, 20);
+    const long graphs = setting("TENON_TEST_GRAPHS", USUAL_GRAPHS);
+    tcase_add_loop_test(tests, random_graphs_keep_their_results, 0,
+                        (int)((graphs + GRAPHS_PER_TEST - 1) / GRAPHS_PER_TEST));
 }

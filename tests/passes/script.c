@@ -161,8 +161,10 @@ static void take_definition(parser *p, const char *first_name) {
     }
 }
 
-tn_model *script_model(const char *script) {
-    parser p = {.builder = test_builder(), .at = script};
+const tn_value *script_apply(tn_builder *builder, const tn_value *x, const char *script) {
+    parser p = {.builder = builder, .at = script};
+    if (x)
+        bind(&p, "x", x, 0);
     while (take(&p, ""), *p.at) {
         const char *word = take_word(&p);
         if (strcmp(word, "return") == 0) {
@@ -180,7 +182,12 @@ tn_model *script_model(const char *script) {
         }
         ck_assert_msg(take(&p, ";"), "no ';' before \"%s\"", p.at);
     }
-    return test_finish(p.builder, p.last);
+    return p.last;
+}
+
+tn_model *script_model(const char *script) {
+    tn_builder *builder = test_builder();
+    return test_finish(builder, script_apply(builder, NULL, script));
 }
 
 static void refuse_cycles(void *context, tn_log_level level, const char *message) {
@@ -188,8 +195,12 @@ static void refuse_cycles(void *context, tn_log_level level, const char *message
     ck_assert_msg(!strstr(message, "does not settle"), "%s", message);
 }
 
-tn_executable *script_compile(const tn_model *model, const char *disabled_passes) {
+void script_refuse_cycles(void) {
     test_runtime->options.log = refuse_cycles;
+}
+
+tn_executable *script_compile(const tn_model *model, const char *disabled_passes) {
+    script_refuse_cycles();
     const tn_compile_options options = {.disabled_passes = disabled_passes};
     tn_executable *executable = test_compile(model, "interpreter", &options);
     for (size_t i = 0; i < tn_executable_input_count(executable); i++) {

@@ -17,7 +17,12 @@
 
 tn_model *script_model(const char *script);
 
-/* From this call on, rules that undo each other fail the test. */
+/* Adds a script's statements to a graph, with "x" bound to x. Returns the last value. */
+const tn_value *script_apply(tn_builder *builder, const tn_value *x, const char *script);
+
+/* From this call on, rules that undo each other fail the test. script_compile calls it. */
+void script_refuse_cycles(void);
+
 tn_executable *script_compile(const tn_model *model, const char *disabled_passes);
 
 /* The operators of the compiled graph and its subgraphs, in order, as in "Conv Add". */
