@@ -20,6 +20,7 @@ foreach folder : [
   'cpu',
   'cli',
   'train',
+  'files',
   'plugin',
   'opencl',
   'tflite_c',

@@ -56,6 +56,8 @@ static void destroy(tn_blob *blob) {
 void tn_blob_release(tn_blob *blob) {
     if (!blob || --blob->references)
         return;
+    if (blob->on_release)
+        blob->on_release(blob);
     while (blob->item_count)
         tn_blob_release(((tn_value *)blob->data)[--blob->item_count].storage);
     if (blob->pool->recycles) {

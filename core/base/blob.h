@@ -23,6 +23,7 @@ struct tn_blob {
     size_t item_count; /* if not 0, `data` is that many tn_values, whose storage this blob holds */
     tn_blob_pool *pool;
     tn_blob *next_spare;
+    void (*on_release)(tn_blob *blob); /* or NULL; only in a pool that does not recycle */
 };
 
 /* An uninitialized blob of at least `size` bytes, with one reference. */

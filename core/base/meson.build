@@ -7,9 +7,11 @@ core_sources += files(
   'name_map.c',
   'number.c',
   'runtime.c',
+  'save.c',
   'text.c',
 )
 if has_os
+  core_sources += files('platform/posix_drafts.c', 'platform/posix_snapshot.c')
   core_sources += files('platform/posix_files.c', 'platform/posix_pool.c', 'platform/posix_system.c')
   core_sources += files('platform/linux_cgroup.c')
 else

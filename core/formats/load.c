@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/tensor/other_file.h"
+#include "graph/files.h"
+#include "graph/spans.h"
 
 static const struct {
     bool (*recognize)(tn_mapping bytes);
@@ -46,11 +48,13 @@ static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
     if (tn_is_folder(path))
         TN_TRY(tn_nnpackage_model_path(model->heap, path, &within, err));
 #endif
-    tn_status status = tn_model_map_file(model, within ? within : path, &bytes, err);
+    tn_status status = tn_model_add_file(model, within ? within : path, (tn_bytes){0}, &bytes, err);
     if (within)
         tn_context(err, status, "%s", within);
     tn_free(model->heap, within);
-    return status == TN_OK ? import(model, err) : status;
+    TN_TRY(status);
+    TN_TRY(import(model, err));
+    return TN_BUILD_OS && !model->maps_files ? tn_model_find_spans(model, err) : TN_OK;
 }
 
 /* Its graph file starts as an ONNX model does, so only the name tells it. */
@@ -88,16 +92,27 @@ static tn_status finish(tn_status status, tn_model **model) {
     return status;
 }
 
-tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model, tn_error *err) {
+static tn_status load(tn_runtime *runtime, const char *path, bool maps_files, tn_model **model,
+                      tn_error *err) {
     *model = NULL;
     if (!path)
         return tn_fail(err, TN_ERROR_ARGUMENT, "the model's path is NULL");
     TN_TRY(tn_model_create(runtime, model, err));
+    (*model)->maps_files = maps_files;
     tn_status status = import_path(*model, path, err);
     if (TN_BUILD_OS && (status == TN_ERROR_FORMAT || (status != TN_OK && tn_is_folder(path))) &&
         is_saved_model(path))
         status = refuse("a TensorFlow SavedModel; convert it to .tflite or .onnx", err);
     return finish(tn_context(err, status, "%s", path), model);
+}
+
+tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model, tn_error *err) {
+    return load(runtime, path, false, model, err);
+}
+
+tn_status tn_model_load_mapped(tn_runtime *runtime, const char *path, tn_model **model,
+                               tn_error *err) {
+    return load(runtime, path, true, model, err);
 }
 
 tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, size_t size,

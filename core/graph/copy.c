@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "graph/allowance.h"
 #include "graph/graph.h"
+#include "graph/spans.h"
 #include "graph/value.h"
 
 static tn_status copy_graph(tn_model *model, const tn_graph *graph, uint32_t depth, tn_graph **copy,
@@ -83,6 +84,8 @@ static tn_status copy_graph(tn_model *model, const tn_graph *graph, uint32_t dep
             return TN_ERROR_MEMORY;
         value->known = from->known;
         value->data = from->data;
+        if (TN_BUILD_OS && value->data)
+            TN_TRY(tn_constant_hold(model, value, err));
     }
     for (size_t i = 0; i < graph->input_count; i++)
         TN_TRY(tn_graph_add_input(made, made->values[graph->inputs[i]->id], err));

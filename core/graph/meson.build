@@ -1,8 +1,12 @@
 core_sources += files(
   'allowance.c',
   'copy.c',
+  'files.c',
   'graph.c',
   'model.c',
   'op_info.c',
   'value.c',
 )
+if has_os
+  core_sources += files('spans.c')
+endif

@@ -1,6 +1,7 @@
 #include "graph/model.h"
 
 #include "base/error.h"
+#include "graph/files.h"
 #include "graph/graph.h"
 #include "graph/value.h"
 
@@ -37,15 +38,12 @@ void tn_model_release(tn_model *model) {
     tn_heap *heap = model->heap;
     for (size_t i = 0; i < model->graph_count; i++)
         release_graph(heap, model->graphs[i]);
-    for (size_t i = 0; i < model->file_count; i++)
-        if (model->files[i].mapped)
-            tn_unmap_file(&model->files[i].bytes);
+    tn_model_release_files(model);
     tn_free(heap, model->graphs);
     tn_free(heap, model->metadata);
     tn_free(heap, model->source_operators);
     tn_free(heap, model->signatures);
     tn_free(heap, model->variables);
-    tn_free(heap, model->files);
     tn_arena_clear(&model->arena);
     tn_model_release(model->original);
     tn_free(heap, model);
@@ -68,22 +66,6 @@ tn_status tn_model_copy(const tn_model *model, const tn_graph *graph, tn_model *
         *copy = NULL;
     }
     return status;
-}
-
-tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes, tn_error *err) {
-    for (size_t i = 0; i < model->file_count; i++) {
-        if (model->files[i].path && strcmp(model->files[i].path, path) == 0) {
-            *bytes = model->files[i].bytes;
-            return TN_OK;
-        }
-    }
-    TN_TRY(TN_RESERVE(model->heap, model->files, model->file_count + 1, err));
-    const char *kept_path = tn_arena_string(&model->arena, path, strlen(path), err);
-    if (!kept_path)
-        return TN_ERROR_MEMORY;
-    TN_TRY(tn_map_file(path, bytes, err));
-    model->files[model->file_count++] = (tn_model_file){*bytes, kept_path, true};
-    return TN_OK;
 }
 
 const tn_model_file *tn_model_file_of(const tn_model *model, const void *data) {

@@ -11,8 +11,11 @@
 /* Bytes that constants may point into. That is how a weight finds its place in its file again. */
 typedef struct tn_model_file {
     tn_mapping bytes;
-    const char *path; /* NULL for memory */
+    const char *path;           /* NULL for memory */
+    struct tn_file_name *names; /* by which the model's own file refers to it */
+    struct tn_kept_file *kept;  /* see graph/spans.h; NULL if it is mapped, or memory */
     bool mapped;
+    bool holds_more; /* than the model takes from it */
 } tn_model_file;
 
 struct tn_model {
@@ -33,7 +36,8 @@ struct tn_model {
     size_t metadata_count, source_operator_count;
     size_t graph_count, signature_count, variable_count, file_count;
     size_t nodes_made;
-    uint64_t work;              /* of loading or copying; see graph/allowance.h */
+    uint64_t work; /* of loading or copying; see graph/allowance.h */
+    bool maps_files;
     tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
 };
 
@@ -44,9 +48,6 @@ tn_model *tn_model_retain(const tn_model *model);
 /* A model that may be rewritten, whose main graph is a copy of one of `model`'s graphs. */
 tn_status tn_model_copy(const tn_model *model, const tn_graph *graph, tn_model **copy,
                         tn_error *err);
-
-/* Maps a file for as long as the model lives. A path that is mapped already is not mapped again. */
-tn_status tn_model_map_file(tn_model *model, const char *path, tn_mapping *bytes, tn_error *err);
 
 /* The file of this model or its original that holds `data`; NULL if none does. */
 const tn_model_file *tn_model_file_of(const tn_model *model, const void *data);

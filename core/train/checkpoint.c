@@ -160,7 +160,21 @@ static bool says(const tn_safetensors *file, const char *key, const char *text) 
     return found && strcmp(found, text) == 0;
 }
 
-static tn_status check_metadata(const tn_trainer *t, const tn_safetensors *file, tn_error *err) {
+/* Whether the model's own weights are the checkpoint's, as they are once a run has been saved over
+ * its input. */
+static bool was_saved_from(const tn_trainer *t, const contents *c, const tn_safetensors *file) {
+    for (size_t i = 0; i < t->weight_count; i++) {
+        const tn_trained *weight = &t->weights[i];
+        const tn_named_tensor *found = tn_safetensors_find(file, c->tensors[FIRST_ARRAY + i].name);
+        if (!found || !tn_safetensors_holds(found, TN_F32, &weight->shown.shape) ||
+            memcmp(found->data, weight->original, weight->count * sizeof(float)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static tn_status check_metadata(const tn_trainer *t, const contents *c, const tn_safetensors *file,
+                                tn_error *err) {
     char hash[HASH_TEXT];
     if (!says(file, "format", FORMAT))
         return tn_fail(err, TN_ERROR_FORMAT, "this is not a checkpoint that Tenon wrote");
@@ -171,7 +185,7 @@ static tn_status check_metadata(const tn_trainer *t, const tn_safetensors *file,
     if (!says(file, "checksum", hash))
         return tn_fail(err, TN_ERROR_FORMAT, "the checkpoint is damaged");
     hash_model(t->model, hash);
-    if (!says(file, "model", hash))
+    if (!says(file, "model", hash) && !was_saved_from(t, c, file))
         return tn_fail(err, TN_ERROR_ARGUMENT, "the checkpoint is another model's");
     if (!says(file, "optimizer", optimizer_name(t)))
         return tn_fail(err, TN_ERROR_ARGUMENT, "the checkpoint is of another optimizer than %s",
@@ -229,8 +243,8 @@ static tn_status restore_progress(tn_trainer *t, const tn_safetensors *file, tn_
 }
 
 static tn_status restore(tn_trainer *t, contents *c, const tn_safetensors *file, tn_error *err) {
-    TN_TRY(check_metadata(t, file, err));
     TN_TRY(list_arrays(t, c, err));
+    TN_TRY(check_metadata(t, c, file, err));
     TN_TRY(check_arrays(c, file, err));
     TN_TRY(restore_progress(t, file, err));
     for (const tn_named_tensor *array = c->tensors + FIRST_ARRAY; array < c->tensors + c->count;

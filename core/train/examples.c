@@ -51,43 +51,6 @@ static tn_status check_input(const tn_value *input, const tn_tensor *data, int64
     return narrows ? check_integers_fit(input->dtype, data, err) : TN_OK;
 }
 
-static tn_status check_targets(const tn_trainer *t, tn_loss loss, const tn_tensor *targets,
-                               tn_error *err) {
-    const tn_type *type = tn_tensor_type(targets);
-    const bool sparse = loss == TN_LOSS_SPARSE_CROSS_ENTROPY;
-    const tn_shape row = tn_row_shape(&type->shape);
-    tn_shape wanted = t->sizing.output;
-    if ((sparse || loss == TN_LOSS_CROSS_ENTROPY) && t->sizing.classes < 2)
-        return tn_fail(
-            err, TN_ERROR_ARGUMENT,
-            "the model gives one score, so its loss must be binary cross-entropy, MSE or MAE");
-    wanted.rank -= sparse;
-    if (!tn_shapes_alike(&row, &wanted))
-        return tn_fail(err, TN_ERROR_ARGUMENT,
-                       "the targets are %pS, and with this loss each row must be %pS",
-                       (const void *)&type->shape, (const void *)&wanted);
-    if (loss == TN_LOSS_MSE || loss == TN_LOSS_MAE)
-        return TN_OK;
-    const double most = sparse ? (double)t->sizing.classes - 1 : 1;
-    const size_t count = (size_t)tn_shape_count(&type->shape),
-                 row_count = (size_t)tn_shape_count(&row);
-    for (size_t i = 0; i < count; i++) {
-        const double label = tn_load_number(type->dtype, tn_tensor_data(targets), i);
-        if (!(label >= 0 && label <= most) || (sparse && label != floor(label)))
-            return tn_fail(err, TN_ERROR_ARGUMENT,
-                           "label %g in row %zu is out of range: it must be %sfrom 0 to %g", label,
-                           i / row_count, sparse ? "a whole number " : "", most);
-    }
-    return TN_OK;
-}
-
-static tn_loss loss_for(const tn_trainer *t, const tn_tensor *targets) {
-    if (t->options.loss != TN_LOSS_DEFAULT)
-        return t->options.loss;
-    return tn_dtype_is_integer(tn_tensor_type(targets)->dtype) ? TN_LOSS_SPARSE_CROSS_ENTROPY
-                                                               : TN_LOSS_MSE;
-}
-
 tn_status tn_accept_examples(tn_trainer *t, const tn_examples *examples, tn_batch *all,
                              tn_error *err) {
     const size_t given = examples && examples->inputs ? examples->input_count : 0;
@@ -102,8 +65,7 @@ tn_status tn_accept_examples(tn_trainer *t, const tn_examples *examples, tn_batc
     }
     TN_TRY(tn_context(err, check_tensor(examples->targets, &rows, err), "the targets"));
     TN_TRY(tn_size_for(t, examples, err));
-    TN_TRY(check_targets(t, loss_for(t, examples->targets), examples->targets, err));
-    t->options.loss = loss_for(t, examples->targets);
+    TN_TRY(tn_accept_targets(t, examples->targets, err));
     *all = (tn_batch){examples, .count = (size_t)rows};
     return TN_OK;
 }

@@ -7,41 +7,37 @@
 /* Keeps the logarithm of a probability finite. */
 #define LEAST_PROBABILITY 1e-7F
 
+/* A clip that moves a probability by no more than this only guards a logarithm. */
+#define MOST_GUARD 1e-6F
+
+/* The axes of the scores, as the losses take them. The last is left out if its length is 1. */
 enum {
-    POSITIONS = 1 << 1,
-    CLASSES = 1 << 2
-}; /* as sets of axes */
+    ROWS,
+    OUTER_POSITIONS,
+    CLASSES,
+    INNER_POSITIONS
+};
 
-/* The node that made the output's elements. */
-static const tn_node *last_step(const tn_value *output) {
-    while (tn_has_trait(output->producer, TN_TRAIT_VIEW))
-        output = output->producer->inputs[0];
-    return output->producer;
-}
-
-bool tn_is_probabilities(const tn_value *output) {
-    while (tn_has_trait(output->producer, TN_TRAIT_VIEW) || tn_made_by(output, TN_OP_TRANSPOSE))
-        output = output->producer->inputs[0];
-    return tn_made_by(output, TN_OP_SOFTMAX) || tn_made_by(output, TN_OP_SIGMOID);
-}
-
-/* What the output is a softmax of, over its classes, or a sigmoid of; NULL if it is not. Working
- * from that keeps the gradient alive where the probability has rounded to 0 or 1. */
-static tn_value *logits_of(const tn_trainer *t, tn_emitter *e, tn_value *output, tn_op squash) {
-    const tn_node *node = last_step(output);
-    if (t->sizing.gives_logits)
-        return output;
-    if (!node || node->op != squash)
+/* What the value is a softmax or a sigmoid of, with its elements in the value's order; NULL if it
+ * is not. Working from that keeps the gradient alive where a probability has rounded to 0 or 1. */
+static tn_value *logits_of(tn_emitter *e, const tn_value *value, tn_op squash, int depth) {
+    const int deepest = 64;
+    const tn_node *node = value->producer;
+    tn_clip_attrs range;
+    if (!node || depth > deepest)
         return NULL;
-    if (squash == TN_OP_SIGMOID)
-        return node->inputs[0];
-    const tn_softmax_attrs *attrs = node->attrs;
-    const tn_shape *shape = &node->inputs[0]->shape;
-    const int32_t axis = tn_axis_resolve(attrs->axis, shape->rank);
-    if (axis < 0 || shape->dims[axis] != (int64_t)t->sizing.classes ||
-        count_between(shape, axis + 1, shape->rank) != 1)
+    if (node->op == squash)
+        return scale(e, node->inputs[0],
+                     squash == TN_OP_SOFTMAX ? ((const tn_softmax_attrs *)node->attrs)->beta : 1);
+    const bool guards =
+        tn_read_clamp(node, &range) && range.min <= MOST_GUARD && range.max >= 1 - MOST_GUARD;
+    if (!guards && node->op != TN_OP_TRANSPOSE && !tn_has_trait(node, TN_TRAIT_VIEW))
         return NULL;
-    return scale(e, node->inputs[0], attrs->beta);
+    tn_value *logits = logits_of(e, node->inputs[0], squash, depth + 1);
+    if (!logits || node->op != TN_OP_TRANSPOSE)
+        return logits;
+    return APPLY(e, TRANSPOSE, tn_reshape_to(e, logits, &node->inputs[0]->shape),
+                 tn_node_input(node, 1));
 }
 
 static tn_value *safe_logarithm(tn_emitter *e, tn_value *probability) {
@@ -49,16 +45,24 @@ static tn_value *safe_logarithm(tn_emitter *e, tn_value *probability) {
                  shift(e, clamp(e, probability, -LEAST_PROBABILITY / 2, 2), LEAST_PROBABILITY));
 }
 
+/* Sigmoids have to be made to compete, or the loss would be least with all of them at 1. */
 static tn_value *log_probabilities(const tn_trainer *t, tn_emitter *e, tn_value *output,
                                    const tn_shape *shape) {
-    tn_value *logits = logits_of(t, e, output, TN_OP_SOFTMAX);
-    return logits ? APPLY(e, LOG_SOFTMAX, tn_reshape_to(e, logits, shape))
-                  : safe_logarithm(e, tn_reshape_to(e, output, shape));
+    const bool independent = t->sizing.ending == TN_ENDING_SIGMOID;
+    tn_value *logits = t->sizing.gives_logits
+                           ? output
+                           : logits_of(e, output, independent ? TN_OP_SIGMOID : TN_OP_SOFTMAX, 0);
+    tn_value *scores = tn_reshape_to(e, logits ? logits : output, shape);
+    if (!logits)
+        scores = safe_logarithm(e, scores);
+    return logits || independent
+               ? TN_EMIT(e, LOG_SOFTMAX, (&(tn_softmax_attrs){CLASSES, 1}), scores)
+               : scores;
 }
 
 static tn_value *binary_cross_entropy(const tn_trainer *t, tn_emitter *e, tn_value *output,
                                       tn_value *targets) {
-    tn_value *logits = logits_of(t, e, output, TN_OP_SIGMOID);
+    tn_value *logits = t->sizing.gives_logits ? output : logits_of(e, output, TN_OP_SIGMOID, 0);
     tn_value *x = tn_reshape_to(e, logits ? logits : output, &targets->shape);
     if (logits)
         return subtract(e, APPLY(e, SOFTPLUS, x), multiply(e, x, targets));
@@ -70,13 +74,17 @@ static tn_value *binary_cross_entropy(const tn_trainer *t, tn_emitter *e, tn_val
 tn_value *tn_emit_losses(const tn_trainer *t, tn_emitter *e, tn_value *output) {
     const tn_sizing *sizing = &t->sizing;
     const tn_loss loss = t->options.loss;
+    const int64_t positions = (int64_t)tn_position_count(sizing),
+                  inner = (int64_t)sizing->classes.stride;
     const tn_shape shape = {
-        3, {(int64_t)sizing->rows, (int64_t)sizing->positions, (int64_t)sizing->classes}};
-    const tn_type labels = {TN_I32, .shape = {3, {shape.dims[0], shape.dims[1], 1}}};
+        inner > 1 ? INNER_POSITIONS + 1 : INNER_POSITIONS,
+        {(int64_t)sizing->rows, positions / inner, (int64_t)sizing->classes.count, inner}};
+    tn_type labels = {TN_I32, .shape = shape};
+    labels.shape.dims[CLASSES] = 1;
     const tn_type dense = {TN_F32, .shape = shape};
     tn_value *targets =
         tn_emit_input(e, "targets", loss == TN_LOSS_SPARSE_CROSS_ENTROPY ? &labels : &dense);
-    double factor = 1 / (double)(sizing->positions * sizing->classes);
+    double factor = 1 / (double)tn_shape_count(&sizing->output);
     tn_value *terms;
     if (loss == TN_LOSS_MSE || loss == TN_LOSS_MAE) {
         terms = subtract(e, tn_reshape_to(e, output, &shape), targets);
@@ -87,9 +95,8 @@ tn_value *tn_emit_losses(const tn_trainer *t, tn_emitter *e, tn_value *output) {
         terms = log_probabilities(t, e, output, &shape);
         terms = loss == TN_LOSS_CROSS_ENTROPY
                     ? multiply(e, terms, targets)
-                    : TN_EMIT(e, GATHER_ELEMENTS, &(tn_axis_attrs){2}, terms, targets);
-        factor = -1 / (double)sizing->positions;
+                    : TN_EMIT(e, GATHER_ELEMENTS, &(tn_axis_attrs){CLASSES}, terms, targets);
+        factor = -1 / (double)positions;
     }
-    return RESHAPE(
-        e, scale(e, tn_reduce_over(e, TN_REDUCE_SUM, terms, POSITIONS | CLASSES), factor), -1);
+    return RESHAPE(e, scale(e, tn_reduce_over(e, TN_REDUCE_SUM, terms, ~(1U << ROWS)), factor), -1);
 }

@@ -1,5 +1,6 @@
 core_sources += files(
   'checkpoint.c',
+  'ending.c',
   'examples.c',
   'fit.c',
   'formula.c',
@@ -19,6 +20,7 @@ core_sources += files(
   'roles.c',
   'save.c',
   'sizing.c',
+  'targets.c',
   'trainer.c',
   'weights.c',
 )

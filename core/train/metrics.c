@@ -4,46 +4,49 @@
 
 #include <math.h>
 
-static size_t largest_at(const float *numbers, size_t count) {
+static size_t largest_at(const float *numbers, tn_class_axis classes) {
     size_t best = 0;
-    for (size_t i = 1; i < count; i++)
-        best = numbers[i] > numbers[best] ? i : best;
+    for (size_t i = 1; i < classes.count; i++)
+        best = numbers[i * classes.stride] > numbers[best * classes.stride] ? i : best;
     return best;
 }
 
 /* Adds those of one position. `dense` is NULL for a sparse label. */
 static void measure(const tn_trainer *t, const float *scores, const float *dense, size_t label,
                     tn_metrics *sums) {
-    const size_t classes = t->sizing.classes;
+    const tn_class_axis axis = t->sizing.classes;
+    const size_t classes = axis.count;
     const bool binary = t->options.loss == TN_LOSS_BINARY_CROSS_ENTROPY;
     const float threshold = binary && t->sizing.gives_logits ? 0 : 0.5F;
     double agreeing = 0;
     for (size_t i = 0; i < classes; i++) {
-        const double target = dense ? dense[i] : (float)(i == label), error = scores[i] - target;
+        const float score = scores[i * axis.stride];
+        const double target = dense ? dense[i * axis.stride] : (float)(i == label);
+        const double error = score - target;
         sums->mse += error * error / (double)classes;
         sums->mae += fabs(error) / (double)classes;
-        agreeing += (scores[i] > threshold) == (target > 0.5);
+        agreeing += (score > threshold) == (target > 0.5);
     }
     if (binary || classes == 1)
         sums->accuracy += agreeing / (double)classes;
     else
-        sums->accuracy +=
-            largest_at(scores, classes) == (dense ? largest_at(dense, classes) : label);
+        sums->accuracy += largest_at(scores, axis) == (dense ? largest_at(dense, axis) : label);
 }
 
 tn_metrics tn_measure_rows(const tn_trainer *t, tn_executable *objective, size_t rows) {
     const float *losses = tn_tensor_data(tn_executable_output(objective, TN_OBJECTIVE_LOSSES));
     const float *scores = tn_tensor_data(tn_executable_output(objective, TN_OBJECTIVE_PREDICTION));
     const void *targets = tn_tensor_data(tn_executable_input(objective, t->graph->input_count));
-    const size_t classes = t->sizing.classes, positions = rows * t->sizing.positions;
+    const size_t positions = rows * tn_position_count(&t->sizing);
     tn_metrics sums = {0};
     for (size_t row = 0; row < rows; row++)
         sums.loss += losses[row];
     for (size_t i = 0; i < positions; i++) {
+        const size_t first = tn_first_class(t->sizing.classes, i);
         if (t->options.loss == TN_LOSS_SPARSE_CROSS_ENTROPY)
-            measure(t, scores + i * classes, NULL, (size_t)((const int32_t *)targets)[i], &sums);
+            measure(t, scores + first, NULL, (size_t)((const int32_t *)targets)[i], &sums);
         else
-            measure(t, scores + i * classes, (const float *)targets + i * classes, 0, &sums);
+            measure(t, scores + first, (const float *)targets + first, 0, &sums);
     }
     const double count = (double)positions;
     return (tn_metrics){rows, sums.loss / (double)rows, sums.accuracy / count, sums.mse / count,

@@ -2,9 +2,9 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/onnx/proto.h"
 #include "formats/onnx/schema.h"
+#include "graph/files.h"
 
 enum {
     MODEL,
@@ -18,8 +18,7 @@ enum {
     OTHER
 };
 enum {
-    LONGEST_VARINT = 10,
-    SUFFIX_ROOM = 32
+    LONGEST_VARINT = 10
 };
 
 /* The ways from the model down to where a tensor says that its data is. */
@@ -35,27 +34,13 @@ static const struct {
 
 typedef struct rewriter {
     const tn_model *model;
-    const char *name; /* of the new file, without its folder */
+    const char *const *names;
     tn_arena *arena;
     tn_bytes *pieces;
     size_t count;
     size_t size; /* of all the pieces */
     tn_error *err;
 } rewriter;
-
-static size_t folder_length(const char *path) {
-    return strrchr(path, '/') ? (size_t)(strrchr(path, '/') - path) + 1 : 0;
-}
-
-const char *tn_onnx_data_path(tn_arena *arena, const char *path, size_t index, tn_error *err) {
-    const size_t length = strlen(path);
-    char *made = tn_arena_alloc(arena, length + SUFFIX_ROOM, 1, err);
-    if (!made)
-        return NULL;
-    memcpy(made, path, length + 1);
-    tn_format(made + length, SUFFIX_ROOM, index > 1 ? ".data%zu" : ".data", index);
-    return made;
-}
 
 static tn_status put(rewriter *r, const void *data, size_t size) {
     TN_TRY(TN_RESERVE(r->model->heap, r->pieces, r->count + 1, r->err));
@@ -74,22 +59,9 @@ static size_t encode_varint(uint8_t *bytes, uint64_t number) {
 
 /* A file that the model never read keeps its name. */
 static tn_status put_location(rewriter *r, tn_proto location) {
-    const tn_model *model = r->model;
-    const size_t length = folder_length(model->files[0].path);
-    char *path = tn_arena_alloc(r->arena, length + location.size + 1, 1, r->err), *resolved = NULL;
-    if (!path)
-        return TN_ERROR_MEMORY;
-    memcpy(path, model->files[0].path, length);
-    memcpy(path + length, location.data, location.size);
-    TN_TRY(tn_context(r->err, tn_resolve_path(model->heap, path, &resolved, r->err), "%s", path));
-    size_t index = 1;
-    while (index < model->file_count && strcmp(model->files[index].path, resolved) != 0)
-        index++;
-    tn_free(model->heap, resolved);
-    if (index == model->file_count)
-        return put(r, location.data, location.size);
-    const char *name = tn_onnx_data_path(r->arena, r->name, index, r->err);
-    return name ? put(r, name, strlen(name)) : TN_ERROR_MEMORY;
+    const size_t index = tn_model_file_named(r->model, (tn_bytes){location.data, location.size});
+    return index ? put(r, r->names[index - 1], strlen(r->names[index - 1]))
+                 : put(r, location.data, location.size);
 }
 
 static int kind_of(int parent, tn_proto message, const tn_proto_field *field) {
@@ -128,10 +100,10 @@ static tn_status put_message(rewriter *r, int kind, tn_proto message, uint64_t d
     return put(r, unwritten, (size_t)(message.data + message.size - unwritten));
 }
 
-tn_status tn_onnx_relocate_data(const tn_model *model, const char *path, tn_arena *arena,
+tn_status tn_onnx_relocate_data(const tn_model *model, const char *const *names, tn_arena *arena,
                                 tn_bytes **pieces, size_t *count, tn_error *err) {
     const tn_mapping *file = &model->files[0].bytes;
-    rewriter r = {model, path + folder_length(path), arena, .err = err};
+    rewriter r = {model, names, arena, .err = err};
     bool damaged = false;
     const tn_status status =
         put_message(&r, MODEL, (tn_proto){file->data, file->size, &damaged}, 0);

@@ -52,7 +52,8 @@ static void update_adam(tn_trainer *t, float clipping) {
         const float gradient = clipping * t->gradients[i] + decay * values[i];
         means[i] = flushed(means[i] + gain1 * (gradient - means[i]));
         squares[i] = flushed(squares[i] + gain2 * (gradient * gradient - squares[i]));
-        values[i] = kept * values[i] - rate * means[i] / (sqrtf(squares[i]) * correction + epsilon);
+        const float spread = sqrtf(squares[i]) * correction + epsilon; /* which may be 0 */
+        values[i] = kept * values[i] - (spread == 0 ? 0 : rate * means[i] / spread);
     }
 }
 

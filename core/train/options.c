@@ -25,8 +25,13 @@ enum {
     FROM_LOGITS
 };
 
-static void fill(double *option, double fallback) {
-    *option = *option != 0 ? *option : fallback;
+enum {
+    ALL_GIVEN = 2 * TN_GIVEN_EPSILON - 1
+};
+
+/* `bit` is the option's in `given`. */
+static void fill(const tn_train_options *o, uint64_t bit, double *option, double fallback) {
+    *option = *option != 0 || (o->given & bit) ? *option : fallback;
 }
 
 static void fill_count(uint32_t *option, int64_t fallback) {
@@ -49,10 +54,10 @@ static tn_status read_circle(tn_bytes metadata, tn_train_options *o, tn_file_cho
     o->optimizer = o->optimizer ? o->optimizer : optimizers[optimizer];
     if (o->optimizer == optimizers[optimizer]) {
         const tn_flat_table settings = tn_flat_child(root, OPTIMIZER_OPTIONS);
-        fill(&o->learning_rate, tn_flat_float(settings, RATE, 0));
-        fill(&o->beta1, tn_flat_float(settings, BETA1, 0));
-        fill(&o->beta2, tn_flat_float(settings, BETA2, 0));
-        fill(&o->epsilon, tn_flat_float(settings, EPSILON, 0));
+        fill(o, TN_GIVEN_LEARNING_RATE, &o->learning_rate, tn_flat_float(settings, RATE, 0));
+        fill(o, TN_GIVEN_BETA1, &o->beta1, tn_flat_float(settings, BETA1, 0));
+        fill(o, TN_GIVEN_BETA2, &o->beta2, tn_flat_float(settings, BETA2, 0));
+        fill(o, TN_GIVEN_EPSILON, &o->epsilon, tn_flat_float(settings, EPSILON, 0));
     }
     o->loss = o->loss ? o->loss : losses[loss];
     if (o->loss == losses[loss] && !o->scores &&
@@ -88,6 +93,8 @@ static tn_status check(const tn_train_options *o, tn_error *err) {
         (unsigned)o->scores > TN_SCORES_LOGITS || (unsigned)o->optimizer > TN_OPTIMIZER_ADAMW)
         return tn_fail(err, TN_ERROR_ARGUMENT,
                        "there is no such loss, optimizer or kind of scores");
+    if (o->given != ALL_GIVEN)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "`given` has a bit that stands for no option");
     if (o->momentum != 0 && o->optimizer != TN_OPTIMIZER_SGD)
         return tn_fail(err, TN_ERROR_ARGUMENT, "only SGD takes momentum");
     if (o->weight_count && (o->last_layers || o->biases_only))
@@ -103,11 +110,14 @@ tn_status tn_complete_options(const tn_model *model, tn_train_options *options,
                           "the CIRCLE_TRAINING metadata"));
     options->size = sizeof *options;
     options->optimizer = options->optimizer ? options->optimizer : TN_OPTIMIZER_ADAM;
-    fill(&options->learning_rate, options->optimizer == TN_OPTIMIZER_SGD ? 0.01 : 0.001);
-    fill(&options->weight_decay, options->optimizer == TN_OPTIMIZER_ADAMW ? 0.01 : 0);
-    fill(&options->beta1, 0.9);
-    fill(&options->beta2, 0.999);
-    fill(&options->epsilon, 1e-8);
+    fill(options, TN_GIVEN_LEARNING_RATE, &options->learning_rate,
+         options->optimizer == TN_OPTIMIZER_SGD ? 0.01 : 0.001);
+    fill(options, TN_GIVEN_WEIGHT_DECAY, &options->weight_decay,
+         options->optimizer == TN_OPTIMIZER_ADAMW ? 0.01 : 0);
+    fill(options, TN_GIVEN_BETA1, &options->beta1, 0.9);
+    fill(options, TN_GIVEN_BETA2, &options->beta2, 0.999);
+    fill(options, TN_GIVEN_EPSILON, &options->epsilon, 1e-8);
+    options->given |= ALL_GIVEN;
     fill_count(&options->batch_size, 32);
     fill_count(&options->epochs, 1);
     return check(options, err);

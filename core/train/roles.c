@@ -2,6 +2,7 @@
  *
  * Most are operands of a layer's operator. Exporters also spell layers out, so a vector counts as a
  * bias if it is added to a layer that has none, and as a scale if it multiplies what a norm gives.
+ * The mean and the variance that such a norm has stored are statistics, which never train.
  */
 #include "passes/match.h"
 #include "train/trainer.h"
@@ -26,9 +27,11 @@ typedef struct fact {
     bool varies;  /* with the contents of the inputs or the state */
     bool claimed; /* has been searched for weights */
     bool has_weights;
-    bool normalized; /* is a deviation, or has been divided by one, and has no scale yet */
-    bool scaled;     /* holds the scale of a norm that is spelled out */
-    uint32_t layer;  /* that gave it, if a bias could be added to it; otherwise 0 */
+    bool normalized;        /* is a deviation, or has been divided by one, and has no scale yet */
+    bool scaled;            /* holds the scale of a norm that is spelled out */
+    bool stored;            /* is a deviation from a stored variance, or a factor made of one */
+    uint32_t layer;         /* that gave it, if a bias could be added to it; otherwise 0 */
+    const tn_value *factor; /* the constant that a stored deviation was last combined with */
 } fact;
 
 typedef struct survey {
@@ -68,6 +71,7 @@ static bool claim(survey *s, const tn_value *value, tn_role role, int depth) {
         return known->has_weights;
     known->claimed = true;
     if (tn_is_constant(value) && tn_can_train(s->model, value)) {
+        role.is_statistic = s->roles[value->id].is_statistic;
         s->roles[value->id] = role;
         known->has_weights = true;
     }
@@ -75,6 +79,15 @@ static bool claim(survey *s, const tn_value *value, tn_role role, int depth) {
         if (passes_on(value->producer, i))
             known->has_weights |= claim(s, value->producer->inputs[i], role, depth + 1);
     return known->has_weights;
+}
+
+static void mark_statistic(survey *s, const tn_value *value, int depth) {
+    if (about(s, value)->varies || s->roles[value->id].is_statistic || depth > DEEPEST_EXPRESSION)
+        return;
+    s->roles[value->id].is_statistic = true;
+    for (size_t i = 0; value->producer && i < value->producer->input_count; i++)
+        if (passes_on(value->producer, i))
+            mark_statistic(s, value->producer->inputs[i], depth + 1);
 }
 
 static bool claim_inputs(survey *s, const tn_node *node, unsigned inputs, tn_role role) {
@@ -140,6 +153,25 @@ static void visit_arithmetic(survey *s, const tn_node *node, size_t side) {
     result->normalized = (result->normalized || from->normalized) && !result->scaled;
 }
 
+/* A stored mean is what gets subtracted before the deviation applies, or is divided by it to make a
+ * shift. */
+static void find_stored_mean(survey *s, const tn_node *node, size_t side) {
+    const tn_value *other = node->inputs[1 - side];
+    const fact *from = about(s, node->inputs[side]);
+    fact *result = about(s, node->outputs[0]);
+    if (!from->stored)
+        return;
+    if (node->op == TN_OP_ADD || node->op == TN_OP_SUB) {
+        if (from->factor)
+            mark_statistic(s, from->factor, 0);
+    } else if (!result->varies) {
+        result->stored = true;
+        result->factor = other;
+    } else if (tn_made_by(other, TN_OP_SUB)) {
+        mark_statistic(s, other->producer->inputs[1], 0);
+    }
+}
+
 static void visit(survey *s, const tn_node *node) {
     const tn_op op = node->op;
     fact *result = about(s, node->outputs[0]);
@@ -150,16 +182,23 @@ static void visit(survey *s, const tn_node *node) {
         }
     }
     if (op == TN_OP_ADD || op == TN_OP_SUB || op == TN_OP_MUL || op == TN_OP_DIV) {
-        visit_arithmetic(s, node, 0);
-        visit_arithmetic(s, node, 1);
+        for (size_t side = 0; side < 2; side++) {
+            visit_arithmetic(s, node, side);
+            find_stored_mean(s, node, side);
+        }
     } else if (op == TN_OP_SQRT || op == TN_OP_RSQRT) { /* of a variance plus an epsilon */
         result->normalized = tn_made_by(node->inputs[0], TN_OP_ADD) != NULL;
+        result->stored = result->normalized && !result->varies;
+        if (result->stored)
+            mark_statistic(s, node->inputs[0], 0);
     } else if (tn_has_trait(node, TN_TRAIT_VIEW) || op == TN_OP_TRANSPOSE || op == TN_OP_SLICE ||
                op == TN_OP_CAST || op == TN_OP_RECIPROCAL || op == TN_OP_NEG) {
         const fact *from = about(s, node->inputs[0]);
         result->normalized = from->normalized;
         result->scaled = from->scaled;
+        result->stored = from->stored;
         result->layer = from->layer;
+        result->factor = from->factor;
     }
 }
 

@@ -1,4 +1,6 @@
 /* Writes a trained model back. A TFLite, Circle or ONNX file keeps every byte but its weights'. */
+#include "base/text.h"
+#include "formats/sidecars.h"
 #include "train/onnx_data.h"
 #include "train/trainer.h"
 
@@ -20,10 +22,16 @@ static const tn_trained *next_weight(const tn_trainer *t, uintptr_t from, uintpt
     return next;
 }
 
-/* Writes pieces of the model's files, with the trained weights in the place of the old. Each old
+typedef struct writer {
+    const tn_trainer *t;
+    tn_arena arena;
+} writer;
+
+/* Gives pieces of the model's files, with the trained weights in the place of the old. Each old
  * weight must lie within a piece, and in one only. */
-static tn_status write_with_weights(const tn_trainer *t, const char *path, const tn_bytes *pieces,
-                                    size_t count, tn_error *err) {
+static tn_status splice(writer *w, const tn_bytes *pieces, size_t count, tn_pieces *contents,
+                        tn_error *err) {
+    const tn_trainer *t = w->t;
     tn_bytes *spliced = tn_alloc(t->heap, count + 2 * t->weight_count, sizeof *spliced, err);
     if (!spliced)
         return TN_ERROR_MEMORY;
@@ -38,30 +46,46 @@ static tn_status write_with_weights(const tn_trainer *t, const char *path, const
         }
         spliced[made++] = (tn_bytes){from, (size_t)(end - from)};
     }
-    const tn_status status = tn_write_file(t->heap, path, spliced, made, err);
+    *contents = (tn_pieces){tn_arena_copy(&w->arena, spliced, made * sizeof *spliced, err), made};
     tn_free(t->heap, spliced);
-    return status;
+    return contents->items ? TN_OK : TN_ERROR_MEMORY;
 }
 
-static tn_status write_file(const tn_trainer *t, size_t index, const char *path, tn_error *err) {
-    const tn_mapping *file = &t->model->files[index].bytes;
-    return write_with_weights(t, path, &(tn_bytes){file->data, file->size}, 1, err);
+static tn_status splice_file(writer *w, size_t index, tn_pieces *contents, tn_error *err) {
+    const tn_mapping *file = &w->t->model->files[index].bytes;
+    return splice(w, &(tn_bytes){file->data, file->size}, 1, contents, err);
 }
 
-static tn_status write_onnx_with_data(const tn_trainer *t, const char *path, tn_error *err) {
-    tn_arena arena = {t->heap};
+static tn_status spell_own_file(void *context, const char *const *names, tn_pieces *contents,
+                                tn_error *err) {
+    writer *w = context;
     tn_bytes *pieces;
     size_t count;
-    tn_status status = tn_onnx_relocate_data(t->model, path, &arena, &pieces, &count, err);
-    for (size_t i = 1; status == TN_OK && i < t->model->file_count; i++) {
-        const char *data_path = tn_onnx_data_path(&arena, path, i, err);
-        status = data_path ? write_file(t, i, data_path, err) : TN_ERROR_MEMORY;
-    }
+    if (w->t->model->file_count == 1)
+        return splice_file(w, 0, contents, err);
+    tn_status status = tn_onnx_relocate_data(w->t->model, names, &w->arena, &pieces, &count, err);
     if (status == TN_OK)
-        status = write_with_weights(t, path, pieces, count, err);
-    tn_free(t->heap, pieces);
-    tn_arena_clear(&arena);
+        status = splice(w, pieces, count, contents, err);
+    tn_free(w->t->heap, pieces);
     return status;
+}
+
+/* An ONNX model's external data goes to "m.onnx.data", "m.onnx.data2" and so on. */
+static tn_status save_in_place(writer *w, const char *path, tn_error *err) {
+    const size_t count = w->t->model->file_count - 1, room = 32;
+    tn_sidecar *sidecars = tn_arena_alloc(&w->arena, count, sizeof *sidecars, err);
+    if (!sidecars)
+        return TN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        char *extension = tn_arena_alloc(&w->arena, room, 1, err);
+        if (!extension)
+            return TN_ERROR_MEMORY;
+        tn_format(extension, room, i ? ".data%zu" : ".data", i + 1);
+        sidecars[i].extension = extension;
+        TN_TRY(splice_file(w, i + 1, &sidecars[i].contents, err));
+    }
+    const tn_file_set set = {sidecars, count, NULL, spell_own_file, w};
+    return tn_write_file_set(w->t->model, path, &set, err);
 }
 
 /* ---- As JSON ---- */
@@ -89,9 +113,12 @@ tn_status tn_trainer_save(const tn_trainer *trainer, const char *path, tn_error 
     const tn_model *model = trainer->model;
     if (!path)
         return tn_fail(err, TN_ERROR_ARGUMENT, "the path is NULL");
-    if (tn_saves_in_place(model))
-        return model->file_count > 1 ? write_onnx_with_data(trainer, path, err)
-                                     : write_file(trainer, 0, path, err);
+    if (tn_saves_in_place(model)) {
+        writer w = {trainer, {trainer->heap}};
+        const tn_status status = save_in_place(&w, path, err);
+        tn_arena_clear(&w.arena);
+        return status;
+    }
     tn_model *copy;
     TN_TRY(tn_model_copy(model, model->main, &copy, err));
     const tn_status status = save_copy(trainer, copy, path, err);

@@ -91,12 +91,14 @@ static tn_status describe_output(tn_trainer *t, const tn_value *output, tn_error
     if (sizing->output.rank > 2 && without_ones(&sizing->output).rank == 1)
         sizing->output =
             without_ones(&sizing->output); /* as a classifier that ends in a Conv has */
-    sizing->classes =
-        sizing->output.rank ? (size_t)sizing->output.dims[sizing->output.rank - 1] : 1;
-    sizing->positions = (size_t)tn_shape_count(&sizing->output) / sizing->classes;
+    sizing->ending = tn_find_ending(output, &sizing->output, &sizing->classes);
+    if (t->class_axis_from_end)
+        sizing->classes =
+            tn_classes_along(&sizing->output, sizing->output.rank - t->class_axis_from_end);
     sizing->may_resize &= has_row_axis;
-    sizing->gives_logits =
-        t->options.scores ? t->options.scores == TN_SCORES_LOGITS : !tn_is_probabilities(output);
+    sizing->gives_logits = t->options.scores ? t->options.scores == TN_SCORES_LOGITS
+                                             : sizing->ending == TN_ENDING_OPEN ||
+                                                   sizing->ending == TN_ENDING_LOG_SOFTMAX;
     return TN_OK;
 }
 
@@ -165,7 +167,7 @@ static tn_status try_rows(const tn_trainer *t, const tn_model *one_row, size_t r
     tn_status status = run_made_up(t, resized, rows, &together, &got, err);
     if (status == TN_OK)
         status = run_made_up(t, one_row, 1, &alone, &expected, err);
-    if (got && expected && !are_close(expected, got, t->sizing.positions * t->sizing.classes))
+    if (got && expected && !are_close(expected, got, (size_t)tn_shape_count(&t->sizing.output)))
         status = tn_fail(err, TN_ERROR_MODEL, "its rows would affect each other");
     tn_objective_clear(&alone);
     tn_objective_clear(&together);

@@ -1,6 +1,7 @@
 /* Making a trainer, and taking steps. */
 #include "train/trainer.h"
 
+#include "graph/spans.h"
 #include "runtime/program.h"
 
 #include <float.h>
@@ -83,10 +84,13 @@ static tn_status set_up(tn_trainer *t, const tn_train_options *options, tn_error
 tn_status tn_trainer_create(const tn_model *model, const tn_train_options *options,
                             tn_trainer **trainer, tn_error *err) {
     tn_error unwanted;
-    tn_trainer *made = tn_alloc(model->heap, 1, sizeof *made, err);
     *trainer = NULL;
-    if (!made)
+    TN_TRY(tn_model_hold_files(model, err));
+    tn_trainer *made = tn_alloc(model->heap, 1, sizeof *made, err);
+    if (!made) {
+        tn_model_let_go_of_files(model);
         return TN_ERROR_MEMORY;
+    }
     made->model = tn_model_retain(model);
     made->heap = made->arena.heap = model->heap;
     const tn_status status = set_up(made, options, err ? err : &unwanted);
@@ -111,6 +115,7 @@ void tn_trainer_release(tn_trainer *trainer) {
         trainer->moments[0], trainer->moments[1], trainer->epochs,    trainer};
     for (size_t i = 0; i < TN_LENGTH(owned); i++)
         tn_free(model->heap, owned[i]);
+    tn_model_let_go_of_files(model);
     tn_model_release(model);
 }
 

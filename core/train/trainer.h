@@ -30,14 +30,33 @@ typedef struct tn_objective {
     uint64_t weights_seen;     /* the trainer's `weights_version` at its last run */
 } tn_objective;
 
+/* What a model's last steps make of its output. */
+typedef enum tn_ending {
+    TN_ENDING_OPEN,        /* any numbers */
+    TN_ENDING_SIGMOID,     /* probabilities, each on its own */
+    TN_ENDING_SOFTMAX,     /* probabilities that the classes share */
+    TN_ENDING_LOG_SOFTMAX, /* the logarithms of those */
+} tn_ending;
+
+/* Each position of an output has `count` scores, which are `stride` elements apart. */
+typedef struct tn_class_axis {
+    size_t count, stride;
+} tn_class_axis;
+
+/* The index of a position's first score. */
+static inline size_t tn_first_class(tn_class_axis classes, size_t position) {
+    return position / classes.stride * classes.stride * classes.count + position % classes.stride;
+}
+
 /* How the rows of the data meet the model. */
 typedef struct tn_sizing {
-    tn_shape *inputs;          /* the model's for `least_rows` rows, then as many spare ones */
-    size_t least_rows;         /* 0 until the shapes are known */
-    bool may_resize;           /* their first axes hold the rows, and might hold more */
-    size_t rows;               /* in a run; 0 until that has been chosen */
-    tn_shape output;           /* of one row */
-    size_t positions, classes; /* that output as a matrix */
+    tn_shape *inputs;  /* the model's for `least_rows` rows, then as many spare ones */
+    size_t least_rows; /* 0 until the shapes are known */
+    bool may_resize;   /* their first axes hold the rows, and might hold more */
+    size_t rows;       /* in a run; 0 until that has been chosen */
+    tn_shape output;   /* of one row */
+    tn_class_axis classes;
+    tn_ending ending;
     bool gives_logits;
 } tn_sizing;
 
@@ -61,6 +80,8 @@ struct tn_trainer {
     uint64_t weights_version;
 
     tn_sizing sizing;
+    bool has_had_targets;
+    int32_t class_axis_from_end; /* 1 for the last; 0 unless the first targets chose one */
     tn_objective with_gradients, without_gradients;
 
     tn_progress progress;
@@ -90,6 +111,7 @@ typedef struct tn_role {
     uint32_t layer; /* counted from 1; 0 if it is no weight and no bias */
     int32_t source_index;
     bool is_bias;
+    bool is_statistic; /* a norm's stored mean or variance, whatever else it is */
 } tn_role;
 
 bool tn_can_train(const tn_model *model, const tn_value *constant);
@@ -117,6 +139,11 @@ tn_status tn_size_for(tn_trainer *t, const tn_examples *examples, tn_error *err)
 /* Whether they are equal but for dimensions of 1. */
 bool tn_shapes_alike(const tn_shape *a, const tn_shape *b);
 
+/* The places in a row of the output that have a score for each class. */
+static inline size_t tn_position_count(const tn_sizing *sizing) {
+    return (size_t)tn_shape_count(&sizing->output) / sizing->classes.count;
+}
+
 static inline tn_shape tn_row_shape(const tn_shape *rows) {
     tn_shape row = {rows->rank - 1};
     for (int32_t axis = 0; axis < row.rank; axis++)
@@ -139,10 +166,21 @@ tn_status tn_objective_provide(tn_trainer *t, tn_objective *objective, tn_error 
 tn_status tn_objective_run(const tn_trainer *t, tn_objective *objective, tn_error *err);
 void tn_objective_clear(tn_objective *objective);
 
-/* ---- loss.c ---- */
+/* ---- ending.c ---- */
 
-/* Whether the output is made by a softmax or a sigmoid. */
-bool tn_is_probabilities(const tn_value *output);
+/* Also gives the likeliest place of the classes in a row of the output. */
+tn_ending tn_find_ending(const tn_value *output, const tn_shape *row, tn_class_axis *classes);
+
+/* An axis of -1 gives one class, and stands for classes that are no axis of the shape. */
+tn_class_axis tn_classes_along(const tn_shape *shape, int32_t axis);
+int32_t tn_axis_of_classes(const tn_shape *shape, tn_class_axis classes);
+
+/* ---- targets.c ---- */
+
+/* For a trainer that is sized. Changes nothing if it fails. */
+tn_status tn_accept_targets(tn_trainer *t, const tn_tensor *targets, tn_error *err);
+
+/* ---- loss.c ---- */
 
 /* Adds the input for the targets, and gives the loss of each row. */
 tn_value *tn_emit_losses(const tn_trainer *t, tn_emitter *e, tn_value *output);

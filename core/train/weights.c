@@ -35,9 +35,13 @@ static bool matches(const char *pattern, const char *name) {
     return pattern[strspn(pattern, "*")] == '\0';
 }
 
-static bool is_named(const tn_train_options *options, const tn_value *value) {
+/* A norm's statistic must be named in full. */
+static bool is_named(const selection *s, const tn_value *value) {
+    const tn_train_options *options = &s->t->options;
+    const tn_role *role = &s->roles[value->id];
     for (size_t i = 0; i < options->weight_count; i++)
-        if (matches(options->weights[i], value->name))
+        if (role->is_statistic && !role->layer ? strcmp(options->weights[i], value->name) == 0
+                                               : matches(options->weights[i], value->name))
             return true;
     return false;
 }
@@ -55,7 +59,7 @@ static bool is_chosen(const selection *s, const tn_value *value) {
     const tn_train_options *options = &s->t->options;
     const tn_role *role = &s->roles[value->id];
     if (options->weight_count)
-        return tn_can_train(s->t->model, value) && is_named(options, value);
+        return tn_can_train(s->t->model, value) && is_named(s, value);
     if (!role->layer || (options->biases_only && !role->is_bias))
         return false;
     if (options->last_layers)
@@ -80,7 +84,12 @@ static bool is_entry_point(const tn_model *model, const tn_graph *graph) {
     return graph == model->main;
 }
 
-/* A converter stores equal constants once, so a bias of zeros may also be a list of pads. Gives
+/* An exporter stores equal constants once, so a scale of ones may also be a norm's variance. */
+static bool is_weight_and_statistic(const selection *s, const tn_value *value) {
+    return s->roles[value->id].layer && s->roles[value->id].is_statistic;
+}
+
+/* Likewise, a bias of zeros may also be a list of pads. Gives
  * such a value, which training would spoil; NULL if there is none. */
 static const tn_value *other_user_of(const selection *s, const tn_value *value) {
     const tn_model *model = s->t->model;
@@ -92,7 +101,8 @@ static const tn_value *other_user_of(const selection *s, const tn_value *value) 
                 !overlaps(value, other))
                 continue;
             const bool is_weight = graph == s->t->graph
-                                       ? s->roles[i].layer || is_named(&s->t->options, other)
+                                       ? (s->roles[i].layer || is_named(s, other)) &&
+                                             !is_weight_and_statistic(s, other)
                                        : is_entry_point(model, graph);
             if (!is_weight || !is_tied(value, other))
                 return other;
@@ -107,13 +117,16 @@ static const tn_value *other_user_of(const selection *s, const tn_value *value) 
 static tn_status add_weight(selection *s, const tn_value *value) {
     tn_trainer *t = s->t;
     const tn_value *other = other_user_of(s, value);
-    s->refused[value->id] = other != NULL;
-    if (other) {
+    s->refused[value->id] = other || is_weight_and_statistic(s, value);
+    if (other)
         tn_log(t->model->runtime, TN_LOG_WARNING,
                "\"%s\" stays frozen: the file shares its bytes with \"%s\", which does not train",
                value->name, other->name);
+    else if (s->refused[value->id])
+        tn_log(t->model->runtime, TN_LOG_WARNING,
+               "\"%s\" stays frozen: a norm has it for its mean or its variance", value->name);
+    if (s->refused[value->id])
         return TN_OK;
-    }
     TN_TRY(TN_RESERVE(t->heap, t->weights, t->weight_count + 1, s->err));
     t->weights[t->weight_count++] =
         (tn_trained){{value->name, value->shape}, value->data, t->length, tn_value_count(value)};

@@ -8,10 +8,19 @@
 TN_BEGIN_DECLS
 
 /* Loads a .tflite, .circle, .onnx or Tenon JSON file, told apart by their contents, or an
- * nnpackage folder. The file is mapped, and must not change while the model or anything compiled
- * from it lives. If operators are unsupported, the error names them all. */
+ * nnpackage folder. If operators are unsupported, the error names them all.
+ *
+ * The file is read, and nothing that is compiled from the model depends on it. Weights that a
+ * compile has packed are not kept twice, though: a later compile, save or trainer reads them again,
+ * as does reading their `data`. If the file has been written over by then, the first three fail
+ * with TN_ERROR_IO. Deleting the file, or renaming another over it, does no harm. */
 TN_API tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model,
                                tn_error *err);
+
+/* The same, but maps the files, so only the parts in use take memory, and processes share them. The
+ * files must not change while the model or anything compiled from it lives. */
+TN_API tn_status tn_model_load_mapped(tn_runtime *runtime, const char *path, tn_model **model,
+                                      tn_error *err);
 
 typedef enum tn_ownership {
     TN_BORROW = 0, /* the bytes stay as they are while the model or anything made from it lives */
@@ -25,7 +34,8 @@ TN_API tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, siz
 TN_API void tn_model_release(tn_model *model);
 
 /* Writes the model in Tenon's JSON form. Large constants go beside it, with the extension
- * .safetensors. Earlier files at those paths stay whole if this fails. */
+ * .safetensors, and with a number before that if the name is an unrelated file's. The two are
+ * replaced together, with the promises of tn_save_bytes. */
 TN_API tn_status tn_model_save(const tn_model *model, const char *path, tn_error *err);
 
 /* "tflite", "circle", "onnx", "json" or "builder". */

@@ -46,6 +46,11 @@ TN_API void tn_runtime_memory(const tn_runtime *runtime, uint64_t *current, uint
  * during preparation included. After TN_ERROR_MEMORY, the least that gets further. Otherwise 0. */
 TN_API size_t tn_runtime_block_needed(const tn_runtime *runtime);
 
+/* Saves a file as the library saves its own. After a failure the path holds what it did before, and
+ * whenever the process dies it holds that or the new bytes, whole. A file that is replaced keeps
+ * its mode and, where the process may, its owner. A symbolic link is written through. */
+TN_API tn_status tn_save_bytes(const char *path, const void *data, size_t size, tn_error *err);
+
 /* ---- Backends ---- */
 
 struct tn_host;

@@ -9,9 +9,10 @@ TN_BEGIN_DECLS
 
 typedef struct tn_trainer tn_trainer;
 
-/* Classes lie along the output's last axis. */
+/* Classes lie along the axis of the model's final softmax. Without one they are its last layer's
+ * channels, or else the output's last axis, unless only another axis fits the labels. */
 typedef enum tn_loss {
-    TN_LOSS_DEFAULT = 0, /* by the first targets: sparse cross-entropy for integers, or else MSE */
+    TN_LOSS_DEFAULT = 0, /* by how the model ends, and by the first targets; see docs/training.md */
     TN_LOSS_MSE = 1,
     TN_LOSS_MAE = 2,
     TN_LOSS_CROSS_ENTROPY = 3,
@@ -21,7 +22,7 @@ typedef enum tn_loss {
 
 /* What a cross-entropy takes the model's output for. */
 typedef enum tn_scores {
-    TN_SCORES_DEFAULT = 0, /* probabilities if it ends in a softmax or a sigmoid, or else logits */
+    TN_SCORES_DEFAULT = 0, /* probabilities if a softmax or a sigmoid made it, or else logits */
     TN_SCORES_PROBABILITIES = 1,
     TN_SCORES_LOGITS = 2,
 } tn_scores;
@@ -33,8 +34,17 @@ typedef enum tn_optimizer {
     TN_OPTIMIZER_ADAMW = 3,
 } tn_optimizer;
 
-/* A field left at 0 takes the value in the model's CIRCLE_TRAINING metadata, or else its default.
- */
+/* Options that have a default other than 0, as bits of `given`. */
+enum {
+    TN_GIVEN_LEARNING_RATE = 1,
+    TN_GIVEN_WEIGHT_DECAY = 2,
+    TN_GIVEN_BETA1 = 4,
+    TN_GIVEN_BETA2 = 8,
+    TN_GIVEN_EPSILON = 16,
+};
+
+/* A field left at 0 takes the value in the model's CIRCLE_TRAINING metadata, or else its default,
+ * unless `given` says that the 0 is meant. */
 typedef struct tn_train_options {
     size_t size;
     const tn_compile_options *compile; /* backends, threads, signature and so on; may be NULL */
@@ -61,6 +71,8 @@ typedef struct tn_train_options {
     uint32_t epochs;     /* default: 1 */
     uint64_t seed;       /* of the shuffle */
     bool no_shuffle;
+
+    uint64_t given; /* TN_GIVEN_ bits: these options are taken as they are, even if they are 0 */
 } tn_train_options;
 
 /* `options` may be NULL, and is copied. */
@@ -143,12 +155,13 @@ TN_API const tn_progress *tn_trainer_progress(const tn_trainer *trainer);
 TN_API const tn_epoch *tn_trainer_epoch(const tn_trainer *trainer, size_t index);
 
 /* ---- Files ----
- * An earlier file at the path stays whole if writing fails. */
+ * They are written with the promises of tn_save_bytes. */
 
 /* Writes the weights, the optimizer's state, the progress and the epochs, as safetensors. */
 TN_API tn_status tn_trainer_checkpoint(const tn_trainer *trainer, const char *path, tn_error *err);
 
-/* Changes nothing if the file is damaged, or is of another model, optimizer or set of weights. */
+/* Changes nothing if the file is damaged, or is of another model, optimizer or set of weights. The
+ * model may also be one that was saved with the checkpoint's weights. */
 TN_API tn_status tn_trainer_restore(tn_trainer *trainer, const char *path, tn_error *err);
 
 /* Writes the model with its present weights: in its file's format, or JSON if it was built. */

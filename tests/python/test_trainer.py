@@ -63,3 +63,16 @@ def test_a_tflite_file_learns_digits(shared, tmp_path):
     accuracy = np.mean(tenon.load(tmp_path / "trained.tflite")(x).argmax(1) == y)
     assert accuracy == pytest.approx(adam.evaluate(x, y).accuracy)
     assert accuracy > 0.9
+
+
+def test_an_explicit_zero_is_zero():
+    still = trainer(learning_rate=0)
+    still.step(X, Y)
+    assert still.learning_rate == 0
+    assert not still.weights["w"].any()
+
+    # With no memory in its moments, Adam moves each weight by the rate.
+    signs = trainer(optimizer="adamw", learning_rate=0.25, weight_decay=0, betas=(0, 0), epsilon=0)
+    signs.step(X, Y)
+    signs.step(X, Y)
+    assert_allclose(abs(signs.weights["w"]), 0.5, rtol=1e-6)

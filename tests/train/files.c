@@ -126,7 +126,7 @@ START_TEST(a_full_disk_leaves_the_earlier_files_whole) {
     assert_same_bytes(read_bytes(checkpoint), checkpoint_before);
     assert_same_bytes(read_bytes(model), model_before);
     glob_t leftovers;
-    ck_assert_int_eq(glob(test_temporary_path("*.tmp"), 0, NULL, &leftovers), GLOB_NOMATCH);
+    ck_assert_int_eq(glob(test_temporary_path(".[!.]*"), 0, NULL, &leftovers), GLOB_NOMATCH);
 }
 END_TEST
 

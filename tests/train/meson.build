@@ -1,6 +1,8 @@
 sources = files(
   '../cli/tool.c',
   '../cpu/agree.c',
+  '../onnx/writer.c',
+  'defaults.c',
   'digits.c',
   'files.c',
   'gradients.c',

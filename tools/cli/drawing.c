@@ -140,23 +140,42 @@ static void put_model(FILE *file, const tn_executable *executable) {
     free(d.placements);
 }
 
-static tn_status run_dot(FILE *source, const char *path, tn_error *err) {
-    char *output = cli_format("-o%s", path), *const words[] = {"dot", "-Tsvg", output, NULL};
+static tn_status run_dot(FILE *source, FILE *svg, tn_error *err) {
+    char *const words[] = {"dot", "-Tsvg", NULL};
     posix_spawn_file_actions_t actions;
     pid_t child;
     int ending = 0;
     rewind(source);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fileno(source), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(svg), STDOUT_FILENO);
     const int problem = posix_spawnp(&child, words[0], &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
-    free(output);
     if (problem)
         return cli_fail(err, "SVG needs Graphviz's dot: %s; a .dot file does not",
                         strerror(problem));
     if (waitpid(child, &ending, 0) != child || ending != 0)
-        return cli_fail(err, "dot could not write %s", path);
+        return cli_fail(err, "dot could not draw the model");
     return TN_OK;
+}
+
+static tn_status put_svg(FILE *stream, const tn_executable *executable, tn_error *err) {
+    FILE *source = tmpfile(), *svg = tmpfile();
+    if (source && svg)
+        put_model(source, executable);
+    const tn_status status =
+        !source || !svg || fflush(source) != 0 || ferror(source)
+            ? cli_fail(err, "cannot write a temporary file: %s", strerror(errno))
+            : run_dot(source, svg, err);
+    if (svg) {
+        rewind(svg);
+        for (int byte; (byte = getc(svg)) != EOF;)
+            putc(byte, stream);
+        fclose(svg);
+    }
+    if (source)
+        fclose(source);
+    return status;
 }
 
 tn_status cli_draw(const tn_executable *executable, const char *path, tn_error *err) {
@@ -164,15 +183,13 @@ tn_status cli_draw(const tn_executable *executable, const char *path, tn_error *
     if (!svg && !cli_has_extension(path, ".dot"))
         return cli_fail(err, "%s: --graph writes .dot or .svg", path);
     TRY(cli_make_parent_folder(path, err));
-    FILE *file = svg ? tmpfile() : fopen(path, "w");
-    if (!file)
-        return cli_fail(err, "%s: cannot create: %s", path, strerror(errno));
-    put_model(file, executable);
-    tn_status status = TN_OK;
-    if (fflush(file) != 0 || ferror(file))
-        status = cli_fail(err, "%s: cannot write: %s", path, strerror(errno));
-    if (status == TN_OK && svg)
-        status = run_dot(file, path, err);
-    fclose(file);
-    return status;
+    cli_draft draft;
+    cli_draft_open(&draft);
+    if (!svg) {
+        put_model(draft.stream, executable);
+    } else if (put_svg(draft.stream, executable, err) != TN_OK) {
+        cli_draft_discard(&draft);
+        return err->code;
+    }
+    return cli_draft_save(&draft, path, err);
 }

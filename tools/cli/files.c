@@ -21,6 +21,12 @@ bool cli_is_folder(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool cli_is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
 bool cli_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
@@ -102,12 +108,25 @@ tn_status cli_read_file(const char *path, char **contents, size_t *size, tn_erro
     return status;
 }
 
-tn_status cli_write_text(const char *path, const char *text, tn_error *err) {
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return system_failure(path, err);
-    const bool written = fputs(text, file) >= 0;
-    return fclose(file) == 0 && written ? TN_OK : system_failure(path, err);
+void cli_draft_open(cli_draft *draft) {
+    *draft = (cli_draft){0};
+    if (!(draft->stream = open_memstream(&draft->text, &draft->size))) {
+        cli_complain("out of memory");
+        exit(1);
+    }
+}
+
+tn_status cli_draft_save(cli_draft *draft, const char *path, tn_error *err) {
+    const tn_status status = fflush(draft->stream) != 0 || ferror(draft->stream)
+                                 ? cli_fail(err, "%s: out of memory", path)
+                                 : tn_save_bytes(path, draft->text, draft->size, err);
+    cli_draft_discard(draft);
+    return status;
+}
+
+void cli_draft_discard(cli_draft *draft) {
+    fclose(draft->stream);
+    free(draft->text);
 }
 
 tn_status cli_make_folder(const char *path, tn_error *err) {

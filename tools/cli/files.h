@@ -4,8 +4,11 @@
 
 #include "support.h"
 
+#include <stdio.h>
+
 bool cli_exists(const char *path);
 bool cli_is_folder(const char *path);
+bool cli_is_same_file(const char *a, const char *b);
 
 /* `extension` includes its dot. Letter case is ignored. */
 bool cli_has_extension(const char *path, const char *extension);
@@ -22,7 +25,17 @@ tn_status cli_find(const char *path, bool (*wanted)(const char *path), cli_strin
 
 /* The contents are on the heap, with a terminator after them. */
 tn_status cli_read_file(const char *path, char **contents, size_t *size, tn_error *err);
-tn_status cli_write_text(const char *path, const char *text, tn_error *err);
+
+/* Collects a file's contents, which tn_save_bytes then writes whole. Either call ends it. */
+typedef struct cli_draft {
+    FILE *stream;
+    char *text;
+    size_t size;
+} cli_draft;
+
+void cli_draft_open(cli_draft *draft);
+tn_status cli_draft_save(cli_draft *draft, const char *path, tn_error *err);
+void cli_draft_discard(cli_draft *draft);
 
 /* Makes the folders above it too. */
 tn_status cli_make_folder(const char *path, tn_error *err);

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 static const cli_command commands[] = {
@@ -63,6 +64,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return 2;
     }
+    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, with a message */
     tn_error err = {0};
     tn_status status = dispatch(argv + 1, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TN_OK)

@@ -34,6 +34,7 @@ cli_sources = cli_trial_sources + files(
   'session.c',
   'summary.c',
   'train.c',
+  'train_guard.c',
   'train_plot.c',
 )
 cli_dependencies = [

@@ -52,6 +52,12 @@ static const char *as_positive(const char *text, void *field) {
     return as_amount(text, field) || *(double *)field == 0 ? "a number above 0" : NULL;
 }
 
+static const char *as_setting(const char *text, void *field) {
+    cli_setting *setting = field;
+    setting->given = true;
+    return as_amount(text, &setting->value);
+}
+
 static const char *as_bytes(const char *text, void *field) {
     static const char units[] = "KMGT";
     char *end;
@@ -184,11 +190,14 @@ static const option options[] = {
      "The output that the loss is taken of"},
     {CLI_TRAIN, 0, "optimizer", "NAME", as_text, FIELD(optimizer), NULL,
      "sgd, adam or adamw (default: adam)"},
-    {CLI_TRAIN, 0, "lr", "RATE", as_positive, FIELD(learning_rate), NULL,
+    {CLI_TRAIN, 0, "lr", "RATE", as_setting, FIELD(learning_rate), NULL,
      "The learning rate (default: 0.01 for sgd, otherwise 0.001)"},
     {CLI_TRAIN, 0, "momentum", "M", as_amount, FIELD(momentum), NULL, "For sgd"},
-    {CLI_TRAIN, 0, "weight-decay", "D", as_positive, FIELD(weight_decay), NULL,
+    {CLI_TRAIN, 0, "weight-decay", "D", as_setting, FIELD(weight_decay), NULL,
      "Default: 0.01 for adamw, otherwise none"},
+    {CLI_TRAIN, 0, "beta1", "B", as_setting, FIELD(beta1), NULL, "For adam and adamw (default: 0.9)"},
+    {CLI_TRAIN, 0, "beta2", "B", as_setting, FIELD(beta2), NULL, "Likewise (default: 0.999)"},
+    {CLI_TRAIN, 0, "epsilon", "E", as_setting, FIELD(epsilon), NULL, "Likewise (default: 1e-8)"},
     {CLI_TRAIN, 0, "clip", "NORM", as_positive, FIELD(clip_norm), NULL,
      "Scale the gradients down to at most this length"},
     {CLI_TRAIN, 0, "batch", "N", as_count, FIELD(batch), NULL, "Rows for each update (default: 32)"},
@@ -229,6 +238,8 @@ static const option options[] = {
      "Fail a compile or a run that takes longer"},
     {COMPILES | CLI_CONVERT, 0, "max-memory", "BYTES", as_bytes, FIELD(max_memory), NULL,
      "Fail, rather than allocate more; takes K, M and G"},
+    {COMPILES | CLI_CONVERT, 0, "mmap", NULL, as_flag, FIELD(mmap), NULL,
+     "Map the model's files, which must then not change, rather than read them"},
     {EVERY, 0, "json", NULL, as_flag, FIELD(json), NULL, "Print one JSON document"},
     {EVERY, 'v', "verbose", NULL, as_flag, FIELD(verbose), NULL, "Log progress to stderr"},
     {EVERY, 'h', "help", NULL, as_flag, FIELD(help), NULL, "Print this help"},

@@ -23,6 +23,12 @@ typedef struct cli_numbers {
     size_t count;
 } cli_numbers;
 
+/* A number for which 0 is not the same as none. */
+typedef struct cli_setting {
+    double value;
+    bool given;
+} cli_setting;
+
 /* What the user asked for. An option that was not given has its default, or else is zero. */
 typedef struct cli_args {
     cli_strings operands;
@@ -30,7 +36,7 @@ typedef struct cli_args {
 
     cli_strings backends, shapes;
     const char *signature, *placement, *disabled_passes;
-    bool no_fallback;
+    bool no_fallback, mmap;
     uint64_t threads, max_memory;
     double timeout;
 
@@ -50,7 +56,8 @@ typedef struct cli_args {
 
     cli_strings x, validation_x, weights;
     const char *y, *validation_y, *loss, *scores, *optimizer, *checkpoint, *plot;
-    double learning_rate, momentum, weight_decay, clip_norm;
+    cli_setting learning_rate, weight_decay, beta1, beta2, epsilon;
+    double momentum, clip_norm;
     uint64_t batch, epochs, last, output_index, checkpoint_every;
     bool biases_only, no_shuffle, resume;
 } cli_args;

@@ -1,5 +1,7 @@
 #include "report.h"
 
+#include "files.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -278,10 +280,8 @@ void cli_print_json(const cJSON *document) {
 }
 
 tn_status cli_write_json(const cJSON *document, const char *path, tn_error *err) {
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return cli_fail(err, "%s: %s", path, strerror(errno));
-    put_json(file, cJSON_PrintUnformatted(document));
-    const bool written = !ferror(file);
-    return fclose(file) == 0 && written ? TN_OK : cli_fail(err, "%s: %s", path, strerror(errno));
+    cli_draft draft;
+    cli_draft_open(&draft);
+    put_json(draft.stream, cJSON_PrintUnformatted(document));
+    return cli_draft_save(&draft, path, err);
 }

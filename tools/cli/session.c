@@ -67,10 +67,9 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
                          tn_error *err) {
     *model = (cli_model){session, path};
     char *in_case = cli_case_model(path);
-    const tn_status status =
-        tn_model_load(session->runtime, in_case ? in_case : path, &model->model, err);
-    free(in_case);
-    TRY(status);
+    model->file = in_case ? in_case : cli_format("%s", path);
+    TRY((session->args->mmap ? tn_model_load_mapped : tn_model_load)(session->runtime, model->file,
+                                                                     &model->model, err));
     TRY(choose_graph(model, session->args->signature, err));
 
     model->input_count = model->graph->input_count;
@@ -90,6 +89,7 @@ void cli_model_close(cli_model *model) {
     for (size_t i = 0; i < model->input_count; i++)
         tn_tensor_release(model->inputs[i].tensor);
     free(model->inputs);
+    free(model->file);
     tn_model_release(model->model);
 }
 

@@ -24,6 +24,7 @@ typedef struct cli_input {
 typedef struct cli_model {
     const cli_session *session;
     const char *path; /* as it was given */
+    char *file;       /* that, or the model within a test case */
     tn_model *model;
     const tn_graph *graph;         /* the main one, or that of --signature */
     const tn_signature *signature; /* NULL without --signature */

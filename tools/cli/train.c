@@ -2,6 +2,7 @@
 #include "files.h"
 #include "report.h"
 #include "session.h"
+#include "train_guard.h"
 #include "train_plot.h"
 
 #include <signal.h>
@@ -29,6 +30,7 @@ typedef struct run {
     const cli_model *model;
     tn_trainer *trainer;
     data_set training, validation;
+    cli_guard guard;
     char *checkpoint;
     bool draws_bar;
     double start, last_checkpoint, last_drawn;
@@ -54,9 +56,12 @@ static tn_train_options options_from(const cli_args *args) {
         .loss = (tn_loss)choose("loss", args->loss, losses),
         .scores = (tn_scores)choose("from", args->scores, scores),
         .optimizer = (tn_optimizer)choose("optimizer", args->optimizer, optimizers),
-        .learning_rate = args->learning_rate,
+        .learning_rate = args->learning_rate.value,
         .momentum = args->momentum,
-        .weight_decay = args->weight_decay,
+        .weight_decay = args->weight_decay.value,
+        .beta1 = args->beta1.value,
+        .beta2 = args->beta2.value,
+        .epsilon = args->epsilon.value,
         .clip_norm = args->clip_norm,
         .weights = (const char *const *)args->weights.items,
         .weight_count = args->weights.count,
@@ -66,6 +71,11 @@ static tn_train_options options_from(const cli_args *args) {
         .epochs = (uint32_t)args->epochs,
         .seed = args->seed,
         .no_shuffle = args->no_shuffle,
+        .given = (args->learning_rate.given ? TN_GIVEN_LEARNING_RATE : 0) |
+                 (args->weight_decay.given ? TN_GIVEN_WEIGHT_DECAY : 0) |
+                 (args->beta1.given ? TN_GIVEN_BETA1 : 0) |
+                 (args->beta2.given ? TN_GIVEN_BETA2 : 0) |
+                 (args->epsilon.given ? TN_GIVEN_EPSILON : 0),
     };
 }
 
@@ -154,7 +164,11 @@ static tn_status after_step(void *context, tn_trainer *trainer, tn_error *err) {
     const bool due = every ? progress->steps % every == 0
                            : cli_clock() - r->last_checkpoint > CHECKPOINT_SECONDS;
     if (r->checkpoint && (epoch_ended || due || stops)) {
-        TRY(tn_trainer_checkpoint(trainer, r->checkpoint, err));
+        const tn_status soundness = cli_guard_check(&r->guard, trainer, err);
+        if (soundness != TN_ERROR_DIVERGED) {
+            TRY(soundness);
+            TRY(tn_trainer_checkpoint(trainer, r->checkpoint, err));
+        }
         r->last_checkpoint = cli_clock();
     }
     if (epoch_ended)
@@ -177,7 +191,6 @@ static void catch_signals(void) {
                                    .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and its temporary file is removed */
 }
 
 /* ---- Results ---- */
@@ -225,16 +238,44 @@ static void report_run(const run *r) {
 
 /* ---- The run ---- */
 
+static bool is_among(const char *path, const char *const *others, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (others[i] && cli_is_same_file(path, others[i]))
+            return true;
+    return false;
+}
+
+/* Only the output may be a file that the run has another use for, and only if that is the model. */
+static tn_status check_paths(const run *r, tn_error *err) {
+    const cli_args *args = r->args;
+    const char *const written[] = {args->output, r->checkpoint, args->plot};
+    const char *const targets[] = {args->y, args->validation_y};
+    for (size_t i = 0; i < LENGTH(written); i++) {
+        const char *path = written[i];
+        if (path && strcmp(path, "/dev/null") != 0 &&
+            (is_among(path, written, i) || is_among(path, targets, LENGTH(targets)) ||
+             is_among(path, (const char *const *)args->x.items, args->x.count) ||
+             is_among(path, (const char *const *)args->validation_x.items,
+                      args->validation_x.count) ||
+             (i > 0 && cli_is_same_file(path, r->model->file))))
+            return cli_fail(err, "%s: the run would write over one of its own files", path);
+    }
+    return TN_OK;
+}
+
 static tn_status prepare(run *r, tn_error *err) {
     const cli_args *args = r->args;
     const tn_compile_options compile = cli_compile_options(r->model->session);
     tn_train_options options = options_from(args);
     options.compile = &compile;
+    TRY(check_paths(r, err));
     TRY(cli_context(err, tn_trainer_create(r->model->model, &options, &r->trainer, err), "%s",
                     r->model->path));
     TRY(load_data(r->model, &args->x, args->y, &r->training, err));
     if (args->validation_y)
         TRY(load_data(r->model, &args->validation_x, args->validation_y, &r->validation, err));
+    TRY(cli_guard_start(&r->guard, r->model->session->runtime, r->trainer, &r->training.examples,
+                        cli_is_same_file(args->output, r->model->file), err));
     if (args->resume && r->checkpoint && cli_exists(r->checkpoint))
         TRY(tn_trainer_restore(r->trainer, r->checkpoint, err));
     else if (args->resume)
@@ -251,12 +292,19 @@ static tn_status fit_and_save(run *r, tn_error *err) {
     catch_signals();
     r->start = r->last_checkpoint = r->last_drawn = cli_clock();
     const tn_examples *validation = r->validation.targets ? &r->validation.examples : NULL;
-    const tn_status status =
+    tn_status status =
         tn_trainer_fit(r->trainer, &r->training.examples, validation, 0, after_step, r, err);
     erase_bar(r);
+    /* The trainer's last good weights may be poor ones, so they replace nothing. */
+    const bool keeps_last_good = status == TN_ERROR_DIVERGED && !cli_exists(args->output);
+    if (status == TN_OK)
+        status = cli_guard_check(&r->guard, r->trainer, err);
     if (status != TN_OK && status != TN_ERROR_DIVERGED)
         return status;
-    TRY(tn_trainer_save(r->trainer, args->output, err));
+    if (status == TN_OK || keeps_last_good)
+        TRY(tn_trainer_save(r->trainer, args->output, err));
+    else
+        cli_context(err, status, "%s was not written", args->output);
     if (args->plot)
         TRY(cli_plot_training(r->trainer, args->plot, err));
     if (status == TN_OK)
@@ -275,6 +323,7 @@ static tn_status train(cli_model *model, tn_error *err) {
     if (status == TN_OK)
         status = fit_and_save(&r, err);
     tn_trainer_release(r.trainer);
+    cli_guard_clear(&r.guard);
     release_data(model, &r.training);
     release_data(model, &r.validation);
     free(r.checkpoint);

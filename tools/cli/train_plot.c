@@ -102,11 +102,9 @@ tn_status cli_plot_training(const tn_trainer *trainer, const char *path, tn_erro
         {trainer, classifies ? "Accuracy" : "MAE",
          classifies ? offsetof(tn_metrics, accuracy) : offsetof(tn_metrics, mae)},
     };
-    char *text = NULL;
-    size_t size;
-    FILE *svg = open_memstream(&text, &size);
-    if (!svg)
-        return cli_fail(err, "there is no memory for the plot");
+    cli_draft draft;
+    cli_draft_open(&draft);
+    FILE *svg = draft.stream;
     fprintf(
         svg,
         "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-family='sans-serif' "
@@ -120,8 +118,5 @@ tn_status cli_plot_training(const tn_trainer *trainer, const char *path, tn_erro
         fputs("</g>\n", svg);
     }
     fputs("</svg>\n", svg);
-    const tn_status status = fclose(svg) == 0 ? cli_write_text(path, text, err)
-                                              : cli_fail(err, "there is no memory for the plot");
-    free(text);
-    return status;
+    return cli_draft_save(&draft, path, err);
 }

@@ -59,10 +59,24 @@ void tn_list_folder(const char *path, void (*visit)(void *context, const char *n
     (void)path, (void)visit, (void)context;
 }
 
-tn_status tn_write_file(tn_heap *heap, const char *path, const tn_bytes *pieces, size_t count,
-                        tn_error *err) {
-    (void)heap, (void)path, (void)pieces, (void)count;
+bool tn_path_is_taken(const char *path) {
+    (void)path;
+    return false;
+}
+
+tn_status tn_draft_write(tn_draft *draft, const char *path, const char *like, tn_pieces contents,
+                         tn_error *err) {
+    (void)draft, (void)path, (void)like, (void)contents;
     return fail_without_files(err);
+}
+
+tn_status tn_draft_publish(tn_draft *draft, tn_error *err) {
+    (void)draft;
+    return fail_without_files(err);
+}
+
+void tn_draft_close(tn_draft *draft) {
+    (void)draft;
 }
 
 tn_status tn_library_open(const char *path, void **library, tn_error *err) {

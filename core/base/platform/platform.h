@@ -33,6 +33,12 @@ void tn_evict_mapped(const void *data, size_t size);
 
 bool tn_is_folder(const char *path);
 
+/* Whether anything has this name, even a link that leads nowhere. */
+bool tn_path_is_taken(const char *path);
+
+/* Follows links. False if either is missing. */
+bool tn_is_same_file(const char *a, const char *b);
+
 /* The absolute path, with every link followed, on the heap. */
 tn_status tn_resolve_path(tn_heap *heap, const char *path, char **resolved, tn_error *err);
 
@@ -40,10 +46,88 @@ tn_status tn_resolve_path(tn_heap *heap, const char *path, char **resolved, tn_e
 void tn_list_folder(const char *path, void (*visit)(void *context, const char *name),
                     void *context);
 
-/* Writes the pieces to a temporary file, syncs it and renames it to `path`, so that an earlier file
- * there survives any failure. Errors name the path. */
-tn_status tn_write_file(tn_heap *heap, const char *path, const tn_bytes *pieces, size_t count,
-                        tn_error *err);
+/* ---- Snapshots. Only a build with an operating system has these. ---- */
+
+typedef struct tn_file_stamp {
+    uint64_t device, number, size, modified;
+} tn_file_stamp;
+
+/* A file's bytes in read-only memory of their own, which no change to the file can reach. */
+typedef struct tn_file_snapshot {
+    tn_mapping bytes;
+    tn_file_stamp stamp;
+    int file; /* open if `can_drop` */
+    bool can_drop;
+} tn_file_snapshot;
+
+/* Errors are as tn_map_file's. Releasing also accepts one that is all zeros. */
+tn_status tn_snapshot_take(const char *path, tn_file_snapshot *snapshot, tn_error *err);
+void tn_snapshot_release(tn_file_snapshot *snapshot);
+
+/* Whether the path still leads to the file, as it was. */
+bool tn_snapshot_is_of(const tn_file_snapshot *snapshot, const char *path);
+
+/* Frees the pages within a part of the bytes, which then show the file as a mapping does. False if
+ * they stay, as they do once the file has changed. */
+bool tn_snapshot_drop(const tn_file_snapshot *snapshot, tn_mapping part, uint64_t *digest);
+
+/* Undoes that, or fails if the file no longer has the same bytes there. */
+tn_status tn_snapshot_restore(const tn_file_snapshot *snapshot, tn_mapping part, uint64_t digest,
+                              tn_error *err);
+
+/* ---- Drafts: the steps of base/save.h. Errors leave the path to the caller. ---- */
+
+enum {
+    TN_PATH_ROOM = 4096
+};
+
+/* A file's contents, in order. */
+typedef struct tn_pieces {
+    const tn_bytes *items;
+    size_t count;
+} tn_pieces;
+
+/* A file that is complete and on the disk, but has not yet taken its target's place. */
+typedef struct tn_draft {
+    int file; /* -1 if there is none */
+    bool is_stream, is_named;
+    char target[TN_PATH_ROOM], temporary[TN_PATH_ROOM + 32];
+} tn_draft;
+
+/* Follows links, to a file that need not exist. A stream is anything else than a regular file. */
+tn_status tn_find_target(const char *path, char target[TN_PATH_ROOM], bool *is_stream,
+                         tn_error *err);
+
+/* Fails for a file that exists and may not be written. */
+tn_status tn_check_writable(const char *path, tn_error *err);
+
+/* The draft gets the rights of the file at `like`, or without that of the file at `path`. A stream
+ * is written at once. Close the draft even after a failure. */
+tn_status tn_draft_write(tn_draft *draft, const char *path, const char *like, tn_pieces contents,
+                         tn_error *err);
+
+/* The same, as a second name for a file that exists. */
+tn_status tn_draft_link(tn_draft *draft, const char *path, const char *existing, tn_error *err);
+
+/* Puts it in the place of its target, or of another file in the same folder, in one step. */
+tn_status tn_draft_publish(tn_draft *draft, tn_error *err);
+tn_status tn_draft_publish_as(tn_draft *draft, const char *path, tn_error *err);
+
+/* One that was not published is gone. */
+void tn_draft_close(tn_draft *draft);
+
+void tn_remove_file(const char *path);
+
+/* A turn at several steps in the folder of a file. Other turns there wait, for some seconds at
+ * most, and the signals that ask the process to end wait too. */
+typedef struct tn_turn {
+    bool has_begun;
+    int folder;
+    unsigned held_signals;
+} tn_turn;
+
+void tn_turn_begin(tn_turn *turn, const char *path);
+void tn_turn_end(tn_turn *turn); /* also accepts one that is all zeros */
 
 /* ---- Plugins ---- */
 

@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "formats/json/form.h"
 #include "formats/json/writer.h"
+#include "formats/sidecars.h"
 #include "formats/tensor/safetensors.h"
 #include "graph/graph.h"
+#include "graph/spans.h"
 #include "tenon/half.h"
 
 enum {
@@ -26,6 +28,8 @@ typedef struct exporter {
     const tn_graph **graph_list; /* those that are referred to, but for the main one */
     tn_named_tensor *tensor_list;
     const char *indent; /* a line break, and the blanks before a member of the present graph */
+    size_t body_length;
+    tn_bytes text;
 } exporter;
 
 /* Gives the thing the label that it has, or else makes one of `name`. A thing is known by the
@@ -380,7 +384,8 @@ static void put_metadata(exporter *out) {
     end_lines(out, &lines);
 }
 
-static void put_model(exporter *out, const char *weights_name) {
+/* All but the end, which names the weights' file. */
+static void put_model(exporter *out) {
     static const char outer[] = "\n  ", inner[] = "\n      ";
     const tn_model *model = out->model;
     size_t lines = 0;
@@ -411,34 +416,33 @@ static void put_model(exporter *out, const char *weights_name) {
     }
     end_lines(out, &lines);
     put_metadata(out);
+    out->body_length = out->w.length;
+}
+
+static tn_status put_end(void *context, const char *const *names, tn_pieces *contents,
+                         tn_error *err) {
+    exporter *out = context;
+    out->w.length = out->body_length;
     if (out->tensors.count > 0) {
+        if (!tn_is_utf8(names[0]) || strchr(names[0], '\\'))
+            return tn_fail(err, TN_ERROR_ARGUMENT, "the name must be UTF-8, with no backslash");
         start_member(out, "weights");
-        tn_json_put_string(&out->w, weights_name);
+        tn_json_put_string(&out->w, names[0]);
     }
     tn_json_put(&out->w, "\n}\n");
+    out->text = (tn_bytes){out->w.text, out->w.length};
+    *contents = (tn_pieces){&out->text, 1};
+    return out->w.status;
 }
 
 static tn_status write_files(exporter *out, const char *path) {
-    static const char extension[] = ".safetensors";
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    const char *dot = strrchr(name, '.');
-    const size_t stem =
-        dot && tn_equal_ignoring_case(dot, ".json") ? (size_t)(dot - path) : strlen(path);
-    char *weights_path = tn_arena_alloc(&out->scratch, stem + sizeof extension, 1, out->w.err);
-    if (!weights_path)
-        return TN_ERROR_MEMORY;
-    memcpy(weights_path, path, stem);
-    memcpy(weights_path + stem, extension, sizeof extension);
-    if (!tn_is_utf8(name) || strchr(name, '\\'))
-        return tn_fail(out->w.err, TN_ERROR_ARGUMENT,
-                       "%s: the name must be UTF-8, with no backslash", path);
-
-    put_model(out, weights_path + (name - path));
+    tn_sidecar weights = {".safetensors"};
+    put_model(out);
     TN_TRY(out->w.status);
-    if (out->tensors.count > 0)
-        TN_TRY(tn_safetensors_write(out->w.heap, weights_path, out->tensor_list, out->tensors.count,
-                                    NULL, 0, out->w.err));
-    return tn_write_file(out->w.heap, path, &(tn_bytes){out->w.text, out->w.length}, 1, out->w.err);
+    TN_TRY(tn_safetensors_spell(&out->scratch, out->tensor_list, out->tensors.count, NULL, 0,
+                                &weights.contents, out->w.err));
+    const tn_file_set set = {&weights, out->tensors.count > 0, ".json", put_end, out};
+    return tn_write_file_set(out->model, path, &set, out->w.err);
 }
 
 tn_status tn_model_save(const tn_model *model, const char *path, tn_error *err) {
@@ -447,7 +451,9 @@ tn_status tn_model_save(const tn_model *model, const char *path, tn_error *err) 
     tn_heap *heap = model->heap;
     const label_scope empty = {{heap}, {heap}};
     exporter out = {{heap, err}, model, {heap}, empty, empty, empty, empty};
+    TN_TRY(tn_model_hold_files(model, err));
     const tn_status status = write_files(&out, path);
+    tn_model_let_go_of_files(model);
     label_scope *scopes[] = {&out.values, &out.graphs, &out.variables, &out.tensors};
     for (size_t i = 0; i < TN_LENGTH(scopes); i++)
         clear_scope(scopes[i]);

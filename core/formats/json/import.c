@@ -155,7 +155,7 @@ tn_status tn_json_import(tn_model *model, tn_error *err) {
     tn_json_clear_labels(&in.graphs);
     tn_json_clear_labels(&in.variables);
     tn_arena_clear(&in.scratch);
-    tn_safetensors_close(&in.source.weights);
+    tn_json_close_weights(&in.source);
     cJSON_Delete(tree);
     return status;
 }

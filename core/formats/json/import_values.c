@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/json/form.h"
 #include "graph/allowance.h"
+#include "graph/files.h"
 #include "graph/value.h"
 
 tn_status tn_json_open_weights(tn_json_source *source, const tn_json *weights) {
@@ -17,19 +18,27 @@ tn_status tn_json_open_weights(tn_json_source *source, const tn_json *weights) {
     if (!own_path)
         return tn_json_blame(weights, tn_fail(weights->err, TN_ERROR_UNSUPPORTED,
                                               "a model in memory cannot refer to a file"));
-    const char *slash = strrchr(own_path, '/');
-    const size_t folder_length = slash ? (size_t)(slash + 1 - own_path) : 0, length = strlen(name);
-    char *path = tn_arena_alloc(&model->arena, folder_length + length + 1, 1, weights->err);
-    if (!path)
-        return TN_ERROR_MEMORY;
-    memcpy(path, own_path, folder_length);
-    memcpy(path + folder_length, name, length + 1);
-
+    const tn_bytes spelled = {name, strlen(name)};
+    char *path = NULL;
     tn_mapping bytes;
-    tn_status status = tn_model_map_file(model, path, &bytes, weights->err);
+    tn_status status = tn_model_path_for(model, spelled, &path, weights->err);
+    if (status == TN_OK)
+        status = tn_model_add_file(model, path, spelled, &bytes, weights->err);
     if (status == TN_OK)
         status = tn_safetensors_open(model->heap, bytes, &source->weights, weights->err);
+    if (status == TN_OK &&
+        !(source->used = tn_alloc(model->heap, source->weights.count, sizeof(bool), weights->err)))
+        status = TN_ERROR_MEMORY;
+    tn_free(model->heap, path);
     return tn_json_blame(weights, tn_context(weights->err, status, "%s", name));
+}
+
+void tn_json_close_weights(tn_json_source *source) {
+    tn_model *model = source->model;
+    for (size_t i = 0; source->used && i < source->weights.count; i++)
+        model->files[model->file_count - 1].holds_more |= !source->used[i];
+    tn_free(model->heap, source->used);
+    tn_safetensors_close(&source->weights);
 }
 
 static const char *dtype_name(const void *list, size_t index) {
@@ -60,13 +69,14 @@ static tn_status find_tensor(const tn_json_source *source, const tn_json *refere
     if (!source->weights.header)
         return tn_json_fail(&key, "the model names no \"weights\" file");
     *tensor = tn_safetensors_find(&source->weights, name);
-    return *tensor
-               ? TN_OK
-               : tn_json_unknown(&key, "tensor", name, (tn_names){tensor_name, &source->weights});
+    if (!*tensor)
+        return tn_json_unknown(&key, "tensor", name, (tn_names){tensor_name, &source->weights});
+    source->used[*tensor - source->weights.tensors] = true;
+    return TN_OK;
 }
 
-static tn_status read_mapped(const tn_json_source *source, const tn_json *at, tn_type *type,
-                             const void **data) {
+static tn_status read_reference(const tn_json_source *source, const tn_json *at, tn_type *type,
+                                const void **data) {
     const tn_named_tensor *tensor = NULL;
     TN_TRY(find_tensor(source, at, &tensor));
     if (type->dtype == TN_DTYPE_NONE)
@@ -139,7 +149,7 @@ tn_status tn_json_contents(tn_json_source *source, const tn_json *at, tn_type *t
     if (type->shape.rank != TN_UNKNOWN && tn_shape_count(&type->shape) < 0)
         return tn_json_fail(at, "the shape %pS is partial or too large",
                             (const void *)&type->shape);
-    return cJSON_IsObject(at->item) ? read_mapped(source, at, type, data)
+    return cJSON_IsObject(at->item) ? read_reference(source, at, type, data)
                                     : read_inline(source, at, type, data);
 }
 

@@ -10,10 +10,12 @@
 typedef struct tn_json_source {
     tn_model *model;
     tn_safetensors weights;
+    bool *used; /* by tensor of `weights` */
 } tn_json_source;
 
-/* Maps the file that the "weights" member names, if there is one. */
+/* Opens the file that the "weights" member names, if there is one. */
 tn_status tn_json_open_weights(tn_json_source *source, const tn_json *weights);
+void tn_json_close_weights(tn_json_source *source);
 
 tn_status tn_json_dtype(const tn_json *at, int32_t *dtype);
 

@@ -1,6 +1,8 @@
 /* Initializers and tensor attributes, whose contents stay in the model's file or beside it. */
+#include "base/text.h"
 #include "formats/onnx/formula.h"
 #include "formats/onnx/reader.h"
+#include "graph/files.h"
 
 static tn_proto external_entry(tn_proto tensor, const char *key) {
     tn_proto entry;
@@ -37,23 +39,12 @@ static bool stays_inside(tn_proto location) {
     return location.size && !memchr(location.data, 0, location.size);
 }
 
-/* Includes the last slash. */
-static size_t folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
-}
-
-/* The real path of `name` in the folder of `file`, on the heap. */
-static tn_status resolve_beside(tn_heap *heap, const char *file, tn_proto name, char **resolved,
-                                tn_error *err) {
-    const size_t length = folder_length(file);
-    char *path = tn_alloc(heap, length + name.size + 1, 1, err);
-    if (!path)
-        return TN_ERROR_MEMORY;
-    memcpy(path, file, length);
-    memcpy(path + length, name.data, name.size);
-    const tn_status status = tn_resolve_path(heap, path, resolved, err);
-    tn_free(heap, path);
+/* The real path of a name in the model's file, on the heap. */
+static tn_status resolve(const tn_model *model, tn_bytes name, char **resolved, tn_error *err) {
+    char *path;
+    TN_TRY(tn_model_path_for(model, name, &path, err));
+    const tn_status status = tn_resolve_path(model->heap, path, resolved, err);
+    tn_free(model->heap, path);
     return status;
 }
 
@@ -63,8 +54,8 @@ static bool lies_in(const char *path, const char *folder, size_t length) {
 
 /* Links may lead within the model's folder, or within the one where the model's own link leads:
  * that is how download caches keep their files. */
-static tn_status map_beside_model(tn_model *model, tn_proto location, tn_mapping *bytes,
-                                  tn_error *err) {
+static tn_status read_beside_model(tn_model *model, tn_proto location, tn_mapping *bytes,
+                                   tn_error *err) {
     const char *model_path = model->files[0].path;
     if (!model_path)
         return tn_fail(err, TN_ERROR_UNSUPPORTED, "a model in memory cannot refer to a file");
@@ -73,17 +64,17 @@ static tn_status map_beside_model(tn_model *model, tn_proto location, tn_mapping
     char *path = NULL;
     char *folder = NULL;
     char *real_model = NULL;
-    tn_status status = resolve_beside(model->heap, model_path, location, &path, err);
+    const tn_bytes name = {location.data, location.size};
+    tn_status status = resolve(model, name, &path, err);
     if (status == TN_OK)
-        status = resolve_beside(model->heap, model_path, (tn_proto){(const uint8_t *)".", 1},
-                                &folder, err);
+        status = resolve(model, (tn_bytes){".", 1}, &folder, err);
     if (status == TN_OK)
         status = tn_resolve_path(model->heap, model_path, &real_model, err);
     if (status == TN_OK && !lies_in(path, folder, strlen(folder)) &&
-        !lies_in(path, real_model, folder_length(real_model)))
+        !lies_in(path, real_model, tn_folder_length(real_model)))
         status = tn_fail(err, TN_ERROR_FORMAT, "a link leaves the model's folder");
     if (status == TN_OK)
-        status = tn_model_map_file(model, path, bytes, err);
+        status = tn_model_add_file(model, path, name, bytes, err);
     tn_free(model->heap, path);
     tn_free(model->heap, folder);
     tn_free(model->heap, real_model);
@@ -99,7 +90,7 @@ static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn
         file = tn_onnx_scratch(reader, 1, sizeof *file);
         if (!file)
             return reader->e.status;
-        TN_TRY(tn_context(err, map_beside_model(reader->e.model, location, file, err),
+        TN_TRY(tn_context(err, read_beside_model(reader->e.model, location, file, err),
                           "external data \"%.*s\"", TN_PROTO_TEXT(location)));
         TN_TRY(tn_name_map_put(&reader->data_files, tn_proto_chars(location), location.size, file,
                                err));

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/number.h"
+#include "base/save.h"
 #include "base/text.h"
 
 #define MAGIC "\x93NUMPY"
@@ -224,7 +225,7 @@ tn_status tn_npy_write(tn_heap *heap, const tn_tensor *tensor, const char *path,
     tn_bytes pieces[] = {{header, write_header(header, stored, &type->shape)},
                          {tn_tensor_data(tensor), (size_t)tn_shape_bytes(&type->shape, stored)}};
     if (count == 0 || (pieces[1].data && stored == type->dtype))
-        return tn_write_file(heap, path, pieces, count ? 2 : 1, err);
+        return tn_write_file(path, (tn_pieces){pieces, count ? 2 : 1}, err);
 
     /* The contents are on a device or need widening. They are read in behind the file's. */
     const size_t size = tn_tensor_bytes(tensor);
@@ -237,7 +238,7 @@ tn_status tn_npy_write(tn_heap *heap, const tn_tensor *tensor, const char *path,
     for (size_t i = 0; status == TN_OK && stored != type->dtype && i < (size_t)count; i++)
         tn_store_number(stored, copy, i, tn_load_number(type->dtype, original, i));
     if (status == TN_OK)
-        status = tn_write_file(heap, path, pieces, 2, err);
+        status = tn_write_file(path, (tn_pieces){pieces, 2}, err);
     tn_free(heap, copy);
     return status;
 }

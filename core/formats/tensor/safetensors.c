@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/number.h"
+#include "base/save.h"
 #include "formats/json/reader.h"
 #include "formats/json/writer.h"
 
@@ -53,19 +54,19 @@ static void put_metadata(tn_json_writer *w, const tn_metadata *metadata, size_t 
     tn_json_put(w, "}");
 }
 
-tn_status tn_safetensors_write(tn_heap *heap, const char *path, const tn_named_tensor *tensors,
-                               size_t count, const tn_metadata *metadata, size_t metadata_count,
-                               tn_error *err) {
-    tn_bytes *pieces = tn_alloc(heap, count + 2, sizeof *pieces, err);
+tn_status tn_safetensors_spell(tn_arena *arena, const tn_named_tensor *tensors, size_t count,
+                               const tn_metadata *metadata, size_t metadata_count,
+                               tn_pieces *contents, tn_error *err) {
+    tn_bytes *pieces = tn_arena_alloc(arena, count + 1, sizeof *pieces, err);
     if (!pieces)
         return TN_ERROR_MEMORY;
-    tn_json_writer w = {heap, err};
+    tn_json_writer w = {arena->heap, err};
     tn_json_put(&w, "{");
     if (metadata_count > 0)
         put_metadata(&w, metadata, metadata_count);
 
     /* The format allows no gaps, so wider elements go first to keep them all aligned. */
-    size_t piece_count = 2;
+    size_t piece_count = 1;
     int64_t offset = 0;
     for (size_t width = 16; width > 0; width /= 2) {
         for (size_t i = 0; i < count; i++) {
@@ -83,15 +84,29 @@ tn_status tn_safetensors_write(tn_heap *heap, const char *path, const tn_named_t
     while (w.status == TN_OK && (LENGTH_SIZE + w.length) % DATA_ALIGNMENT != 0)
         tn_json_put(&w, " ");
 
-    uint8_t length[LENGTH_SIZE];
-    tn_store_integer(TN_U64, length, 0, (int64_t)w.length);
-    pieces[0] = (tn_bytes){length, sizeof length};
-    pieces[1] = (tn_bytes){w.text, w.length};
-    if (w.status == TN_OK)
-        w.status = tn_write_file(heap, path, pieces, piece_count, err);
-    tn_free(heap, w.text);
-    tn_free(heap, pieces);
-    return w.status;
+    uint8_t *header =
+        w.status == TN_OK ? tn_arena_alloc(arena, LENGTH_SIZE + w.length, 1, err) : NULL;
+    if (header) {
+        tn_store_integer(TN_U64, header, 0, (int64_t)w.length);
+        memcpy(header + LENGTH_SIZE, w.text, w.length);
+        pieces[0] = (tn_bytes){header, LENGTH_SIZE + w.length};
+        *contents = (tn_pieces){pieces, piece_count};
+    }
+    tn_free(arena->heap, w.text);
+    return header ? TN_OK : TN_ERROR_MEMORY;
+}
+
+tn_status tn_safetensors_write(tn_heap *heap, const char *path, const tn_named_tensor *tensors,
+                               size_t count, const tn_metadata *metadata, size_t metadata_count,
+                               tn_error *err) {
+    tn_arena arena = {heap};
+    tn_pieces contents;
+    tn_status status =
+        tn_safetensors_spell(&arena, tensors, count, metadata, metadata_count, &contents, err);
+    if (status == TN_OK)
+        status = tn_write_file(path, contents, err);
+    tn_arena_clear(&arena);
+    return status;
 }
 
 static tn_status read_entry(const tn_json *entry, tn_mapping data, tn_named_tensor *tensor) {

@@ -2,6 +2,7 @@
 #ifndef TENON_FORMATS_TENSOR_SAFETENSORS_H
 #define TENON_FORMATS_TENSOR_SAFETENSORS_H
 
+#include "base/arena.h"
 #include "base/name_map.h"
 #include "base/platform/platform.h"
 
@@ -17,7 +18,12 @@ typedef struct tn_metadata {
 } tn_metadata;
 
 /* Names must be UTF-8, distinct, and not "__metadata__". The format lacks the 4-bit types and c128,
- * so those are written as u8 vectors of their bytes. An earlier file stays whole if this fails. */
+ * so those are written as u8 vectors of their bytes. The pieces are in the arena or the tensors. */
+tn_status tn_safetensors_spell(tn_arena *arena, const tn_named_tensor *tensors, size_t count,
+                               const tn_metadata *metadata, size_t metadata_count,
+                               tn_pieces *contents, tn_error *err);
+
+/* Saves those as a file. */
 tn_status tn_safetensors_write(tn_heap *heap, const char *path, const tn_named_tensor *tensors,
                                size_t count, const tn_metadata *metadata, size_t metadata_count,
                                tn_error *err);

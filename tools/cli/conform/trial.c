@@ -210,7 +210,7 @@ tn_status conform_trial_save(const conform_trial *trial, const char *folder, tn_
     if (status == TN_OK)
         status = tn_model_save(trial->model, model, err);
     if (status == TN_OK)
-        status = cli_write_text(data, limits, err);
+        status = tn_save_bytes(data, limits, strlen(limits), err);
     free(model);
     free(data);
     free(limits);

@@ -16,16 +16,17 @@ PyObject *tn_py_model_capsule(tn_model *model, tn_runtime *runtime) {
 }
 
 /* From `path`, or from memory if that is NULL. */
-static PyObject *load(const char *path, const char *data, size_t size, uint64_t max_memory) {
+static PyObject *load(const char *path, bool mapped, const char *data, size_t size,
+                      uint64_t max_memory) {
     tn_runtime *runtime = max_memory ? tn_py_runtime_create(max_memory) : tn_py_runtime;
     tn_model *model;
     tn_error err;
     tn_status status;
     if (!runtime)
         return NULL;
-    TN_PY_WITHOUT_GIL(status =
-                          path ? tn_model_load(runtime, path, &model, &err)
-                               : tn_model_load_memory(runtime, data, size, TN_COPY, &model, &err));
+    TN_PY_WITHOUT_GIL(
+        status = path ? (mapped ? tn_model_load_mapped : tn_model_load)(runtime, path, &model, &err)
+                      : tn_model_load_memory(runtime, data, size, TN_COPY, &model, &err));
     PyObject *capsule = tn_py_check(status, &err) ? tn_py_model_capsule(model, runtime) : NULL;
     if (max_memory)
         tn_runtime_release(runtime);
@@ -36,8 +37,10 @@ static PyObject *load_file(PyObject *module, PyObject *args) {
     (void)module;
     const char *path;
     unsigned long long max_memory = 0;
-    return PyArg_ParseTuple(args, "y|K", &path, &max_memory) ? load(path, NULL, 0, max_memory)
-                                                             : NULL;
+    int mapped = 0;
+    return PyArg_ParseTuple(args, "y|Kp", &path, &max_memory, &mapped)
+               ? load(path, mapped, NULL, 0, max_memory)
+               : NULL;
 }
 
 static PyObject *load_bytes(PyObject *module, PyObject *args) {
@@ -47,7 +50,7 @@ static PyObject *load_bytes(PyObject *module, PyObject *args) {
     unsigned long long max_memory = 0;
     if (!PyArg_ParseTuple(args, "y#|K", &data, &size, &max_memory))
         return NULL;
-    return load(NULL, data, (size_t)size, max_memory);
+    return load(NULL, false, data, (size_t)size, max_memory);
 }
 
 static PyObject *has_variables(PyObject *module, PyObject *capsule) {

@@ -15,19 +15,20 @@ static void release_trainer(PyObject *capsule) {
 static bool parse_options(tn_train_options *options, const char ***names, PyObject *fields) {
     int loss, scores, optimizer, biases_only, shuffle;
     Py_ssize_t output;
-    unsigned long long seed;
+    unsigned long long given, seed;
     PyObject *weights;
-    if (!PyArg_ParseTuple(fields, "niiiddd(dd)ddO!IpIKp", &output, &loss, &scores, &optimizer,
-                          &options->learning_rate, &options->momentum, &options->weight_decay,
-                          &options->beta1, &options->beta2, &options->epsilon, &options->clip_norm,
-                          &PyTuple_Type, &weights, &options->last_layers, &biases_only,
-                          &options->batch_size, &seed, &shuffle))
+    if (!PyArg_ParseTuple(fields, "niii(ddddd)KddO!IpIKp", &output, &loss, &scores, &optimizer,
+                          &options->learning_rate, &options->weight_decay, &options->beta1,
+                          &options->beta2, &options->epsilon, &given, &options->momentum,
+                          &options->clip_norm, &PyTuple_Type, &weights, &options->last_layers,
+                          &biases_only, &options->batch_size, &seed, &shuffle))
         return false;
     options->output = (size_t)output;
     options->loss = (tn_loss)loss;
     options->scores = (tn_scores)scores;
     options->optimizer = (tn_optimizer)optimizer;
     options->biases_only = biases_only;
+    options->given = given;
     options->seed = seed;
     options->no_shuffle = !shuffle;
     options->weight_count = (size_t)PyTuple_Size(weights);

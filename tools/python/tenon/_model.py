@@ -206,9 +206,12 @@ def _unpickle(source: Source, settings: Settings, state: bytes) -> Model:
     return model
 
 
-def load(model: PathOrBytes, **options: Unpack[Options]) -> Model:
-    """Loads and compiles a TFLite, Circle, ONNX or JSON model, from a path or from its bytes."""
-    source = Source.load(model, max_memory_of(options))
+def load(model: PathOrBytes, *, mmap: bool = False, **options: Unpack[Options]) -> Model:
+    """Loads and compiles a TFLite, Circle, ONNX or JSON model, from a path or from its bytes.
+
+    With `mmap` the files are mapped rather than read, and must not change while the model lives.
+    """
+    source = Source.load(model, max_memory_of(options), mmap)
     return Model._compile(source, Settings.parse(source, options))
 
 

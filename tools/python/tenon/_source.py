@@ -25,9 +25,13 @@ class Entry:
     graph_outputs: tuple[TensorSpec, ...]
 
 
-def _file_identity(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def _file_identity(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does. It is empty if there is no file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _text_if_any(data: bytes) -> str | bytes:
@@ -46,17 +50,18 @@ class Source:
             for key, *sides in entries
         }
         self._data: bytes | None = None
-        self._file: tuple[Path, tuple[int, int, int]] | None = None
+        self._file: tuple[Path, tuple[int, ...]] | None = None
 
     @classmethod
-    def load(cls, origin: PathOrBytes, max_memory: int = 0) -> Self:
+    def load(cls, origin: PathOrBytes, max_memory: int = 0, mmap: bool = False) -> Self:
         if isinstance(origin, bytes | bytearray | memoryview):
             data = bytes(origin)
             source = cls(_core.load_bytes(data, max_memory), max_memory)
             source._data = data
         else:
-            source = cls(_core.load_file(os.fsencode(origin), max_memory), max_memory)
-            source._file = Path(origin).absolute(), _file_identity(Path(origin))
+            identity = _file_identity(Path(origin))
+            source = cls(_core.load_file(os.fsencode(origin), max_memory, mmap), max_memory)
+            source._file = Path(origin).absolute(), identity
         return source
 
     def entry(self, key: str | None) -> Entry:
@@ -70,10 +75,12 @@ class Source:
 
     def _self_contained_bytes(self) -> bytes | None:
         with contextlib.suppress(OSError, Error):
-            if self._file and _file_identity(self._file[0]) == self._file[1]:
-                data = self._file[0].read_bytes()
-                _core.load_bytes(data)  # refuses a model that refers to other files
-                return data
+            if self._file:
+                path, identity = self._file
+                data = path.read_bytes()
+                if _file_identity(path) == identity:
+                    _core.load_bytes(data)  # refuses a model that refers to other files
+                    return data
         return self._data
 
     def _as_files(self) -> dict[str, bytes]:
@@ -93,7 +100,7 @@ class Source:
 
 
 def _from_files(files: dict[str, bytes], max_memory: int = 0) -> Source:
-    with tempfile.TemporaryDirectory() as folder:  # the mappings outlive the files
+    with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
         handle = _core.load_file(os.fsencode(Path(folder, "model.json")), max_memory)

@@ -52,8 +52,9 @@ def _columns(x: Any, y: Any) -> tuple[tuple[str, Array], ...]:
 class Trainer:
     """Works on its own copy of the weights, with the backends that the model was loaded with.
 
-    An option left at None or 0 takes the library's default. In the methods, `x` is an array of
-    rows, or a tuple of them if the model has several inputs, and `y` holds the targets.
+    An option left at None, or a count left at 0, takes the library's default. In the methods, `x`
+    is an array of rows, or a tuple of them if the model has several inputs, and `y` holds the
+    targets.
     """
 
     def __init__(
@@ -64,11 +65,11 @@ class Trainer:
         scores: Literal["probabilities", "logits"] | None = None,
         output: int = 0,
         optimizer: Literal["sgd", "adam", "adamw"] | None = None,
-        learning_rate: float = 0,
+        learning_rate: float | None = None,
         momentum: float = 0,
-        weight_decay: float = 0,
-        betas: tuple[float, float] = (0, 0),
-        epsilon: float = 0,
+        weight_decay: float | None = None,
+        betas: tuple[float | None, float | None] | None = None,
+        epsilon: float | None = None,
         clip_norm: float = 0,
         weights: str | Sequence[str] = (),
         last_layers: int = 0,
@@ -78,12 +79,17 @@ class Trainer:
         shuffle: bool = True,
     ) -> None:
         compiled = model if isinstance(model, Model) else load(model)
+        beta1, beta2 = (None, None) if betas is None else betas
+        rates = (learning_rate, weight_decay, beta1, beta2, epsilon)  # as the TN_GIVEN_ bits
         options = (
             count_argument("output", output),
             _enum("loss", loss, _LOSSES),
             _enum("scores", scores, _SCORES),
             _enum("optimizer", optimizer, _OPTIMIZERS),
-            *(learning_rate, momentum, weight_decay, betas, epsilon, clip_norm),
+            tuple(0 if rate is None else rate for rate in rates),
+            sum(1 << bit for bit, rate in enumerate(rates) if rate is not None),
+            momentum,
+            clip_norm,
             (weights,) if isinstance(weights, str) else tuple(weights),
             count_argument("last_layers", last_layers),
             biases_only,
