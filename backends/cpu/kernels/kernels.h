@@ -10,6 +10,12 @@
 /* clang-format off */
 #define TN_CPU_KERNEL_TABLES(X) \
     X(activation) \
+    X(blend) \
+    X(copy) \
+    X(elementwise) \
+    X(fft) \
+    X(reduce) \
+    X(search) \
     /* end of the list */
 /* clang-format on */
 
