@@ -5,6 +5,10 @@
  * up wherever that leaves fewer. */
 #include "passes/rules.h"
 
+enum {
+    MOST_LIFTED = 16 /* operands that one transpose looks at on its way up */
+};
+
 /* A node whose first input is `x`, transposed by `order`. */
 typedef struct sinking {
     tn_rewriter *r;
@@ -171,7 +175,7 @@ static int gain_of_lifting(const tn_value *value, const tn_permutation *order, i
 }
 
 static bool lift(const sinking *s) {
-    int steps = 16;
+    int steps = MOST_LIFTED;
     const tn_node *source = tn_source(s->x);
     if (!keeps_any_layout(source) || s->x->use_count > 1 ||
         tn_moves_only_ones(&s->x->shape, &s->order) || gain_of_lifting(s->x, &s->order, &steps) < 0)
@@ -300,6 +304,50 @@ static bool sink_norm(const sinking *s) {
     return finish(s, NULL, 0, NULL, 0);
 }
 
+/* A scale or a bias for each channel, as one that broadcasts to [N, groups, width, ...]. */
+static tn_value *emit_by_channel(tn_rewriter *r, tn_value *parameter, const tn_shape *grouped,
+                                 bool has_width) {
+    tn_shape shape = {grouped->rank - 1};
+    for (int32_t i = 0; i < shape.rank; i++)
+        shape.dims[i] = i <= has_width ? grouped->dims[i + 1] : 1;
+    if (tn_shape_count(&parameter->shape) == 1)
+        shape.rank = 0;
+    else if (!has_width)
+        shape.dims[0] = tn_shape_count(&parameter->shape);
+    return tn_emit_reshape(r, parameter, &shape);
+}
+
+/* With the channels first, each group's elements lie together, so this is a LayerNorm. */
+static bool sink_group_norm(const sinking *s) {
+    tn_rewriter *r = s->r;
+    const tn_group_norm_attrs *attrs = s->node->attrs;
+    const tn_shape *shape = &s->x->shape;
+    int steps = MOST_LIFTED;
+    if (shape->rank < 3 || s->order.axes[0] != 0 || s->order.axes[shape->rank - 1] != 1 ||
+        s->node->inputs[0]->use_count > 1 || gain_of_lifting(s->x, &s->order, &steps) >= 0)
+        return false;
+    const bool has_width = attrs->groups != 0 && attrs->groups != shape->dims[1];
+    tn_shape grouped = *shape;
+    if (has_width) {
+        if (tn_shape_count(shape) <= 0)
+            return false;
+        grouped = (tn_shape){4,
+                             {shape->dims[0], attrs->groups, shape->dims[1] / attrs->groups,
+                              tn_shape_count(shape) / shape->dims[0] / shape->dims[1]}};
+    }
+    tn_value *inputs[3] = {has_width ? tn_emit_reshape(r, s->x, &grouped) : s->x};
+    for (size_t i = 1; i < 3; i++) {
+        tn_value *parameter = tn_node_input(s->node, i);
+        if (parameter && (tn_shape_count(&parameter->shape) < 1 ||
+                          !(inputs[i] = emit_by_channel(r, parameter, &grouped, has_width))))
+            return false;
+    }
+    const tn_norm_attrs trailing = {.axis = 2, .epsilon = attrs->epsilon};
+    tn_value *y = tn_emit(&r->e, TN_OP_LAYER_NORM, &trailing, NULL, inputs, 3);
+    return tn_replace(
+        r, s->node, tn_emit_transpose(r, has_width ? tn_emit_reshape(r, y, shape) : y, &s->order));
+}
+
 static bool measure_source(const sinking *s) {
     int64_t axes[TN_MAX_RANK];
     for (int32_t i = 0; i < s->order.rank; i++)
@@ -402,6 +450,8 @@ static bool sink_through_first_operand(const sinking *s) {
     case TN_OP_LAYER_NORM:
     case TN_OP_RMS_NORM:
         return sink_norm(s);
+    case TN_OP_GROUP_NORM:
+        return sink_group_norm(s);
     default:
         return false;
     }

@@ -18,6 +18,14 @@ static const script_row layout[] = {
     {DYNAMIC "y = Slice(t, [0,1,1], [9,3,9]);" BACK, "Slice"},
     {FIRST "y = Slice(t, [-1], [0], [-1], [-2]);" BACK, "Slice"},
     {DYNAMIC "p = const i32[4,2] 0 0 1 0 2 1 0 2; y = Pad(t, p) mode=edge;" BACK, "Pad"},
+    {"x = input f32[?,4,?,5]; g = const f32[4] random; b = const f32[1] random;"
+     "y = Transpose(x, [0,2,3,1]); y = GroupNorm(y, g, b); y = Transpose(y, [0,3,1,2]);",
+     "LayerNorm"},
+    {"x = input f32[2,6,3,5]; g = const f32[6] random; y = Transpose(x, [0,2,3,1]);"
+     "y = GroupNorm(y, g, g) groups=2; y = Transpose(y, [0,3,1,2]);",
+     "Reshape LayerNorm Reshape"},
+    {"x = input f32[2,6,3,5]; y = Transpose(x, [0,1,3,2]); y = GroupNorm(y);"
+     "y = Transpose(y, [0,1,3,2]);"},
     {FIRST "y = Tile(t, [1,2,1,3]);" BACK, "Tile"},
     {FIRST "y = Softmax(t) axis=1;" BACK, "Softmax"},
     {DYNAMIC "k = const f32[4] 1 1 2 3; y = Resize(t, _, k) mode=linear;" BACK, "Resize"},
