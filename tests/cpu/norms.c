@@ -41,6 +41,24 @@ START_TEST(norms_agree) {
 }
 END_TEST
 
+/* Scales for each channel of channels-first data, among others, and rows beyond the first cache. */
+START_TEST(norms_with_broadcast_parameters_agree) {
+    static const char *const shapes[] = {"3,1,1", "3,2,1", "2,1", "2,1,1,1", "1"};
+    test_seed((uint64_t)_i);
+    tn_builder *builder = test_builder();
+    const int length = _i % 4 ? any_length() : 5003;
+    const tn_value *inputs[3] = {temporary(builder, test_format("f32[2,3,2,%d]", length))};
+    for (size_t i = 1; i < 3; i++) {
+        const size_t choice = test_random() % (TN_LENGTH(shapes) + 1);
+        const char *dims = choice < TN_LENGTH(shapes) ? shapes[choice] : test_format("%d", length);
+        inputs[i] = test_constant(builder, test_format("f32[%s] random", dims));
+    }
+    const tn_value *y = test_add_node(builder, _i % 3 ? TN_OP_LAYER_NORM : TN_OP_RMS_NORM,
+                                      &(tn_norm_attrs){2, 1e-3F}, NULL, inputs, 3);
+    test_cpu_agrees(test_finish(builder, y), 1e-5);
+}
+END_TEST
+
 START_TEST(group_norms_agree) {
     test_seed((uint64_t)_i);
     tn_builder *builder = test_builder();
@@ -99,6 +117,7 @@ END_TEST
 TEST_SUITE(norms) {
     tcase_add_loop_test(tests, softmaxes_agree, 0, 60);
     tcase_add_loop_test(tests, norms_agree, 0, 48);
+    tcase_add_loop_test(tests, norms_with_broadcast_parameters_agree, 0, 24);
     tcase_add_loop_test(tests, group_norms_agree, 0, 20);
     tcase_add_loop_test(tests, local_response_norms_agree, 0, 15);
     tcase_add_loop_test(tests, extreme_numbers_agree, 0, 30);

@@ -32,6 +32,35 @@ START_TEST(attention_agrees) {
 }
 END_TEST
 
+/* Sliding windows, with and without a cache before them, and bands at random. */
+START_TEST(banded_attention_agrees) {
+    static const int query_counts[] = {1, 2, 9, 60, 130}, key_counts[] = {1, 70, 300};
+    test_seed((uint64_t)_i);
+    const tn_attention_attrs attrs = {.causal = _i % 5 == 0, .heads_inside = _i % 2 == 0};
+    const int queries = ANY(query_counts), keys = ANY(key_counts);
+    const int window = (int)test_random_in(0, 200);
+    const char *edges[2];
+    for (int side = 0; side < 2; side++) {
+        edges[side] = _i % 3 ? test_format("i64[%d,1]", queries)
+                             : test_format("i64[2,1,%d,1] random -3 %d", queries, keys + 3);
+        for (int i = 0; _i % 3 && i < queries; i++)
+            edges[side] =
+                test_format("%s %d", edges[side], keys - queries + i + 1 - !side * window);
+    }
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[] = {
+        sequence(builder, attrs.heads_inside, 2, queries, 8),
+        sequence(builder, attrs.heads_inside, 1, keys, 8),
+        sequence(builder, attrs.heads_inside, 1, keys, _i % 7 ? 5 : 70),
+        _i % 4 ? NULL : test_input(builder, test_format("f32[%d,%d]", queries, keys)),
+        test_random() % 3 ? test_constant(builder, edges[0]) : NULL,
+        test_constant(builder, edges[1]),
+    };
+    const tn_value *y = test_add_node(builder, TN_OP_BANDED_ATTENTION, &attrs, NULL, inputs, 6);
+    test_cpu_agrees(test_finish(builder, y), 1e-5);
+}
+END_TEST
+
 /* Hides the first blocks of keys, every key, or none but with a NaN. */
 START_TEST(attention_agrees_on_masked_out_keys) {
     static const char *const parts[][2] = {{"-inf", "0"}, {"-inf", "-inf"}, {"nan", "0"}};
@@ -198,6 +227,7 @@ END_TEST
 
 TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, attention_agrees, 0, 90);
+    tcase_add_loop_test(tests, banded_attention_agrees, 0, 40);
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
     tcase_add_loop_test(tests, hybrid_convolutions_agree, 0, 32);

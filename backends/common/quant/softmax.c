@@ -41,3 +41,17 @@ int32_t tn_log_softmax_result(const tn_softmax *softmax, int32_t log_total, int3
     return tn_affine_offset(&softmax->output,
                             tn_shift_rounding(tn_saturate(result, INT32_MIN, INT32_MAX), 22));
 }
+
+static double real_step(const tn_node *node) {
+    const tn_softmax_attrs *attrs = node->attrs;
+    return (double)attrs->beta * tn_affine_of(node->inputs[0]).scale;
+}
+
+bool tn_real_softmax_accepts(const tn_node *node) {
+    return node->op == TN_OP_SOFTMAX && tn_dtype_size(node->inputs[0]->dtype) == 1 &&
+           real_step(node) >= 0 && real_step(node) < INFINITY;
+}
+
+int32_t tn_real_softmax_weight(const tn_node *node, int32_t distance) {
+    return (int32_t)round(exp(-real_step(node) * distance) * 0x1p24);
+}

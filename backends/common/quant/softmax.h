@@ -18,9 +18,11 @@ bool tn_softmax_prepare(const tn_node *node, tn_softmax *softmax);
 /* In Q0. */
 int32_t tn_softmax_weight(const tn_softmax *softmax, int32_t distance);
 
+#define TN_SOFTMAX_TERM_SHIFT 12
+
 /* What a weight adds to the total, which is in Q12. */
 static inline int32_t tn_softmax_term(int32_t weight) {
-    return tn_shift_rounding(weight, 12);
+    return tn_shift_rounding(weight, TN_SOFTMAX_TERM_SHIFT);
 }
 
 /* Takes a weight to steps of the output. */
@@ -28,5 +30,18 @@ tn_multiplier tn_softmax_normalizer(const tn_softmax *softmax, int64_t total);
 
 /* `log_total` is tn_fixed_log of the total. */
 int32_t tn_log_softmax_result(const tn_softmax *softmax, int32_t log_total, int32_t distance);
+
+/* ---- Softmax of 8 bits with any other quantization or rounding ----
+ * It has the same three steps. The weights are whole numbers, so that their total does not depend
+ * on its order, and a result is tn_affine_round of a weight times the factor, in f32. */
+
+bool tn_real_softmax_accepts(const tn_node *node);
+
+/* In steps of 2^-24. */
+int32_t tn_real_softmax_weight(const tn_node *node, int32_t distance);
+
+static inline float tn_real_softmax_factor(const tn_affine *output, int64_t total) {
+    return 1 / ((float)total * output->scale);
+}
 
 #endif

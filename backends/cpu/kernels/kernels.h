@@ -10,12 +10,11 @@
 /* clang-format off */
 #define TN_CPU_KERNEL_TABLES(X) \
     X(activation) \
-    X(blend) \
-    X(copy) \
-    X(elementwise) \
-    X(fft) \
-    X(reduce) \
-    X(search) \
+    X(attention) \
+    X(norm) \
+    X(quantized_map) \
+    X(quantized_window) \
+    X(softmax) \
     /* end of the list */
 /* clang-format on */
 

@@ -6,37 +6,25 @@
 /* clang-format off */
 #define OPERATORS(X) \
     /* Integers and quantized numbers */ \
+    X(quantized_chain) \
+    X(quantized_unary) \
+    X(quantized_binary) \
+    X(quantized_concat) \
+    X(quantized_pool) \
+    X(quantized_reduce) \
+    X(quantized_resize) \
+    X(quantized_softmax) \
+    X(quantize) \
     /* Layers */ \
     /* Sequences and norms */ \
+    X(softmax) \
+    X(norm) \
+    X(group_norm) \
+    X(lrn) \
+    X(attention) \
     /* Tensors */ \
     X(view) \
-    X(elementwise) \
-    X(movement) \
-    X(pad) \
-    X(nearest) \
-    X(gather) \
-    X(scatter) \
-    X(update) \
-    X(one_hot) \
-    X(triangle) \
-    X(reverse_sequence) \
-    X(reduce) \
-    X(reduce_integers) \
-    X(cumulate) \
-    X(range) \
-    X(arg_reduce) \
-    X(top_k) \
-    X(non_zero) \
-    X(pool) \
-    X(indexed_pool) \
-    X(resize) \
-    X(grid_sample) \
-    X(roi_align) \
-    X(suppression) \
-    X(detect) \
-    X(dft) \
     /* Gradients */ \
-    X(pool_gradient) \
     /* end of the list */
 /* clang-format on */
 

@@ -82,6 +82,18 @@ static void softmax_8_bits(const line *l, const tn_softmax *softmax) {
     }
 }
 
+static void softmax_of_whole_weights(const line *l) {
+    const int32_t largest = largest_of(l);
+    int64_t total = 0;
+    for (size_t i = 0; i < l->count; i++)
+        total += tn_real_softmax_weight(l->node, largest - get(l, i));
+    const float factor = tn_real_softmax_factor(&l->output, total);
+    for (size_t i = 0; i < l->count; i++) {
+        const float weight = (float)tn_real_softmax_weight(l->node, largest - get(l, i));
+        set(l, i, tn_affine_round(&l->output, weight * factor, l->node->rounding));
+    }
+}
+
 static double exponential(const void *unused, double x) {
     (void)unused;
     return exp(x);
@@ -121,6 +133,8 @@ static void softmax_line(const line *l) {
     tn_softmax softmax;
     if (tn_softmax_prepare(l->node, &softmax))
         softmax_8_bits(l, &softmax);
+    else if (tn_real_softmax_accepts(l->node))
+        softmax_of_whole_weights(l);
     else if (l->node->op == TN_OP_SOFTMAX && l->node->rounding == TN_ROUNDING_FIXED_POINT &&
              l->x->dtype == TN_I16 && l->y->dtype == TN_I16 && l->output.zero_point == 0 &&
              fabsf(l->output.scale * 32768 - 1) <= 1e-3F && scale > 0)

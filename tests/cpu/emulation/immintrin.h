@@ -61,6 +61,8 @@ static inline float emulated_sum(__m512 v) {
 #undef _mm512_mask_storeu_epi8
 #undef _mm512_cvtps_ph
 #undef _mm512_shuffle_epi32
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_maskz_loadu_ps(mask, from) EMULATED_MASKED_LOAD(__m512, mask, from, 4)
 #define _mm512_maskz_loadu_epi8(mask, from) EMULATED_MASKED_LOAD(__m512i, mask, from, 1)
 #define _mm512_mask_storeu_ps(to, mask, v) EMULATED_MASKED_STORE(to, mask, v, 4)
@@ -68,6 +70,7 @@ static inline float emulated_sum(__m512 v) {
 #define _mm512_reduce_add_ps(v) emulated_sum(v)
 #define _mm512_cvtepu8_epi16(v) EMULATED_MAP(__m512i, int16_t, uint8_t, 32, v, in[i])
 #define _mm512_cvtepu8_epi32(v) EMULATED_MAP(__m512i, int32_t, uint8_t, 16, v, in[i])
+#define _mm512_cvtepu16_epi32(v) EMULATED_MAP(__m512i, int32_t, uint16_t, 16, v, in[i])
 #define _mm512_cvtepi8_epi32(v) EMULATED_MAP(__m512i, int32_t, int8_t, 16, v, in[i])
 #define _mm512_cvtph_ps(v) EMULATED_MAP(__m512, float, uint16_t, 16, v, tn_f16_to_f32(in[i]))
 #define _mm512_cvtps_ph(v, rounding)                                                               \

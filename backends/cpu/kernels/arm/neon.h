@@ -11,6 +11,8 @@
 
 #undef TN_VECTOR_REGISTERS
 #define TN_VECTOR_REGISTERS 32
+#undef TN_FUSES_FMA
+#define TN_FUSES_FMA 1
 
 #define vf32_fma neon_fma
 TN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {

@@ -82,6 +82,21 @@ TN_INLINE void vu32_spread(vi8 bytes, vu32 v[4]) {
     }
 }
 
+#define vi16_narrow neon_narrow_to_halves
+TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
+    return vuzp1q_s16((vi16)v[0], (vi16)v[1]);
+}
+
+#define vi32_min neon_min_words
+TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
+    return vminq_s32(a, b);
+}
+
+#define vi32_max neon_max_words
+TN_INLINE vi32 vi32_max(vi32 a, vi32 b) {
+    return vmaxq_s32(a, b);
+}
+
 #define vi8_min neon_min
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
     return vminq_s8(a, b);

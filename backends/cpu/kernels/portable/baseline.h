@@ -4,6 +4,8 @@
 
 /* How many vectors a kernel can keep in registers. */
 #define TN_VECTOR_REGISTERS 16
+/* Whether vf32_fma rounds only once. */
+#define TN_FUSES_FMA 0
 
 TN_INLINE vf32 vf32_splat(float x) {
     return (vf32){x, x, x, x};

@@ -156,6 +156,29 @@ TN_INLINE vi8 vi8_narrow_spread(const vi32 v[4], vi16 addend) {
     return vi8_narrow(v, addend);
 }
 
+/* The lanes of two vectors in order. They must fit. */
+TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
+    vi16 halves = {0};
+    TN_UNROLL
+    for (size_t i = 0; i < 2 * TN_LANES; i++)
+        halves[i] = (int16_t)v[i / TN_LANES][i % TN_LANES];
+    return halves;
+}
+
+TN_INLINE vi32 vi32_load_u16(const void *from) {
+    uint16_t halves __attribute__((vector_size(2 * TN_LANES)));
+    memcpy(&halves, from, sizeof halves);
+    return __builtin_convertvector(halves, vi32);
+}
+
+TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
+    return a ^ ((a ^ b) & (b < a));
+}
+
+TN_INLINE vi32 vi32_max(vi32 a, vi32 b) {
+    return a ^ ((a ^ b) & (b > a));
+}
+
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
     return a ^ ((a ^ b) & (b < a));
 }

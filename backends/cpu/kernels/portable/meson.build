@@ -1,10 +1,9 @@
 cpu_portable_sources = files(
   'activation.c',
-  'blend.c',
-  'copy.c',
-  'elementwise.c',
-  'fft.c',
-  'reduce.c',
-  'search.c',
+  'attention.c',
+  'norm.c',
+  'quantized_map.c',
+  'quantized_window.c',
+  'softmax.c',
   'table.c',
 )

@@ -149,6 +149,22 @@ TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
                                             _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
+TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
+    return (vi16)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]), 0xd8);
+}
+
+TN_INLINE vi32 vi32_load_u16(const void *from) {
+    return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+}
+
+TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
+    return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE vi32 vi32_max(vi32 a, vi32 b) {
+    return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
     return (vi8)_mm256_min_epi8((__m256i)a, (__m256i)b);
 }

@@ -148,6 +148,24 @@ TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
     return (vi8)_mm512_permutexvar_epi32((__m512i)order, (__m512i)vi8_narrow_spread(v, addend));
 }
 
+TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
+    const vu64 order = {0, 2, 4, 6, 1, 3, 5, 7};
+    return (vi16)_mm512_permutexvar_epi64((__m512i)order,
+                                          _mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]));
+}
+
+TN_INLINE vi32 vi32_load_u16(const void *from) {
+    return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+
+TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
+    return (vi32)_mm512_min_epi32((__m512i)a, (__m512i)b);
+}
+
+TN_INLINE vi32 vi32_max(vi32 a, vi32 b) {
+    return (vi32)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
 TN_INLINE vi8 vi8_min(vi8 a, vi8 b) {
     return (vi8)_mm512_min_epi8((__m512i)a, (__m512i)b);
 }

@@ -90,8 +90,10 @@ tn_value *tn_onnx_attend(tn_emitter *e, tn_onnx_attention *a) {
     if (a->gives_stages || a->cap > 0 || a->sinks)
         return spell_attention(e, a);
     const tn_attention_attrs attrs = {a->scale, a->causal};
-    return TN_EMIT(e, ATTENTION, &attrs, a->q, a->k, cast(e, a->v, a->q->dtype),
-                   bias_with_ranges(e, a));
+    tn_value *v = cast(e, a->v, a->q->dtype);
+    if (!a->starts && !a->ends)
+        return TN_EMIT(e, ATTENTION, &attrs, a->q, a->k, v, a->bias);
+    return TN_EMIT(e, BANDED_ATTENTION, &attrs, a->q, a->k, v, a->bias, a->starts, a->ends);
 }
 
 enum {

@@ -1,0 +1,315 @@
+#include "cpu/kernels/quantized_window.h"
+
+#include "cpu/kernels/portable/lanes.h"
+#include "cpu/kernels/portable/steps.h"
+
+/* ---- Pools ---- */
+
+#define EACH_TAP(tap, run, first)                                                                  \
+    for (size_t z = 0; z < (run)->taps[0]; z++)                                                    \
+        for (size_t y = 0; y < (run)->taps[1]; y++)                                                \
+            for (size_t x = 0, tap = (first) + z * (run)->tap_steps[0] + y * (run)->tap_steps[1];  \
+                 x < (run)->taps[2]; x++, (tap) += (run)->tap_steps[2])
+
+TN_INLINE vi8 load_tap(const tn_cpu_window_run *run, size_t at) {
+    return vi8_load_upto(run->input + at, (size_t)(run->input_end - run->input) - at);
+}
+
+static void largest_bytes(const tn_cpu_window_function *f, const tn_cpu_window_run *shared) {
+    const tn_cpu_window_run run = *shared;
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(f->output.dtype, &f->output.affine);
+    for (size_t w = 0; w < run.windows; w++) {
+        for (size_t c = 0; c < run.channels; c += TN_VECTOR_BYTES) {
+            vi8 largest = narrowing.min;
+            EACH_TAP(tap, &run, w * run.input_step + c) {
+                largest = vi8_max(largest, load_tap(&run, tap) ^ narrowing.flip);
+            }
+            vi8_store_upto(run.output + w * run.output_step + c,
+                           vi8_min(largest, narrowing.max) ^ narrowing.flip, run.channels - c);
+        }
+    }
+}
+
+/* `pairs` has summed pairs of bytes as 16-bit numbers, and `odds` the second of each. */
+TN_INLINE void add_byte_sums(vi32 sums[4], vu16 pairs, vu16 odds) {
+    vi16 halves[2];
+    vi16_zip((vi16)(pairs - (odds << 8)), (vi16)odds, halves);
+    TN_UNROLL
+    for (size_t half = 0; half < 2; half++) {
+        vi16 words[2];
+        vi16_zip(halves[half], vi16_splat(0), words);
+        sums[2 * half] += (vi32)words[0];
+        sums[2 * half + 1] += (vi32)words[1];
+    }
+}
+
+/* Adds the window's unsigned bytes, in the order of vu32_spread. */
+TN_INLINE void sum_bytes(const tn_cpu_window_run *run, size_t first, vi8 flip, vi32 sums[4]) {
+    enum {
+        MOST_TERMS = UINT16_MAX / UINT8_MAX
+    };
+    vu16 pairs = {0}, odds = {0};
+    size_t terms = 0;
+    EACH_TAP(tap, run, first) {
+        const vu16 bytes = (vu16)(load_tap(run, tap) ^ flip);
+        pairs += bytes;
+        odds += bytes >> 8;
+        if (++terms == MOST_TERMS) {
+            add_byte_sums(sums, pairs, odds);
+            pairs = odds = (vu16){0};
+            terms = 0;
+        }
+    }
+    add_byte_sums(sums, pairs, odds);
+}
+
+/* Gathers the window's steps of 16 bits, in order. */
+TN_INLINE void gather_halves(const tn_cpu_window_run *run, size_t first, int32_t flip,
+                             int32_t zero_point, bool takes_largest, vi32 results[4]) {
+    const tn_cpu_step_reader reader = {.is_wide = true,
+                                       .widening = {.flip = flip, .zero_point = zero_point}};
+    TN_EACH_OF_GROUP(v) results[v] = vi32_splat(takes_largest ? INT32_MIN : 0);
+    EACH_TAP(tap, run, first) {
+        vi32 steps[4];
+        vi32_read_group(&reader, run->input + tap, 0,
+                        ((size_t)(run->input_end - run->input) - tap) / 2, steps);
+        if (takes_largest) {
+            TN_EACH_OF_GROUP(v) results[v] = vi32_max(results[v], steps[v]);
+        } else {
+            TN_EACH_OF_GROUP(v) results[v] += steps[v];
+        }
+    }
+}
+
+/* Halves go away from the stored 0, not from the zero point. */
+TN_INLINE void stored_means(const tn_cpu_storage *input, int32_t divisor, vi32 sums[4]) {
+    enum {
+        MOST_IN_F32 = 1 << 23 /* below this, a division in f32 truncates to the true quotient */
+    };
+    const int32_t zero_point = input->affine.zero_point;
+    TN_EACH_OF_GROUP(v) {
+        const vi32 stored = sums[v] + divisor * zero_point, sign = stored >> 31;
+        sums[v] = stored + ((divisor / 2 ^ sign) - sign);
+    }
+    if (divisor <= MOST_IN_F32 >> 8 * input->size) {
+        TN_EACH_OF_GROUP(v) {
+            sums[v] = __builtin_convertvector(vf32_from_i32(sums[v]) / (float)divisor, vi32);
+        }
+    } else {
+        int32_t numbers[TN_GROUP];
+        TN_EACH_OF_GROUP(v) vu32_store((uint32_t *)numbers + v * TN_LANES, (vu32)sums[v]);
+        for (size_t i = 0; i < TN_GROUP; i++)
+            numbers[i] /= divisor;
+        TN_EACH_OF_GROUP(v) sums[v] = (vi32)vu32_load(numbers + v * TN_LANES);
+    }
+    TN_EACH_OF_GROUP(v) sums[v] -= zero_point;
+}
+
+TN_INLINE void divide(const tn_cpu_window_function *f, const tn_cpu_quantizer *quantizer,
+                      int32_t divisor, vi32 sums[4]) {
+    if (f->formula == TN_CPU_WINDOW_STORED_MEAN) {
+        stored_means(&f->input, divisor, sums);
+    } else if (f->formula == TN_CPU_WINDOW_RESCALED_SUM) {
+        TN_EACH_OF_GROUP(v) sums[v] = vi32_rescale_by(sums[v], f->multiplier);
+    } else if (f->formula == TN_CPU_WINDOW_REAL_MEAN) {
+        vf32 means[4];
+        TN_EACH_OF_GROUP(v) {
+            means[v] = vf32_from_i32(sums[v]) * f->input.affine.scale / (float)divisor;
+        }
+        vi32_quantize_group(quantizer, means, sums);
+    }
+}
+
+static void pool(const tn_cpu_window_function *function, const tn_cpu_window_run *shared) {
+    if (function->formula == TN_CPU_WINDOW_LARGEST && function->input.size == 1) {
+        largest_bytes(function, shared);
+        return;
+    }
+    const tn_cpu_window_function f = *function;
+    const tn_cpu_window_run run = *shared;
+    const tn_cpu_widening widening = tn_cpu_step_reader_of(&f.input).widening;
+    const tn_cpu_quantizer quantizer = tn_cpu_quantizer_of(f.output.affine.scale, f.rounding);
+    const tn_cpu_step_writer writer = tn_cpu_step_writer_of(&f.output);
+    const int32_t taps = (int32_t)(run.taps[0] * run.taps[1] * run.taps[2]);
+    for (size_t w = 0; w < run.windows; w++) {
+        char *to = run.output + w * run.output_step;
+        for (size_t c = 0; c < run.channels; c += TN_GROUP) {
+            const size_t first = w * run.input_step + c * f.input.size;
+            vi32 sums[4];
+            if (writer.is_wide) {
+                gather_halves(&run, first, widening.flip, widening.zero_point,
+                              f.formula == TN_CPU_WINDOW_LARGEST, sums);
+            } else {
+                TN_EACH_OF_GROUP(v) sums[v] = vi32_splat(-taps * widening.zero_point);
+                sum_bytes(&run, first, vi8_splat(widening.flip), sums);
+            }
+            divide(&f, &quantizer, run.divisor, sums);
+            if (writer.is_wide) {
+                vi32_write_group(&writer, to, c, run.channels - c, sums);
+            } else {
+                const vi8 bytes = vi8_narrow_spread(sums, writer.narrowing.zero_point);
+                vi8_store_upto(to + c, vi8_bound(bytes, &writer.narrowing), run.channels - c);
+            }
+        }
+    }
+}
+
+/* The sum of the lanes, whose halves add up exactly in f32. */
+TN_INLINE int64_t total_of(vi32 v) {
+    return (int64_t)vf32_sum(vf32_from_i32(v >> 16)) * 65536 +
+           (int64_t)vf32_sum(vf32_from_i32(v & 65535));
+}
+
+static int64_t sum_row(const tn_cpu_storage *storage, const void *from, size_t count) {
+    enum {
+        PIECE = 1 << 16 /* of which a lane takes a quarter at most */
+    };
+    const tn_cpu_step_reader reader = tn_cpu_step_reader_of(storage);
+    int64_t total = 0;
+    for (size_t i = 0; i < count;) {
+        vi32 sum = {0};
+        for (const size_t end = tn_cpu_min(i + PIECE, count); i < end; i += TN_GROUP) {
+            vi32 steps[4];
+            vi32_read_group(&reader, from, i, count - i, steps);
+            sum += (steps[0] + steps[1]) + (steps[2] + steps[3]);
+        }
+        total += total_of(sum);
+    }
+    /* The last group was filled up with stored zeros. */
+    return total + (int64_t)(tn_cpu_round_up(count, TN_GROUP) - count) * storage->affine.zero_point;
+}
+
+/* ---- Resizing ---- */
+
+/* tn_bilinear_blend. */
+TN_INLINE vi32 blend(tn_dtype dtype, const tn_bilinear_place *row, const tn_bilinear_place *column,
+                     const vi32 corners[4]) {
+    if (dtype == TN_U8) {
+        const float down = row->real_weight, right = column->real_weight;
+        const vf32 sum = vf32_from_i32(corners[0]) * (1 - down) * (1 - right) +
+                         vf32_from_i32(corners[2]) * down * (1 - right) +
+                         vf32_from_i32(corners[1]) * (1 - down) * right +
+                         vf32_from_i32(corners[3]) * down * right;
+        return __builtin_convertvector(sum + 0.5F, vi32);
+    }
+    const vi32 top = corners[0] * 1024 + (corners[1] - corners[0]) * column->weight;
+    const vi32 bottom = corners[2] * 1024 + (corners[3] - corners[2]) * column->weight;
+    const vi32 sum = top * 1024 + (bottom - top) * row->weight;
+    return (sum + (1 << 19) + (sum >> 31)) >> 20;
+}
+
+TN_INLINE vi32 load_corner(tn_dtype dtype, const uint8_t *from, const uint8_t *end) {
+    uint8_t few[TN_LANES] = {0};
+    if ((size_t)(end - from) < TN_LANES)
+        from = memcpy(few, from, (size_t)(end - from));
+    return dtype == TN_U8 ? vi32_load_u8(from) : vi32_load_i8(from);
+}
+
+/* A vector may run on into the next pixel, which is then written over. */
+TN_INLINE void blend_pixels(tn_dtype dtype, const tn_cpu_bilinear_run *run, int32_t *to) {
+    const tn_bilinear_place row = *run->row;
+    const size_t channels = run->channels;
+    for (size_t x = 0; x < run->pixels; x++, to += channels) {
+        const tn_bilinear_place column = run->columns[x];
+        for (size_t c = 0; c < channels; c += TN_LANES) {
+            vi32 corners[4];
+            TN_EACH_OF_GROUP(i) {
+                const size_t at = (i % 2 ? column.high : column.low) * channels + c;
+                corners[i] =
+                    load_corner(dtype, (i / 2 ? run->bottom : run->top) + at, run->input_end);
+            }
+            vu32_store((uint32_t *)to + c, (vu32)blend(dtype, &row, &column, corners));
+        }
+    }
+}
+
+TN_INLINE void load_words(const int32_t *from, vi32 words[4]) {
+    TN_EACH_OF_GROUP(v) words[v] = (vi32)vu32_load(from + v * TN_LANES);
+}
+
+static void bilinear(const tn_cpu_bilinear_run *shared, int32_t *scratch) {
+    const tn_cpu_bilinear_run run = *shared;
+    if (run.dtype == TN_U8)
+        blend_pixels(TN_U8, &run, scratch);
+    else
+        blend_pixels(TN_I8, &run, scratch);
+    const int32_t flip = run.dtype == TN_U8 ? -128 : 0;
+    for (size_t i = 0, count = run.pixels * run.channels; i < count; i += TN_GROUP) {
+        vi32 stored[4];
+        load_words(scratch + i, stored);
+        vi8_store_upto(run.output + i, vi8_narrow(stored, vi16_splat(flip)) ^ vi8_splat(flip),
+                       count - i);
+    }
+}
+
+/* ---- Softmax ---- */
+
+static uint8_t largest_byte(const uint8_t *from, size_t count, int32_t flip) {
+    int32_t largest = 0;
+    if (count < TN_LANES) {
+        for (size_t i = 0; i < count; i++)
+            largest = (from[i] ^ flip) > largest ? from[i] ^ flip : largest;
+    } else {
+        vi32 lanes = vi32_load_u8(from + count - TN_LANES) ^ flip;
+        for (size_t i = 0; i + TN_LANES < count; i += TN_LANES)
+            lanes = vi32_max(lanes, vi32_load_u8(from + i) ^ flip);
+        largest = (int32_t)vf32_peak(vf32_from_i32(lanes));
+    }
+    return (uint8_t)(largest ^ flip);
+}
+
+static int64_t weigh(const tn_cpu_softmax_table *table, int32_t *weights, const uint8_t *from,
+                     size_t count) {
+    enum {
+        PIECE = 64 * TN_LANES /* whose terms fit in the lanes */
+    };
+    const int32_t *by_byte =
+        table->weights + 256 - largest_byte(from, count, table->dtype == TN_I8 ? 128 : 0);
+    vu32_store((uint32_t *)weights + count, (vu32){0});
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        TN_EACH_OF_GROUP(j) weights[i + j] = by_byte[from[i + j]];
+    }
+    for (; i < count; i++)
+        weights[i] = by_byte[from[i]];
+    const uint32_t shift = (uint32_t)table->term_shift, half = (1U << shift) / 2;
+    int64_t total = 0;
+    for (i = 0; i < count;) {
+        vu32 sum = {0};
+        for (const size_t end = tn_cpu_min(i + PIECE, count); i < end; i += TN_LANES)
+            sum += (vu32_load(weights + i) + half) >> shift;
+        total += total_of((vi32)sum);
+    }
+    return total;
+}
+
+static void rescale_weights(const tn_cpu_storage *output, void *to, const int32_t *weights,
+                            size_t count, tn_multiplier multiplier) {
+    const tn_cpu_step_writer writer = tn_cpu_step_writer_of(output);
+    for (size_t i = 0; i < count; i += TN_GROUP) {
+        vi32 steps[4];
+        load_words(weights + i, steps);
+        TN_EACH_OF_GROUP(v) steps[v] = vi32_rescale_by(steps[v], multiplier);
+        vi32_write_group(&writer, to, i, count - i, steps);
+    }
+}
+
+static void scale_weights(const tn_cpu_storage *output, void *to, const int32_t *weights,
+                          size_t count, float factor, tn_rounding rounding) {
+    const tn_cpu_step_writer writer = tn_cpu_step_writer_of(output);
+    for (size_t i = 0; i < count; i += TN_GROUP) {
+        vi32 steps[4];
+        load_words(weights + i, steps);
+        TN_EACH_OF_GROUP(v) steps[v] = vi32_round(vf32_from_i32(steps[v]) * factor, rounding);
+        vi32_write_group(&writer, to, i, count - i, steps);
+    }
+}
+
+const tn_cpu_quantized_window_kernels TN_ISA(tn_cpu_quantized_window) = {
+    .pool = pool,
+    .sum_row = sum_row,
+    .bilinear = bilinear,
+    .weigh = weigh,
+    .rescale_weights = rescale_weights,
+    .scale_weights = scale_weights,
+};

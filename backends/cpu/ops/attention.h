@@ -1,0 +1,73 @@
+/* What attention's two methods share. */
+#ifndef TENON_CPU_OPS_ATTENTION_H
+#define TENON_CPU_OPS_ATTENTION_H
+
+#include "cpu/engine/plan.h"
+#include "cpu/kernels/attention.h"
+
+/* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
+typedef struct tn_cpu_sequence {
+    float *data;
+    size_t heads, length, depth;
+    size_t head_stride, time_stride;
+    size_t batch_strides[TN_MAX_RANK - 3]; /* 0 along an axis that broadcasts */
+} tn_cpu_sequence;
+
+/* The mask, the starts or the ends. */
+typedef struct tn_cpu_score_operand {
+    const void *data;            /* NULL if there is none */
+    size_t strides[TN_MAX_RANK]; /* along [..., H, S, T] */
+} tn_cpu_score_operand;
+
+typedef struct tn_cpu_attention {
+    const tn_cpu_kernels *kernels;
+    tn_cpu_sequence q, k, v, y;
+    tn_cpu_score_operand mask, starts, ends;
+    const tn_shape *shape; /* the result's */
+    size_t block_keys;     /* whose scores stay in the first cache */
+    float scale;
+    bool causal;
+    tn_masking masking;
+} tn_cpu_attention;
+
+/* The operands of one head. */
+typedef struct tn_cpu_head {
+    const float *q;
+    float *y;
+    tn_cpu_attention_operand k, v, mask;
+    const int64_t *starts, *ends;
+} tn_cpu_head;
+
+/* Heads are numbered through all the batches. */
+tn_cpu_head tn_cpu_head_at(const tn_cpu_attention *attention, size_t index);
+
+/* The keys from `start` up to, but not including, `end`. */
+typedef struct tn_cpu_key_range {
+    size_t start, end;
+} tn_cpu_key_range;
+
+static inline size_t tn_cpu_band_edge(int64_t edge, size_t most) {
+    return edge < 0 ? 0 : (uint64_t)edge > most ? most : (size_t)edge;
+}
+
+/* Those that a query may see, whatever the mask says. */
+static inline tn_cpu_key_range tn_cpu_keys_of(const tn_cpu_attention *a, const tn_cpu_head *head,
+                                              size_t query) {
+    const int32_t axis = a->shape->rank - 2;
+    tn_cpu_key_range keys = {.end = a->causal ? tn_cpu_min(query + 1, a->k.length) : a->k.length};
+    if (head->ends)
+        keys.end = tn_cpu_band_edge(head->ends[query * a->ends.strides[axis]], keys.end);
+    if (head->starts)
+        keys.start = tn_cpu_band_edge(head->starts[query * a->starts.strides[axis]], keys.end);
+    return keys;
+}
+
+/* What a query's weights are multiplied by. Their sum is 0 only if it may see no key. */
+static inline float tn_cpu_normalizer(const tn_cpu_attention *a, float sum) {
+    return a->masking == TN_MASKING_GUARDED && sum == 0 ? 0 : 1 / sum;
+}
+
+/* The step for many queries. Its arguments are the attention. */
+tn_cpu_step tn_cpu_attend_by_panels(const tn_cpu_attention *attention, size_t heads);
+
+#endif

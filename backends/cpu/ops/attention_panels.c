@@ -1,0 +1,169 @@
+/* Attention for many queries. A panel of them meets one block of keys at a time, which keeps the
+ * scores in cache. Each query has its largest score so far, and what it has gathered is rescaled
+ * when that rises. Keys that none of the panel's queries may see are never read. */
+#include "cpu/ops/attention.h"
+
+#include <math.h>
+
+typedef struct panel {
+    tn_cpu_query_panel queries, scores, result;
+    size_t first; /* of the queries */
+    tn_cpu_key_range seen[TN_CPU_MOST_QUERIES];
+    tn_cpu_key_range by_any, by_all;
+} panel;
+
+static size_t panel_width(const tn_cpu_attention *a) {
+    return TN_CPU_QUERY_VECTORS * a->kernels->lanes;
+}
+
+static size_t panel_count(const tn_cpu_attention *a) {
+    return tn_cpu_divide_up(a->q.length, panel_width(a));
+}
+
+/* The vectors are shared out evenly, since a panel of one vector is slow. */
+static size_t panel_start(const tn_cpu_attention *a, size_t index) {
+    const size_t lanes = a->kernels->lanes, panels = panel_count(a);
+    const size_t missing = panels * TN_CPU_QUERY_VECTORS - tn_cpu_divide_up(a->q.length, lanes);
+    return tn_cpu_min((index * TN_CPU_QUERY_VECTORS - index * missing / panels) * lanes,
+                      a->q.length);
+}
+
+static void find_keys(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p) {
+    p->by_any = (tn_cpu_key_range){.start = a->k.length};
+    p->by_all = (tn_cpu_key_range){.end = a->k.length};
+    const bool varies = a->causal || head->starts || head->ends;
+    for (size_t i = 0; i < (varies ? p->queries.queries : 1); i++) {
+        const tn_cpu_key_range keys = p->seen[i] = tn_cpu_keys_of(a, head, p->first + i);
+        p->by_any.start = tn_cpu_min(p->by_any.start, keys.start);
+        p->by_any.end = tn_cpu_max(p->by_any.end, keys.end);
+        p->by_all.start = tn_cpu_max(p->by_all.start, keys.start);
+        p->by_all.end = tn_cpu_min(p->by_all.end, keys.end);
+    }
+}
+
+/* In the block that starts at `key`. */
+static void hide_unseen(const tn_cpu_attention *a, const panel *p, size_t key) {
+    tn_cpu_query_panel scores = p->scores;
+    if (p->by_all.start <= key) { /* skip what every query sees */
+        const size_t seen = tn_cpu_min(tn_cpu_max(p->by_all.end, key) - key, scores.rows);
+        if (seen == scores.rows)
+            return;
+        scores.data += seen * scores.vectors * a->kernels->lanes;
+        scores.rows -= seen;
+        key += seen;
+    }
+    int32_t starts[TN_CPU_MOST_QUERIES] = {0}, ends[TN_CPU_MOST_QUERIES] = {0};
+    for (size_t i = 0; i < scores.queries; i++) {
+        starts[i] = (int32_t)tn_cpu_min(tn_cpu_max(p->seen[i].start, key) - key, scores.rows);
+        ends[i] = (int32_t)tn_cpu_min(tn_cpu_max(p->seen[i].end, key) - key, scores.rows);
+    }
+    a->kernels->attention->hide(&scores, starts, ends);
+}
+
+static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, const panel *p,
+                         size_t key, tn_cpu_running_softmax *softmax) {
+    const tn_cpu_attention_kernels *kernels = a->kernels->attention;
+    tn_cpu_attention_operand keys = head->k, mask = head->mask;
+    keys.data += key * keys.row_stride;
+    kernels->multiply(&p->scores, &keys, &p->queries, NULL);
+    if (mask.data) {
+        mask.data += p->first * mask.row_stride + key * mask.column_stride;
+        kernels->mask(&p->scores, &mask, a->masking);
+    }
+    hide_unseen(a, p, key);
+    kernels->weigh(&p->scores, softmax);
+    const tn_cpu_attention_operand transposed_values = {
+        .data = head->v.data + key * head->v.row_stride,
+        .row_stride = 1,
+        .column_stride = head->v.row_stride,
+    };
+    kernels->multiply(&p->result, &transposed_values, &p->scores,
+                      key > p->by_any.start ? softmax->decays : NULL);
+}
+
+static void attend(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p) {
+    const tn_cpu_attention_kernels *kernels = a->kernels->attention;
+    const size_t width = p->queries.vectors * a->kernels->lanes;
+    tn_cpu_running_softmax softmax;
+    for (size_t i = 0; i < TN_CPU_MOST_QUERIES; i++) {
+        softmax.peaks[i] = -INFINITY;
+        softmax.sums[i] = 0;
+    }
+    find_keys(a, head, p);
+    kernels->pack(&p->queries, head->q + p->first * a->q.time_stride, a->q.time_stride, a->scale);
+    if (p->by_any.start >= p->by_any.end)
+        memset(p->result.data, 0, p->result.rows * width * sizeof(float));
+    for (size_t key = p->by_any.start; key < p->by_any.end; key += p->scores.rows) {
+        p->scores.rows = tn_cpu_min(p->by_any.end - key, a->block_keys);
+        attend_block(a, head, p, key, &softmax);
+    }
+    for (size_t i = 0; i < p->queries.queries; i++)
+        softmax.sums[i] = tn_cpu_normalizer(a, softmax.sums[i]);
+    kernels->unpack(&p->result, head->y + p->first * a->y.time_stride, a->y.time_stride,
+                    softmax.sums);
+}
+
+/* Rows that lie far apart compete for the same few places in the cache. */
+static bool gathers(const tn_cpu_attention *a) {
+    return a->k.time_stride != a->k.depth && panel_count(a) > 1;
+}
+
+static size_t gathered_count(const tn_cpu_attention *a, const tn_cpu_sequence *s) {
+    return gathers(a) ? tn_cpu_product(s->length, s->depth) : 0;
+}
+
+/* Moves the operand to `copy`. `source` remembers what that holds. */
+static void gather(const tn_cpu_sequence *s, tn_cpu_attention_operand *operand, float *copy,
+                   const float **source) {
+    for (size_t t = 0; *source != operand->data && t < s->length; t++)
+        memcpy(copy + t * s->depth, operand->data + t * s->time_stride, s->depth * sizeof *copy);
+    *source = operand->data;
+    operand->data = copy;
+    operand->row_stride = s->depth;
+}
+
+/* The rows of the scores, the queries and the result. */
+static size_t panel_rows(const tn_cpu_attention *a) {
+    return a->block_keys + a->q.depth + tn_cpu_round_up(a->v.depth, TN_CPU_ATTENTION_ROWS);
+}
+
+/* An item is one panel of one head. */
+static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const tn_cpu_attention *a = arguments;
+    const size_t panels = panel_count(a), width = panel_width(a);
+    float *scores = scratch, *queries = scores + a->block_keys * width;
+    float *keys = scores + panel_rows(a) * width, *values = keys + gathered_count(a, &a->k);
+    const float *gathered_keys = NULL, *gathered_values = NULL;
+    panel p = {
+        .scores = {.data = scores},
+        .queries = {.data = queries, .rows = a->q.depth},
+        .result = {.data = queries + a->q.depth * width, .rows = a->v.depth},
+    };
+    for (size_t item = begin; item < end; item++) {
+        tn_cpu_head head = tn_cpu_head_at(a, item / panels);
+        if (gathers(a)) {
+            gather(&a->k, &head.k, keys, &gathered_keys);
+            gather(&a->v, &head.v, values, &gathered_values);
+        }
+        p.first = panel_start(a, item % panels);
+        const size_t count = panel_start(a, item % panels + 1) - p.first;
+        p.queries.queries = p.scores.queries = p.result.queries = count;
+        p.queries.vectors = p.scores.vectors = p.result.vectors =
+            tn_cpu_divide_up(count, a->kernels->lanes);
+        attend(a, &head, &p);
+    }
+}
+
+tn_cpu_step tn_cpu_attend_by_panels(const tn_cpu_attention *a, size_t heads) {
+    const size_t floats = tn_cpu_product(panel_rows(a), panel_width(a)) + gathered_count(a, &a->k) +
+                          gathered_count(a, &a->v);
+    const size_t vectors = heads * tn_cpu_divide_up(a->q.length, a->kernels->lanes);
+    return (tn_cpu_step){
+        .kernel = "attention",
+        .task = run,
+        .count = heads * panel_count(a),
+        .cycles = tn_cpu_product(tn_cpu_product(vectors, a->k.length + 8),
+                                 (a->k.depth + a->v.depth) / 2 + 8),
+        .scratch = tn_cpu_product(floats, sizeof(float)),
+    };
+}
