@@ -8,7 +8,6 @@
 extern const tn_cpu_operator *const TN_ISA(tn_cpu_int8_family)[];
 extern const tn_cpu_operator *const TN_ISA(tn_cpu_sequence_family)[];
 extern const tn_cpu_operator *const TN_ISA(tn_cpu_linear_family)[];
-extern const tn_cpu_operator *const TN_ISA(tn_cpu_tensor_family)[];
 extern const tn_cpu_operator *const TN_ISA(tn_cpu_gradient_family)[];
 
 #endif

@@ -11,7 +11,7 @@ subdir('ops')
 subdir('kernels/portable')
 
 cpu_kernel_sources = files('families.c')
-foreach family : ['gradient', 'int8', 'linear', 'sequence', 'tensor']
+foreach family : ['gradient', 'int8', 'linear', 'sequence']
   subdir(family)
 endforeach
 

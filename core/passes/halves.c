@@ -26,21 +26,28 @@ static tn_value *emit_narrowed(tn_emitter *e, tn_value *value, tn_dtype dtype) {
     return narrow;
 }
 
+static bool is_left_alone(const tn_node *node) {
+    return tn_has_trait(node, TN_TRAIT_HOST | TN_TRAIT_EFFECTS) || node->op == TN_OP_BITCAST;
+}
+
+bool tn_computes_in_halves(const tn_node *node) {
+    if (is_left_alone(node) || node->op == TN_OP_CAST || node->op == TN_OP_SHAPE ||
+        (tn_has_trait(node, TN_TRAIT_MOVES) && node->op != TN_OP_POOL && node->op != TN_OP_RESIZE))
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (is_half(node->inputs[i]))
+            return true;
+    return is_half(node->outputs[0]);
+}
+
 /* A node that does no arithmetic only follows its operands, so that a table stays small. */
 static bool gains(const tn_node *node) {
-    bool has_halves = false, follows = false;
-    if (tn_has_trait(node, TN_TRAIT_HOST | TN_TRAIT_EFFECTS) || node->op == TN_OP_BITCAST)
+    if (is_left_alone(node) || (node->op == TN_OP_CAST && is_half(node->outputs[0])))
         return false;
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        has_halves |= is_half(node->inputs[i]);
-        follows |= before_narrowing(node->inputs[i]) != NULL;
-    }
-    if (node->op == TN_OP_CAST)
-        return follows && !is_half(node->outputs[0]);
-    if (node->op == TN_OP_SHAPE ||
-        (tn_has_trait(node, TN_TRAIT_MOVES) && node->op != TN_OP_POOL && node->op != TN_OP_RESIZE))
-        return follows;
-    return has_halves || is_half(node->outputs[0]);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (before_narrowing(node->inputs[i]))
+            return true;
+    return tn_computes_in_halves(node);
 }
 
 bool tn_widen_halves(tn_rewriter *r, tn_node *node) {

@@ -17,4 +17,7 @@ typedef struct tn_pass_options {
  * inputs and outputs in the same order. */
 tn_status tn_passes_run(tn_graph *graph, const tn_pass_options *options, tn_error *err);
 
+/* Whether the node does arithmetic in f16 or bf16, which `widens_halves` would move to f32. */
+bool tn_computes_in_halves(const tn_node *node);
+
 #endif

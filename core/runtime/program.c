@@ -164,14 +164,12 @@ static tn_status compile_plan(tn_plan *plan, tn_error *err) {
 }
 
 #if TN_BUILD_PASSES
-/* Whether the backend would leave a layer in f16 or bf16 to the interpreter. */
+/* Whether the backend would leave arithmetic in f16 or bf16 to the interpreter. */
 static bool declines_halves(tn_backend *backend, const tn_graph *graph, tn_error *reason) {
     for (size_t n = 0; n < graph->node_count; n++) {
         const tn_node *node = graph->nodes[n];
-        const tn_dtype dtype = node->output_count ? node->outputs[0]->dtype : TN_DTYPE_NONE;
-        if ((dtype == TN_F16 || dtype == TN_BF16) &&
-            (tn_op_describe(node->op)->traits & TN_TRAIT_HEAVY) &&
-            !(node->flags & TN_NODE_DOUBTFUL) && tn_backend_ask(backend, node, reason) != TN_OK)
+        if (tn_computes_in_halves(node) && !(node->flags & TN_NODE_DOUBTFUL) &&
+            tn_backend_ask(backend, node, reason) != TN_OK)
             return true;
         const tn_graph *subgraph;
         for (size_t i = 0; (subgraph = tn_node_subgraph(node, i)); i++)

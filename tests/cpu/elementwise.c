@@ -154,17 +154,28 @@ START_TEST(integers_and_bools_agree) {
                                   TN_OP_MAX, TN_OP_MIN, TN_OP_EQUAL, TN_OP_NOT_EQUAL};
     static const tn_op order[] = {TN_OP_LESS,          TN_OP_LESS_EQUAL, TN_OP_GREATER,
                                   TN_OP_GREATER_EQUAL, TN_OP_EQUAL,      TN_OP_NOT_EQUAL};
-    for (int round = 0; round < 4; round++) {
-        const char *dtype = round % 2 ? "i32" : "i64";
+    static const tn_op rest[] = {TN_OP_SHIFT_LEFT, TN_OP_SHIFT_RIGHT, TN_OP_POW, TN_OP_SQUARE};
+    static const char *const dtypes[] = {"i64", "i32", "i16", "i8", "u32", "u16", "u8"};
+    for (size_t round = 0; round < 2 * TN_LENGTH(dtypes); round++) {
+        const char *dtype = dtypes[round / 2];
+        const bool is_signed = dtype[0] == 'i';
         tn_builder *builder = test_builder();
-        const tn_value *a = test_constant(
-            builder, test_format("%s[7,41] random %s", dtype, round < 2 ? "-9 9" : ""));
-        const tn_value *b =
-            test_constant(builder, test_format("%s[7,1] -1 1 2 -3 7 -9 100000", dtype));
+        const tn_value *a = test_constant(builder, test_format("%s[7,41] random %s", dtype,
+                                                               round % 2   ? ""
+                                                               : is_signed ? "-9 9"
+                                                                           : "0 9"));
+        const tn_value *b = test_constant(
+            builder, test_format("%s[7,1] %s", dtype,
+                                 is_signed ? "-1 1 2 -3 7 -9 100" : "1 2 3 7 9 33 200"));
         const tn_value *flags = test_input(builder, "bool[7,41]"),
                        *real = test_constant(builder, special_numbers);
         add_outputs(builder, arithmetic, TN_LENGTH(arithmetic), a, b);
         add_outputs(builder, logic, TN_LENGTH(logic), a, b);
+        add_outputs(builder, rest, TN_LENGTH(rest), a, b);
+        if (strcmp(dtype, "u32") != 0)
+            tn_builder_output(
+                builder, NULL,
+                TEST_NODE(builder, CLIP, (&(tn_clip_attrs){-2.5F, round % 2 ? 1e30F : 6}), a));
         add_outputs(builder, order, TN_LENGTH(order), a, b);
         add_outputs(builder, order, TN_LENGTH(order), real,
                     test_constant(builder, "f32[3,1] nan 0 1.5"));
@@ -175,20 +186,120 @@ START_TEST(integers_and_bools_agree) {
 END_TEST
 
 START_TEST(casts_agree) {
-    static const tn_dtype types[] = {TN_F32, TN_I32, TN_I64, TN_U8, TN_BOOL};
-    const char *const inputs[] = {special_numbers, "f32[70] random -300 300", "i32[70] random",
-                                  "i64[70] random", "bool[70] random"};
+    static const tn_dtype types[] = {TN_F32, TN_F64, TN_F16, TN_BF16, TN_I8,  TN_I16,
+                                     TN_I32, TN_I64, TN_U8,  TN_U16,  TN_BOOL};
+    const char *const inputs[] = {special_numbers,
+                                  "f32[70] random -300 300",
+                                  "f64[70] random -7e4 7e4",
+                                  "f16[70] random -300 300",
+                                  "bf16[70] random -1e10 1e10",
+                                  "i8[70] random",
+                                  "i16[70] random",
+                                  "i32[70] random",
+                                  "i64[70] random",
+                                  "u8[70] random",
+                                  "u16[70] random",
+                                  "u32[70] random",
+                                  "bool[70] random"};
     tn_builder *builder = test_builder();
     for (size_t i = 0; i < TN_LENGTH(inputs); i++) {
         const tn_value *x = test_constant(builder, inputs[i]);
-        for (size_t j = 0; j < TN_LENGTH(types) - (x->dtype == TN_BOOL ? 2 : 0); j++)
-            if (types[j] != x->dtype)
-                tn_builder_output(builder, NULL,
-                                  TEST_NODE(builder, CAST, &(tn_cast_attrs){types[j]}, x));
+        for (size_t j = 0; j < TN_LENGTH(types); j++) {
+            const tn_dtype to = types[j];
+            const bool rounds_twice =
+                (x->dtype == TN_F64 && to == TN_F16) ||
+                (to == TN_BF16 && x->dtype != TN_F32 && tn_dtype_size(x->dtype) > 2);
+            if (to != x->dtype && !rounds_twice)
+                tn_builder_output(builder, NULL, TEST_NODE(builder, CAST, &(tn_cast_attrs){to}, x));
+        }
     }
-    const tn_value *half =
-        TEST_NODE(builder, CAST, &(tn_cast_attrs){TN_F16}, test_constant(builder, special_numbers));
-    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, CAST, NULL, half)), 0);
+    test_cpu_agrees(test_finish(builder, NULL), 0);
+}
+END_TEST
+
+/* Each node of a fused run is rounded to its own type, so exact arithmetic gives the same bits. */
+START_TEST(other_floats_agree) {
+    static const tn_op exact[] = {
+        TN_OP_ADD,  TN_OP_SUB,           TN_OP_MUL,    TN_OP_DIV,      TN_OP_MAX,   TN_OP_MIN,
+        TN_OP_ABS,  TN_OP_NEG,           TN_OP_SIGN,   TN_OP_FLOOR,    TN_OP_CEIL,  TN_OP_ROUND,
+        TN_OP_SQRT, TN_OP_RECIPROCAL,    TN_OP_SQUARE, TN_OP_RELU,     TN_OP_PRELU, TN_OP_REM,
+        TN_OP_LESS, TN_OP_GREATER_EQUAL, TN_OP_EQUAL,  TN_OP_NOT_EQUAL};
+    static const tn_op close[] = {TN_OP_EXP,
+                                  TN_OP_LOG,
+                                  TN_OP_TANH,
+                                  TN_OP_SIGMOID,
+                                  TN_OP_ERF,
+                                  TN_OP_SIN,
+                                  TN_OP_COS,
+                                  TN_OP_SINH,
+                                  TN_OP_COSH,
+                                  TN_OP_ASINH,
+                                  TN_OP_ACOSH,
+                                  TN_OP_ATANH,
+                                  TN_OP_POW,
+                                  TN_OP_RSQRT,
+                                  TN_OP_SOFTPLUS,
+                                  TN_OP_SILU,
+                                  TN_OP_HARD_SWISH,
+                                  TN_OP_HARD_SIGMOID,
+                                  TN_OP_LEAKY_RELU,
+                                  TN_OP_ELU,
+                                  TN_OP_GELU,
+                                  TN_OP_MOD,
+                                  TN_OP_SQUARED_DIFFERENCE};
+    static const struct {
+        const char *dtype;
+        double tolerance;
+    } types[] = {{"f64", 1e-15}, {"f16", 1e-3}, {"bf16", 8e-3}};
+    for (size_t round = 0; round < 4 * TN_LENGTH(types); round++) {
+        const char *dtype = types[round / 4].dtype;
+        tn_builder *builder = test_builder();
+        const tn_value *a = test_constant(
+            builder, round & 2
+                         ? test_format("%s[1203] random -8 8", dtype)
+                         : test_format("%s[11] nan inf -inf 0 -0 1 -1 0.5 2.5 60000 -710", dtype));
+        const tn_value *b = test_constant(builder, test_format("%s[3,1] -2 0.75 3", dtype));
+        if (round % 2) {
+            add_outputs(builder, close, TN_LENGTH(close), a, b);
+        } else {
+            add_outputs(builder, exact, TN_LENGTH(exact), a, b);
+            const tn_value *sum =
+                TEST_NODE(builder, ADD_N, NULL, TEST_NODE(builder, MUL, NULL, a, b), a, b);
+            tn_builder_output(
+                builder, NULL,
+                TEST_NODE(
+                    builder, SELECT, NULL, TEST_NODE(builder, GREATER, NULL, sum, a),
+                    TEST_NODE(builder, SUB, &(tn_arithmetic_attrs){TN_ACTIVATION_RELU6}, sum, b),
+                    a));
+        }
+        test_cpu_agrees(test_finish(builder, NULL), round % 2 ? types[round / 4].tolerance : 0);
+    }
+}
+END_TEST
+
+/* The tolerance above is absolute for small results, and so says little of them. */
+START_TEST(f64_functions_keep_their_digits_at_the_ends_of_the_range) {
+    static const struct {
+        tn_op op;
+        const char *input;
+    } rows[] = {
+        {TN_OP_EXP, "f64[999] random -708 709"},    {TN_OP_LOG, "f64[999] random 0 1e-310"},
+        {TN_OP_LOG, "f64[999] random 0.999 1.001"}, {TN_OP_LOG, "f64[999] random 0 1e280"},
+        {TN_OP_TANH, "f64[999] random -1e-9 1e-9"}, {TN_OP_SIGMOID, "f64[999] random -700 40"},
+    };
+    for (size_t r = 0; r < TN_LENGTH(rows); r++) {
+        tn_builder *builder = test_builder();
+        const tn_model *model = test_finish(
+            builder, add_node(builder, rows[r].op, test_constant(builder, rows[r].input), NULL));
+        const double *expected = tn_tensor_data(test_run(test_compile(model, "interpreter", NULL)));
+        for (size_t isa = 0; isa < TEST_CPU_ISA_COUNT; isa++) {
+            tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[isa], 1);
+            const double *got = tuned ? tn_tensor_data(test_run(tuned)) : NULL;
+            for (size_t i = 0; got && i < 999; i++)
+                if (!(fabs(got[i] - expected[i]) <= fabs(expected[i]) * 0x1p-50))
+                    ck_abort_msg("row %zu: got %.17g, expected %.17g", r, got[i], expected[i]);
+        }
+    }
 }
 END_TEST
 
@@ -211,5 +322,7 @@ TEST_SUITE(elementwise) {
     tcase_add_test(tests, functions_are_within_a_few_ulps);
     tcase_add_test(tests, integers_and_bools_agree);
     tcase_add_test(tests, casts_agree);
+    tcase_add_test(tests, other_floats_agree);
+    tcase_add_test(tests, f64_functions_keep_their_digits_at_the_ends_of_the_range);
     tcase_add_test(tests, a_computed_divisor_of_zero_is_refused);
 }

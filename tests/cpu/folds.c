@@ -17,7 +17,11 @@ START_TEST(reductions_agree) {
         const bool picks = attrs.kind == TN_REDUCE_MAX || attrs.kind == TN_REDUCE_MIN;
         if (round % 23 == 0)
             shape.dims[test_random() % (size_t)shape.rank] = 0;
-        const char *dtype = round % 4 ? "f32" : round % 8 ? "i32" : picks ? "bool" : "i64";
+        const char *dtype = round % 4 == 1 ? "f64"
+                            : round % 4    ? "f32"
+                            : round % 8    ? "i32"
+                            : picks        ? "bool"
+                                           : "i64";
         const char *bounds = round % 4 == 0                    ? ""
                              : attrs.kind == TN_REDUCE_PRODUCT ? "0.999 1.001"
                                                                : "-0.2 1";
@@ -54,6 +58,10 @@ START_TEST(extremes_keep_nan_and_break_ties_alike) {
                               TEST_NODE(builder, REDUCE,
                                         &(tn_reduce_attrs){ONE_OF(TN_REDUCE_MAX, TN_REDUCE_MIN)},
                                         input, axis));
+        if (round % 4 && round % 3 == 0)
+            input =
+                TEST_NODE(builder, CAST,
+                          &(tn_cast_attrs){ONE_OF(TN_F64, TN_F64, TN_F16, TN_I32, TN_I64)}, input);
         test_cpu_agrees(test_finish(builder, TEST_NODE(builder, ARG_REDUCE, &attrs, input, axis)),
                         0);
     }
@@ -61,10 +69,10 @@ START_TEST(extremes_keep_nan_and_break_ties_alike) {
 END_TEST
 
 START_TEST(running_totals_and_ranges_agree) {
-    static const char *const dtypes[] = {"f32", "i32", "i64"};
+    static const char *const dtypes[] = {"f32", "f64", "i32", "i64"};
     for (int round = 0; round < 24; round++) {
         const tn_shape shape = test_any_shape(3, 2000);
-        const char *dtype = dtypes[round % 3];
+        const char *dtype = dtypes[round % 4];
         const tn_cumulate_attrs attrs = {ONE_OF(TN_REDUCE_SUM, TN_REDUCE_PRODUCT), ONE_OF(0, 1),
                                          ONE_OF(0, 1)};
         tn_builder *builder = test_builder();
@@ -107,9 +115,74 @@ START_TEST(pools_agree) {
             .count_pads = ONE_OF(0, 1),
         };
         tn_builder *builder = test_builder();
-        const tn_value *output =
-            TEST_NODE(builder, POOL, &attrs, test_input(builder, test_typed("f32", &shape)));
+        const bool indexed = attrs.kind == TN_POOL_MAX && !attrs.activation && round % 3 == 0;
+        const tn_value *input = indexed ? coarse_numbers(builder, &shape, true)
+                                        : test_input(builder, test_typed("f32", &shape));
+        tn_value *const *outputs = TEST_NODE_WITH(builder, POOL, &attrs, 1 + indexed, input);
+        const tn_value *output = outputs[0];
+        if (indexed)
+            tn_builder_output(builder, NULL, outputs[1]);
         test_cpu_agrees(test_finish(builder, output), attrs.kind == TN_POOL_MAX ? 0 : 1e-6);
+    }
+}
+END_TEST
+
+/* Along the last axis or the one before, with pads that may hold most of a window, or all. */
+START_TEST(wide_pools_agree) {
+    for (int round = 0; round < 120; round++) {
+        const size_t along = round % 4 > 0;
+        tn_shape shape = {4, {1, ONE_OF(1, 3), ONE_OF(1, 3), ONE_OF(1, 1, 2, 19)}};
+        int64_t kernel[] = {ONE_OF(1, 2), 1}, strides[] = {1, 1}, dilations[] = {1, 1},
+                pads[4] = {0};
+        shape.dims[1 + along] = round % 15 == 1 ? 3500 : ONE_OF(7, 40, 150);
+        shape.dims[3] = round % 15 == 1 ? 1 : shape.dims[3];
+        kernel[0] = kernel[0] > shape.dims[1] ? 1 : kernel[0];
+        kernel[along] = ONE_OF(3, 16, 31, 64, 101);
+        strides[along] = ONE_OF(1, 1, 1, 2, 9);
+        dilations[along] = ONE_OF(1, 1, 3, 12);
+        const int64_t span = (kernel[along] - 1) * dilations[along] + 1;
+        pads[2 * along] = ONE_OF(0, span / 2, span - 1, span + 2);
+        pads[2 * along + 1] =
+            pads[2 * along] + shape.dims[1 + along] >= span ? ONE_OF(0, span / 2) : span - 1;
+        const tn_pool_attrs attrs = {
+            .kernel = {kernel, 2},
+            .strides = {strides, 2},
+            .dilations = {dilations, 2},
+            .pads = {pads, 4},
+            .kind = ONE_OF(TN_POOL_MAX, TN_POOL_AVERAGE),
+            .ceil_mode = ONE_OF(0, 1),
+            .count_pads = ONE_OF(0, 1),
+        };
+        tn_builder *builder = test_builder();
+        const tn_value *input = coarse_numbers(builder, &shape, round % 5 == 0);
+        test_cpu_agrees(test_finish(builder, TEST_NODE(builder, POOL, &attrs, input)),
+                        attrs.kind == TN_POOL_MAX ? 0 : 1e-6);
+    }
+}
+END_TEST
+
+START_TEST(a_wide_pool_does_not_visit_each_tap) {
+    const tn_pool_attrs attrs = {.kernel = TEST_INTS(401), .pads = TEST_INTS(200, 200)};
+    tn_builder *builder = test_builder();
+    const tn_value *output = TEST_NODE(builder, POOL, &attrs, test_input(builder, "f32[1,8000,1]"));
+    ck_assert_str_eq(test_cpu_kernels(test_finish(builder, output)), "pool_by_doubling");
+}
+END_TEST
+
+START_TEST(fourier_transforms_agree) {
+    static const int64_t lengths[] = {1, 2, 3, 8, 30, 31, 37, 64, 74, 97, 400, 521, 1001};
+    for (size_t round = 0; round < 8 * TN_LENGTH(lengths); round++) {
+        const int64_t length = lengths[round / 8];
+        const tn_dft_attrs attrs = {.axis = 1, .inverse = round % 2, .one_sided = round / 2 % 2};
+        const bool real = attrs.one_sided ? !attrs.inverse : test_random() % 2;
+        const int64_t taken = ONE_OF(length, length, length / 2 + 1, length + 3);
+        const tn_shape shape = {
+            4, {ONE_OF(1, 3), taken, length > 100 ? 1 : ONE_OF(1, 1, 7), real ? 1 : 2}};
+        tn_builder *builder = test_builder();
+        const tn_value *input = test_input(builder, test_typed(round & 4 ? "f64" : "f32", &shape));
+        const tn_value *output =
+            TEST_NODE(builder, DFT, &attrs, input, test_list(builder, &length, 1));
+        test_cpu_agrees(test_finish(builder, output), round & 4 ? 1e-12 : 2e-7);
     }
 }
 END_TEST
@@ -167,5 +240,8 @@ TEST_SUITE(folds) {
     tcase_add_test(tests, extremes_keep_nan_and_break_ties_alike);
     tcase_add_test(tests, running_totals_and_ranges_agree);
     tcase_add_test(tests, pools_agree);
+    tcase_add_test(tests, wide_pools_agree);
+    tcase_add_test(tests, a_wide_pool_does_not_visit_each_tap);
+    tcase_add_test(tests, fourier_transforms_agree);
     tcase_add_test(tests, resizes_agree);
 }

@@ -136,7 +136,7 @@ START_TEST(splits_and_concats_share_memory_safely) {
 }
 END_TEST
 
-START_TEST(strands_are_woven_and_unwoven) {
+START_TEST(planes_are_interleaved_and_separated) {
     static const size_t counts[] = {2, 3, 4, 8};
     for (size_t round = 0; round < 24; round++) {
         const size_t count = counts[round % 4];
@@ -235,7 +235,81 @@ START_TEST(overwrites_agree_and_spare_a_live_input) {
 }
 END_TEST
 
+/* Few places, so that most are updated several times. */
+START_TEST(scatters_combine_in_order) {
+    static const char *const dtypes[] = {"f32", "f64", "f16", "i32", "i64", "u8", "bool"};
+    for (size_t round = 0; round < 10 * TN_LENGTH(dtypes); round++) {
+        const char *dtype = dtypes[round / 10];
+        const int32_t mode = (int32_t)(round % 5);
+        const tn_shape shape = {3, {4, 5, ONE_OF(1, 3, 37)}};
+        const int axis = (int)test_random_in(0, 2), depth = (int)test_random_in(1, 3);
+        tn_shape elements = {3, {3, 5, shape.dims[2]}}, slices = {4 - depth, {ONE_OF(0, 9, 600)}};
+        elements.dims[axis] = ONE_OF(2, 50);
+        for (int i = depth; i < 3; i++)
+            slices.dims[1 + i - depth] = shape.dims[i];
+        tn_builder *builder = test_builder();
+        const tn_value *input = test_input(builder, test_typed(dtype, &shape));
+        tn_builder_output(builder, NULL,
+                          TEST_NODE(builder, SCATTER_ELEMENTS,
+                                    (&(tn_scatter_elements_attrs){axis, mode}), input,
+                                    indices_below(builder, &elements, shape.dims[axis]),
+                                    test_input(builder, test_typed(dtype, &elements))));
+        const tn_shape tuples = {2, {slices.dims[0], depth}};
+        agree(builder, TEST_NODE(builder, SCATTER_ND, &(tn_scatter_nd_attrs){mode}, input,
+                                 indices_below(builder, &tuples,
+                                               depth == 3 && shape.dims[2] < 4 ? shape.dims[2] : 4),
+                                 test_input(builder, test_typed(dtype, &slices))));
+    }
+}
+END_TEST
+
+START_TEST(an_index_out_of_range_is_found_anywhere_in_a_long_list) {
+    static const int64_t bad[] = {5, -6, INT64_MAX, INT64_MIN};
+    tn_builder *builder = test_builder();
+    const tn_model *model = test_finish(
+        builder, TEST_NODE(builder, SCATTER_ELEMENTS, NULL, test_input(builder, "f32[5]"),
+                           test_input(builder, "i64[70]"), test_input(builder, "f32[70]")));
+    for (size_t isa = 0; isa < TEST_CPU_ISA_COUNT; isa++) {
+        tn_executable *executable = test_cpu_compile(model, test_cpu_isas[isa], 1);
+        for (size_t i = 0; executable && i < 70; i++) {
+            test_set_input(executable, 1, "i64[70] random -5 4");
+            ((int64_t *)tn_tensor_data(tn_executable_input(executable, 1)))[i] = bad[i % 4];
+            ASSERT_FAILS(tn_executable_run(executable, &test_error), TN_ERROR_ARGUMENT,
+                         "is out of range");
+        }
+    }
+}
+END_TEST
+
+START_TEST(triangles_reversals_and_nonzeros_agree) {
+    for (int round = 0; round < 24; round++) {
+        const tn_shape shape = test_any_shape(3, 3000);
+        const tn_reverse_sequence_attrs attrs = {round % 3, (round + 1 + round / 3 % 2) % 3};
+        tn_builder *builder = test_builder();
+        const tn_value *input = any_input(builder, &shape);
+        tn_builder_output(builder, NULL,
+                          TEST_NODE(builder, TRIANGLE, &(tn_triangle_attrs){round % 2}, input,
+                                    test_constant(builder, "i64[] random -5 5")));
+        const char *lengths = test_format("i64[%d] random 0 %d", (int)shape.dims[attrs.batch_axis],
+                                          (int)shape.dims[attrs.time_axis]);
+        tn_builder_output(
+            builder, NULL,
+            TEST_NODE(builder, REVERSE_SEQUENCE, &attrs, input, test_constant(builder, lengths)));
+        const tn_shape sparse = test_any_shape(round % 4, 3000);
+        const tn_value *whole =
+            TEST_NODE(builder, ROUND, NULL, test_input(builder, test_typed("f32", &sparse)));
+        if (round % 5)
+            whole =
+                TEST_NODE(builder, CAST, &(tn_cast_attrs){ONE_OF(TN_BOOL, TN_F16, TN_I64)}, whole);
+        agree(builder, TEST_NODE(builder, NON_ZERO, NULL, whole));
+    }
+}
+END_TEST
+
 TEST_SUITE(movement) {
+    tcase_add_test(tests, scatters_combine_in_order);
+    tcase_add_test(tests, an_index_out_of_range_is_found_anywhere_in_a_long_list);
+    tcase_add_test(tests, triangles_reversals_and_nonzeros_agree);
     tcase_add_test(tests, transposes_agree);
     tcase_add_test(tests, slices_agree);
     tcase_add_test(tests, pads_agree);
@@ -243,7 +317,7 @@ TEST_SUITE(movement) {
     tcase_add_test(tests, block_exchanges_agree);
     tcase_add_test(tests, splits_and_concats_share_memory_safely);
     tcase_add_test(tests, a_pool_writes_straight_into_its_padding_and_concat);
-    tcase_add_test(tests, strands_are_woven_and_unwoven);
+    tcase_add_test(tests, planes_are_interleaved_and_separated);
     tcase_add_test(tests, gathers_agree);
     tcase_add_test(tests, a_bad_index_is_refused);
     tcase_add_test(tests, overwrites_agree_and_spare_a_live_input);

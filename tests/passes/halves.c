@@ -16,6 +16,7 @@ static const script_row rows[] = {
     {"a = input f16[9,8]; x = Gather(a, [1,2]); w = const f16[8,8] random; y = MatMul(x, w);",
      "Gather Cast MatMul Cast"},
     {"x = input f16[3,8]; y = Tanh(x);", "Tanh"},
+    {"x = input f16[3,8]; t = Tanh(x); y = Reduce(t, [1]);", "Cast Tanh Reduce Cast"},
 };
 
 START_TEST(layers_in_f16_are_computed_in_f32) {

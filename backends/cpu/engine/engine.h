@@ -79,6 +79,7 @@ typedef struct tn_cpu_planned_step {
     char *scratch;
     size_t scratch_size; /* of each thread's */
     tn_status (*check)(const void *arguments, const tn_host *host, tn_error *err);
+    tn_status (*run)(const void *arguments, const tn_call *call, void *scratch, tn_error *err);
     const tn_value *watched;
     uint32_t version; /* of `watched`, when the step last ran */
     tn_step report;

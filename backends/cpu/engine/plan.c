@@ -67,6 +67,7 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
         .arguments = arguments,
         .count = step->count,
         .check = step->check,
+        .run = step->run,
         .watched = tn_cpu_resolved(plan, step->watched),
         .report = {step->kernel, operation->nodes + step->first_node,
                    step->node_count ? step->node_count : operation->node_count},
@@ -105,6 +106,8 @@ tn_status tn_cpu_add_copy(tn_cpu_plan *plan, const tn_value *output, const tn_va
 }
 
 static bool has_results(const tn_cpu_plan *plan, const tn_cpu_operation *operation) {
+    if (plan->host->describe_op(operation->nodes[0]->op)->traits & TN_TRAIT_SIZES_ITSELF)
+        return true;
     for (size_t n = 0; n < operation->node_count; n++)
         for (size_t i = 0; i < operation->nodes[n]->output_count; i++)
             if (tn_value_count(tn_call_output(plan->call, operation->nodes[n], i)) > 0)

@@ -52,6 +52,8 @@ typedef struct tn_cpu_step {
     /* Optional. The items form this many equal groups, each of which ends before the next begins.
      * Every item is then a range of its own, whatever the cycles. */
     uint32_t phases;
+    /* Instead of a task, for work on one thread that polls the host or sizes its own outputs. */
+    tn_status (*run)(const void *arguments, const tn_call *call, void *scratch, tn_error *err);
 } tn_cpu_step;
 
 /* Adds a step, and returns its arguments: `size` bytes of zeros for the caller to fill. NULL, with

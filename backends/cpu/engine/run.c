@@ -60,6 +60,8 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
             continue;
         if (step->check && step->check(step->arguments, host, err) != TN_OK)
             return host->blame(err, step->report.nodes[0]);
+        if (step->run && step->run(step->arguments, call, step->scratch, err) != TN_OK)
+            return host->blame(err, step->report.nodes[0]);
         if (step->parts > 1 || step->rounds > 1) {
             TN_TRY(run_rounds(step, call, err));
         } else if (step->count > 0) {

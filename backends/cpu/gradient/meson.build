@@ -1,1 +1,1 @@
-cpu_kernel_sources += files('clip.c', 'filter.c', 'pool.c', 'table.c')
+cpu_kernel_sources += files('filter.c', 'table.c')

@@ -11,9 +11,15 @@
 #define TN_CPU_KERNEL_TABLES(X) \
     X(activation) \
     X(attention) \
+    X(blend) \
+    X(copy) \
+    X(elementwise) \
+    X(fft) \
     X(norm) \
     X(quantized_map) \
     X(quantized_window) \
+    X(reduce) \
+    X(search) \
     X(softmax) \
     /* end of the list */
 /* clang-format on */

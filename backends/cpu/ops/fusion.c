@@ -19,7 +19,7 @@ static bool prelu_activation(const tn_node *node, tn_cpu_activation *activation)
            count == input->dims[input->rank - 1];
 }
 
-static tn_cpu_activation unary_activation(const tn_node *node) {
+tn_cpu_activation tn_cpu_unary_activation(const tn_node *node) {
     const tn_clip_attrs *clip = node->attrs;
     const tn_hard_sigmoid_attrs *hard = node->attrs;
     const tn_leaky_relu_attrs *leaky = node->attrs;
@@ -57,7 +57,7 @@ bool tn_cpu_activation_of(const tn_node *node, tn_cpu_activation *activation) {
         return false;
     if (node->op == TN_OP_PRELU)
         return prelu_activation(node, activation);
-    *activation = unary_activation(node);
+    *activation = tn_cpu_unary_activation(node);
     return activation->function != TN_CPU_IDENTITY;
 }
 

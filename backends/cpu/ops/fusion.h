@@ -11,6 +11,9 @@
  * is a constant that varies along the last axis at most. */
 bool tn_cpu_activation_of(const tn_node *node, tn_cpu_activation *activation);
 
+/* The activation that a node of one operand is, whatever its type; the identity if it is none. */
+tn_cpu_activation tn_cpu_unary_activation(const tn_node *node);
+
 /* The clamp that a node's `activation` attribute asks for, if any. */
 tn_cpu_activation tn_cpu_own_activation(const tn_node *node);
 

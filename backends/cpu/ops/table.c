@@ -24,7 +24,33 @@
     X(attention) \
     /* Tensors */ \
     X(view) \
+    X(elementwise) \
+    X(movement) \
+    X(pad) \
+    X(nearest) \
+    X(gather) \
+    X(scatter) \
+    X(update) \
+    X(one_hot) \
+    X(triangle) \
+    X(reverse_sequence) \
+    X(reduce) \
+    X(reduce_integers) \
+    X(cumulate) \
+    X(range) \
+    X(arg_reduce) \
+    X(top_k) \
+    X(non_zero) \
+    X(pool) \
+    X(indexed_pool) \
+    X(resize) \
+    X(grid_sample) \
+    X(roi_align) \
+    X(suppression) \
+    X(detect) \
+    X(dft) \
     /* Gradients */ \
+    X(pool_gradient) \
     /* end of the list */
 /* clang-format on */
 

@@ -1,3 +1,4 @@
+#include "common/grid.h"
 #include "interpreter/sampling/sampling.h"
 
 enum {
@@ -11,48 +12,17 @@ typedef struct taps {
     double weights[MOST_TAPS];
 } taps;
 
-static double reflect(double place, int64_t length, bool align_corners) {
-    const double low = align_corners ? 0 : -0.5;
-    const double span = (double)length - align_corners;
-    if (span <= 0 || !isfinite(place))
-        return 0;
-    const double phase = fmod(fabs(place - low), 2 * span);
-    return low + (phase > span ? 2 * span - phase : phase);
-}
-
-/* Keys' cubic, with a = -0.75. */
-static double cubic_weight(double distance) {
-    const double a = -0.75;
-    if (distance <= 1)
-        return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-    return a * (((distance - 5) * distance + 8) * distance - 4);
-}
-
-/* Splits each tap so far along one more axis, leaving out those that read zeros. */
+/* Splits each tap so far along one more axis. */
 static taps add_axis(const taps *before, const tn_grid_sample_attrs *attrs, double coordinate,
                      int64_t length) {
-    const double last = (double)(length - 1);
-    const double place = attrs->align_corners ? (coordinate + 1) / 2 * last
-                                              : ((coordinate + 1) * (double)length - 1) / 2;
-    const int count = attrs->mode == TN_RESIZE_NEAREST  ? 1
-                      : attrs->mode == TN_RESIZE_LINEAR ? 2
-                                                        : 4;
-    const double first = count == 1 ? rint(place) : floor(place) - (count == 4);
+    tn_grid_tap along[TN_MOST_GRID_TAPS];
+    const size_t count = tn_grid_taps(attrs, coordinate, length, along);
     taps after;
     after.count = 0;
-    for (int i = 0; i < count; i++) {
-        double index = first + i;
-        const double distance = fabs(place - index);
-        double weight = count == 1 ? 1 : count == 2 ? 1 - distance : cubic_weight(distance);
-        if (fabs(place) > 0x1p52) /* too far out for neighbours to differ */
-            weight = i == 0;
-        if (attrs->beyond_edge == TN_BEYOND_EDGE_REFLECTION)
-            index = reflect(index, length, attrs->align_corners);
-        if (attrs->beyond_edge != TN_BEYOND_EDGE_ZEROS)
-            index = fmin(fmax(index, 0), last);
-        for (int tap = 0; index >= 0 && index <= last && tap < before->count; tap++) {
-            after.places[after.count] = before->places[tap] * length + (int64_t)index;
-            after.weights[after.count++] = before->weights[tap] * weight;
+    for (size_t i = 0; i < count; i++) {
+        for (int tap = 0; tap < before->count; tap++) {
+            after.places[after.count] = before->places[tap] * length + along[i].place;
+            after.weights[after.count++] = before->weights[tap] * along[i].weight;
         }
     }
     return after;

@@ -1,9 +1,15 @@
 cpu_portable_sources = files(
   'activation.c',
   'attention.c',
+  'blend.c',
+  'copy.c',
+  'elementwise.c',
+  'fft.c',
   'norm.c',
   'quantized_map.c',
   'quantized_window.c',
+  'reduce.c',
+  'search.c',
   'softmax.c',
   'table.c',
 )
