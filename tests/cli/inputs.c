@@ -1,4 +1,4 @@
-/* Arrays, raw bytes and labels, as `tenon run` takes them. */
+/* Arrays and raw bytes, as `tenon run` takes them. */
 #include "cli/tool.h"
 
 #define F32 "'type': 'f32', 'shape': [1, 2]"
@@ -71,30 +71,17 @@ START_TEST(inputs_go_by_name_and_then_in_order) {
     assert_refuses(TOOL("run", model, "-i", test_temporary_path("absent.npy")), 1, "No such file");
 }
 
-static const char *const label_files[] = {
-    "cat\ndog\némeu\n",
-    "\xef\xbb\xbf"
-    "cat\r\ndog \r\némeu\r\n\r\n",
-    "cat\rdog\rémeu",
-};
-
-START_TEST(labels_name_the_top_classes) {
-    const char *labels = write_bytes("labels.txt", label_files[_i], strlen(label_files[_i]));
-    const tool_result result = TOOL("run", write_identity("'type': 'f32'"), "--labels", labels,
-                                    "-i", write_tensor("x.npy", "f32[1,3] 0.25 nan 0.5"));
-    ck_assert_str_eq(
-        result.out,
-        "x: f32[1,3]\n  class 2 (émeu): 0.5\n  class 0 (cat): 0.25\n  class 1 (dog): nan\n");
-    ck_assert_str_eq(result.err, "");
+START_TEST(only_bin_and_raw_files_are_raw) {
+    const float numbers[] = {1, 2};
+    test_assert_tensor(received(F32, write_bytes("x.RAW", numbers, 8), NULL), "f32[1,2] 1 2");
+    assert_refuses(TOOL("run", write_identity(F32), "-i", write_bytes("x.dat", numbers, 8)), 1,
+                   "name it .bin or .raw");
 }
 
-START_TEST(useless_labels_are_refused) {
-    const char *model = write_identity("'type': 'f32'"), *input = write_tensor("x.npy", "f32[1] 1");
-    assert_refuses(TOOL("run", model, "-i", input, "--labels", write_bytes("blank.txt", "\n", 1)),
-                   1, "no labels");
-    assert_refuses(
-        TOOL("run", model, "-i", input, "--labels", write_bytes("wide.txt", "\xff\xfez\0", 4)), 1,
-        "not UTF-8");
+START_TEST(an_array_can_be_piped) {
+    static const char *const names[] = {"-", "x=-", "/dev/stdin"};
+    pipe_to_tool(write_tensor("x.npy", "f64[2] 1 2"));
+    test_assert_tensor(received(F32, names[_i], NULL), "f32[1,2] 1 2");
 }
 
 START_TEST(training_refuses_an_integer_that_does_not_fit) {
@@ -116,10 +103,10 @@ START_TEST(training_refuses_an_integer_that_does_not_fit) {
 
 TEST_SUITE(inputs) {
     tcase_add_test(tests, training_refuses_an_integer_that_does_not_fit);
-    tcase_add_test(tests, useless_labels_are_refused);
+    tcase_add_test(tests, only_bin_and_raw_files_are_raw);
     tcase_add_loop_test(tests, arrays_are_converted_or_refused, 0, TN_LENGTH(arrays));
     tcase_add_test(tests, a_shape_can_replace_the_models);
     tcase_add_test(tests, raw_bytes_must_fill_the_input);
     tcase_add_test(tests, inputs_go_by_name_and_then_in_order);
-    tcase_add_loop_test(tests, labels_name_the_top_classes, 0, TN_LENGTH(label_files));
+    tcase_add_loop_test(tests, an_array_can_be_piped, 0, 3);
 }

@@ -8,9 +8,19 @@ sources = files(
   'reports.c',
   'tool.c',
 )
-if 'png' in cli_readers and 'jpeg' in cli_readers
-  sources += files('images.c')
-endif
-if 'sndfile' in cli_readers
-  sources += files('sound.c')
-endif
+foreach file, readers : {
+  'archives.c': ['zip'],
+  'images.c': ['png', 'jpeg', 'webp', 'tiff', 'stb'],
+  'labels.c': ['csv', 'yaml'],
+  'sound.c': ['sndfile', 'soxr'],
+  'tables.c': ['csv'],
+  'training_data.c': ['csv', 'zip', 'png', 'jpeg'],
+}
+  has_all = true
+  foreach reader : readers
+    has_all = has_all and reader in cli_readers
+  endforeach
+  if has_all
+    sources += files(file)
+  endif
+endforeach

@@ -45,9 +45,12 @@ static const mistake inputs[] = {
     {"photo.jpg", POINTER, "a Git LFS pointer"},
     {"x.npy", BYTES("<html>"), "an HTML page"},
     {"x.npy", BYTES("1,2\n3,4\n"), "numpy.save"},
-    {"x.npz", ZIP("x.npy"), "numpy.save"},
-    {"photo.jpg", BYTES("RIFF\0\0\0\0WEBPVP8 "), "neither PNG nor JPEG"},
-    {"photo.BMP", BYTES("BM"), "neither PNG nor JPEG"},
+    {"photo.jpg",
+     BYTES("\0\0\0\x18"
+           "ftypheic"),
+     "save this one as PNG or JPEG"},
+    {"x.csv", POINTER, "a Git LFS pointer"},
+    {"x.csv", BYTES("1\0,\0"), "zero bytes"},
 };
 
 /* The model would take any of these as raw bytes. */

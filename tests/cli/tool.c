@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 extern char **environ;
 
@@ -20,14 +21,32 @@ const char *source_path(const char *relative) {
     return in_folder("TENON_SOURCE_DIR", relative);
 }
 
-const char *read_text(const char *path) {
+const char *sample_path(const char *name) {
+    return source_path(test_format("tests/cli/data/%s", name));
+}
+
+char *read_contents(const char *path, size_t *size) {
     struct stat status;
     FILE *file = fopen(path, "rb");
     ck_assert_msg(file && fstat(fileno(file), &status) == 0, "cannot read %s", path);
     char *text = test_keep(calloc((size_t)status.st_size + 1, 1), free);
     ck_assert_uint_eq(fread(text, 1, (size_t)status.st_size, file), status.st_size);
     fclose(file);
+    *size = (size_t)status.st_size;
     return text;
+}
+
+const char *read_text(const char *path) {
+    size_t size;
+    return read_contents(path, &size);
+}
+
+void pipe_to_tool(const char *path) {
+    size_t size;
+    const char *bytes = read_contents(path, &size);
+    int ends[2];
+    ck_assert(pipe(ends) == 0 && write(ends[1], bytes, size) == (ssize_t)size);
+    ck_assert(close(ends[1]) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
 }
 
 tool_result tool_run(const char *const *words) {
@@ -109,6 +128,20 @@ const char *write_bytes(const char *name, const void *data, size_t size) {
     return path;
 }
 
+const char *write_text(const char *name, const char *text) {
+    return write_bytes(name, text, strlen(text));
+}
+
+const char *write_utf16(const char *name, const char *latin1, bool big_endian) {
+    const size_t size = 2 * strlen(latin1) + 2;
+    char *bytes = test_keep(calloc(size, 1), free);
+    bytes[big_endian] = '\xff';
+    bytes[!big_endian] = '\xfe';
+    for (size_t i = 0; latin1[i]; i++)
+        bytes[2 * i + 2 + big_endian] = latin1[i];
+    return write_bytes(name, bytes, size);
+}
+
 const char *write_tensor(const char *name, const char *tensor) {
     const char *path = prepare_path(name);
     ASSERT_OK(tn_tensor_save(test_tensor(tensor), path, &test_error));
@@ -116,8 +149,7 @@ const char *write_tensor(const char *name, const char *tensor) {
 }
 
 const char *write_json(const char *name, const char *text) {
-    const char *json = test_double_quotes(text);
-    return write_bytes(name, json, strlen(json));
+    return write_text(name, test_double_quotes(text));
 }
 
 const char *write_identity(const char *type) {
@@ -127,8 +159,11 @@ const char *write_identity(const char *type) {
 }
 
 const tn_tensor *received(const char *type, const char *file, const char *option) {
-    assert_succeeds(
-        TOOL("run", write_identity(type), "-i", file, "-o", test_temporary_path("out"), option));
+    return received_by(write_identity(type), file, option);
+}
+
+const tn_tensor *received_by(const char *model, const char *file, const char *option) {
+    assert_succeeds(TOOL("run", model, "-i", file, "-o", test_temporary_path("out"), option));
     tn_tensor *tensor;
     ASSERT_OK(tn_tensor_load(test_runtime, test_temporary_path("out/output_0.npy"), TN_KIND_TENSOR,
                              &tensor, &test_error));

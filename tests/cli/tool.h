@@ -30,10 +30,18 @@ const cJSON *parse_json(const char *text);
 const cJSON *json_at(const cJSON *item, const char *path);
 
 const char *source_path(const char *relative);
+/* A file in tests/cli/data. */
+const char *sample_path(const char *name);
 const char *read_text(const char *path);
+char *read_contents(const char *path, size_t *size);
+
+/* Makes a small file's contents the next run's standard input, through a pipe. */
+void pipe_to_tool(const char *path);
 
 /* These make a file in the test's folder, and the folders above it, and return its path. */
 const char *write_bytes(const char *name, const void *data, size_t size);
+const char *write_text(const char *name, const char *text);
+const char *write_utf16(const char *name, const char *latin1, bool big_endian);
 const char *write_tensor(const char *name, const char *tensor);
 /* In `text`, single quotes stand for double ones. */
 const char *write_json(const char *name, const char *text);
@@ -43,5 +51,8 @@ const char *write_identity(const char *type);
 
 /* Feeds a file to that model, and returns what the model got. `option` may be NULL. */
 const tn_tensor *received(const char *type, const char *file, const char *option);
+
+/* The same for a model that is a file. */
+const tn_tensor *received_by(const char *model, const char *file, const char *option);
 
 #endif

@@ -1,8 +1,8 @@
 #include "cases.h"
 
 #include "compare.h"
+#include "data/array.h"
 #include "files.h"
-#include "inputs.h"
 #include "report.h"
 
 #include <stdlib.h>

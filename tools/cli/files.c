@@ -88,24 +88,31 @@ tn_status cli_find(const char *path, bool (*wanted)(const char *path), cli_strin
     return find_under(path, NULL, wanted, found, err);
 }
 
+tn_status cli_read_stream(FILE *file, char **contents, size_t *size, tn_error *err) {
+    *contents = NULL;
+    *size = 0;
+    for (size_t capacity = 1 << 16; !*contents || !(feof(file) || ferror(file)); capacity *= 2) {
+        *contents = cli_resize(*contents, capacity + 1, 1);
+        *size += fread(*contents + *size, 1, capacity - *size, file);
+        (*contents)[*size] = '\0';
+    }
+    if (!ferror(file))
+        return TN_OK;
+    cli_fail(err, "%s", strerror(errno));
+    free(*contents);
+    *contents = NULL;
+    return TN_ERROR_ARGUMENT;
+}
+
 tn_status cli_read_file(const char *path, char **contents, size_t *size, tn_error *err) {
     *contents = NULL;
     *size = 0;
     FILE *file = fopen(path, "rb");
     if (!file)
         return system_failure(path, err);
-    for (size_t capacity = 1 << 16; !feof(file) && !ferror(file); capacity *= 2) {
-        *contents = cli_resize(*contents, capacity + 1, 1);
-        *size += fread(*contents + *size, 1, capacity - *size, file);
-        (*contents)[*size] = '\0';
-    }
-    const tn_status status = ferror(file) ? system_failure(path, err) : TN_OK;
+    const tn_status status = cli_read_stream(file, contents, size, err);
     fclose(file);
-    if (status != TN_OK) {
-        free(*contents);
-        *contents = NULL;
-    }
-    return status;
+    return cli_context(err, status, "%s", path);
 }
 
 void cli_draft_open(cli_draft *draft) {

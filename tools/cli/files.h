@@ -25,6 +25,7 @@ tn_status cli_find(const char *path, bool (*wanted)(const char *path), cli_strin
 
 /* The contents are on the heap, with a terminator after them. */
 tn_status cli_read_file(const char *path, char **contents, size_t *size, tn_error *err);
+tn_status cli_read_stream(FILE *file, char **contents, size_t *size, tn_error *err);
 
 /* Collects a file's contents, which tn_save_bytes then writes whole. Either call ends it. */
 typedef struct cli_draft {

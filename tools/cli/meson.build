@@ -19,6 +19,18 @@ cli_sources = cli_trial_sources + files(
   'check.c',
   'conform/conform.c',
   'convert.c',
+  'data/array.c',
+  'data/classes.c',
+  'data/columns.c',
+  'data/examples.c',
+  'data/folders.c',
+  'data/label_document.c',
+  'data/labels.c',
+  'data/parts.c',
+  'data/pbtxt.c',
+  'data/source.c',
+  'data/table.c',
+  'data/text.c',
   'diff.c',
   'drawing.c',
   'graphs.c',
@@ -26,6 +38,8 @@ cli_sources = cli_trial_sources + files(
   'inputs.c',
   'main.c',
   'media/image.c',
+  'media/sound.c',
+  'missing.c',
   'options.c',
   'profile.c',
   'regions.c',
@@ -44,12 +58,27 @@ cli_dependencies = [
 ]
 
 # Each of these is optional. Without one, its files get an error that names the library.
-cli_readers = {}
-foreach feature, library : {'png': 'libpng', 'jpeg': 'libjpeg', 'sndfile': 'sndfile'}
-  reader = dependency(library, required: get_option(feature))
-  if reader.found()
-    cli_readers += {feature: reader}
-    cli_sources += files('media' / feature + '.c')
-    cli_dependencies += [reader, declare_dependency(compile_args: '-DHAVE_' + feature.to_upper())]
+cli_readers = []
+foreach feature, reader : {
+  'csv': ['data', 'libcsv'],
+  'yaml': ['data', 'yaml-0.1'],
+  'zip': ['data', 'libzip'],
+  'png': ['media', 'libpng'],
+  'jpeg': ['media', 'libjpeg'],
+  'webp': ['media', 'libwebpdemux'],
+  'tiff': ['media', 'libtiff-4'],
+  'stb': ['media', 'stb'],
+  'sndfile': ['media', 'sndfile'],
+  'soxr': ['media', 'soxr'],
+}
+  if feature == 'csv' # it has no pkg-config file
+    library = cc.find_library('csv', has_headers: 'csv.h', required: get_option(feature))
+  else
+    library = dependency(reader[1], include_type: 'system', required: get_option(feature))
+  endif
+  if library.found()
+    cli_readers += feature
+    cli_sources += files(reader[0] / feature + '.c')
+    cli_dependencies += [library, declare_dependency(compile_args: '-DHAVE_' + feature.to_upper())]
   endif
 endforeach

@@ -73,18 +73,28 @@ static const char *as_bytes(const char *text, void *field) {
     return NULL;
 }
 
-static const char *as_numbers(const char *text, void *field) {
-    cli_numbers *numbers = field;
+bool cli_parse_numbers(const char *text, cli_numbers *numbers) {
     for (numbers->count = 0; numbers->count < LENGTH(numbers->items);) {
         char *end;
         const double number = numbers->items[numbers->count++] = strtod(text, &end);
         if (end == text || !isfinite(number) || (*end && *end != ','))
             break;
         if (!*end)
-            return NULL;
+            return true;
         text = end + 1;
     }
-    return "a number, or one for each channel with commas between";
+    return false;
+}
+
+static const char *as_numbers(const char *text, void *field) {
+    return cli_parse_numbers(text, field) ? NULL
+                                          : "a number, or one for each channel with commas between";
+}
+
+static const char *as_decimal_mark(const char *text, void *field) {
+    const bool is_comma = strcmp(text, "comma") == 0;
+    *(char *)field = is_comma ? ',' : '.';
+    return is_comma || strcmp(text, "point") == 0 ? NULL : "point or comma";
 }
 
 static const char *as_range(const char *text, void *field) {
@@ -138,6 +148,7 @@ typedef struct option {
 
 enum {
     TAKES_INPUTS = CLI_RUN | CLI_BENCH | CLI_DIFF,
+    READS_DATA = TAKES_INPUTS | CLI_TRAIN,
     COMPILES = TAKES_INPUTS | CLI_CHECK | CLI_INFO | CLI_TRAIN,
     EVERY = 0xffff,
 };
@@ -145,12 +156,13 @@ enum {
 /* clang-format off */
 static const option options[] = {
     {TAKES_INPUTS, 'i', "input", "[NAME=]FILE", as_list, FIELD(inputs), NULL,
-     "An input: .npy, .pb, image, sound or raw bytes; may repeat"},
+     "An array, table, picture, recording or .bin; - is stdin; may repeat"},
     {CLI_RUN, 'o', "output", "DIR", as_text, FIELD(output), NULL, "Write DIR/output_K.npy"},
     {CLI_CONVERT, 'o', "output", "OUT.json", as_text, FIELD(output), NULL,
      "The file to write; weights go to OUT.safetensors"},
     {CLI_RUN, 0, "top", "K", as_count, FIELD(top), NULL, "Print each output's K largest elements"},
-    {CLI_RUN, 0, "labels", "FILE", as_text, FIELD(labels), NULL, "Class names, one on each line"},
+    {CLI_RUN | CLI_TRAIN, 0, "labels", "FILE", as_text, FIELD(labels), NULL,
+     "Class names, as lines, JSON, YAML, CSV or pbtxt (default: the model's)"},
     {CLI_RUN, 0, "dump", "DIR", as_text, FIELD(dump), NULL, "Write every node's outputs as .npy"},
     {CLI_BENCH, 0, "seconds", "S", as_amount, FIELD(seconds), "1", "How long to time each model"},
     {CLI_BENCH, 0, "profile", NULL, as_flag, FIELD(profile), NULL, "Time each step and operator"},
@@ -176,8 +188,9 @@ static const option options[] = {
     {CLI_DIFF, 0, "tolerance", "T", as_amount, FIELD(tolerance), "1e-4",
      "The share of a float value's range that may differ"},
     {CLI_TRAIN, 0, "x", "[NAME=]FILE", as_list, FIELD(x), NULL,
-     "An input's rows, as .npy; once for each input"},
-    {CLI_TRAIN, 0, "y", "FILE", as_text, FIELD(y), NULL, "The rows' labels or targets, as .npy"},
+     "Rows, as .npy, .npz, CSV or a folder of classes; may repeat"},
+    {CLI_TRAIN, 0, "y", "FILE|COLUMN", as_text, FIELD(y), NULL,
+     "Their targets (default: the column called label, target, class or y)"},
     {CLI_TRAIN, 'o', "output", "FILE", as_text, FIELD(output), NULL, "The trained model to write"},
     {CLI_TRAIN, 0, "val-x", "[NAME=]FILE", as_list, FIELD(validation_x), NULL,
      "Rows to evaluate after each epoch"},
@@ -216,10 +229,14 @@ static const option options[] = {
     {CLI_TRAIN, 0, "resume", NULL, as_flag, FIELD(resume), NULL,
      "Go on from the checkpoint, if there is one"},
     {CLI_TRAIN, 0, "plot", "FILE.svg", as_text, FIELD(plot), NULL, "Draw the loss and the accuracy"},
-    {TAKES_INPUTS, 0, "range", "LO,HI", as_range, FIELD(range), NULL,
-     "What black and white pixels become (default: 0,1)"},
-    {TAKES_INPUTS, 0, "mean", "M[,M,M]", as_numbers, FIELD(mean), "0", "Then subtract this"},
-    {TAKES_INPUTS, 0, "std", "S[,S,S]", as_divisors, FIELD(std), "1", "Then divide by this"},
+    {READS_DATA, 0, "range", "LO,HI", as_range, FIELD(range), NULL,
+     "What black and white pixels become (default: by the model's metadata, or 0,1)"},
+    {READS_DATA, 0, "mean", "M[,M,M]", as_numbers, FIELD(mean), NULL, "Then subtract this"},
+    {READS_DATA, 0, "std", "S[,S,S]", as_divisors, FIELD(std), NULL, "Then divide by this"},
+    {READS_DATA, 0, "sample-rate", "HZ", as_count, FIELD(sample_rate), NULL,
+     "Resample recordings to this (default: by the model's metadata)"},
+    {READS_DATA, 0, "decimal", "point|comma", as_decimal_mark, FIELD(decimal), NULL,
+     "A table's decimal mark (default: as its numbers show)"},
     {COMPILES, 'b', "backend", "NAME[:KEY=VALUE,...]", as_list, FIELD(backends), NULL,
      "A backend; may repeat, best first (default: cpu)"},
     {COMPILES, 0, "no-fallback", NULL, as_flag, FIELD(no_fallback), NULL,
@@ -228,7 +245,7 @@ static const option options[] = {
      "Send an operator, a node's name or #INDEX to a backend"},
     {COMPILES, 0, "threads", "N", as_count, FIELD(threads), NULL,
      "Threads (default: the CPUs that this process may use)"},
-    {TAKES_INPUTS | CLI_INFO, 0, "shape", "[NAME=]1x128", as_shapes, FIELD(shapes), NULL,
+    {READS_DATA | CLI_INFO, 0, "shape", "[NAME=]1x128", as_shapes, FIELD(shapes), NULL,
      "An input's shape, instead of the model's; may repeat"},
     {COMPILES, 0, "signature", "KEY", as_text, FIELD(signature), NULL,
      "Use this signature instead of the main graph"},

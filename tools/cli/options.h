@@ -42,6 +42,8 @@ typedef struct cli_args {
 
     cli_strings inputs;
     cli_numbers range, mean, std;
+    uint64_t sample_rate;
+    char decimal;
 
     const char *output, *dump, *labels;
     uint64_t top;
@@ -85,6 +87,9 @@ tn_status cli_diff(const cli_args *args, tn_error *err);
 tn_status cli_convert(const cli_args *args, tn_error *err);
 tn_status cli_train(const cli_args *args, tn_error *err);
 tn_status cli_backends(const cli_args *args, tn_error *err);
+
+/* Reads "0.5" or "0.485,0.456,0.406". */
+bool cli_parse_numbers(const char *text, cli_numbers *numbers);
 
 /* Reads "1x128", "1,128", "?x3" or "" (a scalar). */
 bool cli_parse_shape(const char *text, tn_shape *shape);

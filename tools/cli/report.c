@@ -73,6 +73,12 @@ void cli_add_text(cJSON *object, const char *key, const char *text) {
         mend(item->valuestring, true);
 }
 
+void cli_append_text(cJSON *array, const char *text) {
+    cJSON *item = cJSON_CreateString(text);
+    if (cJSON_AddItemToArray(array, item))
+        mend(item->valuestring, true);
+}
+
 void cli_add_number(cJSON *object, const char *key, double number) {
     cJSON_AddNumberToObject(object, key, number);
 }

@@ -16,6 +16,7 @@ void cli_print_line(const char *format, ...) TN_PRINTF(1);
 
 cJSON *cli_add_row(cJSON *rows);
 void cli_add_text(cJSON *object, const char *key, const char *text);
+void cli_append_text(cJSON *array, const char *text);
 void cli_add_number(cJSON *object, const char *key, double number);
 
 /* Adds "text", "type" and "shape", and "kind", "scale" and "zero_point" where they apply. */

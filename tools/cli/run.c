@@ -75,28 +75,52 @@ static tn_status require_inputs(const cli_model *model, tn_error *err) {
     return status;
 }
 
-static tn_status print_outputs(const cli_model *model, tn_error *err) {
+/* The user's labels take the place of the model's, of whichever kind those are. */
+static void add_output(cJSON *outputs, const cli_model *model, size_t index,
+                       const cli_labels *given) {
     const cli_args *args = model->session->args;
-    cli_strings labels = {0};
-    if (args->labels && cli_read_labels(args->labels, &labels, err) != TN_OK) {
-        cli_strings_clear(&labels);
-        return err->code;
+    cli_labels labels = {0}, value_labels = {0};
+    cli_model_labels(model, index, "labels", &labels);
+    cli_model_labels(model, index, "value_labels", &value_labels);
+    cli_naming naming = {(size_t)args->top, &labels, &value_labels};
+    if (args->labels && value_labels.names.count > 0)
+        naming.value_labels = given;
+    else if (args->labels)
+        naming = (cli_naming){naming.top, given, &value_labels, .labels_are_given = true};
+    cli_summarize(outputs, cli_output_name(model, index),
+                  tn_executable_output(model->executable, index), &naming);
+    cli_strings_clear(&labels.names);
+    cli_strings_clear(&value_labels.names);
+}
+
+static void add_recordings(cJSON *report, const cli_model *model) {
+    cJSON *rows = NULL;
+    for (size_t i = 0; i < model->input_count; i++) {
+        const cli_input *input = &model->inputs[i];
+        if (!input->sample_rate)
+            continue;
+        rows = rows ? rows : cJSON_AddArrayToObject(report, "recordings");
+        cJSON *row = cli_add_row(rows);
+        cli_add_text(row, "input", input->name);
+        cli_add_number(row, "sample_rate", input->sample_rate);
+        cli_add_number(row, "recorded_rate", input->recorded_rate);
     }
+}
+
+static void print_outputs(const cli_model *model, const cli_labels *labels) {
+    const cli_args *args = model->session->args;
     cJSON *report = cJSON_CreateObject(), *outputs = cJSON_AddArrayToObject(report, "outputs");
     for (size_t i = 0; i < model->graph->output_count; i++)
-        cli_summarize(outputs, cli_output_name(model, i),
-                      tn_executable_output(model->executable, i),
-                      args->labels && !args->top ? 5 : args->top, &labels);
+        add_output(outputs, model, i, labels);
+    add_recordings(report, model);
     if (args->json)
         cli_print_json(report);
     for (const cJSON *row = outputs->child; !args->json && row; row = row->next)
         cli_print_summary(row);
     cJSON_Delete(report);
-    cli_strings_clear(&labels);
-    return TN_OK;
 }
 
-static tn_status run(cli_model *model, tn_error *err) {
+static tn_status run_once(cli_model *model, tn_error *err) {
     const cli_args *args = model->session->args;
     TRY(cli_load_inputs(model, err));
     TRY(require_inputs(model, err));
@@ -115,7 +139,19 @@ static tn_status run(cli_model *model, tn_error *err) {
     for (size_t i = 0; args->output && i < model->graph->output_count; i++)
         TRY(save_output(tn_executable_output(model->executable, i),
                         cli_format("%s/output_%zu", args->output, i), err));
-    return print_outputs(model, err);
+    return TN_OK;
+}
+
+static tn_status run(cli_model *model, tn_error *err) {
+    const char *path = model->session->args->labels;
+    cli_labels labels = {0};
+    tn_status status = path ? cli_read_labels(path, &labels, err) : TN_OK;
+    if (status == TN_OK)
+        status = run_once(model, err);
+    if (status == TN_OK)
+        print_outputs(model, &labels);
+    cli_strings_clear(&labels.names);
+    return status;
 }
 
 tn_status cli_run(const cli_args *args, tn_error *err) {

@@ -76,8 +76,14 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
     model->inputs = cli_alloc(model->input_count, sizeof *model->inputs);
     for (size_t i = 0; i < model->input_count; i++) {
         const tn_value *value = model->graph->inputs[i];
-        model->inputs[i].name = model->signature ? model->signature->input_names[i] : value->name;
-        model->inputs[i].type = cli_value_type(value);
+        model->inputs[i] = (cli_input){
+            .name = model->signature ? model->signature->input_names[i] : value->name,
+            .type = cli_value_type(value),
+            .described = {cli_port_metadata(model, "input", i, "mean"),
+                          cli_port_metadata(model, "input", i, "std"),
+                          cli_port_metadata(model, "input", i, "sample_rate"),
+                          cli_port_metadata(model, "input", i, "channels")},
+        };
     }
     for (size_t i = 0; i < session->args->shapes.count; i++)
         TRY(apply_shape(model, session->args->shapes.items[i], err));
@@ -110,6 +116,15 @@ tn_status cli_with_model(const cli_args *args, tn_status (*work)(cli_model *, tn
 const char *cli_output_name(const cli_model *model, size_t index) {
     return model->signature ? model->signature->output_names[index]
                             : model->graph->outputs[index]->name;
+}
+
+const tn_model_entry *cli_port_metadata(const cli_model *model, const char *side, size_t index,
+                                        const char *fact) {
+    cli_text name;
+    snprintf(name.text, sizeof name.text, "%s.%zu.%s", side, index, fact);
+    return model->graph == tn_model_graph(model->model)
+               ? tn_model_find_metadata(model->model, name.text)
+               : NULL;
 }
 
 static bool spells(const char *text, const char *name, size_t length) {

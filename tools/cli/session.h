@@ -19,6 +19,12 @@ typedef struct cli_input {
     const char *name;
     tn_type type;      /* as the model declares it, but for --shape */
     tn_tensor *tensor; /* its contents, once it has been given some */
+    struct {
+        const tn_model_entry *mean, *std, *sample_rate, *channels;
+    } described;                         /* by the model's metadata; NULL where that is silent */
+    uint32_t sample_rate, recorded_rate; /* 0 unless it holds a recording */
+    bool takes_rows;                     /* to train on, along its first axis */
+    bool was_warned;                     /* of its pixels' range */
 } cli_input;
 
 typedef struct cli_model {
@@ -43,6 +49,10 @@ tn_status cli_with_model(const cli_args *args, tn_status (*work)(cli_model *, tn
                          tn_error *err);
 
 const char *cli_output_name(const cli_model *model, size_t index);
+
+/* The entry such as "input.0.mean", if the model has it and the main graph is in use. */
+const tn_model_entry *cli_port_metadata(const cli_model *model, const char *side, size_t index,
+                                        const char *fact);
 
 /* Finds an input by its name in the graph or in a signature, or by its position. */
 tn_status cli_find_input(const cli_model *model, const char *name, size_t length, cli_input **input,

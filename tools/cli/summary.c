@@ -1,40 +1,15 @@
 #include "summary.h"
 
 #include "elements.h"
-#include "files.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
+    DEFAULT_TOP = 5,
     PRINTED_VALUES = 10,
     LISTED_VALUES = 1024, /* in JSON; more belong in a .npy file */
 };
-
-tn_status cli_read_labels(const char *path, cli_strings *labels, tn_error *err) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *text;
-    size_t size;
-    TRY(cli_read_file(path, &text, &size, err));
-    const bool is_text = strlen(text) == size;
-    const char *line = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
-    while (is_text && *line) {
-        const size_t length = strcspn(line, "\r\n");
-        size_t kept = length;
-        while (kept > 0 && strchr(" \t", line[kept - 1]))
-            kept--;
-        cli_strings_take(labels, cli_format("%.*s", (int)kept, line));
-        line += length;
-        line += *line == '\r';
-        line += *line == '\n';
-    }
-    while (labels->count > 0 && !*labels->items[labels->count - 1])
-        free(labels->items[--labels->count]);
-    free(text);
-    if (!is_text)
-        return cli_fail(err, "%s: this is not UTF-8 text; save the labels as that", path);
-    return labels->count > 0 ? TN_OK : cli_fail(err, "%s: the file holds no labels", path);
-}
 
 /* JSON has no numbers for NaN and infinity, and its readers round integers beyond 2^53. */
 static cJSON *create_number(const cli_array *array, size_t index) {
@@ -86,14 +61,9 @@ static int compare_scores(const void *first, const void *second) {
     return a->index < b->index ? -1 : 1;
 }
 
-/* A matrix is a batch, with a ranking for each row. Any other shape is ranked as a whole. */
-static void add_top(cJSON *row, const cli_array *array, size_t top, const cli_strings *labels) {
-    const tn_shape *shape = &array->type.shape;
+static void add_top(cJSON *row, const cli_array *array, size_t classes, size_t top,
+                    const cli_strings *labels) {
     const size_t count = cli_number_count(array);
-    const size_t classes = shape->rank == 2 && count ? count / (size_t)shape->dims[0] : count;
-    if (labels->count > 0 && labels->count != classes)
-        cli_complain("warning: there are %zu labels, and output '%s' has %zu classes",
-                     labels->count, cli_string(row, "name"), classes);
     cJSON *ranking = cJSON_AddArrayToObject(row, "top");
     score *scores = cli_alloc(classes, sizeof *scores);
     for (size_t start = 0; start < count; start += classes) {
@@ -107,15 +77,42 @@ static void add_top(cJSON *row, const cli_array *array, size_t top, const cli_st
                 cli_add_number(entry, "row", (double)batch_row);
             cli_add_number(entry, "class", (double)scores[i].index);
             cJSON_AddItemToObject(entry, "score", create_number(array, start + scores[i].index));
-            if (scores[i].index < labels->count)
+            if (scores[i].index < labels->count && *labels->items[scores[i].index])
                 cli_add_text(entry, "label", labels->items[scores[i].index]);
         }
     }
     free(scores);
 }
 
-void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor, size_t top,
-                   const cli_strings *labels) {
+/* A matrix is a batch, with a ranking for each row. Any other shape is ranked as a whole. The
+ * model's own labels may be for another axis, as a segmenter's are, and are then left out. */
+static void add_ranking(cJSON *row, const cli_array *array, const cli_naming *naming) {
+    const tn_shape *shape = &array->type.shape;
+    const size_t count = cli_number_count(array);
+    const size_t classes = shape->rank == 2 && count ? count / (size_t)shape->dims[0] : count;
+    cli_strings labels = cli_fit_labels(naming->labels, classes);
+    if (labels.count != classes && naming->labels_are_given)
+        cli_complain("warning: there are %zu labels, and output '%s' has %zu classes", labels.count,
+                     cli_string(row, "name"), classes);
+    else if (labels.count != classes)
+        cli_strings_clear(&labels);
+    if (naming->top > 0 || labels.count > 0)
+        add_top(row, array, classes, naming->top > 0 ? naming->top : DEFAULT_TOP, &labels);
+    cli_strings_clear(&labels);
+}
+
+/* For an output that holds the numbers of classes, as a detector's does. */
+static void add_value_labels(cJSON *row, const cli_array *array, const cli_strings *names) {
+    cJSON *list = cJSON_AddArrayToObject(row, "value_labels");
+    for (size_t i = 0; i < cli_number_count(array) && i < LISTED_VALUES; i++) {
+        const double number = round(cli_real(array, i));
+        const bool is_named = number >= 0 && number < (double)names->count;
+        cli_append_text(list, is_named ? names->items[(size_t)number] : "");
+    }
+}
+
+void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor,
+                   const cli_naming *naming) {
     const cli_array array = cli_tensor_array(tensor);
     cJSON *row = cli_add_row(outputs);
     cli_add_text(row, "name", name);
@@ -126,13 +123,14 @@ void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor, si
         cli_add_number(row, "items", (double)tn_tensor_item_count(tensor));
         for (size_t i = 0; i < tn_tensor_item_count(tensor); i++) {
             char *item_name = cli_format("%s[%zu]", name, i);
-            cli_summarize(outputs, item_name, tn_tensor_item(tensor, i), top, labels);
+            cli_summarize(outputs, item_name, tn_tensor_item(tensor, i), naming);
             free(item_name);
         }
     } else {
         add_statistics(row, &array);
-        if (top > 0)
-            add_top(row, &array, top, labels);
+        add_ranking(row, &array, naming);
+        if (naming->value_labels->names.count > 0)
+            add_value_labels(row, &array, &naming->value_labels->names);
     }
 }
 
@@ -162,12 +160,24 @@ static void print_values(const cJSON *row) {
         printf("  %.0f NaN or infinite\n", cli_number(row, "not_finite"));
 }
 
+static void print_value_labels(const cJSON *list) {
+    char *line = NULL;
+    const cJSON *item = list->child;
+    for (int printed = 0; item && printed < PRINTED_VALUES; printed++, item = item->next)
+        cli_join(&line, ", ", *item->valuestring ? item->valuestring : "?");
+    if (line)
+        cli_print_line("  %s%s", line, item ? ", ..." : "");
+    free(line);
+}
+
 void cli_print_summary(const cJSON *row) {
     cli_print_line("%s: %s%s", cli_string(row, "name"), cli_string(row, "text"),
                    cJSON_HasObjectItem(row, "absent") ? ", absent" : "");
     const cJSON *top = cJSON_GetObjectItem(row, "top"), *entry;
     if (!top)
         print_values(row);
+    if (!top && cJSON_HasObjectItem(row, "value_labels"))
+        print_value_labels(cJSON_GetObjectItem(row, "value_labels"));
     cJSON_ArrayForEach(entry, top) {
         if (cJSON_HasObjectItem(entry, "row"))
             printf("  row %.0f", cli_number(entry, "row"));

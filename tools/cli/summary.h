@@ -2,14 +2,18 @@
 #ifndef TENON_CLI_SUMMARY_H
 #define TENON_CLI_SUMMARY_H
 
+#include "data/labels.h"
 #include "report.h"
 
-/* Reads a UTF-8 file with a label on each line. */
-tn_status cli_read_labels(const char *path, cli_strings *labels, tn_error *err);
+typedef struct cli_naming {
+    size_t top; /* how many elements to rank; 0 for none, or a few if there are labels */
+    const cli_labels *labels, *value_labels; /* of the elements, and of the numbers in them */
+    bool labels_are_given;                   /* by the user, not by the model */
+} cli_naming;
 
-/* Adds a row to `outputs`, with the `top` largest elements. A sequence gets a row for each item. */
-void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor, size_t top,
-                   const cli_strings *labels);
+/* Adds a row to `outputs`. A sequence gets a row for each item. */
+void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor,
+                   const cli_naming *naming);
 
 void cli_print_summary(const cJSON *row);
 

@@ -1,5 +1,7 @@
-/* tenon train: fits a model to rows from .npy files, and writes it back. */
+/* tenon train: fits a model to examples, and writes it back. */
+#include "data/examples.h"
 #include "files.h"
+#include "inputs.h"
 #include "report.h"
 #include "session.h"
 #include "train_guard.h"
@@ -20,16 +22,11 @@ static const char *const scores[] = {"probabilities", "logits", NULL};
 
 static volatile sig_atomic_t interrupted;
 
-typedef struct data_set {
-    tn_tensor **inputs, *targets;
-    tn_examples examples;
-} data_set;
-
 typedef struct run {
     const cli_args *args;
     const cli_model *model;
     tn_trainer *trainer;
-    data_set training, validation;
+    cli_training_data data;
     cli_guard guard;
     char *checkpoint;
     bool draws_bar;
@@ -79,37 +76,6 @@ static tn_train_options options_from(const cli_args *args) {
     };
 }
 
-/* ---- Data ---- */
-
-static tn_status load_data(const cli_model *model, const cli_strings *x, const char *y,
-                           data_set *set, tn_error *err) {
-    tn_runtime *runtime = model->session->runtime;
-    set->inputs = cli_alloc(model->input_count, sizeof *set->inputs);
-    if (x->count != model->input_count)
-        return cli_fail(err, "the model has %zu inputs, and there are files for %zu",
-                        model->input_count, x->count);
-    for (size_t i = 0; i < x->count; i++) {
-        const char *path = x->items[i], *equals = cli_exists(path) ? NULL : strchr(path, '=');
-        cli_input *input = &model->inputs[i];
-        if (equals)
-            TRY(cli_find_input(model, path, (size_t)(equals - path), &input, err));
-        tn_tensor **tensor = &set->inputs[input - model->inputs];
-        if (*tensor)
-            return cli_fail(err, "input '%s' has two files", input->name);
-        TRY(tn_tensor_load(runtime, equals ? equals + 1 : path, TN_KIND_TENSOR, tensor, err));
-    }
-    TRY(tn_tensor_load(runtime, y, TN_KIND_TENSOR, &set->targets, err));
-    set->examples = (tn_examples){(const tn_tensor *const *)set->inputs, x->count, set->targets};
-    return TN_OK;
-}
-
-static void release_data(const cli_model *model, data_set *set) {
-    for (size_t i = 0; set->inputs && i < model->input_count; i++)
-        tn_tensor_release(set->inputs[i]);
-    free(set->inputs);
-    tn_tensor_release(set->targets);
-}
-
 /* ---- Progress ---- */
 
 static void print_metrics(FILE *stream, const run *r, const char *prefix,
@@ -131,7 +97,7 @@ static void erase_bar(const run *r) {
 
 static void draw_bar(run *r, const tn_progress *progress) {
     static const char full[] = "########################";
-    const uint64_t rows = (uint64_t)tn_tensor_type(r->training.targets)->shape.dims[0];
+    const uint64_t rows = (uint64_t)tn_tensor_type(r->data.training.targets)->shape.dims[0];
     const int width = (int)sizeof full - 1;
     if (!r->draws_bar || cli_clock() - r->last_drawn < REDRAW_SECONDS)
         return;
@@ -210,12 +176,24 @@ static void add_curves(cJSON *report, const tn_trainer *trainer, bool validation
     }
 }
 
+/* Whoever runs the model will need to know which class has which index. */
+static void report_classes(const run *r, cJSON *report) {
+    const cli_strings *classes = &r->data.classes;
+    cJSON *list = classes->count > 0 ? cJSON_AddArrayToObject(report, "classes") : NULL;
+    for (size_t i = 0; i < classes->count; i++) {
+        cli_append_text(list, classes->items[i]);
+        if (!r->args->json && *classes->items[i])
+            cli_print_line("class %zu: %s", i, classes->items[i]);
+    }
+}
+
 static void report_run(const run *r) {
     cJSON *report = cJSON_CreateObject();
     cli_add_text(report, "model", r->model->path);
     cli_add_text(report, "output", r->args->output);
+    report_classes(r, report);
     add_curves(report, r->trainer, false);
-    if (r->validation.targets)
+    if (r->data.validation.targets)
         add_curves(report, r->trainer, true);
     cJSON *weights = cJSON_AddArrayToObject(report, "weights");
     const tn_weight *weight;
@@ -240,7 +218,7 @@ static void report_run(const run *r) {
 
 static bool is_among(const char *path, const char *const *others, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (others[i] && cli_is_same_file(path, others[i]))
+        if (others[i] && (cli_is_same_file(path, others[i]) || cli_argument_reads(others[i], path)))
             return true;
     return false;
 }
@@ -249,7 +227,7 @@ static bool is_among(const char *path, const char *const *others, size_t count) 
 static tn_status check_paths(const run *r, tn_error *err) {
     const cli_args *args = r->args;
     const char *const written[] = {args->output, r->checkpoint, args->plot};
-    const char *const targets[] = {args->y, args->validation_y};
+    const char *const targets[] = {args->y, args->validation_y, args->labels};
     for (size_t i = 0; i < LENGTH(written); i++) {
         const char *path = written[i];
         if (path && strcmp(path, "/dev/null") != 0 &&
@@ -271,11 +249,10 @@ static tn_status prepare(run *r, tn_error *err) {
     TRY(check_paths(r, err));
     TRY(cli_context(err, tn_trainer_create(r->model->model, &options, &r->trainer, err), "%s",
                     r->model->path));
-    TRY(load_data(r->model, &args->x, args->y, &r->training, err));
-    if (args->validation_y)
-        TRY(load_data(r->model, &args->validation_x, args->validation_y, &r->validation, err));
-    TRY(cli_guard_start(&r->guard, r->model->session->runtime, r->trainer, &r->training.examples,
-                        cli_is_same_file(args->output, r->model->file), err));
+    TRY(cli_load_training_data(r->model, &r->data, err));
+    TRY(cli_guard_start(&r->guard, r->model->session->runtime, r->trainer,
+                        &r->data.training.examples, cli_is_same_file(args->output, r->model->file),
+                        err));
     if (args->resume && r->checkpoint && cli_exists(r->checkpoint))
         TRY(tn_trainer_restore(r->trainer, r->checkpoint, err));
     else if (args->resume)
@@ -291,9 +268,10 @@ static tn_status fit_and_save(run *r, tn_error *err) {
     const cli_args *args = r->args;
     catch_signals();
     r->start = r->last_checkpoint = r->last_drawn = cli_clock();
-    const tn_examples *validation = r->validation.targets ? &r->validation.examples : NULL;
+    const tn_examples *validation =
+        r->data.validation.targets ? &r->data.validation.examples : NULL;
     tn_status status =
-        tn_trainer_fit(r->trainer, &r->training.examples, validation, 0, after_step, r, err);
+        tn_trainer_fit(r->trainer, &r->data.training.examples, validation, 0, after_step, r, err);
     erase_bar(r);
     /* The trainer's last good weights may be poor ones, so they replace nothing. */
     const bool keeps_last_good = status == TN_ERROR_DIVERGED && !cli_exists(args->output);
@@ -324,18 +302,17 @@ static tn_status train(cli_model *model, tn_error *err) {
         status = fit_and_save(&r, err);
     tn_trainer_release(r.trainer);
     cli_guard_clear(&r.guard);
-    release_data(model, &r.training);
-    release_data(model, &r.validation);
+    cli_training_data_clear(&r.data);
     free(r.checkpoint);
     return status;
 }
 
 tn_status cli_train(const cli_args *args, tn_error *err) {
     options_from(args);
-    if (!args->x.count || !args->y || !args->output)
-        cli_wrong_call("train needs --x X.npy, --y Y.npy and -o OUT");
-    if (!args->validation_x.count != !args->validation_y)
-        cli_wrong_call("--val-x and --val-y go together");
+    if (!args->x.count || !args->output)
+        cli_wrong_call("train needs --x DATA and -o OUT");
+    if (args->validation_y && !args->validation_x.count)
+        cli_wrong_call("--val-y needs --val-x");
     if (args->weights.count && (args->last || args->biases_only))
         cli_wrong_call("--weights does not go with --last or --biases-only");
     return cli_with_model(args, train, err);

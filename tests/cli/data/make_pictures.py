@@ -33,3 +33,27 @@ for orientation, turn in STORED.items():
     exif[0x112] = orientation
     name = f"turned_{orientation}.{'png' if orientation == 4 else 'jpg'}"
     grey.transpose(turn).save(HERE / name, quality=100, optimize=True, exif=exif)
+
+grey.save(HERE / "lossless.webp", lossless=True)
+grey.save(HERE / "palette.bmp")
+grey.convert("RGB").save(HERE / "colour.bmp")
+grey.save(HERE / "grey.tif", compression="tiff_lzw")
+grey.convert("CMYK").save(HERE / "inks.tif", compression="tiff_adobe_deflate")
+Image.fromarray(np.array([[1, 258], [515, 65535]], np.uint16)).save(HERE / "deep.tif")
+later = {"save_all": True, "append_images": [grey.transpose(TURNS.ROTATE_180)]}
+grey.save(HERE / "animated.gif", **later)
+grey.save(HERE / "animated.webp", lossless=True, **later)
+exif = Image.Exif()
+exif[0x112] = 6
+turned = grey.transpose(STORED[6])
+turned.save(HERE / "turned_6.webp", lossless=True, exif=exif)
+turned.convert("CMYK").save(HERE / "turned_6.tif", compression="tiff_lzw", exif=exif)
+
+# Drawings in black and in white, on a transparent ground that has the same colour.
+for name, ink in {"black": 0, "white": 255}.items():
+    drawing = Image.fromarray(np.array([[[ink] * 3 + [alpha] for alpha in (255, 0)]] * 2, np.uint8))
+    drawing.save(HERE / f"{name}_drawing.png")
+    if not ink:
+        drawing.save(HERE / "black_drawing.gif")
+        drawing.save(HERE / "black_drawing.webp", lossless=True)
+        drawing.save(HERE / "black_drawing.tif")

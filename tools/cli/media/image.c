@@ -18,6 +18,37 @@ tn_status cli_image_allocate(cli_image *image, tn_runtime *runtime, size_t width
     return TN_OK;
 }
 
+void cli_image_set_bytes(cli_image *image, const uint8_t *pixels) {
+    for (size_t i = 0; i < image->width * image->height * CLI_PIXEL_SIZE; i++)
+        image->pixels[i] = (uint16_t)(pixels[i] * 257);
+}
+
+/* White, as on paper, unless all that is drawn is white too. */
+static uint32_t choose_background(const uint16_t *pixel, const uint16_t *end) {
+    const uint16_t nearly_white = UINT16_MAX / 10 * 9, barely_visible = UINT16_MAX / 16;
+    bool is_drawn = false;
+    for (; pixel < end; pixel += CLI_PIXEL_SIZE) {
+        if (pixel[3] < barely_visible)
+            continue;
+        if (pixel[0] < nearly_white || pixel[1] < nearly_white || pixel[2] < nearly_white)
+            return UINT16_MAX;
+        is_drawn = true;
+    }
+    return is_drawn ? 0 : UINT16_MAX;
+}
+
+/* The colour of a transparent pixel means nothing, and is often black. */
+static void lay_on_background(cli_image *image) {
+    const uint16_t *end = image->pixels + image->width * image->height * CLI_PIXEL_SIZE;
+    const uint32_t background = choose_background(image->pixels, end);
+    for (uint16_t *pixel = image->pixels; pixel < end; pixel += CLI_PIXEL_SIZE) {
+        const uint32_t alpha = pixel[3];
+        for (int c = 0; alpha < UINT16_MAX && c < 3; c++)
+            pixel[c] =
+                (uint16_t)((pixel[c] * alpha + background * (UINT16_MAX - alpha)) / UINT16_MAX);
+    }
+}
+
 /* 0 beyond the end. */
 static size_t tiff_number(const uint8_t *tiff, size_t size, size_t offset, size_t width) {
     size_t number = 0;
@@ -132,45 +163,80 @@ static bool find_layout(tn_shape *shape, const upright_view *view, image_layout 
     return false;
 }
 
-static void choose_range(const cli_args *args, const cli_input *input, double range[2]) {
+/* Black and white become `range`, and then each channel has its mean taken off, and is divided. */
+typedef struct pixel_map {
+    cli_numbers range, mean, std;
+} pixel_map;
+
+static bool suits(const cli_numbers *numbers, int64_t channels) {
+    return numbers->count == 1 || (int64_t)numbers->count == channels;
+}
+
+static bool read_described_map(const cli_input *input, int64_t channels, pixel_map *map) {
+    const tn_model_entry *mean = input->described.mean, *std = input->described.std;
+    map->range.items[1] = 255;
+    if ((mean && !cli_parse_numbers(mean->data, &map->mean)) ||
+        (std && !cli_parse_numbers(std->data, &map->std)))
+        return false;
+    for (size_t i = 0; i < map->std.count; i++)
+        if (map->std.items[i] == 0)
+            return false;
+    return suits(&map->mean, channels) && suits(&map->std, channels);
+}
+
+/* The options describe the whole map, so any one of them sets the metadata aside. */
+static tn_status choose_map(const cli_args *args, cli_input *input, int64_t channels,
+                            pixel_map *map, tn_error *err) {
     const tn_type *type = &input->type;
-    range[0] = args->range.count ? args->range.items[0] : 0;
-    range[1] = args->range.count ? args->range.items[1] : 1;
-    if (args->range.count)
-        return;
-    if (tn_dtype_is_integer(type->dtype) && !type->quant) { /* these take the pixels as they are */
-        range[0] = type->dtype == TN_I8 ? -128 : 0;
-        range[1] = range[0] + 255;
-    } else if (type->quant && type->quant->scales[0] * fabs(args->std.items[0]) >= 0.5) {
+    const bool takes_bytes = tn_dtype_is_integer(type->dtype) && !type->quant;
+    const double black = type->dtype == TN_I8 && takes_bytes ? -128 : 0;
+    *map = (pixel_map){{{black, takes_bytes ? black + 255 : 1}, 2}, {{0}, 1}, {{1}, 1}};
+    if (!args->range.count && !args->mean.count && !args->std.count && !takes_bytes &&
+        (input->described.mean || input->described.std))
+        return read_described_map(input, channels, map)
+                   ? TN_OK
+                   : cli_fail(err,
+                              "the mean and deviation in the model's metadata do not suit %lld "
+                              "channels; give --range, --mean or --std",
+                              (long long)channels);
+    map->range = args->range.count ? args->range : map->range;
+    map->mean = args->mean.count ? args->mean : map->mean;
+    map->std = args->std.count ? args->std : map->std;
+    if (!suits(&map->mean, channels) || !suits(&map->std, channels))
+        return cli_fail(err, "--mean and --std take one number, or one for each of %lld channels",
+                        (long long)channels);
+    if (!args->range.count && !input->was_warned && type->quant &&
+        type->quant->scales[0] * fabs(map->std.items[0]) >= 0.5) {
         cli_complain("warning: input '%s' has a step of %g, too coarse for pixels in 0..1; try "
                      "--range 0,255",
                      input->name, type->quant->scales[0]);
+        input->was_warned = true;
     }
+    return TN_OK;
 }
 
 static double for_channel(const cli_numbers *numbers, int64_t channel) {
     return numbers->items[numbers->count == 1 ? 0 : channel];
 }
 
-tn_status cli_image_to_input(const cli_session *session, const cli_image *image, cli_input *input,
+tn_status cli_image_to_input(const cli_session *session, cli_image *image, cli_input *input,
                              tn_error *err) {
-    const cli_args *args = session->args;
     const upright_view view = turn_upright(image);
     tn_type type = {input->type.dtype, TN_KIND_TENSOR, input->type.shape, input->type.quant};
     image_layout layout;
     if (!find_layout(&type.shape, &view, &layout) || tn_dtype_describe(type.dtype)->family == 'c')
         return cli_fail(err, "the model takes %s, which is not one image with 1, 3 or 4 channels",
                         cli_type_text(&input->type).text);
-    if ((args->mean.count > 1 && (int64_t)args->mean.count != layout.channels) ||
-        (args->std.count > 1 && (int64_t)args->std.count != layout.channels))
-        return cli_fail(err, "--mean and --std take one number, or one for each of %lld channels",
-                        (long long)layout.channels);
+    pixel_map map;
+    TRY(choose_map(session->args, input, layout.channels, &map, err));
     TRY(tn_tensor_create(session->runtime, &type, &input->tensor, err));
 
     const cli_array array = cli_tensor_array(input->tensor);
     const int64_t area = layout.height * layout.width;
-    double range[2], levels[CLI_PIXEL_SIZE];
-    choose_range(args, input, range);
+    const double *range = map.range.items;
+    double levels[CLI_PIXEL_SIZE];
+    if (layout.channels < CLI_PIXEL_SIZE)
+        lay_on_background(image);
     for (int64_t pixel = 0; pixel < area; pixel++) {
         average(&view, covered(pixel / layout.width, layout.height, view.lengths[0]),
                 covered(pixel % layout.width, layout.width, view.lengths[1]), layout.channels,
@@ -180,7 +246,7 @@ tn_status cli_image_to_input(const cli_session *session, const cli_image *image,
             const int64_t index =
                 layout.channels_first ? c * area + pixel : pixel * layout.channels + c;
             cli_set_real(&array, (size_t)index,
-                         (number - for_channel(&args->mean, c)) / for_channel(&args->std, c));
+                         (number - for_channel(&map.mean, c)) / for_channel(&map.std, c));
         }
     }
     return TN_OK;

@@ -69,16 +69,12 @@ static tn_status decode(jpeg_reader *reader, FILE *file, tn_runtime *runtime, cl
     return TN_OK;
 }
 
-tn_status cli_read_jpeg(const cli_session *session, FILE *file, cli_input *input, tn_error *err) {
+tn_status cli_decode_jpeg(FILE *file, tn_runtime *runtime, cli_image *image, tn_error *err) {
     jpeg_reader reader = {.err = err};
     reader.decoder.err = jpeg_std_error(&reader.errors);
     reader.errors.error_exit = on_error;
     reader.errors.emit_message = on_message;
-    cli_image image = {0};
-    tn_status status = decode(&reader, file, session->runtime, &image);
+    const tn_status status = decode(&reader, file, runtime, image);
     jpeg_destroy_decompress(&reader.decoder);
-    if (status == TN_OK)
-        status = cli_image_to_input(session, &image, input, err);
-    tn_tensor_release(image.storage);
     return status;
 }

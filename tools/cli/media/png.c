@@ -43,16 +43,12 @@ static tn_status decode(png_structp png, png_infop info, tn_runtime *runtime, cl
     return TN_OK;
 }
 
-tn_status cli_read_png(const cli_session *session, FILE *file, cli_input *input, tn_error *err) {
+tn_status cli_decode_png(FILE *file, tn_runtime *runtime, cli_image *image, tn_error *err) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, file, read_bytes);
-    cli_image image = {0};
-    tn_status status =
-        info ? decode(png, info, session->runtime, &image, err) : cli_fail(err, "out of memory");
+    const tn_status status =
+        info ? decode(png, info, runtime, image, err) : cli_fail(err, "out of memory");
     png_destroy_read_struct(&png, &info, NULL);
-    if (status == TN_OK)
-        status = cli_image_to_input(session, &image, input, err);
-    tn_tensor_release(image.storage);
     return status;
 }
