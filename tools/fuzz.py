@@ -20,7 +20,7 @@ LARGEST_INPUT = 16384
 # The endings of the files that seed each target.
 TARGETS = {
     "tflite": (".tflite", ".circle"),
-    "onnx": (".onnx",),
+    "onnx": (".onnx", ".ort"),
     "json": (".json",),
     "npy": (".npy",),
     "pb": (".pb",),

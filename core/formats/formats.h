@@ -12,6 +12,10 @@ tn_status tn_tflite_import(tn_model *model, tn_error *err);
 bool tn_onnx_recognize(tn_mapping bytes);
 tn_status tn_onnx_import(tn_model *model, tn_error *err);
 
+/* ONNX Runtime's .ort files. */
+bool tn_ort_recognize(tn_mapping bytes);
+tn_status tn_ort_import(tn_model *model, tn_error *err);
+
 bool tn_json_recognize(tn_mapping bytes);
 tn_status tn_json_import(tn_model *model, tn_error *err);
 

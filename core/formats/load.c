@@ -17,6 +17,7 @@ static const struct {
     {tn_json_recognize, tn_json_import},
 #endif
 #if TN_BUILD_ONNX
+    {tn_ort_recognize, tn_ort_import},
     {tn_onnx_recognize, tn_onnx_import}, /* last, since protobuf has no magic number */
 #endif
     {NULL},

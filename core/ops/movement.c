@@ -28,6 +28,7 @@ static tn_status transpose(const tn_configure *c) {
     return tn_set_output_shape(c, &shape);
 }
 
+/* The other dimensions of a part without length count only if no part has any. */
 static tn_status concat(const tn_configure *c) {
     const tn_axis_attrs *attrs = c->node->attrs;
     tn_shape shape = tn_shape_unknown(TN_UNKNOWN);
@@ -35,16 +36,19 @@ static tn_status concat(const tn_configure *c) {
     int32_t axis = 0;
     TN_TRY(tn_check_alike(c, 0));
     for (size_t i = 0; i < c->node->input_count; i++) {
+        if (tn_has_rank(tn_in(c, i)))
+            TN_TRY(tn_check_axis(c, attrs->axis, tn_in(c, i)->shape.rank, &axis));
+        TN_TRY(tn_dims_add(c, length, tn_dim(tn_in(c, i), axis), &length));
+    }
+    for (size_t i = 0; i < c->node->input_count; i++) {
         const tn_value *part = tn_in(c, i);
         tn_shape across = part->shape;
-        if (tn_has_rank(part)) {
-            TN_TRY(tn_check_axis(c, attrs->axis, across.rank, &axis));
-            across.dims[axis] = TN_UNKNOWN;
-        }
+        if (length != 0 && tn_dim(part, axis) == 0)
+            across = tn_shape_unknown(across.rank);
+        across.dims[axis] = TN_UNKNOWN;
         if (!tn_shape_merge(&shape, &across))
             return tn_invalid(c, "input %zu is %pV, and those before it are %pS", i,
                               (const void *)part, (const void *)&shape);
-        TN_TRY(tn_dims_add(c, length, tn_dim(part, axis), &length));
     }
     shape.dims[axis] = length;
     return tn_set_output_shape(c, &shape);

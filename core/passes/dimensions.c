@@ -63,6 +63,20 @@ static uint32_t copy_through_attention(const tn_rewriter *r, const tn_node *node
                                                                                           : 0;
 }
 
+/* A part without length may have any other dimensions, so one that may be empty proves nothing. */
+static uint32_t copy_through_concat(const tn_rewriter *r, const tn_node *node, int32_t axis) {
+    const int32_t along =
+        tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, node->outputs[0]->shape.rank);
+    uint32_t shared = copy_of(r, node->inputs[0], axis);
+    for (uint32_t i = 0; i < node->input_count && axis != along; i++) {
+        const tn_value *part = node->inputs[i];
+        if (part->shape.rank > along && part->shape.dims[along] > 0)
+            return copy_of(r, part, axis);
+        shared = copy_of(r, part, axis) == shared ? shared : 0;
+    }
+    return axis != along ? shared : 0;
+}
+
 /* The product of the other dimensions, if exactly one is unknown; otherwise TN_UNKNOWN. */
 static int64_t count_beside_unknown(tn_shape shape, int32_t *axis) {
     for (*axis = 0; *axis < shape.rank; ++*axis) {
@@ -165,6 +179,7 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_UNSQUEEZE:
         return tn_has_constant_parameters(node) ? copy_in_order(r, x, output, axis, 0) : 0;
     case TN_OP_CONCAT:
+        return copy_through_concat(r, node, axis);
     case TN_OP_SPLIT:
         return axis != tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank)
                    ? copy_of(r, x, axis)

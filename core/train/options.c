@@ -1,5 +1,5 @@
 /* The defaults of tn_train_options: a Circle file's, then ours. */
-#include "formats/tflite/flatbuffer.h"
+#include "formats/flatbuffer.h"
 #include "train/trainer.h"
 
 #include <math.h>

@@ -91,6 +91,10 @@ START_TEST(a_case_that_checks_nothing_fails) {
     write_tensor("extra/test_data_set_0/output_1.npy", "f32[] 1");
     assert_one_failure(TOOL("check", folder), folder, "no output for output_1.npy");
 
+    write_tensor("no model/test_data_set_0/input_0.npy", "f32[] 1");
+    folder = test_temporary_path("no model");
+    assert_one_failure(TOOL("check", folder), folder, "it has data sets, but no model.tflite");
+
     write_bytes("empty/notes.txt", "", 0);
     folder = test_temporary_path("empty");
     assert_one_failure(TOOL("check", folder), folder, "no case found");

@@ -7,6 +7,7 @@ sources = files(
   'graphs.c',
   'microsoft.c',
   'operators.c',
+  'ort.c',
   'rows.c',
   'sampling.c',
   'tensors.c',

@@ -117,6 +117,40 @@ static const row rows[] = {
     {15, "y = Bernoulli a", {"f32[2] 0 1"}, "f32[2] 0 1"},
     {13, "y = RandomNormalLike a scale=0.0 mean=2.0", {"f16[3] 0"}, "f16[3] 2"},
 
+    /* New in opsets 28 and 29. */
+    {28, "y = SwiGLU a b alpha=0.0", {"f32[2] 2 4", "f32[2] 3"}, "f32[2] 3 6"},
+    {29, "y = GeGLU a b", {"f32[2] 0 1", "f32[2] 2"}, "f32[2] 0 1.6826895"},
+    {29, "y = Log1p a", {"f32[4] 1e-8 -1 inf 1"}, "f32[4] 1e-8 -inf inf 0.6931472"},
+    {29, "y = Expm1 a", {"f32[4] 1e-8 -inf inf 0.5"}, "f32[4] 1e-8 -1 inf 0.6487213"},
+    {29,
+     "y = LogCumSumExp a axis=1",
+     {"f32[1,4] -inf -999 999 999"},
+     "f32[1,4] -inf -999 999 999.69315"},
+    {29,
+     "y = GroupedMatMul a b c",
+     {"f32[1,2] 1 2", "f32[2,2,1] 1 1 10 100", "i64[1,2] 1 0"},
+     "f32[1,2,1] 210 3"},
+    {29, "y = Pack a bits=5", {"u8[3] 1 2 3"}, "u8[2] 65 12"},
+    {29, "y = Unpack a b radix=3 group_size=5", {"u8[2] 102 7", "i64[] 7"}, "u8[7] 0 1 2 0 1 1 2"},
+
+    /* What other runtimes accept. */
+    {8, "y = Affine a alpha=2.0 beta=1.0", {"f32[1] 3"}, "f32[1] 7"},
+    {8, "y = ImageScaler a scale=2.0 bias=1.0,2.0", {"f32[1,2,1,1] 3"}, "f32[1,2,1,1] 7 8"},
+    {8, "y = Crop a border=1,0,0,1", {"i32[1,1,2,3] 1 2 3 4 5 6"}, "i32[1,1,1,2] 2 3"},
+    {8, "y = Crop a border=0,1,0,0 scale=1,2", {"i32[1,1,2,3] 1 2 3 4 5 6"}, "i32[1,1,1,2] 4 5"},
+    {13, "y = Concat a b a axis=1", {"f32[3,0]", "f32[1,2] 1 2"}, "f32[1,2] 1 2"},
+    {13, "y = Concat a b axis=1", {"const f32[0]", "f32[1,2] 1 2"}, "f32[1,2] 1 2"},
+    {13, "y = Einsum a b equation=ij,ij->", {"f32[1,2] 1 2", "f32[2,1] 10 100"}, "f32[] 330"},
+    {14,
+     "y = RNN a b b _ c direction=reverse activations=LeakyRelu, activation_alpha=0.5,",
+     {"f32[3,1,1] 1 -4 9", "const f32[1,1,1] 1", "i32[1] 2"},
+     "f32[3,1,1,1] -0.5 -2 0"},
+    {14,
+     "_ y = GRU a b b activations=HardSigmoid,Affine activation_alpha=0.0,2.0 "
+     "activation_beta=0.25,1.0",
+     {"f32[1,1,1] 1", "const f32[1,3,1] 1"},
+     "f32[1,1,1] 2.25"},
+
     /* Quantization with constant parameters. */
     {21,
      "y = QuantizeLinear a b c",
@@ -162,7 +196,7 @@ static const row rows[] = {
     {13, "y = Einsum a equation=ij->k", {"f32[1,1] 0"}, "!does not fit its inputs"},
     {13, "y = If a", {"bool[] 1"}, "!then_branch is missing"},
     {13, "y = Cast a to=17", {"f32[1] 0"}, "!unsupported types: float8e4m3fn"},
-    {14, "y = RNN a a a activations=Softsign,", {"f32[1,1,1] 0"}, "!activation Softsign"},
+    {14, "y = RNN a a a activations=Mish,", {"f32[1,1,1] 0"}, "!activation \"Mish\""},
 };
 
 START_TEST(nodes_give_their_results) {

@@ -100,7 +100,7 @@ static bool is_model_or_case(const char *path) {
     if (slash && strncmp(slash, "/model.", strlen("/model.")) == 0)
         return false;
     return cli_has_extension(path, ".tflite") || cli_has_extension(path, ".circle") ||
-           cli_has_extension(path, ".onnx");
+           cli_has_extension(path, ".onnx") || cli_has_extension(path, ".ort");
 }
 
 static tn_status find_models(const cli_strings *operands, cli_strings *paths, tn_error *err) {

@@ -29,7 +29,9 @@ static void note_node(needs *n, const tn_node *node) {
 static void note_model(needs *n, const tn_model *model) {
     const char *format = tn_model_format(model);
     cli_graphs graphs = {0};
-    need(&n->formats, strcmp(format, "circle") == 0 ? "tflite" : format);
+    need(&n->formats, strcmp(format, "circle") == 0 ? "tflite"
+                      : strcmp(format, "ort") == 0  ? "onnx"
+                                                    : format);
     for (size_t i = 0; tn_model_source_operator(model, i); i++)
         need(&n->tflite_operators, tn_model_source_operator(model, i));
     cli_graphs_add(&graphs, tn_model_graph(model));

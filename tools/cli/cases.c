@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 char *cli_case_model(const char *folder) {
-    static const char *const names[] = {"model.tflite", "model.circle", "model.onnx", "model.json"};
+    static const char *const names[] = {"model.tflite", "model.circle", "model.onnx", "model.ort",
+                                        "model.json"};
     for (size_t i = 0; i < LENGTH(names); i++) {
         char *path = cli_path(folder, names[i]);
         if (cli_exists(path))
@@ -192,7 +193,18 @@ static tn_status run_data_sets(cli_model *model, const cli_strings *sets, tn_err
     return status;
 }
 
+bool cli_looks_like_case(const char *folder) {
+    cli_strings sets = {0};
+    tn_error unwanted;
+    const bool found = cli_is_case(folder) ||
+                       (list_data_sets(folder, &sets, &unwanted) == TN_OK && sets.count > 0);
+    cli_strings_clear(&sets);
+    return found;
+}
+
 tn_status cli_run_case(const cli_session *session, const char *folder, tn_error *err) {
+    if (!cli_is_case(folder))
+        return cli_fail(err, "it has data sets, but no " CLI_CASE_MODELS);
     cli_model model;
     cli_strings sets = {0};
     tn_status status = cli_model_open(&model, session, folder, err);

@@ -64,10 +64,10 @@ static void check_path(const cli_session *session, const char *path, cJSON *repo
     const cli_args *args = session->args;
     cli_strings cases = {0};
     tn_error outcome;
-    tn_status status = cli_find(path, cli_is_case, &cases, &outcome);
+    tn_status status = cli_find(path, cli_looks_like_case, &cases, &outcome);
     if (status == TN_OK && cases.count == 0)
-        status = cli_fail(&outcome, "no case found: a case is a folder that holds a model.tflite, "
-                                    "model.circle, model.onnx or model.json");
+        status =
+            cli_fail(&outcome, "no case found: a case is a folder that holds a " CLI_CASE_MODELS);
     if (status != TN_OK)
         record(args, report, path, status, &outcome);
     for (size_t i = 0; i < cases.count; i++) {

@@ -19,7 +19,7 @@ static const cli_command commands[] = {
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [OPTION...]\n\n"
-          "Runs and trains .tflite, .circle, .onnx and Tenon JSON models.\n\nCommands:\n",
+          "Runs and trains .tflite, .circle, .onnx, .ort and Tenon JSON models.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-9s %-9s %s\n", commands[i].name, commands[i].operands,

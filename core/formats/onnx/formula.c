@@ -66,6 +66,35 @@ tn_value *tn_onnx_to_matrix(tn_emitter *e, tn_value *x, int64_t axis) {
     return reshape(e, x, CONCAT(e, 0, rows, product_of(e, dims_of(e, x, axis, INT64_MAX))));
 }
 
+static tn_value *dims_after(tn_emitter *e, tn_value *x, int64_t axis) {
+    return dims_of(e, x, axis == -1 ? INT64_MAX : axis + 1, INT64_MAX);
+}
+
+tn_value *tn_onnx_isolate_axis(tn_emitter *e, tn_value *x, int64_t axis) {
+    return reshape(e, x,
+                   CONCAT(e, 0, product_of(e, dims_of(e, x, 0, axis)),
+                          as_vector(e, length_of(e, x, axis)),
+                          product_of(e, dims_after(e, x, axis))));
+}
+
+tn_value *tn_onnx_restore_axes(tn_emitter *e, tn_value *result, tn_value *x, int64_t axis) {
+    return reshape(
+        e, result,
+        CONCAT(e, 0, dims_of(e, x, 0, axis), dims_of(e, result, 1, 2), dims_after(e, x, axis)));
+}
+
+tn_value *tn_onnx_entry(tn_emitter *e, tn_value *x, int64_t index) {
+    if (!x)
+        return NULL;
+    if (!tn_is_constant(x) || x->shape.rank < 1 || index >= x->shape.dims[0] || x->quant ||
+        tn_dtype_size(x->dtype) == 0)
+        return item_of(e, x, index);
+    tn_type type = {x->dtype, .shape.rank = x->shape.rank - 1};
+    memcpy(type.shape.dims, x->shape.dims + 1, (size_t)type.shape.rank * sizeof(int64_t));
+    return tn_onnx_view_constant(e, x, &type,
+                                 (size_t)(index * tn_shape_bytes(&type.shape, x->dtype)));
+}
+
 /* Keeps the batch first, and turns the other axes left or right by one place. */
 static tn_value *rotate_axes(tn_emitter *e, tn_value *x, int32_t rank, bool left) {
     if (rank < 0 || rank > TN_MAX_RANK) {

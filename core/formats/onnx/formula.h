@@ -34,6 +34,15 @@ tn_value *tn_onnx_along_axis(tn_emitter *e, tn_value *vector, tn_value *x, int64
 /* Makes x a matrix, whose rows are the axes before `axis`. */
 tn_value *tn_onnx_to_matrix(tn_emitter *e, tn_value *x, int64_t axis);
 
+/* Makes x [the axes before, that axis, those after], and gives a result of that form the other
+ * axes of x again. */
+tn_value *tn_onnx_isolate_axis(tn_emitter *e, tn_value *x, int64_t axis);
+tn_value *tn_onnx_restore_axes(tn_emitter *e, tn_value *result, tn_value *x, int64_t axis);
+
+/* Entry `index` of the first axis. Of a constant, that is a constant at the same place in the file.
+ * NULL stays NULL. */
+tn_value *tn_onnx_entry(tn_emitter *e, tn_value *x, int64_t index);
+
 /* Between ONNX's [batch, channels, spatial...] and Tenon's order. `rank` may be TN_UNKNOWN. */
 tn_value *tn_onnx_channels_last(tn_emitter *e, tn_value *x, int32_t rank);
 tn_value *tn_onnx_channels_first(tn_emitter *e, tn_value *x, int32_t rank);

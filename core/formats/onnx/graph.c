@@ -127,13 +127,7 @@ static void bind_outputs(tn_onnx_node *n) {
     }
 }
 
-static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
-    const int64_t version = n->reader->microsoft_opset;
-    if (version > TN_ONNX_NEWEST_MICROSOFT_OPSET &&
-        tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
-        tn_onnx_unsupported(
-            n, "opset %lld of its domain is not supported: the newest that Tenon knows is %d",
-            (long long)version, TN_ONNX_NEWEST_MICROSOFT_OPSET);
+static void follow_row(tn_onnx_node *n, const tn_onnx_operator *row) {
     for (size_t i = 0; i < row->required_inputs; i++)
         tn_onnx_required(n, i);
     for (size_t i = 0; i < n->input_count && !(row->flags & TN_ONNX_SEES_QUANTIZATION); i++) {
@@ -144,6 +138,20 @@ static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
     n->variant = row->variant;
     if (tn_onnx_ok(n->reader))
         row->lower(n);
+}
+
+void tn_onnx_lower_as(tn_onnx_node *n, const char *name) {
+    follow_row(n, tn_name_map_get(&n->reader->standard_operators, name, strlen(name)));
+}
+
+static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
+    const int64_t version = n->reader->microsoft_opset;
+    if (version > TN_ONNX_NEWEST_MICROSOFT_OPSET &&
+        tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
+        tn_onnx_unsupported(
+            n, "opset %lld of its domain is not supported: the newest that Tenon knows is %d",
+            (long long)version, TN_ONNX_NEWEST_MICROSOFT_OPSET);
+    follow_row(n, row);
     tn_onnx_refuse_the_rest(n);
 }
 

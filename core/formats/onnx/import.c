@@ -97,29 +97,24 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
 }
 
 const tn_onnx_operator *const tn_onnx_standard_families[] = {
-    tn_onnx_elementwise_operators,
-    tn_onnx_shape_operators,
-    tn_onnx_index_operators,
-    tn_onnx_reduce_operators,
-    tn_onnx_window_operators,
-    tn_onnx_matrix_operators,
-    tn_onnx_norm_operators,
-    tn_onnx_image_operators,
-    tn_onnx_signal_operators,
-    tn_onnx_recurrent_operators,
-    tn_onnx_attention_operators,
-    tn_onnx_quantized_operators,
-    tn_onnx_control_operators,
-    tn_onnx_random_operators,
-    tn_onnx_text_operators,
-    tn_onnx_patch_operators,
-    NULL,
+    tn_onnx_elementwise_operators, tn_onnx_shape_operators,
+    tn_onnx_index_operators,       tn_onnx_reduce_operators,
+    tn_onnx_window_operators,      tn_onnx_matrix_operators,
+    tn_onnx_norm_operators,        tn_onnx_image_operators,
+    tn_onnx_signal_operators,      tn_onnx_recurrent_operators,
+    tn_onnx_attention_operators,   tn_onnx_quantized_operators,
+    tn_onnx_control_operators,     tn_onnx_random_operators,
+    tn_onnx_text_operators,        tn_onnx_patch_operators,
+    tn_onnx_activation_operators,  tn_onnx_logarithm_operators,
+    tn_onnx_packing_operators,     NULL,
 };
 
 const tn_onnx_operator *const tn_onnx_microsoft_families[] = {
     tn_onnx_microsoft_operators,
     tn_onnx_microsoft_attention_operators,
     tn_onnx_microsoft_quantized_operators,
+    tn_onnx_block_weight_operators,
+    tn_onnx_expert_operators,
     NULL,
 };
 
@@ -162,7 +157,6 @@ static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err
     TN_TRY(reader->e.status);
     reader->microsoft_opset = highest_version(file, MODEL_OPSET, is_microsoft_domain);
 
-    model->format = "onnx";
     model->main =
         tn_graph_create(model, tn_onnx_string(reader, tn_proto_child(graph, GRAPH_NAME)), err);
     if (!model->main)
@@ -176,7 +170,9 @@ static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err
     return reader->e.status;
 }
 
-tn_status tn_onnx_import(tn_model *model, tn_error *err) {
+tn_status tn_onnx_import_message(tn_model *model, tn_bytes message, const char *format,
+                                 tn_error *err) {
+    model->format = format;
     tn_heap *heap = model->heap;
     tn_onnx_reader reader = {.scratch = {heap},
                              .standard_operators = {heap},
@@ -186,9 +182,13 @@ tn_status tn_onnx_import(tn_model *model, tn_error *err) {
     tn_emitter_init(&reader.e, model, NULL, err);
     reader.e.rounding = TN_ROUNDING_HALF_EVEN;
     bool damaged = false;
-    const tn_proto file = {model->files[0].bytes.data, model->files[0].bytes.size, &damaged,
-                           &model->work};
-    const tn_status status = read_model(&reader, file, err);
+    const tn_proto file = {message.data, message.size, &damaged, &model->work};
+    tn_mapping own_file = model->files[0].bytes;
+    tn_status status = message.data == own_file.data
+                           ? TN_OK
+                           : tn_name_map_put(&reader.data_files, "", 0, &own_file, err);
+    if (status == TN_OK)
+        status = read_model(&reader, file, err);
     tn_name_map_clear(&reader.standard_operators);
     tn_name_map_clear(&reader.microsoft_operators);
     tn_name_map_clear(&reader.functions);
@@ -197,6 +197,11 @@ tn_status tn_onnx_import(tn_model *model, tn_error *err) {
     if (damaged)
         return tn_fail(err, TN_ERROR_FORMAT, "the ONNX file is damaged or cut short");
     return status;
+}
+
+tn_status tn_onnx_import(tn_model *model, tn_error *err) {
+    const tn_mapping file = model->files[0].bytes;
+    return tn_onnx_import_message(model, (tn_bytes){file.data, file.size}, "onnx", err);
 }
 
 /* ONNX has no magic number. Writers start with the format's version, which is enough to know a

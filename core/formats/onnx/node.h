@@ -58,7 +58,12 @@ extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_ope
     tn_onnx_signal_operators[], tn_onnx_recurrent_operators[], tn_onnx_attention_operators[],
     tn_onnx_quantized_operators[], tn_onnx_control_operators[], tn_onnx_random_operators[],
     tn_onnx_text_operators[], tn_onnx_patch_operators[], tn_onnx_microsoft_operators[],
-    tn_onnx_microsoft_attention_operators[], tn_onnx_microsoft_quantized_operators[];
+    tn_onnx_microsoft_attention_operators[], tn_onnx_microsoft_quantized_operators[],
+    tn_onnx_activation_operators[], tn_onnx_logarithm_operators[], tn_onnx_packing_operators[],
+    tn_onnx_block_weight_operators[], tn_onnx_expert_operators[];
+
+/* Lowers the node as the operator of this name in the default domain. */
+void tn_onnx_lower_as(tn_onnx_node *n, const char *name);
 
 /* These fail in the node's name, as TN_ERROR_MODEL and TN_ERROR_UNSUPPORTED. */
 tn_value *tn_onnx_invalid(const tn_onnx_node *n, const char *format, ...) TN_PRINTF(2);

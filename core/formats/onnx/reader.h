@@ -56,6 +56,11 @@ const char *tn_onnx_string(tn_onnx_reader *reader, tn_proto string);
 
 /* ---- import.c ---- */
 
+/* Imports a ModelProto. If that is not the model's file itself, it must hold no tensor's bytes:
+ * external data without a location is then in the model's file. */
+tn_status tn_onnx_import_message(tn_model *model, tn_bytes message, const char *format,
+                                 tn_error *err);
+
 /* The version of the default domain among a model's or a function's opsets. Fails if it is newer
  * than Tenon knows. */
 int64_t tn_onnx_opset(tn_onnx_reader *reader, tn_proto message, uint32_t field, int64_t fallback);

@@ -106,9 +106,14 @@ enum {
 enum {
     TYPE_TENSOR = 1,
     TYPE_SEQUENCE = 4,
+    TYPE_MAP = 5,
     TYPE_OPTIONAL = 9
 };
-/* Within each of those three. */
+enum {
+    MAP_KEY = 1,
+    MAP_VALUE = 2
+};
+/* Within a tensor, a sequence or an optional. */
 enum {
     TYPE_ELEMENT = 1,
     TYPE_SHAPE = 2

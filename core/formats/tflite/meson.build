@@ -1,6 +1,5 @@
 core_sources += files(
   'builtins.c',
-  'flatbuffer.c',
   'flexbuffer.c',
   'formulas.c',
   'import.c',

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/name_map.h"
-#include "formats/tflite/flatbuffer.h"
+#include "formats/flatbuffer.h"
 #include "formats/tflite/schema.h"
 #include "ops/emit.h"
 

@@ -167,11 +167,6 @@ static void lower_attention(tn_onnx_node *n) {
     n->out[3] = stage < TN_LENGTH(a.stages) ? a.stages[stage] : NULL;
 }
 
-/* The variant of a node whose tables must cover all that it does not say to leave out. */
-enum {
-    WHOLE_HEADS = 1
-};
-
 /* Rotates all the features of x. */
 static tn_value *rotate_pairs(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
                               bool interleaved) {
@@ -197,7 +192,8 @@ tn_value *tn_onnx_rotate(const tn_onnx_node *n, tn_value *x, tn_value *const tab
         rows[i] = positions ? gather(e, tables[i], positions, 0) : tables[i];
         rows[i] = width > 0 ? tn_onnx_slice(e, rows[i], -1, 0, width / 2) : rows[i];
     }
-    if (width <= 0 && n->variant == WHOLE_HEADS)
+    /* Only in com.microsoft may the tables be narrower than the heads. */
+    if (width <= 0 && !tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
         return rotate_pairs(e, x, rows[0], rows[1], interleaved);
     tn_value *parts[2];
     tn_value *turned = width > 0 ? TN_EMIT_INTS(e, width)
@@ -221,6 +217,6 @@ static void lower_rotary_embedding(tn_onnx_node *n) {
 const tn_onnx_operator tn_onnx_attention_operators[] = {
     {"Attention", lower_attention, 3},
     {"LinearAttention", tn_onnx_lower_linear_attention, 3},
-    {"RotaryEmbedding", lower_rotary_embedding, 3, WHOLE_HEADS},
+    {"RotaryEmbedding", lower_rotary_embedding, 3},
     {0},
 };

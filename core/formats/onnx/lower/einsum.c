@@ -188,6 +188,31 @@ static tn_value *as_matrices(tn_emitter *e, tn_value *x, int32_t first, int32_t 
                           product_of(e, dims_of(e, x, middle, rank))));
 }
 
+/* Whether the `count` axes that end `left` and start at `first` in `right` may differ in length.
+ * Expanding would cost a copy, so a single pair of open lengths is left for the product to check.
+ */
+static bool may_broadcast(const term *left, const term *right, int32_t first, int32_t count) {
+    const tn_shape *a = &left->value->shape;
+    const tn_shape *b = &right->value->shape;
+    if (a->rank != left->rank || b->rank != right->rank)
+        return count > 1;
+    for (int32_t i = 0; i < count; i++) {
+        const int64_t length = a->dims[a->rank - count + i];
+        if (length != b->dims[first + i] || (length < 0 && count > 1))
+            return true;
+    }
+    return false;
+}
+
+static void broadcast_summed(tn_emitter *e, term *left, term *right, int32_t first, int32_t count) {
+    if (!may_broadcast(left, right, first, count))
+        return;
+    left->value = BINARY(e, EXPAND, left->value, dims_of(e, right->value, first, first + count));
+    tn_value *ones = BINARY(e, EXPAND, integer(e, 1), TN_EMIT_INTS(e, right->rank - first - count));
+    right->value = BINARY(e, EXPAND, right->value,
+                          CONCAT(e, 0, dims_of(e, left->value, -count, INT64_MAX), ones));
+}
+
 /* Multiplies two terms, and sums over the labels that they share and nothing later needs. */
 static term contract(tn_emitter *e, const term *a, const term *b, label_set needed) {
     const label_set shared = labels_of(a) & labels_of(b);
@@ -209,6 +234,7 @@ static term contract(tn_emitter *e, const term *a, const term *b, label_set need
     append_labels(&right, b, ~shared);
     left.value = arrange(e, a, &left);
     right.value = arrange(e, b, &right);
+    broadcast_summed(e, &left, &right, batch, depth_end - batch);
     result.value = BINARY(e, MAT_MUL, as_matrices(e, left.value, batch, rows_end, left.rank),
                           as_matrices(e, right.value, batch, depth_end, right.rank));
     if (rows_end != batch + 1 || result.rank != batch + 2)

@@ -1,4 +1,4 @@
-/* Arithmetic, logic, activations and casts. */
+/* Arithmetic, logic and casts. */
 #include "base/number.h"
 #include "formats/onnx/formula.h"
 #include "formats/onnx/node.h"
@@ -96,11 +96,6 @@ static void lower_clip(tn_onnx_node *n) {
     n->out[0] = high ? BINARY(e, MIN, x, as_scalar(e, high)) : x;
 }
 
-static void lower_leaky_relu(tn_onnx_node *n) {
-    const tn_leaky_relu_attrs attrs = {tn_onnx_float(n, "alpha", 0.01F)};
-    n->out[0] = TN_EMIT(n->e, LEAKY_RELU, &attrs, n->in[0]);
-}
-
 static void lower_prelu(tn_onnx_node *n) {
     tn_value *slope = n->in[1];
     if (n->opset < 7 && slope->shape.rank == 1)
@@ -108,57 +103,15 @@ static void lower_prelu(tn_onnx_node *n) {
     n->out[0] = BINARY(n->e, PRELU, n->in[0], slope);
 }
 
-static tn_value *elu(tn_emitter *e, tn_value *x, float alpha) {
-    return TN_EMIT(e, ELU, &(tn_elu_attrs){alpha}, x);
+static void lower_scale(tn_onnx_node *n) {
+    n->out[0] = BY_NUMBER(n->e, MUL, n->in[0], tn_onnx_float(n, "scale", 1));
 }
 
-static void lower_elu(tn_onnx_node *n) {
-    n->out[0] = elu(n->e, n->in[0], tn_onnx_float(n, "alpha", 1));
-}
-
-static void lower_selu(tn_onnx_node *n) {
-    tn_value *y = elu(n->e, n->in[0], tn_onnx_float(n, "alpha", 1.67326324F));
-    n->out[0] = BY_NUMBER(n->e, MUL, y, tn_onnx_float(n, "gamma", 1.05070102F));
-}
-
-static void lower_celu(tn_onnx_node *n) {
-    tn_emitter *e = n->e;
-    const float alpha = tn_onnx_float(n, "alpha", 1);
-    tn_value *growth = BY_NUMBER(e, SUB, UNARY(e, EXP, BY_NUMBER(e, DIV, n->in[0], alpha)), 1);
-    n->out[0] =
-        choose(e, BY_NUMBER(e, GREATER, n->in[0], 0), n->in[0], BY_NUMBER(e, MUL, growth, alpha));
-}
-
-static void lower_hard_sigmoid(tn_onnx_node *n) {
-    const tn_hard_sigmoid_attrs attrs = {tn_onnx_float(n, "alpha", 0.2F),
-                                         tn_onnx_float(n, "beta", 0.5F)};
-    n->out[0] = TN_EMIT(n->e, HARD_SIGMOID, &attrs, n->in[0]);
-}
-
-static void lower_gelu(tn_onnx_node *n) {
-    const tn_gelu_attrs attrs = {tn_onnx_choice(n, "approximate", "none,tanh")};
-    n->out[0] = TN_EMIT(n->e, GELU, &attrs, n->in[0]);
-}
-
-static void lower_swish(tn_onnx_node *n) {
-    tn_emitter *e = n->e;
-    tn_value *x = n->in[0];
-    const float alpha = tn_onnx_float(n, "alpha", 1);
-    n->out[0] = alpha == 1 ? UNARY(e, SILU, x)
-                           : BINARY(e, MUL, x, UNARY(e, SIGMOID, BY_NUMBER(e, MUL, x, alpha)));
-}
-
-static void lower_mish(tn_onnx_node *n) {
-    n->out[0] = BINARY(n->e, MUL, n->in[0], UNARY(n->e, TANH, UNARY(n->e, SOFTPLUS, n->in[0])));
-}
-
-static void lower_softsign(tn_onnx_node *n) {
-    n->out[0] = BINARY(n->e, DIV, n->in[0], BY_NUMBER(n->e, ADD, UNARY(n->e, ABS, n->in[0]), 1));
-}
-
-static void lower_thresholded_relu(tn_onnx_node *n) {
-    tn_value *above = BY_NUMBER(n->e, GREATER, n->in[0], tn_onnx_float(n, "alpha", 1));
-    n->out[0] = choose(n->e, above, n->in[0], number_like(n->e, n->in[0], 0));
+static void lower_image_scaler(tn_onnx_node *n) {
+    lower_scale(n);
+    tn_value *bias = cast(n->e, tn_onnx_float_vector(n, "bias"), n->in[0]->dtype);
+    if (bias)
+        n->out[0] = BINARY(n->e, ADD, n->out[0], from_end(n->e, bias, -3));
 }
 
 static void lower_shrink(tn_onnx_node *n) {
@@ -217,31 +170,25 @@ const tn_onnx_operator tn_onnx_elementwise_operators[] = {
     {"Cast", lower_cast, 1},
     {"CastLike", lower_cast_like, 2},
     {"Ceil", lower_unary, 1, TN_OP_CEIL},
-    {"Celu", lower_celu, 1},
     {"Clip", lower_clip, 1},
     {"Cos", lower_unary, 1, TN_OP_COS},
     {"Cosh", lower_unary, 1, TN_OP_COSH},
     {"Div", lower_binary, 2, TN_OP_DIV},
-    {"Elu", lower_elu, 1},
     {"Equal", lower_binary, 2, TN_OP_EQUAL},
     {"Erf", lower_unary, 1, TN_OP_ERF},
     {"Exp", lower_unary, 1, TN_OP_EXP},
     {"Floor", lower_unary, 1, TN_OP_FLOOR},
-    {"Gelu", lower_gelu, 1},
     {"Greater", lower_binary, 2, TN_OP_GREATER},
     {"GreaterOrEqual", lower_binary, 2, TN_OP_GREATER_EQUAL},
-    {"HardSigmoid", lower_hard_sigmoid, 1},
-    {"HardSwish", lower_unary, 1, TN_OP_HARD_SWISH},
+    {"ImageScaler", lower_image_scaler, 1},
     {"IsInf", lower_is_inf, 1},
     {"IsNaN", lower_is_nan, 1},
-    {"LeakyRelu", lower_leaky_relu, 1},
     {"Less", lower_binary, 2, TN_OP_LESS},
     {"LessOrEqual", lower_binary, 2, TN_OP_LESS_EQUAL},
     {"Log", lower_unary, 1, TN_OP_LOG},
     {"Max", lower_variadic, 1, TN_OP_MAX},
     {"Mean", lower_mean, 1, TN_OP_ADD},
     {"Min", lower_variadic, 1, TN_OP_MIN},
-    {"Mish", lower_mish, 1},
     {"Mod", lower_mod, 2},
     {"Mul", lower_binary, 2, TN_OP_MUL},
     {"Neg", lower_unary, 1, TN_OP_NEG},
@@ -250,23 +197,16 @@ const tn_onnx_operator tn_onnx_elementwise_operators[] = {
     {"PRelu", lower_prelu, 2},
     {"Pow", lower_binary, 2, TN_OP_POW},
     {"Reciprocal", lower_unary, 1, TN_OP_RECIPROCAL},
-    {"Relu", lower_unary, 1, TN_OP_RELU},
     {"Round", lower_unary, 1, TN_OP_ROUND},
-    {"Selu", lower_selu, 1},
+    {"Scale", lower_scale, 1},
     {"Shrink", lower_shrink, 1},
-    {"Sigmoid", lower_unary, 1, TN_OP_SIGMOID},
     {"Sign", lower_unary, 1, TN_OP_SIGN},
     {"Sin", lower_unary, 1, TN_OP_SIN},
     {"Sinh", lower_unary, 1, TN_OP_SINH},
-    {"Softplus", lower_unary, 1, TN_OP_SOFTPLUS},
-    {"Softsign", lower_softsign, 1},
     {"Sqrt", lower_unary, 1, TN_OP_SQRT},
     {"Sub", lower_binary, 2, TN_OP_SUB},
     {"Sum", lower_variadic, 1, TN_OP_ADD},
-    {"Swish", lower_swish, 1},
     {"Tan", lower_unary, 1, TN_OP_TAN},
-    {"Tanh", lower_unary, 1, TN_OP_TANH},
-    {"ThresholdedRelu", lower_thresholded_relu, 1},
     {"Where", lower_where, 3},
     {"Xor", lower_binary, 2, TN_OP_XOR},
     {0},

@@ -45,24 +45,33 @@ static tn_value *batch_first(tn_emitter *e, tn_value *stack, tn_value *steps, tn
                   tn_emit_ints(e, (const int64_t[]){1, 0, 2, 3, 4}, rank + 1));
 }
 
+/* Repeats the heads of x [B, T, heads, ...] until there are as many as groups. */
+static tn_value *repeat_heads(tn_emitter *e, tn_value *x, int64_t groups) {
+    tn_value *scaled = BINARY(e, MUL, count_to(e, integer(e, groups)), length_of(e, x, 2));
+    return gather(e, x, BY_NUMBER(e, DIV, scaled, (double)groups), 2);
+}
+
 void tn_onnx_lower_linear_attention(tn_onnx_node *n) {
     tn_emitter *e = n->e;
+    const int64_t heads = tn_onnx_size(n, "q_num_heads");
     const int64_t key_heads = tn_onnx_size(n, "kv_num_heads");
-    const int64_t sharing = tn_onnx_size(n, "q_num_heads") / key_heads;
     const int64_t groups =
         tn_onnx_int(n, "v_num_heads", 0) ? tn_onnx_size(n, "v_num_heads") : key_heads;
-    if (groups % key_heads || (groups > key_heads && sharing != 1))
-        tn_onnx_invalid(n,
-                        "v_num_heads must be a multiple of both other counts, which must be equal");
+    const int64_t sharing = heads > groups ? heads / groups : 1;
+    if (groups % key_heads || (heads > groups ? heads % groups : groups % heads))
+        tn_onnx_invalid(n, "its numbers of heads must divide each other");
     tn_onnx_dismiss(n, "chunk_size"); /* a hint for speed */
     const int32_t rule = tn_onnx_choice(n, "update_rule", "gated_delta,gated,delta,linear");
     tn_value *series[INPUT_COUNT] = {
-        [QUERY] = regroup(e, widen(e, n->in[QUERY]), TN_EMIT_INTS(e, 0, 0, key_heads, sharing, -1)),
-        [KEY] = as_columns(e, n->in[KEY], key_heads)};
-    for (size_t i = QUERY; i <= KEY && groups > key_heads; i++) {
-        tn_value *heads = count_to(e, integer(e, groups));
-        series[i] = gather(e, series[i], BINARY(e, DIV, heads, integer(e, groups / key_heads)), 2);
-    }
+        [QUERY] = regroup(e, widen(e, n->in[QUERY]),
+                          TN_EMIT_INTS(e, 0, 0, heads / sharing, sharing, -1))};
+    /* In com.microsoft, kv_num_heads counts the values' heads, and the keys may have fewer. */
+    series[KEY] = regroup(e, widen(e, n->in[KEY]),
+                          CONCAT(e, 0, TN_EMIT_INTS(e, 0, 0, -1), dims_of(e, series[QUERY], 4, 5),
+                                 TN_EMIT_INTS(e, 1)));
+    series[KEY] = repeat_heads(e, series[KEY], groups);
+    if (heads < groups)
+        series[QUERY] = repeat_heads(e, series[QUERY], groups);
     series[VALUE] = regroup(e, widen(e, n->in[VALUE]), TN_EMIT_INTS(e, 0, 0, groups, 1, -1));
     if (rule == GATED_DELTA || rule == GATED)
         series[DECAY] = as_columns(e, tn_onnx_required(n, DECAY), groups);

@@ -39,10 +39,18 @@ static void lower_det(tn_onnx_node *n) {
     n->out[0] = UNARY(n->e, DETERMINANT, n->in[0]);
 }
 
+/* Each row times the matrices of the groups that it selects. */
+static void lower_grouped_mat_mul(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const tn_mat_mul_attrs attrs = {.transpose_b = tn_onnx_flag(n, "transB", false)};
+    tn_value *rows = BINARY(e, UNSQUEEZE, n->in[0], TN_EMIT_INTS(e, 1, 2));
+    tn_value *y =
+        squeeze(e, TN_EMIT(e, MAT_MUL, &attrs, rows, gather(e, n->in[1], n->in[2], 0)), 2);
+    n->out[0] = tn_onnx_optional(n, 3) ? BINARY(e, ADD, y, gather(e, n->in[3], n->in[2], 0)) : y;
+}
+
 const tn_onnx_operator tn_onnx_matrix_operators[] = {
-    {"Det", lower_det, 1},
-    {"Einsum", tn_onnx_lower_einsum, 1},
-    {"Gemm", lower_gemm, 2},
-    {"MatMul", lower_mat_mul, 2},
-    {0},
+    {"Det", lower_det, 1},        {"Einsum", tn_onnx_lower_einsum, 1},
+    {"Gemm", lower_gemm, 2},      {"GroupedMatMul", lower_grouped_mat_mul, 3},
+    {"MatMul", lower_mat_mul, 2}, {0},
 };

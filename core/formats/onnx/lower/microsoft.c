@@ -1,4 +1,4 @@
-/* The fused float operators of the com.microsoft domain that optimized exports use. */
+/* The fused operators of the com.microsoft domain that optimized exports use. */
 #include "formats/onnx/formula.h"
 #include "formats/onnx/lower/shared.h"
 
@@ -13,8 +13,38 @@ static void lower_gelu(tn_onnx_node *n) {
 }
 
 static void lower_quick_gelu(tn_onnx_node *n) {
-    tn_value *scaled = BY_NUMBER(n->e, MUL, n->in[0], tn_onnx_float(n, "alpha", 1.702F));
-    n->out[0] = BINARY(n->e, MUL, n->in[0], UNARY(n->e, SIGMOID, scaled));
+    n->out[0] = tn_onnx_swish(n->e, n->in[0], tn_onnx_float(n, "alpha", 1.702F));
+}
+
+static void lower_scaled_silu(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *alpha = number_like(e, n->in[0], tn_onnx_float(n, "alpha", 1));
+    tn_value *scale = cast(e, tn_onnx_optional(n, 1), n->in[0]->dtype);
+    n->out[0] = UNARY(e, SILU, BINARY(e, MUL, n->in[0], scale ? as_scalar(e, scale) : alpha));
+}
+
+/* Applies the activation that the node names, if any. Its coefficients are in a list, or else each
+ * in an attribute. */
+static tn_value *activate(const tn_onnx_node *n, tn_value *x) {
+    const tn_proto name = tn_proto_child(tn_onnx_attribute(n, "activation"), ATTRIBUTE_STRING);
+    const tn_value *list = tn_onnx_float_vector(n, "activation_params");
+    if (name.size == 0)
+        return x;
+    tn_onnx_activation f = tn_onnx_find_activation(n, name);
+    tn_onnx_read_coefficients(n, "activation_", &f);
+    for (size_t i = 0;
+         tn_is_constant(list) && i < tn_value_count(list) && i < TN_LENGTH(f.coefficients); i++)
+        f.coefficients[i] = ((const float *)list->data)[i];
+    return tn_onnx_activate(n->e, &f, x);
+}
+
+static void lower_fused_conv(tn_onnx_node *n) {
+    tn_value *y = tn_onnx_conv(n, n->in[0], n->in[1], tn_onnx_optional(n, 2), NULL);
+    n->out[0] = activate(n, add_optional(n->e, y, tn_onnx_optional(n, 3)));
+}
+
+static void lower_fused_gemm(tn_onnx_node *n) {
+    n->out[0] = activate(n, tn_onnx_gemm(n, n->in[0], n->in[1], tn_onnx_optional(n, 2)));
 }
 
 /* Moves the first axis behind the batch axes, if the node's flag says so. */
@@ -46,43 +76,142 @@ static void lower_skip_norm(tn_onnx_node *n) {
     n->out[0] = normalize(n, (tn_op)n->variant, n->out[3], n->in[2], has_beta ? n->in[3] : NULL);
 }
 
+enum {
+    TOKENS,
+    SEGMENTS,
+    WORDS,
+    PLACES,
+    SEGMENT_TABLE,
+    GAMMA,
+    BETA,
+    MASK,
+    POSITIONS
+};
+enum {
+    FLOAT_TABLES,
+    QUANTIZED_TABLES
+};
+
+/* Those rows of a table, or all of it for NULL. Scales and zero points follow the mask, in the
+ * order of the tables. */
+static tn_value *look_up(const tn_onnx_node *n, size_t table, tn_value *rows) {
+    const size_t scale = MASK + 1 + table - WORDS;
+    tn_value *x =
+        rows ? gather(n->e, tn_onnx_required(n, table), rows, 0) : tn_onnx_required(n, table);
+    if (n->variant == FLOAT_TABLES)
+        return x;
+    const tn_onnx_scaling scaling = {tn_onnx_required(n, scale),
+                                     tn_onnx_optional(n, scale + MASK - WORDS)};
+    return tn_onnx_dequantize(n, x, scaling, TN_F32);
+}
+
 static void lower_embed_norm(tn_onnx_node *n) {
-    enum {
-        TOKENS,
-        SEGMENTS,
-        WORDS,
-        PLACES,
-        SEGMENT_TABLE,
-        GAMMA,
-        BETA,
-        MASK,
-        POSITIONS,
-        INPUT_COUNT
-    };
     tn_emitter *e = n->e;
-    tn_value *tokens = tn_onnx_inputs(n, INPUT_COUNT)[TOKENS];
+    tn_value **in = tn_onnx_inputs(n, MASK + 1);
     tn_onnx_dismiss(n, "mask_index_type"); /* a hint for inferring shapes */
-    tn_value *positions =
-        n->in[POSITIONS] ? n->in[POSITIONS] : count_to(e, length_of(e, tokens, 1));
-    tn_value *sum = BINARY(e, ADD, gather(e, tn_onnx_required(n, WORDS), tokens, 0),
-                           gather(e, tn_onnx_required(n, PLACES), positions, 0));
-    if (n->in[SEGMENTS])
-        sum =
-            BINARY(e, ADD, sum, gather(e, tn_onnx_required(n, SEGMENT_TABLE), n->in[SEGMENTS], 0));
-    n->out[0] = normalize(n, TN_OP_LAYER_NORM, sum, n->in[GAMMA], n->in[BETA]);
-    n->out[1] = reduce(e, TN_REDUCE_SUM, n->in[MASK] ? n->in[MASK] : BY_NUMBER(e, MUL, tokens, 0),
+    tn_value *positions = n->variant == FLOAT_TABLES ? tn_onnx_optional(n, POSITIONS) : NULL;
+    if (!positions)
+        positions = count_to(e, length_of(e, in[TOKENS], 1));
+    tn_value *sum = BINARY(e, ADD, look_up(n, WORDS, in[TOKENS]), look_up(n, PLACES, positions));
+    if (in[SEGMENTS])
+        sum = BINARY(e, ADD, sum, look_up(n, SEGMENT_TABLE, in[SEGMENTS]));
+    n->out[0] =
+        normalize(n, TN_OP_LAYER_NORM, sum, look_up(n, GAMMA, NULL), look_up(n, BETA, NULL));
+    n->out[1] = reduce(e, TN_REDUCE_SUM, in[MASK] ? in[MASK] : BY_NUMBER(e, MUL, in[TOKENS], 0),
                        TN_EMIT_INTS(e, 1), false);
     n->out[2] = sum;
 }
 
+static void lower_gated_add(tn_onnx_node *n) {
+    n->out[0] = BINARY(n->e, ADD, n->in[0], BINARY(n->e, MUL, n->in[1], n->in[2]));
+}
+
+/* The last axis is normalized in pieces as long as the scale. */
+static void lower_gated_rms_norm(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const tn_norm_attrs attrs = {-1, tn_onnx_float(n, "epsilon", 1e-5F)};
+    const tn_op function =
+        tn_onnx_choice(n, "activation", "silu,swish,sigmoid") == 2 ? TN_OP_SIGMOID : TN_OP_SILU;
+    tn_value *pieces =
+        reshape(e, widen(e, n->in[0]), CONCAT(e, 0, TN_EMIT_INTS(e, -1), shape_of(e, n->in[1])));
+    tn_value *y =
+        reshape(e, TN_EMIT(e, RMS_NORM, &attrs, pieces, widen(e, n->in[1])), shape_of(e, n->in[0]));
+    n->out[0] = cast(e, BINARY(e, MUL, y, tn_onnx_apply(e, function, widen(e, n->in[2]), NULL)),
+                     n->in[0]->dtype);
+}
+
+static void lower_linear_attention_gate(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *rate = UNARY(e, SOFTPLUS, BINARY(e, ADD, widen(e, n->in[0]), n->in[1]));
+    n->out[0] = cast(e, BINARY(e, MUL, rate, n->in[2]), n->in[0]->dtype);
+    if (tn_onnx_optional(n, 3))
+        n->out[1] = UNARY(e, SIGMOID, n->in[3]);
+}
+
+/* Between each row of one matrix and each row of another. */
+static void lower_distances(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *squares = BINARY(e, SQUARED_DIFFERENCE, unsqueeze(e, n->in[0], 1), n->in[1]);
+    n->out[0] = reduce(e, TN_REDUCE_SUM, squares, TN_EMIT_INTS(e, 2), false);
+    if (tn_onnx_choice(n, "metric", "sqeuclidean,euclidean"))
+        n->out[0] = UNARY(e, SQRT, n->out[0]);
+}
+
+/* ---- Operators that the default domain has adopted ---- */
+
+static void lower_adopted(tn_onnx_node *n) {
+    const char *name = tn_onnx_string(n->reader, tn_proto_child(n->proto, NODE_OP_TYPE));
+    if (name[0])
+        tn_onnx_lower_as(n, name);
+}
+
+static void lower_expand_dims(tn_onnx_node *n) {
+    tn_onnx_lower_as(n, "Unsqueeze");
+}
+
+static void lower_linear_attention(tn_onnx_node *n) {
+    tn_onnx_allow_default(n, "state_window", 0);
+    tn_onnx_lower_as(n, "LinearAttention");
+}
+
+static void lower_causal_conv(tn_onnx_node *n) {
+    static const struct {
+        const char *name;
+        int8_t usual;
+    } extensions[] = {
+        {"ndim", 1},           {"channels_last", 0},        {"state_window", 0},
+        {"state_length", 0},   {"state_channels_last", -1}, {"state_update_capacity", 0},
+        {"input_channels", 0}, {"input_channel_offset", 0}};
+    for (size_t i = 0; i < TN_LENGTH(extensions); i++)
+        tn_onnx_allow_default(n, extensions[i].name, extensions[i].usual);
+    tn_onnx_lower_as(n, "CausalConvWithState");
+}
+
 const tn_onnx_operator tn_onnx_microsoft_operators[] = {
     {"BiasGelu", lower_gelu, 2, BY_ERF},
-    {"EmbedLayerNormalization", lower_embed_norm, 1},
+    {"CDist", lower_distances, 2},
+    {"CausalConvWithState", lower_causal_conv, 2},
+    {"EmbedLayerNormalization", lower_embed_norm, 1, FLOAT_TABLES},
+    {"ExpandDims", lower_expand_dims, 2},
     {"FastGelu", lower_gelu, 1, BY_TANH},
+    {"FusedConv", lower_fused_conv, 2},
+    {"FusedGemm", lower_fused_gemm, 2},
     {"FusedMatMul", lower_fused_mat_mul, 2},
+    {"GatedAdd", lower_gated_add, 3},
+    {"GatedRMSNorm", lower_gated_rms_norm, 3},
+    {"GatherND", lower_adopted, 2},
     {"Gelu", lower_gelu, 1, BY_ERF},
+    {"GridSample", lower_adopted, 2},
+    {"LinearAttention", lower_linear_attention, 3},
+    {"LinearAttentionGate", lower_linear_attention_gate, 3},
+    {"Pad", lower_adopted, 2},
+    {"QEmbedLayerNormalization", lower_embed_norm, 1, QUANTIZED_TABLES},
     {"QuickGelu", lower_quick_gelu, 1},
+    {"Range", lower_adopted, 2},
+    {"ScaledSiLU", lower_scaled_silu, 1},
     {"SkipLayerNormalization", lower_skip_norm, 3, TN_OP_LAYER_NORM},
     {"SkipSimplifiedLayerNormalization", lower_skip_norm, 3, TN_OP_RMS_NORM},
+    {"TransposeMatMul", lower_fused_mat_mul, 2},
+    {"Trilu", lower_adopted, 1},
     {0},
 };

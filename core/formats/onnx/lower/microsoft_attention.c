@@ -187,6 +187,36 @@ static void lower_multi_head_attention(tn_onnx_node *n) {
     n->out[3] = a.stages[TN_ONNX_BIASED_SCORES];
 }
 
+/* A token of a picture or a film has three positions [3, B, S], and each pair of features follows
+ * one of them. The pairs of each kind lie together, or take turns. Gives the angles' rows. */
+static tn_value *rows_for_three_positions(const tn_onnx_node *n, tn_value *table) {
+    tn_emitter *e = n->e;
+    tn_value *counts = tn_onnx_int_vector(n, "mrope_section");
+    if (!counts)
+        return tn_onnx_invalid(n, "attribute mrope_section is missing");
+    tn_value *pairs = count_to(e, length_of(e, table, 1));
+    tn_value *kinds = NULL;
+    if (tn_onnx_flag(n, "mrope_layout", false)) {
+        kinds = BY_NUMBER(e, MOD, pairs, 3);
+        tn_value *in_turn =
+            BINARY(e, LESS, BY_NUMBER(e, DIV, pairs, 3), gather(e, counts, kinds, 0));
+        kinds = choose(e, in_turn, kinds, integer(e, 0));
+    } else {
+        tn_value *ends = BINARY(e, CUMULATE, tn_onnx_slice(e, counts, 0, 0, 2), integer(e, 0));
+        tn_value *passed = cast(e, BINARY(e, GREATER_EQUAL, unsqueeze(e, pairs, 1), ends), TN_I64);
+        kinds = reduce(e, TN_REDUCE_SUM, passed, TN_EMIT_INTS(e, 1), false);
+    }
+    tn_value *positions =
+        gather(e, BINARY(e, TRANSPOSE, n->in[1], TN_EMIT_INTS(e, 1, 2, 0)), kinds, 2);
+    tn_value *places = BINARY(e, ADD, BINARY(e, MUL, positions, length_of(e, table, 1)), pairs);
+    return gather(e, flatten(e, table), places, 0);
+}
+
+enum {
+    ONE_POSITION,
+    THREE_POSITIONS
+};
+
 static void lower_rotary_embedding(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     tn_value *x = n->in[0];
@@ -203,17 +233,24 @@ static void lower_rotary_embedding(tn_onnx_node *n) {
         x = BINARY(e, TRANSPOSE, x, TN_EMIT_INTS(e, 0, 2, 1, 3));
     }
     tn_value *positions = n->in[1];
-    if (tn_onnx_rank(n, positions) < 2) /* only the first */
+    tn_value *tables[] = {n->in[2], n->in[3]};
+    if (n->variant == THREE_POSITIONS) {
+        for (size_t i = 0; i < TN_LENGTH(tables); i++)
+            tables[i] = rows_for_three_positions(n, tables[i]);
+        positions = NULL;
+    } else if (tn_onnx_rank(n, positions) < 2) { /* only the first */
         positions = unsqueeze(e, BINARY(e, ADD, count_to(e, length_of(e, x, 2)), positions), 0);
-    x = tn_onnx_rotate(n, x, n->in + 2, positions, tn_onnx_flag(n, "interleaved", false));
+    }
+    x = tn_onnx_rotate(n, x, tables, positions, tn_onnx_flag(n, "interleaved", false));
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, x) : x;
 }
 
 const tn_onnx_operator tn_onnx_microsoft_attention_operators[] = {
     {"Attention", lower_attention, 2},
     {"GroupQueryAttention", tn_onnx_lower_group_query_attention, 1},
+    {"MRotaryEmbedding", lower_rotary_embedding, 4, THREE_POSITIONS},
     {"MultiHeadAttention", lower_multi_head_attention, 1},
     {"QAttention", lower_quantized_attention, 5},
-    {"RotaryEmbedding", lower_rotary_embedding, 4},
+    {"RotaryEmbedding", lower_rotary_embedding, 4, ONE_POSITION},
     {0},
 };

@@ -6,13 +6,17 @@
 
 /* Gives f32. Each node keeps its place in its stream in a variable of its own. */
 static tn_value *draw(const tn_onnx_node *n, tn_value *shape, bool normal) {
+    /* Only in Dropout is it an int. */
+    const bool is_int = tn_proto_is(tn_proto_child(n->proto, NODE_OP_TYPE), "Dropout");
+    const int64_t seed =
+        is_int ? tn_onnx_int(n, "seed", 0) : tn_f32_to_bits(tn_onnx_float(n, "seed", 0));
     tn_emitter *e = n->e;
     tn_variable_attrs position = {0};
     if (tn_onnx_ok(n->reader))
         tn_emit_check(e, tn_model_add_variable(e->model, "random position", &(tn_type){TN_I64},
                                                NULL, &position.variable, e->err));
-    const tn_philox_attrs attrs = {tn_f32_to_bits(tn_onnx_float(n, "seed", 0)),
-                                   tn_onnx_has(n, "seed") ? 0 : 1 + position.variable, normal};
+    const tn_philox_attrs attrs = {seed, tn_onnx_has(n, "seed") ? 0 : 1 + position.variable,
+                                   normal};
     tn_value *inputs[] = {shape, tn_emit(e, TN_OP_READ_VARIABLE, &position, NULL, NULL, 0)};
     tn_value *outputs[2];
     tn_emit_node(e, TN_OP_PHILOX, &attrs, inputs, 2, outputs, 2, NULL);

@@ -1,7 +1,6 @@
 /* LSTM, GRU and RNN: a node for each direction. */
-#include "base/text.h"
+#include "formats/onnx/lower/recurrent.h"
 #include "formats/onnx/formula.h"
-#include "formats/onnx/lower/shared.h"
 
 enum {
     INPUT,
@@ -19,72 +18,64 @@ enum {
     BIDIRECTIONAL
 };
 
-typedef struct direction {
-    int64_t index;
-    bool reverse, batch_major;
-    float clip;
-    tn_value *weights, *recurrence, *input_bias, *hidden_bias, *hidden;
-    tn_value *out[3];
-} direction;
+/* What is left of the node's lists. Each activation takes the coefficients that it needs. */
+typedef struct activation_lists {
+    tn_proto names;
+    const tn_value *coefficients[2];
+    size_t taken[2];
+} activation_lists;
 
-/* Entry `index` of the first axis. Of a constant, that is a constant at the same place in the file.
- */
-static tn_value *entry(tn_emitter *e, tn_value *x, int64_t index) {
-    if (!x)
-        return NULL;
-    if (!tn_is_constant(x) || x->shape.rank < 1 || index >= x->shape.dims[0] ||
-        !tn_dtype_is_float(x->dtype))
-        return item_of(e, x, index);
-    tn_type type = {x->dtype, .shape.rank = x->shape.rank - 1};
-    memcpy(type.shape.dims, x->shape.dims + 1, (size_t)type.shape.rank * sizeof(int64_t));
-    return tn_onnx_view_constant(e, x, &type,
-                                 (size_t)(index * tn_shape_bytes(&type.shape, x->dtype)));
+static size_t function_count(tn_op op) {
+    return op == TN_OP_LSTM ? 3 : op == TN_OP_GRU ? 2 : 1;
 }
 
-static tn_value *first_state(const tn_onnx_node *n, const direction *d, size_t input) {
-    return tn_onnx_optional(n, input)
-               ? gather(n->e, n->in[input], integer(n->e, d->index), d->batch_major)
-               : NULL;
+static bool is_gate(tn_op op, size_t function) {
+    return op != TN_OP_RNN && function == 0;
 }
 
-static bool has_default_coefficients(const tn_onnx_node *n) {
-    static const char *const names[] = {"activation_alpha", "activation_beta"};
-    static const float defaults[] = {0.2F, 0.5F};
-    for (size_t i = 0; i < TN_LENGTH(names); i++) {
-        const tn_value *list = tn_onnx_float_vector(n, names[i]);
-        for (size_t k = 0; tn_is_constant(list) && k < tn_value_count(list); k++)
-            if (((const float *)list->data)[k] != defaults[i])
-                return false;
-    }
-    return true;
+static tn_onnx_activation next_activation(const tn_onnx_node *n, activation_lists *lists,
+                                          bool for_gates) {
+    tn_proto name;
+    if (!tn_proto_next_child(&lists->names, ATTRIBUTE_STRINGS, &name))
+        return for_gates ? (tn_onnx_activation){"Sigmoid", .op = TN_OP_SIGMOID}
+                         : (tn_onnx_activation){"Tanh", .op = TN_OP_TANH};
+    tn_onnx_activation f = tn_onnx_find_activation(n, name);
+    for (size_t i = 0; i < TN_LENGTH(f.coefficients) && f.attributes[i]; i++)
+        if (tn_is_constant(lists->coefficients[i]) &&
+            lists->taken[i] < tn_value_count(lists->coefficients[i]))
+            f.coefficients[i] = ((const float *)lists->coefficients[i]->data)[lists->taken[i]++];
+    return f;
 }
 
-/* Activation `place` of the `count` that each direction has. */
-static tn_gate_function activation(const tn_onnx_node *n, const direction *d, int64_t count,
-                                   int64_t place, tn_gate_function usual) {
+/* False if Tenon's recurrent operators lack one of the activations. */
+static bool find_gate_functions(const tn_onnx_direction *d, tn_gate_function *functions) {
     static const struct {
         char name[12];
+        float coefficients[2];
         tn_gate_function function;
-    } known[] = {{"Sigmoid", TN_GATE_SIGMOID},
-                 {"Tanh", TN_GATE_TANH},
-                 {"Relu", TN_GATE_RELU},
-                 {"HardSigmoid", TN_GATE_HARD_SIGMOID}};
-    tn_proto rest = tn_onnx_attribute(n, "activations");
-    tn_proto text = {0};
-    for (int64_t i = 0; i <= d->index * count + place; i++)
-        if (!tn_proto_next_child(&rest, ATTRIBUTE_STRINGS, &text))
-            return TN_GATE_USUAL;
-    char name[32];
-    tn_format(name, sizeof name, "%.*s", TN_PROTO_TEXT(text));
-    for (size_t i = 0; i < TN_LENGTH(known); i++)
-        if (tn_equal_ignoring_case(name, known[i].name) &&
-            (known[i].function != TN_GATE_HARD_SIGMOID || has_default_coefficients(n)))
-            return known[i].function == usual ? TN_GATE_USUAL : known[i].function;
-    tn_onnx_unsupported(n, "activation %s is not supported with these coefficients", name);
-    return TN_GATE_USUAL;
+    } known[] = {{"Sigmoid", {0}, TN_GATE_SIGMOID},
+                 {"Tanh", {0}, TN_GATE_TANH},
+                 {"Relu", {0}, TN_GATE_RELU},
+                 {"Affine", {1, 0}, TN_GATE_LINEAR},
+                 {"HardSigmoid", {0.2F, 0.5F}, TN_GATE_HARD_SIGMOID}};
+    for (size_t i = 0; i < function_count(d->op); i++) {
+        const tn_onnx_activation *f = &d->functions[i];
+        size_t k = 0;
+        while (k < TN_LENGTH(known) && (strcmp(f->name, known[k].name) != 0 ||
+                                        f->coefficients[0] != known[k].coefficients[0] ||
+                                        f->coefficients[1] != known[k].coefficients[1]))
+            k++;
+        if (k == TN_LENGTH(known))
+            return false;
+        const tn_gate_function usual = is_gate(d->op, i) ? TN_GATE_SIGMOID : TN_GATE_TANH;
+        functions[i] = known[k].function == usual ? TN_GATE_USUAL : known[k].function;
+    }
+    /* Only a sigmoid can couple the gates as below. */
+    return d->op != TN_OP_LSTM || !d->variation || functions[0] == TN_GATE_USUAL ||
+           functions[0] == TN_GATE_HARD_SIGMOID;
 }
 
-static tn_value *summed_bias(tn_emitter *e, const direction *d) {
+static tn_value *summed_bias(tn_emitter *e, const tn_onnx_direction *d) {
     return d->input_bias ? BINARY(e, ADD, d->input_bias, d->hidden_bias) : NULL;
 }
 
@@ -99,25 +90,13 @@ static tn_value *couple_gates(tn_emitter *e, tn_value *rows, size_t gate_count) 
     return tn_emit(e, TN_OP_CONCAT, NULL, NULL, gates, gate_count);
 }
 
-static void run_lstm(const tn_onnx_node *n, direction *d) {
-    tn_emitter *e = n->e;
-    const tn_lstm_attrs attrs = {.gate = activation(n, d, 3, 0, TN_GATE_SIGMOID),
-                                 .cell = activation(n, d, 3, 1, TN_GATE_TANH),
-                                 .output = activation(n, d, 3, 2, TN_GATE_TANH),
-                                 .clip = d->clip,
-                                 .batch_major = d->batch_major,
-                                 .reverse = d->reverse};
-    tn_value *inputs[] = {n->in[INPUT],
-                          d->weights,
-                          d->recurrence,
-                          summed_bias(e, d),
-                          d->hidden,
-                          first_state(n, d, FIRST_CELL),
-                          tn_onnx_optional(n, LENGTHS),
-                          entry(e, tn_onnx_optional(n, PEEPHOLES), d->index)};
-    if (tn_onnx_flag(n, "input_forget", false)) {
-        if (attrs.gate != TN_GATE_USUAL && attrs.gate != TN_GATE_HARD_SIGMOID)
-            tn_onnx_unsupported(n, "input_forget needs sigmoid gates");
+static void run_lstm(tn_emitter *e, tn_onnx_direction *d, const tn_gate_function *functions) {
+    const tn_lstm_attrs attrs = {
+        functions[0],         functions[1], functions[2], d->clip, .batch_major = d->batch_major,
+        .reverse = d->reverse};
+    tn_value *inputs[] = {d->x,      d->weights, d->recurrence, summed_bias(e, d),
+                          d->hidden, d->cell,    d->lengths,    d->peepholes};
+    if (d->variation) {
         for (size_t i = WEIGHTS; i <= BIASES; i++)
             inputs[i] = couple_gates(e, inputs[i], 4);
         inputs[PEEPHOLES] = couple_gates(e, inputs[PEEPHOLES], 3);
@@ -125,60 +104,77 @@ static void run_lstm(const tn_onnx_node *n, direction *d) {
     tn_emit_node(e, TN_OP_LSTM, &attrs, inputs, TN_LENGTH(inputs), d->out, 3, NULL);
 }
 
-static void run_gru(const tn_onnx_node *n, direction *d) {
-    const tn_gru_attrs attrs = {.gate = activation(n, d, 2, 0, TN_GATE_SIGMOID),
-                                .cell = activation(n, d, 2, 1, TN_GATE_TANH),
-                                .clip = d->clip,
-                                .batch_major = d->batch_major,
-                                .reverse = d->reverse,
-                                .reset_after = tn_onnx_flag(n, "linear_before_reset", false)};
-    tn_value *inputs[] = {n->in[INPUT],
-                          d->weights,
-                          d->recurrence,
-                          d->input_bias,
-                          d->hidden_bias,
-                          d->hidden,
-                          tn_onnx_optional(n, LENGTHS)};
-    tn_emit_node(n->e, TN_OP_GRU, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
+static void run_gru(tn_emitter *e, tn_onnx_direction *d, const tn_gate_function *functions) {
+    const tn_gru_attrs attrs = {functions[0],   functions[1], d->clip,
+                                d->batch_major, d->reverse,   d->variation};
+    tn_value *inputs[] = {d->x,           d->weights, d->recurrence, d->input_bias,
+                          d->hidden_bias, d->hidden,  d->lengths};
+    tn_emit_node(e, TN_OP_GRU, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
 }
 
-static void run_rnn(const tn_onnx_node *n, direction *d) {
-    const tn_rnn_attrs attrs = {activation(n, d, 1, 0, TN_GATE_TANH), d->clip, d->batch_major,
-                                d->reverse};
-    tn_value *inputs[] = {n->in[INPUT],         d->weights, d->recurrence,
-                          summed_bias(n->e, d), d->hidden,  tn_onnx_optional(n, LENGTHS)};
-    tn_emit_node(n->e, TN_OP_RNN, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
+static void run_rnn(tn_emitter *e, tn_onnx_direction *d, const tn_gate_function *functions) {
+    const tn_rnn_attrs attrs = {functions[0], d->clip, d->batch_major, d->reverse};
+    tn_value *inputs[] = {d->x,      d->weights, d->recurrence, summed_bias(e, d),
+                          d->hidden, d->lengths};
+    tn_emit_node(e, TN_OP_RNN, &attrs, inputs, TN_LENGTH(inputs), d->out, 2, NULL);
 }
 
-static void run_direction(const tn_onnx_node *n, direction *d) {
+static void run_direction(const tn_onnx_node *n, tn_onnx_direction *d) {
+    tn_gate_function functions[3] = {0};
+    if (!find_gate_functions(d, functions))
+        tn_onnx_spell_direction(n->reader, d);
+    else if (d->op == TN_OP_LSTM)
+        run_lstm(n->e, d, functions);
+    else if (d->op == TN_OP_GRU)
+        run_gru(n->e, d, functions);
+    else
+        run_rnn(n->e, d, functions);
+}
+
+static tn_value *first_state(const tn_onnx_node *n, size_t input, int64_t index, bool batch_major) {
+    tn_value *states = tn_onnx_optional(n, input);
+    return states ? gather(n->e, states, integer(n->e, index), batch_major) : NULL;
+}
+
+static void read_operands(const tn_onnx_node *n, int64_t index, tn_onnx_direction *d) {
     tn_emitter *e = n->e;
-    d->weights = entry(e, n->in[WEIGHTS], d->index);
-    d->recurrence = entry(e, n->in[RECURRENCE], d->index);
-    d->hidden = first_state(n, d, FIRST_HIDDEN);
-    tn_value *biases = entry(e, tn_onnx_optional(n, BIASES), d->index);
+    d->x = n->in[INPUT];
+    d->weights = tn_onnx_entry(e, n->in[WEIGHTS], index);
+    d->recurrence = tn_onnx_entry(e, n->in[RECURRENCE], index);
+    d->lengths = tn_onnx_optional(n, LENGTHS);
+    d->hidden = first_state(n, FIRST_HIDDEN, index, d->batch_major);
+    if (d->op == TN_OP_LSTM) {
+        d->cell = first_state(n, FIRST_CELL, index, d->batch_major);
+        d->peepholes = tn_onnx_entry(e, tn_onnx_optional(n, PEEPHOLES), index);
+    }
+    tn_value *biases = tn_onnx_entry(e, tn_onnx_optional(n, BIASES), index);
     if (biases) {
         const int64_t halves[] = {2,
                                   tn_is_constant(biases) ? tn_shape_count(&biases->shape) / 2 : -1};
         biases = tn_onnx_reshape_to(e, biases, 2, halves);
-        d->input_bias = entry(e, biases, 0);
-        d->hidden_bias = entry(e, biases, 1);
+        d->input_bias = tn_onnx_entry(e, biases, 0);
+        d->hidden_bias = tn_onnx_entry(e, biases, 1);
     }
-    if (n->variant == TN_OP_LSTM)
-        run_lstm(n, d);
-    else if (n->variant == TN_OP_GRU)
-        run_gru(n, d);
-    else
-        run_rnn(n, d);
 }
 
 void tn_onnx_lower_recurrent(tn_onnx_node *n) {
+    const tn_op op = (tn_op)n->variant;
     const int32_t way = tn_onnx_choice(n, "direction", "forward,reverse,bidirectional");
     const bool batch_major = tn_onnx_flag(n, "layout", false);
-    /* The weights have the size, the outputs say what is wanted, and an activation that has
-     * coefficients reads them. */
-    tn_onnx_dismiss(n, "hidden_size,output_sequence,activation_alpha,activation_beta");
+    const bool variation =
+        op != TN_OP_RNN &&
+        tn_onnx_flag(n, op == TN_OP_LSTM ? "input_forget" : "linear_before_reset", false);
+    /* The weights have the size, and the outputs say what is wanted. */
+    tn_onnx_dismiss(n, "hidden_size,output_sequence");
+    activation_lists lists = {
+        tn_onnx_attribute(n, "activations"),
+        {tn_onnx_float_vector(n, "activation_alpha"), tn_onnx_float_vector(n, "activation_beta")}};
     for (int64_t index = 0; index <= (way == BIDIRECTIONAL); index++) {
-        direction d = {index, way == REVERSE || index, batch_major, tn_onnx_float(n, "clip", 0)};
+        tn_onnx_direction d = {op, way == REVERSE || index, batch_major, variation,
+                               tn_onnx_float(n, "clip", 0)};
+        for (size_t i = 0; i < function_count(op); i++)
+            d.functions[i] = next_activation(n, &lists, is_gate(op, i));
+        read_operands(n, index, &d);
         run_direction(n, &d);
         for (size_t i = 0; i < TN_LENGTH(d.out); i++) {
             if (!d.out[i] || !tn_onnx_wants(n, i))

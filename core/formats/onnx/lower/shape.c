@@ -103,8 +103,14 @@ static void lower_transpose(tn_onnx_node *n) {
 
 static void lower_concat(tn_onnx_node *n) {
     const tn_axis_attrs attrs = {tn_onnx_axis(n, "axis", 1)};
-    n->out[0] = tn_emit(n->e, TN_OP_CONCAT, &attrs, NULL, tn_onnx_inputs(n, n->input_count),
-                        n->input_count);
+    tn_value **parts = tn_onnx_inputs(n, n->input_count);
+    size_t count = 0;
+    /* PyTorch starts a list with an empty vector, whatever the rank of the rest. */
+    for (size_t i = 0; i < n->input_count; i++)
+        if (!tn_is_constant(parts[i]) || parts[i]->shape.rank != 1 ||
+            tn_value_count(parts[i]) > 0 || (count == 0 && i + 1 == n->input_count))
+            parts[count++] = parts[i];
+    n->out[0] = tn_emit(n->e, TN_OP_CONCAT, &attrs, NULL, parts, count);
 }
 
 static void lower_split(tn_onnx_node *n) {
@@ -138,6 +144,21 @@ static void lower_slice(tn_onnx_node *n) {
         starts = BINARY(e, MAX, cast(e, starts, TN_I64), UNARY(e, NEG, lengths));
     }
     n->out[0] = TN_EMIT(e, SLICE, NULL, n->in[0], starts, ends, axes, steps);
+}
+
+/* The border is left, top, right, bottom. A `scale` is the height and width to keep. */
+static void lower_crop(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *border = tn_onnx_int_vector(n, "border");
+    tn_value *size = tn_onnx_int_vector(n, "scale");
+    if (!border)
+        border = TN_EMIT_INTS(e, 0, 0, 0, 0);
+    tn_value *starts = gather(e, border, TN_EMIT_INTS(e, 1, 0), 0);
+    tn_value *ends = size && tn_shape_count(&size->shape)
+                         ? BINARY(e, ADD, starts, size)
+                         : BINARY(e, SUB, dims_of(e, n->in[0], 2, 4),
+                                  gather(e, border, TN_EMIT_INTS(e, 3, 2), 0));
+    n->out[0] = TN_EMIT(e, SLICE, NULL, n->in[0], starts, ends, TN_EMIT_INTS(e, 2, 3));
 }
 
 static void lower_expand(tn_onnx_node *n) {
@@ -212,7 +233,9 @@ const tn_onnx_operator tn_onnx_shape_operators[] = {
     {"Concat", lower_concat, 1},
     {"Constant", lower_constant},
     {"ConstantOfShape", lower_constant_of_shape, 1},
+    {"Crop", lower_crop, 1},
     {"DepthToSpace", lower_depth, 1, TN_OP_DEPTH_TO_SPACE, TN_ONNX_MOVES},
+    {"DynamicSlice", lower_slice, 3, 0, TN_ONNX_MOVES},
     {"Expand", lower_expand, 2},
     {"EyeLike", lower_eye_like, 1},
     {"Flatten", lower_flatten, 1, 0, TN_ONNX_MOVES},

@@ -4,6 +4,26 @@
 
 #include "formats/onnx/node.h"
 
+/* ---- activations.c ---- */
+
+/* An operator, or a formula with up to two coefficients, which its own node has as `attributes`. */
+typedef struct tn_onnx_activation {
+    const char *name;
+    tn_value *(*formula)(tn_emitter *e, tn_value *x, const float *coefficients);
+    const char *attributes[2];
+    float coefficients[2];
+    tn_op op;
+} tn_onnx_activation;
+
+/* By its operator's name in any case, with its default coefficients. */
+tn_onnx_activation tn_onnx_find_activation(const tn_onnx_node *n, tn_proto name);
+
+/* From the node's attributes whose names start with `prefix`. */
+void tn_onnx_read_coefficients(const tn_onnx_node *n, const char *prefix, tn_onnx_activation *f);
+
+tn_value *tn_onnx_activate(tn_emitter *e, const tn_onnx_activation *f, tn_value *x);
+tn_value *tn_onnx_swish(tn_emitter *e, tn_value *x, float alpha);
+
 /* ---- window.c ---- */
 
 /* The node's `pads` for this many spatial axes, as a pair for each; NULL after a failure. */
@@ -115,5 +135,20 @@ const float *tn_onnx_scales(tn_emitter *e, const tn_value *constant);
 /* Each of `a` and `b` is a tensor, its scale and its zero point. That and the bias may be NULL. */
 tn_value *tn_onnx_scaled_product(tn_emitter *e, tn_value *const a[3], tn_value *const b[3],
                                  tn_value *bias);
+
+/* ---- block_weights.c ---- */
+
+/* A matrix [rows, depth] of codes packed into bytes, whose rows are padded to whole blocks. */
+typedef struct tn_onnx_blocks {
+    tn_value *codes, *scales;
+    tn_value
+        *zero_points; /* packed as the codes are, or floats; NULL for the middle of the range */
+    tn_value *groups; /* the block of each column; NULL if they are in order */
+    int64_t rows, depth, block_size, bits;
+} tn_onnx_blocks;
+
+/* a times the transposed matrix, plus the bias, which may be NULL. */
+tn_value *tn_onnx_block_product(const tn_onnx_node *n, tn_value *a, const tn_onnx_blocks *w,
+                                tn_value *bias);
 
 #endif

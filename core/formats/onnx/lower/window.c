@@ -278,12 +278,14 @@ static void lower_global_lp_pool(tn_onnx_node *n) {
 /* The smallest shape that the node's window pools to that of its input. */
 static tn_value *unpooled_shape(const tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    const size_t spatial = spatial_axes(n, n->in[0], NULL);
+    const size_t spatial = tn_onnx_ints(n, "kernel_shape").count;
+    if (spatial == 0 || spatial > TN_MAX_RANK - 2)
+        return tn_onnx_invalid(n, "kernel_shape has %zu axes", spatial);
     const tn_ints kernel = sized_list(n, "kernel_shape", spatial);
     const tn_ints strides = sized_list(n, "strides", spatial);
     const tn_ints pads = sized_list(n, "pads", 2 * spatial);
-    int64_t factors[2 + TN_MAX_SPATIAL] = {1, 1};
-    int64_t terms[2 + TN_MAX_SPATIAL] = {0};
+    int64_t factors[TN_MAX_RANK] = {1, 1};
+    int64_t terms[TN_MAX_RANK] = {0};
     for (size_t i = 0; i < kernel.count; i++) {
         factors[2 + i] = tn_ints_at(strides, i, 1);
         terms[2 + i] = kernel.items[i] - factors[2 + i] - tn_ints_at(pads, i, 0) -

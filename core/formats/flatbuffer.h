@@ -1,7 +1,7 @@
 /* A bounds-checked reader of FlatBuffers. Whatever lies outside the file marks it as damaged and
  * reads as absent, so a caller can follow a chain of fields and check once, at the end. */
-#ifndef TENON_FORMATS_TFLITE_FLATBUFFER_H
-#define TENON_FORMATS_TFLITE_FLATBUFFER_H
+#ifndef TENON_FORMATS_FLATBUFFER_H
+#define TENON_FORMATS_FLATBUFFER_H
 
 #include "tenon/base.h"
 
@@ -49,5 +49,6 @@ static inline tn_flat_vector tn_flat_children(tn_flat_table table, uint32_t slot
 /* A vector's items. An index beyond the end is damage. */
 int64_t tn_flat_integer_at(tn_flat_vector vector, int64_t index);
 tn_flat_table tn_flat_child_at(tn_flat_vector vector, int64_t index);
+tn_flat_vector tn_flat_bytes_at(tn_flat_vector vector, int64_t index); /* of a vector of strings */
 
 #endif

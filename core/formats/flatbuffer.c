@@ -1,4 +1,4 @@
-#include "formats/tflite/flatbuffer.h"
+#include "formats/flatbuffer.h"
 
 #include "base/checked.h"
 #include "build_config.h"
@@ -79,13 +79,15 @@ tn_flat_table tn_flat_child(tn_flat_table table, uint32_t slot) {
     return table_at(table.file, follow_field(table, slot));
 }
 
+static tn_flat_vector vector_at(tn_flat_file *file, size_t start, tn_dtype type) {
+    const uint64_t count = start ? (uint64_t)load(file, start, TN_U32) : 0;
+    if (!start || !holds(file, start + OFFSET_SIZE, count * tn_dtype_size(type)))
+        return (tn_flat_vector){file, NULL, 0, type};
+    return (tn_flat_vector){file, file->data + start + OFFSET_SIZE, (uint32_t)count, type};
+}
+
 tn_flat_vector tn_flat_list(tn_flat_table table, uint32_t slot, tn_dtype type) {
-    const size_t start = follow_field(table, slot);
-    const uint64_t count = start ? (uint64_t)load(table.file, start, TN_U32) : 0;
-    if (!start || !holds(table.file, start + OFFSET_SIZE, count * tn_dtype_size(type)))
-        return (tn_flat_vector){table.file, NULL, 0, type};
-    return (tn_flat_vector){table.file, table.file->data + start + OFFSET_SIZE, (uint32_t)count,
-                            type};
+    return vector_at(table.file, follow_field(table, slot), type);
 }
 
 const char *tn_flat_string(tn_flat_table table, uint32_t slot) {
@@ -112,9 +114,17 @@ int64_t tn_flat_integer_at(tn_flat_vector vector, int64_t index) {
     return has_item(vector, index) ? tn_load_integer(vector.type, vector.items, (size_t)index) : 0;
 }
 
-tn_flat_table tn_flat_child_at(tn_flat_vector vector, int64_t index) {
+static size_t follow_item(tn_flat_vector vector, int64_t index) {
     if (!has_item(vector, index))
-        return (tn_flat_table){vector.file};
-    const size_t item = (size_t)(vector.items - vector.file->data) + (size_t)index * OFFSET_SIZE;
-    return table_at(vector.file, follow(vector.file, item));
+        return 0;
+    return follow(vector.file,
+                  (size_t)(vector.items - vector.file->data) + (size_t)index * OFFSET_SIZE);
+}
+
+tn_flat_table tn_flat_child_at(tn_flat_vector vector, int64_t index) {
+    return table_at(vector.file, follow_item(vector, index));
+}
+
+tn_flat_vector tn_flat_bytes_at(tn_flat_vector vector, int64_t index) {
+    return vector_at(vector.file, follow_item(vector, index), TN_U8);
 }

@@ -1,0 +1,94 @@
+/* Pack and Unpack: small codes as a stream of bits along one axis. */
+#include "formats/onnx/formula.h"
+#include "formats/onnx/node.h"
+
+/* A group of codes is one number in base `radix`, stored in `width` bits. */
+typedef struct coding {
+    int64_t radix, group, width;
+    int64_t powers[63]; /* of the radix, for each code of a group */
+} coding;
+
+static coding read_coding(const tn_onnx_node *n) {
+    const bool by_bits = tn_onnx_has(n, "bits");
+    const int64_t bits = by_bits ? tn_onnx_size(n, "bits") : 0;
+    coding c = {by_bits ? 1 << (bits < 9 ? bits : 9) : tn_onnx_size(n, "radix"),
+                by_bits ? 1 : tn_onnx_size(n, "group_size")};
+    int64_t limit = 1;
+    bool fits = c.radix >= 2 && c.radix <= 256;
+    for (int64_t i = 0; fits && i < c.group; i++) {
+        c.powers[i] = limit;
+        fits = tn_checked_mul(limit, c.radix, &limit);
+    }
+    if (!fits) {
+        tn_onnx_invalid(n, "a code must fit 8 bits, and a group of them 63");
+        return (coding){2, 1, 1};
+    }
+    while ((limit - 1) >> c.width)
+        c.width++;
+    return c;
+}
+
+static tn_value *divide_up(tn_emitter *e, tn_value *count, int64_t divisor) {
+    return BY_NUMBER(e, DIV, BY_NUMBER(e, ADD, count, (double)divisor - 1), (double)divisor);
+}
+
+/* Takes indices [rows, columns] along the middle axis of x. Those beyond its end give 0. */
+static tn_value *take(tn_emitter *e, tn_value *x, tn_value *indices) {
+    tn_value *pads =
+        tn_onnx_reshape_to(e, TN_EMIT_INTS(e, 0, 0, 0, 1, 0, 0), 2, (const int64_t[]){3, 2});
+    return gather(e, BINARY(e, PAD, x, pads), BINARY(e, MIN, indices, length_of(e, x, 1)), 1);
+}
+
+/* Cuts the bits along the middle axis of x, `from` to an element, into `count` numbers of `to`. */
+static tn_value *recut(tn_emitter *e, tn_value *x, int64_t from, int64_t to, tn_value *count) {
+    tn_value *starts = unsqueeze(e, BY_NUMBER(e, MUL, count_to(e, count), (double)to), 1);
+    tn_value *sources = BINARY(e, ADD, BY_NUMBER(e, DIV, starts, (double)from),
+                               count_to(e, integer(e, to / from + 2)));
+    tn_value *shifts =
+        unsqueeze(e, BINARY(e, SUB, BY_NUMBER(e, MUL, sources, (double)from), starts), 2);
+    tn_value *pieces = take(e, x, sources);
+    /* A shift by a negative amount gives 0. */
+    pieces = BINARY(e, OR, BINARY(e, SHIFT_LEFT, pieces, shifts),
+                    BINARY(e, SHIFT_RIGHT, pieces, UNARY(e, NEG, shifts)));
+    pieces = BINARY(e, AND, pieces, TN_EMIT_INTS(e, INT64_MAX >> (63 - to)));
+    return reduce(e, TN_REDUCE_SUM, pieces, TN_EMIT_INTS(e, 2), false);
+}
+
+static void lower_pack(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const coding c = read_coding(n);
+    const int64_t axis = tn_onnx_axis(n, "axis", -1);
+    const tn_dtype word = tn_onnx_dtype_attribute(n, "output_type", TN_U8);
+    const int64_t word_bits = word == TN_U32 ? 32 : 8;
+    if (word != TN_U8 && word != TN_U32)
+        tn_onnx_invalid(n, "output_type must be uint8 or uint32");
+    tn_value *x = tn_onnx_isolate_axis(e, cast(e, n->in[0], TN_I64), axis);
+    tn_value *groups = divide_up(e, length_of(e, x, 1), c.group);
+    tn_value *firsts = unsqueeze(e, BY_NUMBER(e, MUL, count_to(e, groups), (double)c.group), 1);
+    x = take(e, x, BINARY(e, ADD, firsts, count_to(e, integer(e, c.group))));
+    x = BINARY(e, MUL, x, from_end(e, tn_emit_ints(e, c.powers, (size_t)c.group), -2));
+    x = recut(e, reduce(e, TN_REDUCE_SUM, x, TN_EMIT_INTS(e, 2), false), c.width, word_bits,
+              divide_up(e, BY_NUMBER(e, MUL, groups, (double)c.width), word_bits));
+    n->out[0] = tn_onnx_restore_axes(e, cast(e, x, word), n->in[0], axis);
+}
+
+static void lower_unpack(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const coding c = read_coding(n);
+    const int64_t axis = tn_onnx_axis(n, "axis", -1);
+    tn_value *count = as_scalar(e, n->in[1]);
+    tn_value *x = recut(e, tn_onnx_isolate_axis(e, cast(e, n->in[0], TN_I64), axis),
+                        n->in[0]->dtype == TN_U32 ? 32 : 8, c.width, divide_up(e, count, c.group));
+    tn_value *places = count_to(e, count);
+    tn_value *powers = gather(e, tn_emit_ints(e, c.powers, (size_t)c.group),
+                              BY_NUMBER(e, MOD, places, (double)c.group), 0);
+    x = gather(e, x, BY_NUMBER(e, DIV, places, (double)c.group), 1);
+    x = BY_NUMBER(e, MOD, BINARY(e, DIV, x, unsqueeze(e, powers, 1)), (double)c.radix);
+    n->out[0] = tn_onnx_restore_axes(e, cast(e, x, TN_U8), n->in[0], axis);
+}
+
+const tn_onnx_operator tn_onnx_packing_operators[] = {
+    {"Pack", lower_pack, 1},
+    {"Unpack", lower_unpack, 2},
+    {0},
+};
