@@ -8,33 +8,32 @@ cpu_sources = files(
   'engine/run.c',
 )
 subdir('ops')
+subdir('product')
 subdir('kernels/portable')
 
-cpu_kernel_sources = files('families.c')
-foreach family : ['gradient', 'int8', 'linear', 'sequence']
-  subdir(family)
-endforeach
-
 # Each instruction set has its kernels, its vector layer with its bytes, and its compiler's flags.
-cpu_all = cpu_portable_sources + cpu_kernel_sources
-cpu_sets = {'baseline': [cpu_all, 'portable/baseline', 16, []]}
+cpu_sets = {'baseline': [cpu_portable_sources, 'portable/baseline', 16, []]}
 if host_machine.cpu_family() == 'x86_64'
   cpu_sources += files('kernels/x86/sets.c')
   avx2 = ['-mavx2', '-mfma', '-mf16c']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
+  vnni = cpu_pair_sources + cpu_quad_sources
   cpu_sets += {
-    'avx2': [cpu_all, 'x86/avx2', 32, avx2],
-    'avx512': [cpu_portable_sources, 'x86/avx512', 64, avx512],
+    'avx2': [plain, 'x86/avx2', 32, avx2],
+    'avx_vnni': [vnni, 'x86/avx2', 32, avx2 + ['-mavxvnni']],
+    'avx512': [plain, 'x86/avx512', 64, avx512],
+    'avx512_vnni': [vnni, 'x86/avx512', 64, avx512 + ['-mavx512vnni']],
+    'avx512_bf16': [files('kernels/x86/tile_bf16.c'), 'x86/avx512', 64, avx512 + ['-mavx512bf16']],
   }
 elif host_machine.cpu_family() == 'aarch64'
   cpu_sources += files('kernels/arm/sets.c')
   # GCC's first scheduling pass moves loads so far ahead that a full tile spills.
   neon = cc.get_supported_arguments('-fno-schedule-insns')
-  dot_tiles = files('int8/dot_tiles.c')
   cpu_sets += {
-    'neon': [cpu_all + dot_tiles + files('int8/dot.c'), 'arm/neon', 16, neon],
-    'neon_dot': [dot_tiles, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
-    'neon_i8mm': [dot_tiles, 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
+    'neon': [cpu_portable_sources + cpu_quad_sources, 'arm/neon', 16, neon],
+    'neon_dot': [cpu_quad_sources, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
+    'neon_i8mm': [files('kernels/arm/tile_i8mm.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }
 else
   cpu_sources += files('kernels/portable/sets.c')

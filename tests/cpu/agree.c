@@ -1,7 +1,7 @@
 #include "cpu/agree.h"
 
-const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {"baseline", "avx2",     "avx512",
-                                                       "neon",     "neon_dot", "neon_i8mm"};
+const char *const test_cpu_isas[TEST_CPU_ISA_COUNT] = {
+    "baseline", "avx2", "avx_vnni", "avx512", "avx512_vnni", "neon", "neon_dot", "neon_i8mm"};
 
 tn_executable *test_cpu_compile(const tn_model *model, const char *isa, int threads) {
     static const char *const names[] = {"cpu", "cpu_emulated"};

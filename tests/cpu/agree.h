@@ -5,7 +5,7 @@
 #include "support/models.h"
 
 enum {
-    TEST_CPU_ISA_COUNT = 6
+    TEST_CPU_ISA_COUNT = 8
 };
 extern const char *const test_cpu_isas[TEST_CPU_ISA_COUNT];
 

@@ -184,7 +184,7 @@ START_TEST(winograd_agrees) {
         l.lengths[i] = (l.inputs < 100 ? ONE_OF(8, 11, 20, 30) : ONE_OF(7, 8, 12)) + 2 -
                        l.pads[2 * i] - l.pads[2 * i + 1];
     }
-    check_layer(&l, "int8_winograd");
+    check_layer(&l, "winograd_4x4");
 }
 END_TEST
 
@@ -197,7 +197,7 @@ START_TEST(winograd_gives_way_before_it_overflows) {
         test_constant(builder, test_format("i8[16,3,3,%d] {1} -128", channels));
     const tn_model *model =
         test_finish(builder, TEST_NODE_AS(builder, CONV, NULL, "i32[*]", x, filter));
-    ck_assert_str_eq(test_cpu_kernels(model), _i ? "int8_conv" : "int8_winograd");
+    ck_assert_str_eq(test_cpu_kernels(model), _i ? "direct" : "winograd_4x4");
     for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
         tn_executable *executable = test_cpu_compile(model, test_cpu_isas[i], 1);
         if (!executable)
@@ -233,7 +233,7 @@ START_TEST(matrix_products_agree) {
 }
 END_TEST
 
-/* As in a trained network, most inputs are near the zero point, so that few of them are cut. */
+/* As in a trained network, most inputs are near the zero point, so that few need correcting. */
 START_TEST(clustered_inputs_agree) {
     test_seed((uint64_t)_i + 1);
     const int rows = ONE_OF(1, 2, 4, 7, 11, 120), depth = ONE_OF(8, 12, 40, 256),
@@ -249,7 +249,7 @@ START_TEST(clustered_inputs_agree) {
         builder, test_format("i8[%d,%d] {1} %s", depth, columns, weights[_i % TN_LENGTH(weights)]));
     const tn_model *model =
         test_finish(builder, TEST_NODE_AS(builder, MAT_MUL, NULL, "i32[*]", a, b));
-    ck_assert_str_eq(test_cpu_kernels(model), rows > 1 ? "int8_narrow" : "int8_row");
+    ck_assert_str_eq(test_cpu_kernels(model), "gemm");
     tn_executable *reference = test_compile(model, "interpreter", NULL);
     uint8_t *inputs = tn_tensor_data(tn_executable_input(reference, 0));
     for (int i = 0; i < rows * depth; i++) {
@@ -279,7 +279,7 @@ START_TEST(single_rows_agree) {
     const char *b = weight_type(&types, test_format("%d,%d", depth, columns), 1, columns, true);
     check_product(builder, TN_OP_MAT_MUL, NULL, &types, test_format("1,%d", depth),
                   test_constant(builder, test_format("%s %s", b, _i % 5 ? "random" : "-128")),
-                  columns, "int8_row");
+                  columns, "gemm");
 }
 END_TEST
 

@@ -116,7 +116,7 @@ START_TEST(hybrid_products_agree) {
         y = TEST_NODE(builder, ADD, NULL, y,
                       test_input(builder, test_format("f32[%d,%d]", rows, columns)));
     const tn_model *model = test_finish(builder, _i % 2 ? y : TEST_NODE(builder, TANH, NULL, y));
-    ck_assert_str_eq(test_cpu_kernels(model), "hybrid_gemm");
+    ck_assert_ptr_nonnull(strstr("gemm narrow", test_cpu_kernels(model)));
     test_cpu_agrees(model, 1e-5);
 }
 END_TEST

@@ -19,13 +19,20 @@ static tn_status set_config(void *state, const char *key, const char *value, tn_
     tn_cpu_backend *backend = state;
     if (strcmp(key, "isa") == 0)
         return tn_cpu_select_isa(backend->host, value, &backend->target, err);
-    return backend->host->fail(err, TN_ERROR_ARGUMENT,
-                               "unknown setting \"%s\"; there are isa and threads", key);
+    if (strcmp(key, "precision") != 0)
+        return backend->host->fail(err, TN_ERROR_ARGUMENT,
+                                   "unknown setting \"%s\"; there are isa, precision and threads",
+                                   key);
+    if (strcmp(value, "f32") != 0 && strcmp(value, "bf16") != 0)
+        return backend->host->fail(err, TN_ERROR_ARGUMENT, "precision is f32 or bf16, not \"%s\"",
+                                   value);
+    backend->target.allows_bf16 = strcmp(value, "bf16") == 0;
+    return TN_OK;
 }
 
 static tn_status supports(void *state, const tn_node *node, tn_error *reason) {
     const tn_cpu_backend *backend = state;
-    if (tn_cpu_find_operator(backend->target.isa, node))
+    if (tn_cpu_find_operator(node))
         return TN_OK;
     const tn_value *first = tn_node_input(node, 0);
     return backend->host->fail(reason, TN_ERROR_UNSUPPORTED, "no kernel for this form on %s%s",

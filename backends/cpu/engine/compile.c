@@ -108,8 +108,8 @@ static tn_status align_constants(compilation *c, tn_cpu_entry *entry, const tn_n
 }
 
 /* Leaves the operation in the entry of its last node. */
-static tn_status compile_node(compilation *c, const tn_cpu_isa *isa, const tn_node *node) {
-    const tn_cpu_operator *kind = tn_cpu_find_operator(isa, node);
+static tn_status compile_node(compilation *c, const tn_node *node) {
+    const tn_cpu_operator *kind = tn_cpu_find_operator(node);
     if (!kind)
         return c->compiler.host->fail(c->compiler.err, TN_ERROR_UNSUPPORTED, "no kernel");
     tn_cpu_entry entry = {{kind, c->nodes + c->node_count, 0, NULL}, NULL};
@@ -166,9 +166,8 @@ static void schedule(tn_cpu_program *program) {
     }
 }
 
-static tn_status compile_region(compilation *c, const tn_cpu_isa *isa) {
+static tn_status compile_region(compilation *c) {
     tn_cpu_compiler *compiler = &c->compiler;
-    compiler->dot_tiles = isa->dot_tiles;
     tn_cpu_program *program = c->program;
     const tn_host *host = compiler->host;
     const size_t nodes = compiler->region->node_count, values = compiler->region->value_count;
@@ -182,7 +181,7 @@ static tn_status compile_region(compilation *c, const tn_cpu_isa *isa) {
     link_values(c);
     for (uint32_t n = 0; n < nodes; n++) {
         const tn_node *node = free_node(c, n);
-        if (node && compile_node(c, isa, node) != TN_OK)
+        if (node && compile_node(c, node) != TN_OK)
             return host->blame(compiler->err, node);
     }
     schedule(program);
@@ -199,7 +198,7 @@ tn_status tn_cpu_compile(void *state, const tn_region *region, void **result, tn
     compilation c = {
         .compiler = {.host = host, .region = region, .err = err, .target = &program->target},
         .program = program};
-    const tn_status status = compile_region(&c, backend->target.isa);
+    const tn_status status = compile_region(&c);
     tn_cpu_pool_release(&c.pool, host);
     tn_cpu_list_release(&c.packed, host);
     if (status == TN_OK)

@@ -11,7 +11,7 @@ typedef struct tn_cpu_backend {
 } tn_cpu_backend;
 
 /* The first operator that accepts the node, or NULL (ops/table.c). */
-const tn_cpu_operator *tn_cpu_find_operator(const tn_cpu_isa *isa, const tn_node *node);
+const tn_cpu_operator *tn_cpu_find_operator(const tn_node *node);
 
 /* ---- Programs (compile.c) ---- */
 

@@ -9,6 +9,7 @@ typedef struct tn_cpu_target {
     uint32_t features; /* TN_CPU_HAS_ bits */
     size_t l1, l2;     /* the bytes of a core's first two data caches */
     const tn_cpu_isa *isa;
+    bool allows_bf16; /* for the operands of f32 products */
 } tn_cpu_target;
 
 /* This machine, with the best instruction set that it can run. */

@@ -28,7 +28,6 @@ typedef struct tn_cpu_compiler {
     const tn_region *region;
     tn_error *err;
     const tn_cpu_target *target;
-    const struct tn_cpu_dot_tiles *dot_tiles; /* of the instruction set, if it has any */
     /* For layers that share weights: the latest packing of some constants, by the low bits of their
      * ids. */
     const struct tn_cpu_packing *packings[256];

@@ -25,7 +25,8 @@ typedef struct tn_cpu_activation {
     const void *slopes; /* PRelu's: f32 for each column, with any alignment */
 } tn_cpu_activation;
 
-/* result = after(before(sum + bias) + residual). All zeros does nothing. */
+/* result = after(before(sum + bias) + residual). All zeros does nothing. Integer sums are first
+ * requantized, and the rest applies if that makes them f32. */
 typedef struct tn_cpu_epilogue {
     const float *bias; /* one for each column, or NULL */
     tn_cpu_activation before;
@@ -33,6 +34,8 @@ typedef struct tn_cpu_epilogue {
     size_t residual_stride;
     tn_cpu_activation after;
     size_t residual_columns; /* if not 0, the residual has only these, and zeros follow */
+    const struct tn_cpu_requantization *requantization;
+    const float *scales; /* for that, if they come with the run */
 } tn_cpu_epilogue;
 
 /* A rectangle of a result, and where it lies within the whole. */

@@ -16,11 +16,14 @@
     X(elementwise) \
     X(fft) \
     X(norm) \
+    X(pairwise) \
     X(quantized_map) \
     X(quantized_window) \
     X(reduce) \
+    X(requantize) \
     X(search) \
     X(softmax) \
+    X(staging) \
     /* end of the list */
 /* clang-format on */
 
@@ -49,8 +52,7 @@ typedef struct tn_cpu_isa {
     const char *name;
     uint32_t needs; /* TN_CPU_HAS_ bits */
     const tn_cpu_kernels *kernels;
-    const struct tn_cpu_operator *const *const *families;
-    const struct tn_cpu_dot_tiles *dot_tiles;
+    const struct tn_cpu_tile *tiles[16]; /* up to the first NULL; see kernels/tile.h */
 } tn_cpu_isa;
 
 /* The target's sets, best first, from its folder's sets.c. The last one has no name, and the one

@@ -11,6 +11,10 @@ static inline float tn_cpu_load_f32(const void *data, size_t index) {
     return number;
 }
 
+typedef struct tn_cpu_range {
+    size_t begin, end;
+} tn_cpu_range;
+
 static inline size_t tn_cpu_min(size_t a, size_t b) {
     return a < b ? a : b;
 }

@@ -16,12 +16,15 @@
     X(quantized_softmax) \
     X(quantize) \
     /* Layers */ \
+    X(layer) \
+    X(batched) \
     /* Sequences and norms */ \
     X(softmax) \
     X(norm) \
     X(group_norm) \
     X(lrn) \
     X(attention) \
+    X(recurrent) \
     /* Tensors */ \
     X(view) \
     X(elementwise) \
@@ -50,6 +53,7 @@
     X(detect) \
     X(dft) \
     /* Gradients */ \
+    X(filter_gradient) \
     X(pool_gradient) \
     /* end of the list */
 /* clang-format on */
@@ -65,13 +69,9 @@ static bool takes(const tn_cpu_operator *kind, const tn_node *node) {
     return (kind->op == node->op || kind->op == TN_OP_NONE) && kind->accepts(node);
 }
 
-const tn_cpu_operator *tn_cpu_find_operator(const tn_cpu_isa *isa, const tn_node *node) {
+const tn_cpu_operator *tn_cpu_find_operator(const tn_node *node) {
     for (size_t i = 0; i < TN_LENGTH(operators); i++)
         if (takes(operators[i], node))
             return operators[i];
-    for (const tn_cpu_operator *const *const *family = isa->families; *family; family++)
-        for (const tn_cpu_operator *const *kind = *family; *kind; kind++)
-            if (takes(*kind, node))
-                return *kind;
     return NULL;
 }

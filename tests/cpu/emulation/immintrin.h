@@ -82,6 +82,18 @@ static inline float emulated_sum(__m512 v) {
 #define _mm512_shuffle_epi32(v, order)                                                             \
     EMULATED_MAP(__m512i, uint32_t, uint32_t, 16, v, in[i / 4 * 4 + ((order) >> i % 4 * 2 & 3)])
 
+static inline __m512 emulated_bf16_products(__m512 sums, const void *a, const void *b) {
+    uint16_t x[32], y[32];
+    memcpy(x, a, sizeof x);
+    memcpy(y, b, sizeof y);
+    for (size_t i = 32; i-- > 0;)
+        sums[i / 2] += tn_bf16_to_f32(x[i]) * tn_bf16_to_f32(y[i]);
+    return sums;
+}
+
+#undef _mm512_dpbf16_ps
+#define _mm512_dpbf16_ps(sums, a, b) emulated_bf16_products(sums, (__m512bh[]){a}, (__m512bh[]){b})
+
 /* AVX-VNNI's instructions compute what AVX-512's do. */
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

@@ -19,6 +19,11 @@ TN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
     return vfmaq_f32(c, a, b);
 }
 
+#define vf64_fma neon_fma_f64
+TN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return vfmaq_f64(c, a, b);
+}
+
 #define vi32_any neon_any
 TN_INLINE bool vi32_any(vi32 mask) {
     return vmaxvq_u32((vu32)mask) != 0;

@@ -36,6 +36,36 @@ TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
     return (vu32)vmlal_high_s16(vmlal_s16((vi32)sums, vget_low_s16(a), vget_low_s16(b)), a, b);
 }
 
+/* These are for kernels/portable/tile_i8.c. The bytes of `a` count as signed. */
+#ifdef TN_CPU_NEON_DOT
+#define TN_QUAD_TILE .input = TN_I8, .cost = 8
+#define TN_QUAD_SPARE 2
+
+TN_INLINE vu32 vu32_add_quad_products(vu32 sums, vu8 a, vi8 b) {
+    return (vu32)vdotq_s32((vi32)sums, b, (vi8)a);
+}
+#else
+#define TN_QUAD_TILE .input = TN_I8, .cost = 18, .refuses_least_weight = true
+#define TN_QUAD_SPARE 4
+
+/* Two products fit in 16 bits together, unless all four of their factors are -128. */
+TN_INLINE vu32 vu32_add_quad_products(vu32 sums, vu8 a, vi8 b) {
+    const vi8 x = (vi8)neon_sort_pairs((vi16)a), y = (vi8)neon_sort_pairs((vi16)b);
+    return (vu32)vpadalq_s16((vi32)sums,
+                             vmlal_high_s8(vmull_s8(vget_low_s8(x), vget_low_s8(y)), x, y));
+}
+#endif
+
+TN_INLINE void vu32_zip_quads(const vu32 bytes[4], vu32 quads[4]) {
+    const uint8x16x2_t first = vzipq_u8((vu8)bytes[0], (vu8)bytes[1]);
+    const uint8x16x2_t second = vzipq_u8((vu8)bytes[2], (vu8)bytes[3]);
+    TN_UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        quads[2 * i] = (vu32)vzip1q_u16((vu16)first.val[i], (vu16)second.val[i]);
+        quads[2 * i + 1] = (vu32)vzip2q_u16((vu16)first.val[i], (vu16)second.val[i]);
+    }
+}
+
 #define vi16_zip neon_zip
 TN_INLINE void vi16_zip(vi16 a, vi16 b, vi16 pairs[2]) {
     pairs[0] = vzip1q_s16(a, b);

@@ -1,19 +1,27 @@
 /* The instruction sets of AArch64. */
-#include "cpu/int8/dot_tiles.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/tile.h"
 
 extern const tn_cpu_kernels tn_cpu_kernels_baseline, tn_cpu_kernels_neon;
-extern const struct tn_cpu_operator *const *const tn_cpu_families_baseline[];
-extern const struct tn_cpu_operator *const *const tn_cpu_families_neon[];
-extern const tn_cpu_dot_tiles tn_cpu_dot_tiles_neon, tn_cpu_dot_tiles_neon_dot,
-    tn_cpu_dot_tiles_neon_i8mm;
+
+TN_CPU_DECLARE_TILES(baseline)
+TN_CPU_DECLARE_TILES(neon)
+extern const tn_cpu_tile tn_cpu_i8_tile_neon, tn_cpu_i8_tile_neon_dot, tn_cpu_matrix_tile_neon_i8mm;
+
+#define NEON_TILES TN_CPU_FLOAT_TILES(neon), TN_CPU_PAIR_TILES(neon)
 
 const tn_cpu_isa tn_cpu_isas[] = {
-    {"neon_i8mm", TN_CPU_HAS_NEON_I8MM, &tn_cpu_kernels_neon, tn_cpu_families_neon,
-     &tn_cpu_dot_tiles_neon_i8mm},
-    {"neon_dot", TN_CPU_HAS_NEON_DOT, &tn_cpu_kernels_neon, tn_cpu_families_neon,
-     &tn_cpu_dot_tiles_neon_dot},
-    {"neon", 0, &tn_cpu_kernels_neon, tn_cpu_families_neon, &tn_cpu_dot_tiles_neon},
-    {"baseline", 0, &tn_cpu_kernels_baseline, tn_cpu_families_baseline},
+    {.name = "neon_i8mm",
+     .needs = TN_CPU_HAS_NEON_DOT | TN_CPU_HAS_NEON_I8MM,
+     .kernels = &tn_cpu_kernels_neon,
+     .tiles = {NEON_TILES, &tn_cpu_i8_tile_neon_dot, &tn_cpu_matrix_tile_neon_i8mm}},
+    {.name = "neon_dot",
+     .needs = TN_CPU_HAS_NEON_DOT,
+     .kernels = &tn_cpu_kernels_neon,
+     .tiles = {NEON_TILES, &tn_cpu_i8_tile_neon_dot}},
+    {.name = "neon", .kernels = &tn_cpu_kernels_neon, .tiles = {NEON_TILES, &tn_cpu_i8_tile_neon}},
+    {.name = "baseline",
+     .kernels = &tn_cpu_kernels_baseline,
+     .tiles = {TN_CPU_FLOAT_TILES(baseline), TN_CPU_PAIR_TILES(baseline)}},
     {0},
 };

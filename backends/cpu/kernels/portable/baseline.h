@@ -33,6 +33,10 @@ TN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
     return a * b + c;
 }
 
+TN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return a * b + c;
+}
+
 /* Each lane of `mask` is 0 or -1. */
 TN_INLINE vf32 vf32_select(vi32 mask, vf32 if_set, vf32 if_clear) {
     return (vf32)((mask & (vi32)if_set) | (~mask & (vi32)if_clear));

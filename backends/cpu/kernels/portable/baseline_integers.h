@@ -99,9 +99,10 @@ TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
     return a;
 }
 
-/* Where the next two functions put a lane's result. Crossing twice gives the plain order. */
-static inline size_t tn_cpu_crossed_lane(size_t lane) {
-    return lane;
+/* The order in which the next two functions leave their lanes. Crossing twice gives the plain one.
+ */
+TN_INLINE vu32 vu32_cross(vu32 v) {
+    return v;
 }
 
 /* a * b / 2^32, rounded down. */

@@ -9,7 +9,6 @@
 
 #define TN_DOUBLE_LANES (TN_LANES / 2)
 
-typedef double vf64 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef int64_t vi64 __attribute__((vector_size(TN_VECTOR_BYTES)));
 
 TN_INLINE vf64 vf64_splat(double x) {

@@ -1,10 +1,14 @@
 /* The one instruction set of a CPU that has no folder of its own. */
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/tile.h"
 
 extern const tn_cpu_kernels tn_cpu_kernels_baseline;
-extern const struct tn_cpu_operator *const *const tn_cpu_families_baseline[];
+
+TN_CPU_DECLARE_TILES(baseline)
 
 const tn_cpu_isa tn_cpu_isas[] = {
-    {"baseline", 0, &tn_cpu_kernels_baseline, tn_cpu_families_baseline},
+    {.name = "baseline",
+     .kernels = &tn_cpu_kernels_baseline,
+     .tiles = {TN_CPU_FLOAT_TILES(baseline), TN_CPU_PAIR_TILES(baseline)}},
     {0},
 };

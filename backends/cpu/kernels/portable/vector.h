@@ -47,6 +47,7 @@
 #define TN_LANES ((size_t)TN_VECTOR_BYTES / 4) /* of 32 bits */
 
 typedef float vf32 __attribute__((vector_size(TN_VECTOR_BYTES)));
+typedef double vf64 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef int32_t vi32 __attribute__((vector_size(TN_VECTOR_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(TN_VECTOR_BYTES)));
 

@@ -37,6 +37,10 @@ TN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
     return _mm256_fmadd_ps(a, b, c);
 }
 
+TN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+
 TN_INLINE vf32 vf32_select(vi32 mask, vf32 if_set, vf32 if_clear) {
     return _mm256_blendv_ps(if_clear, if_set, (__m256)mask);
 }

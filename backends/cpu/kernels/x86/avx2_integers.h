@@ -31,12 +31,30 @@ TN_INLINE vi32 vi32_load_i8(const void *from) {
 }
 
 #ifdef TN_CPU_VNNI
+#define TN_QUAD_TILE .input = TN_U8, .cost = 8
+#define TN_QUAD_SPARE 1
+
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
     return (vu32)_mm256_dpwssd_avx_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
 }
 
 TN_INLINE vu32 vu32_add_quad_products(vu32 sums, vu8 a, vi8 b) {
     return (vu32)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
+}
+
+/* Unpacking works within halves, so each half first gets every other word. */
+TN_INLINE void vu32_zip_quads(const vu32 bytes[4], vu32 quads[4]) {
+    __m256i v[4];
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        v[i] = _mm256_permutevar8x32_epi32((__m256i)bytes[i],
+                                           _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+    const __m256i low[] = {_mm256_unpacklo_epi8(v[0], v[1]), _mm256_unpacklo_epi8(v[2], v[3])};
+    const __m256i high[] = {_mm256_unpackhi_epi8(v[0], v[1]), _mm256_unpackhi_epi8(v[2], v[3])};
+    quads[0] = (vu32)_mm256_unpacklo_epi16(low[0], low[1]);
+    quads[1] = (vu32)_mm256_unpackhi_epi16(low[0], low[1]);
+    quads[2] = (vu32)_mm256_unpacklo_epi16(high[0], high[1]);
+    quads[3] = (vu32)_mm256_unpackhi_epi16(high[0], high[1]);
 }
 #else
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
@@ -103,8 +121,8 @@ TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
     return (vi32)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa);
 }
 
-static inline size_t tn_cpu_crossed_lane(size_t lane) {
-    return lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
+TN_INLINE vu32 vu32_cross(vu32 v) {
+    return (vu32)_mm256_shuffle_epi32((__m256i)v, 0xd8);
 }
 
 TN_INLINE vu32 high_words(__m256i even, __m256i odd, vu32 b) {

@@ -24,6 +24,10 @@ TN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
     return (vf32)_mm512_fmadd_ps((__m512)a, (__m512)b, (__m512)c);
 }
 
+TN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return (vf64)_mm512_fmadd_pd((__m512d)a, (__m512d)b, (__m512d)c);
+}
+
 TN_INLINE vf32 vf32_select(vi32 mask, vf32 if_set, vf32 if_clear) {
     return (vf32)((mask & (vi32)if_set) | (~mask & (vi32)if_clear));
 }

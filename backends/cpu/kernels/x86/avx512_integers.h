@@ -28,12 +28,30 @@ TN_INLINE vi32 vi32_load_i8(const void *from) {
 }
 
 #ifdef TN_CPU_VNNI
+#define TN_QUAD_TILE .input = TN_U8, .cost = 8
+#define TN_QUAD_SPARE 1
+
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
     return (vu32)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
 }
 
 TN_INLINE vu32 vu32_add_quad_products(vu32 sums, vu8 a, vi8 b) {
     return (vu32)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+}
+
+/* Unpacking works within quarters, so each quarter first gets every fourth word. */
+TN_INLINE void vu32_zip_quads(const vu32 bytes[4], vu32 quads[4]) {
+    const vi32 order = (TN_LANE_NUMBERS & 3) * 4 + (TN_LANE_NUMBERS >> 2);
+    __m512i v[4];
+    TN_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        v[i] = _mm512_permutexvar_epi32((__m512i)order, (__m512i)bytes[i]);
+    const __m512i low[] = {_mm512_unpacklo_epi8(v[0], v[1]), _mm512_unpacklo_epi8(v[2], v[3])};
+    const __m512i high[] = {_mm512_unpackhi_epi8(v[0], v[1]), _mm512_unpackhi_epi8(v[2], v[3])};
+    quads[0] = (vu32)_mm512_unpacklo_epi16(low[0], low[1]);
+    quads[1] = (vu32)_mm512_unpackhi_epi16(low[0], low[1]);
+    quads[2] = (vu32)_mm512_unpacklo_epi16(high[0], high[1]);
+    quads[3] = (vu32)_mm512_unpackhi_epi16(high[0], high[1]);
 }
 #else
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
@@ -103,8 +121,8 @@ TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
     return (vi32)high_words((__m512i)(even + even), (__m512i)(odd + odd));
 }
 
-static inline size_t tn_cpu_crossed_lane(size_t lane) {
-    return lane;
+TN_INLINE vu32 vu32_cross(vu32 v) {
+    return v;
 }
 
 TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {

@@ -1,1 +1,0 @@
-cpu_kernel_sources += files('filter.c', 'table.c')

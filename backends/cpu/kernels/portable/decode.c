@@ -1,0 +1,93 @@
+/* Reads the quantized weights of a float product; kernels/tile.h gives their layout. */
+#include "cpu/kernels/portable/integers.h"
+#include "cpu/kernels/tile.h"
+
+#define MOST_VECTORS (TN_VECTOR_REGISTERS < 32 ? 3 : 4)
+#define EACH_VECTOR(v)                                                                             \
+    TN_UNROLL                                                                                      \
+    for (size_t v = 0; v < vectors; v++)
+
+/* A vector of row 0 or 1 of a pair, less the zero points. Bytes have `width` between the rows. */
+TN_INLINE vf32 steps_of(tn_cpu_coding coding, const char *pair, size_t width, size_t row,
+                        vi32 zero) {
+    if (coding == TN_CPU_NIBBLES)
+        return vf32_from_i32((row ? vi32_load_u8(pair) >> 4 : vi32_load_u8(pair) & 15) - zero);
+    const vi32 codes = vi32_load_i8(pair + row * width);
+    return vf32_from_i32(coding == TN_CPU_BYTES ? codes : codes - zero);
+}
+
+/* Takes `rows` rows, 1 or 2. With inputs, `factors` are sums; without, they are the scales. */
+TN_INLINE void take_rows(tn_cpu_coding coding, size_t vectors, size_t rows, const char *codes,
+                         const vi32 *zeros, const float *inputs, vf32 factors[2][MOST_VECTORS],
+                         float *to) {
+    const size_t width = vectors * TN_LANES;
+    TN_UNROLL
+    for (size_t r = 0; r < rows; r++) {
+        EACH_VECTOR(v) {
+            const vf32 steps = steps_of(coding, codes + v * TN_LANES, width, r, zeros[v]);
+            if (inputs)
+                factors[r][v] = vf32_fma(vf32_splat(inputs[r]), steps, factors[r][v]);
+            else
+                vf32_store(to + r * width + v * TN_LANES, steps * factors[0][v]);
+        }
+    }
+}
+
+TN_INLINE void walk(tn_cpu_coding coding, size_t vectors, const tn_cpu_coded_panel *panel,
+                    tn_cpu_range depth, const float *row, float *to) {
+    const size_t width = vectors * TN_LANES;
+    const size_t pair_bytes = coding == TN_CPU_NIBBLES ? width : 2 * width;
+    if (row)
+        EACH_VECTOR(v) vf32_store(to + v * TN_LANES, vf32_zero());
+    for (size_t k = depth.begin, block = k / panel->block_depth; k < depth.end; block++) {
+        const size_t end = tn_cpu_min((block + 1) * panel->block_depth, depth.end);
+        const char *codes = panel->codes + k * pair_bytes / 2;
+        const char *scales = panel->scales + block * width * sizeof(float);
+        vi32 zeros[MOST_VECTORS];
+        vf32 factors[2][MOST_VECTORS];
+        EACH_VECTOR(v) {
+            zeros[v] = vi32_load_i8(panel->zero_points + block * width + v * TN_LANES);
+            factors[0][v] = factors[1][v] =
+                row ? vf32_zero() : vf32_load(scales + v * sizeof(vf32));
+        }
+        for (; k + 2 <= end; k += 2, codes += pair_bytes) {
+            __builtin_prefetch(codes + 1024);
+            if (pair_bytes > 64)
+                __builtin_prefetch(codes + 1024 + 64);
+            take_rows(coding, vectors, 2, codes, zeros, row ? row + (k - depth.begin) : NULL,
+                      factors, row ? NULL : to + (k - depth.begin) * width);
+        }
+        if (k < end)
+            take_rows(coding, vectors, 1, codes, zeros, row ? row + (k - depth.begin) : NULL,
+                      factors, row ? NULL : to + (k - depth.begin) * width);
+        k = end;
+        if (row)
+            EACH_VECTOR(v)
+        vf32_store(to + v * TN_LANES,
+                   vf32_fma(factors[0][v] + factors[1][v], vf32_load(scales + v * sizeof(vf32)),
+                            vf32_load(to + v * TN_LANES)));
+    }
+}
+
+TN_INLINE void walk_coding(tn_cpu_coding coding, const tn_cpu_coded_panel *panel,
+                           tn_cpu_range depth, const float *row, float *to) {
+    TN_UNROLL
+    for (size_t vectors = 1; vectors <= MOST_VECTORS; vectors++) {
+        if (panel->width == vectors * TN_LANES && row)
+            walk(coding, vectors, panel, depth, row, to);
+        else if (panel->width == vectors * TN_LANES)
+            walk(coding, vectors, panel, depth, NULL, to);
+    }
+}
+
+tn_cpu_decoder TN_ISA(tn_cpu_decode);
+
+void TN_ISA(tn_cpu_decode)(const tn_cpu_coded_panel *panel, tn_cpu_range depth, const float *row,
+                           float *to) {
+    if (panel->coding == TN_CPU_BYTES)
+        walk_coding(TN_CPU_BYTES, panel, depth, row, to);
+    else if (panel->coding == TN_CPU_OFFSET_BYTES)
+        walk_coding(TN_CPU_OFFSET_BYTES, panel, depth, row, to);
+    else
+        walk_coding(TN_CPU_NIBBLES, panel, depth, row, to);
+}

@@ -1,0 +1,83 @@
+/* Gives an integer tile (tile.h) its `integer_depthwise` kernels. It must also define WORD_LINES,
+ * the elements of a word, and interleave_vector(lines, at, element_size, flip, words). */
+#ifndef TENON_CPU_KERNELS_PORTABLE_INTEGER_DEPTHWISE_H
+#define TENON_CPU_KERNELS_PORTABLE_INTEGER_DEPTHWISE_H
+
+enum {
+    PASS_TAPS = 6 /* whose weights stay in registers */
+};
+
+TN_INLINE void interleave_lines(const tn_cpu_interleaving *shared, size_t element_size) {
+    const tn_cpu_interleaving w = *shared;
+    for (size_t line = 0; line < w.count; line++) {
+        const char *lines[WORD_LINES];
+        TN_UNROLL
+        for (size_t i = 0; i < WORD_LINES; i++)
+            lines[i] = w.lines[line * WORD_LINES + i];
+        uint32_t *to = w.words + line * w.line_stride;
+        for (size_t run = 0, at = w.offset; run < w.runs; run++, at += w.run_stride) {
+            vu32 words[WORD_LINES];
+            interleave_vector(lines, at, element_size, w.flip, words);
+            TN_UNROLL
+            for (size_t i = 0; i < WORD_LINES; i++, to += TN_LANES)
+                vu32_store(to, words[i]);
+        }
+    }
+}
+
+static void interleave(const tn_cpu_interleaving *work) {
+    if (WORD_LINES == 2 && work->element_size == 2)
+        interleave_lines(work, 2);
+    else
+        interleave_lines(work, 1);
+}
+
+/* Adds `taps` taps, from `first` on. */
+TN_INLINE void sum_pass(const tn_cpu_word_sums *shared, size_t first, size_t taps, bool resumes) {
+    const tn_cpu_word_sums w = *shared;
+    for (size_t lane = 0; lane < w.vectors * TN_LANES; lane += TN_LANES) {
+        const vu32 start =
+            vu32_load(w.bias + lane) - vu32_load(w.weight_sums + lane) * w.zero_point;
+        tile_weights weights[PASS_TAPS];
+        const uint32_t *words[PASS_TAPS];
+        TN_UNROLL
+        for (size_t t = 0; t < taps; t++) {
+            weights[t] =
+                (tile_weights)vu32_load(w.weights + lane * w.taps + (first + t) * TN_LANES);
+            words[t] = w.words + w.tap_offsets[first + t] + lane;
+            TN_OPAQUE(words[t]);
+        }
+        for (size_t line = 0; line < w.lines; line++) {
+            uint32_t *to = w.sums + line * w.sum_line_stride + lane;
+            size_t at = line * w.line_stride;
+            const size_t end = at + w.pixels * w.pixel_stride;
+            do {
+                vu32 sum = resumes ? vu32_load(to) : start;
+                TN_UNROLL
+                for (size_t t = 0; t < taps; t++)
+                    sum = add_products(sum, (tile_input)vu32_load(words[t] + at), weights[t]);
+                vu32_store(to, sum);
+                to += w.sum_pixel_stride;
+            } while ((at += w.pixel_stride) != end);
+        }
+    }
+}
+
+static void sum(const tn_cpu_word_sums *work) {
+    const size_t passes = tn_cpu_divide_up(work->taps, PASS_TAPS);
+    for (size_t pass = passes, first = 0, taps; pass > 0; pass--, first += taps) {
+        taps = pass == 1 ? work->taps - first : tn_cpu_divide_up(work->taps - first, pass);
+        TN_UNROLL
+        for (size_t known = 1; known <= PASS_TAPS; known++) {
+            if (taps == known && first == 0)
+                sum_pass(work, 0, known, false);
+            else if (taps == known && known >= PASS_TAPS / 2)
+                sum_pass(work, first, known, true);
+        }
+    }
+}
+
+static const tn_cpu_integer_depthwise_kernels integer_depthwise = {.interleave = interleave,
+                                                                   .sum = sum};
+
+#endif

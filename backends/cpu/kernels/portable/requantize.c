@@ -1,0 +1,186 @@
+#include "cpu/kernels/requantize.h"
+
+#include "cpu/kernels/portable/integers.h"
+
+/* Of columns whose scales stay in registers. */
+#define MOST_VECTORS (TN_VECTOR_REGISTERS < 32 ? 2 : 4)
+
+/* ---- To bytes, four vectors of sums at a time ---- */
+
+TN_INLINE vi32 to_steps(tn_cpu_rescaling method, const uint32_t *sums,
+                        const tn_cpu_fast_rescales *scales) {
+    if (method == TN_CPU_RESCALE_FLOAT)
+        return vi32_nearest(vf32_from_i32((vi32)vu32_load(sums)) * (vf32)scales->multiplier);
+    return vi32_finish_rescale(vu32_load_multiply_high(sums, scales->multiplier), scales,
+                               method == TN_CPU_RESCALE_FAST);
+}
+
+/* Takes the columns from `first` on, of which there are enough for that many vectors. */
+TN_INLINE void to_bytes(tn_cpu_rescaling method, size_t vectors, const tn_cpu_requantization *q,
+                        const tn_cpu_sums *block, const tn_cpu_output *output, size_t first) {
+    const size_t together = 4 / vectors, width = vectors * TN_LANES;
+    const size_t rows = block->rows, columns = tn_cpu_min(block->columns - first, width);
+    const size_t sum_stride = block->stride, stride = output->stride, *pixels = output->pixels;
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(q->dtype, &q->output);
+    tn_cpu_fast_rescales scales[MOST_VECTORS];
+    TN_UNROLL
+    for (size_t v = 0, at = output->column + first; v < vectors; v++, at += TN_LANES)
+        scales[v] = (tn_cpu_fast_rescales){
+            .multiplier = vu32_load(q->multiplier + at),
+            .addend = vu32_cross(vu32_load(q->addend + at)),
+            .shift = (vi32)vu32_cross(vu32_load(q->shift + at)),
+            .negative_below = (vi32)vu32_cross(vu32_load(q->negative_below + at)),
+        };
+    const uint32_t *sums = (const uint32_t *)block->data + first;
+    char *to = output->data + first;
+    const size_t whole_rows = columns == width ? rows / together * together : 0;
+    for (size_t row = 0; row < rows; row += together, sums += together * sum_stride) {
+        vi32 steps[4];
+        TN_UNROLL
+        for (size_t i = 0; i < 4; i++)
+            steps[i] = to_steps(method, sums + i / vectors * sum_stride + i % vectors * TN_LANES,
+                                &scales[i % vectors]);
+        vi8 bytes = vi8_from_steps(steps, &narrowing);
+        if (method != TN_CPU_RESCALE_FLOAT)
+            bytes = vi8_uncross(bytes);
+        if (vectors == 4) {
+            vi8_store_upto(to + (pixels ? pixels[row] : row) * stride, bytes, columns);
+        } else if (__builtin_expect(row < whole_rows, 1)) {
+            TN_UNROLL
+            for (size_t i = 0; i < together; i++)
+                (vectors == 2 ? vi8_store_half : vi8_store_quarter)(
+                    to + (pixels ? pixels[row + i] : row + i) * stride, bytes, i);
+        } else {
+            const vi8 kept = bytes;
+            for (size_t i = 0; i < together && row + i < rows; i++)
+                tn_cpu_copy_few(to + (pixels ? pixels[row + i] : row + i) * stride,
+                                (const char *)&kept + i * width, columns);
+        }
+    }
+}
+
+TN_INLINE void block_to_bytes(tn_cpu_rescaling method, const tn_cpu_requantization *q,
+                              const tn_cpu_sums *sums, const tn_cpu_output *to) {
+    for (size_t first = 0; first < sums->columns;) {
+        const size_t vectors = tn_cpu_divide_up(sums->columns - first, TN_LANES);
+        TN_UNROLL
+        for (size_t known = MOST_VECTORS; known > 0; known /= 2) {
+            if (vectors >= known) {
+                to_bytes(method, known, q, sums, to, first);
+                first += known * TN_LANES;
+                break;
+            }
+        }
+    }
+}
+
+static void any_to_bytes(const tn_cpu_requantization *q, const tn_cpu_sums *sums,
+                         const tn_cpu_output *to) {
+    if (q->method == TN_CPU_RESCALE_FAST)
+        block_to_bytes(TN_CPU_RESCALE_FAST, q, sums, to);
+    else if (q->method == TN_CPU_RESCALE_RECTIFIED)
+        block_to_bytes(TN_CPU_RESCALE_RECTIFIED, q, sums, to);
+    else
+        block_to_bytes(TN_CPU_RESCALE_FLOAT, q, sums, to);
+}
+
+/* ---- To anything, a vector at a time ---- */
+
+typedef int64_t wide_sums __attribute__((vector_size(2 * TN_VECTOR_BYTES)));
+typedef uint64_t wide_bits __attribute__((vector_size(2 * TN_VECTOR_BYTES)));
+
+/* tn_requantize for 64-bit sums, up to the zero point. The shifts are tn_rescale_wide's. */
+TN_INLINE vi32 wide_to_steps(tn_cpu_rescaling method, const char *from, const uint64_t *biases,
+                             vu32 multiplier, vi32 shift) {
+    wide_bits sums, bias;
+    memcpy(&sums, from, sizeof sums);
+    memcpy(&bias, biases, sizeof bias);
+    sums += bias;
+    if (method == TN_CPU_RESCALE_WIDE_FLOAT)
+        return vi32_nearest(__builtin_convertvector((wide_sums)sums, vf32) * (vf32)multiplier);
+    vi32 steps = {0};
+    for (size_t i = 0; i < TN_LANES; i++) {
+        const uint64_t product = sums[i] * multiplier[i] + ((uint64_t)1 << (shift[i] - 1));
+        steps[i] = tn_saturate((int64_t)product >> shift[i], INT32_MIN, INT32_MAX);
+    }
+    return steps;
+}
+
+TN_INLINE void store_steps(const tn_affine *output, size_t size, char *to, vi32 steps,
+                           size_t count) {
+    typedef int16_t halves __attribute__((vector_size(TN_VECTOR_BYTES / 2)));
+    const vi32 low = vi32_splat(output->min - output->zero_point);
+    const vi32 high = vi32_splat(output->max - output->zero_point);
+    steps = (vi32)vf32_select(steps < low, (vf32)low, (vf32)steps);
+    steps = (vi32)vf32_select(steps > high, (vf32)high, (vf32)steps) + output->zero_point;
+    const halves narrowed = __builtin_convertvector(steps, halves);
+    if (size == 2 && count >= TN_LANES)
+        memcpy(to, &narrowed, sizeof narrowed);
+    else
+        for (size_t i = 0; i < tn_cpu_min(count, TN_LANES); i++)
+            if (size == 2)
+                ((int16_t *)to)[i] = narrowed[i];
+            else
+                to[i] = (char)narrowed[i];
+}
+
+TN_INLINE void to_any(tn_cpu_rescaling method, const tn_cpu_epilogue *e, tn_cpu_sums sums,
+                      tn_cpu_output to) {
+    const tn_cpu_requantization q = *e->requantization;
+    const size_t size = tn_dtype_size(q.dtype), sum_size = method > TN_CPU_RESCALE_REAL ? 8 : 4;
+    for (size_t first = 0; first < sums.columns; first += TN_LANES) {
+        const size_t column = to.column + first, count = sums.columns - first;
+        vu32 multiplier =
+            method == TN_CPU_RESCALE_REAL ? (vu32)vf32_splat(1) : vu32_load(q.multiplier + column);
+        const vi32 shift = (vi32)vu32_load(q.shift + column);
+        vf32 bias = vf32_splat(-0.0F); /* which changes no number */
+        if (method == TN_CPU_RESCALE_REAL && e->scales)
+            multiplier = (vu32)(q.has_one_scale ? vf32_splat(*e->scales)
+                                                : vf32_load_upto(e->scales + column, count));
+        if (method == TN_CPU_RESCALE_REAL && e->bias)
+            bias = vf32_load_upto(e->bias + column, count);
+        for (size_t row = 0; row < sums.rows; row++) {
+            const char *from = (const char *)sums.data + (row * sums.stride + first) * sum_size;
+            char *at = to.data + ((to.pixels ? to.pixels[row] : row) * to.stride + first) * size;
+            const vi32 sum = (vi32)vu32_load(from);
+            const vf32 real = vf32_from_i32(sum) * (vf32)multiplier;
+            if (method == TN_CPU_RESCALE_NONE)
+                vi8_store_upto(at, (vi8)sum, 4 * count);
+            else if (method == TN_CPU_RESCALE_REAL)
+                vf32_store_upto((float *)at, real + bias, count);
+            else
+                store_steps(
+                    &q.output, size, at,
+                    method == TN_CPU_RESCALE_FLOAT ? vi32_nearest(real)
+                    : method == TN_CPU_RESCALE_FIXED
+                        ? vi32_rescale(sum, (vi32)multiplier, shift)
+                        : wide_to_steps(method, from, q.wide_bias + column, multiplier, shift),
+                    count);
+        }
+    }
+}
+
+static void run(const tn_cpu_epilogue *epilogue, const tn_cpu_sums *sums, const tn_cpu_output *to) {
+    const tn_cpu_requantization *q = epilogue->requantization;
+    if (q->method > TN_CPU_RESCALE_FLOAT || tn_dtype_size(q->dtype) != 1) {
+        TN_UNROLL
+        for (int known = TN_CPU_RESCALE_FLOAT; known <= TN_CPU_RESCALE_WIDE_FLOAT; known++)
+            if (q->method == (tn_cpu_rescaling)known)
+                to_any((tn_cpu_rescaling)known, epilogue, *sums, *to);
+        return;
+    }
+    const size_t width = MOST_VECTORS * TN_LANES, columns = sums->columns;
+    if (columns >= width || (columns & (columns - 1)) || columns != q->columns ||
+        sums->stride != columns || to->stride != columns || to->pixels) {
+        any_to_bytes(q, sums, to);
+        return;
+    }
+    /* Short rows that lie end to end are taken as longer ones. */
+    const size_t count = sums->rows * columns, whole = count / width * width;
+    any_to_bytes(q, &(tn_cpu_sums){sums->data, width, whole / width, width},
+                 &(tn_cpu_output){.data = to->data, .stride = width});
+    any_to_bytes(q, &(tn_cpu_sums){(const uint32_t *)sums->data + whole, 0, 1, count - whole},
+                 &(tn_cpu_output){.data = to->data + whole});
+}
+
+const tn_cpu_requantize_kernels TN_ISA(tn_cpu_requantize) = {.run = run};

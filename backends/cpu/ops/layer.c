@@ -1,0 +1,360 @@
+/* The operator for convolutions and for products with one matrix, in any type: describes the layer,
+ * has its method chosen, and sees to its weights and its epilogue. */
+#include "cpu/product/layer.h"
+
+#include "common/weights.h"
+#include "cpu/ops/fusion.h"
+
+enum {
+    MOST_LAYERS = 3 /* in one operation: those that might form a chain */
+};
+
+typedef struct compiled_layer {
+    uint32_t first_node, node_count; /* among the operation's */
+    const tn_cpu_form *form;         /* NULL unless the weights are constant */
+    const char *weights;
+    tn_cpu_requantization *requantization;
+    const tn_value *bias, *scales; /* those that are read in each run */
+    tn_cpu_fusion fusion;
+} compiled_layer;
+
+typedef struct compiled_layers {
+    size_t count;
+    compiled_layer items[MOST_LAYERS];
+} compiled_layers;
+
+static bool accepts(const tn_node *node) {
+    if (node->op == TN_OP_MAT_MUL || node->op == TN_OP_MAT_MUL_INTEGER) {
+        const bool transposed =
+            node->op == TN_OP_MAT_MUL && ((const tn_mat_mul_attrs *)node->attrs)->transpose_a;
+        if (node->inputs[1]->shape.rank != 2 || (transposed && node->inputs[0]->shape.rank != 2))
+            return false;
+    } else if (node->op != TN_OP_CONV && node->op != TN_OP_CONV_TRANSPOSE &&
+               !tn_cpu_takes_zero_points(node)) {
+        return false;
+    }
+    const tn_value *zero_points = tn_cpu_takes_zero_points(node) ? tn_node_input(node, 3) : NULL;
+    return tn_cpu_operands_are_supported(node) &&
+           (tn_dtype_is_float(node->inputs[0]->dtype) ||
+            (tn_cpu_is_constant(node->inputs[1]) &&
+             (!zero_points || tn_cpu_is_constant(zero_points))));
+}
+
+/* ---- Packing ---- */
+
+/* Quantized weights that the method cannot keep coded go through this many bytes of f32. */
+static size_t widened_bytes(const tn_cpu_form *form, const tn_value *filter) {
+    const bool widens = form->operands.input == TN_F32 && filter->quant && !form->operands.coding;
+    return widens ? tn_cpu_product(tn_value_count(filter), sizeof(float)) : 0;
+}
+
+static void pack(tn_cpu_form form, const tn_value *filter, float *widened, char *packed) {
+    const void *data = filter->data;
+    if (widened_bytes(&form, filter) > 0) {
+        tn_weights_read(filter, 0, 1, (int64_t)tn_value_count(filter), widened);
+        form.operands.weights = TN_F32;
+        data = widened;
+    }
+    form.method->pack(&form, data, packed);
+}
+
+typedef struct tn_cpu_packing {
+    tn_cpu_form form;
+    const char *weights;
+} tn_cpu_packing;
+
+static bool is_same_form(const tn_cpu_form *a, const tn_cpu_form *b) {
+    return a->operands.constant == b->operands.constant && a->method == b->method &&
+           a->tile == b->tile && a->variant == b->variant &&
+           a->operands.quant.zero_points == b->operands.quant.zero_points &&
+           memcmp(&a->sizes, &b->sizes, sizeof a->sizes) == 0;
+}
+
+/* Layers of one form share their packed weights, as those of an unrolled loop do. */
+static tn_status pack_once(tn_cpu_compiler *compiler, tn_cpu_packing *packing) {
+    const tn_cpu_form *form = &packing->form;
+    const tn_value *filter = form->operands.constant;
+    const size_t slots = sizeof compiler->packings / sizeof(tn_cpu_packing *);
+    const tn_cpu_packing **earlier = &compiler->packings[filter->id % slots];
+    if (*earlier && is_same_form(&(*earlier)->form, form)) {
+        packing->weights = (*earlier)->weights;
+        return TN_OK;
+    }
+    const tn_host *host = compiler->host;
+    const size_t bytes = widened_bytes(form, filter);
+    char *packed = tn_cpu_allocate_raw(compiler, form->method->packed_bytes(form), 1);
+    float *widened = packed && bytes ? host->allocate(host, bytes, compiler->err) : NULL;
+    if (!packed || (bytes && !widened))
+        return TN_ERROR_MEMORY;
+    pack(*form, filter, widened, packed);
+    if (widened)
+        host->release(host, widened);
+    packing->weights = packed;
+    *earlier = packing;
+    return TN_OK;
+}
+
+/* ---- Compiling ---- */
+
+/* The other operand of a node that takes the result and one f32 number for each column, or a
+ * single one if `allows_one`. NULL if the next node is anything else. */
+static const tn_value *absorb_by_column(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                                        tn_op op, int64_t columns, bool allows_one) {
+    const tn_value *result = tn_cpu_result(operation);
+    const tn_node *next = tn_cpu_sole_consumer(compiler, result);
+    const tn_node *last = operation->nodes[operation->node_count - 1];
+    if (!next || next->op != op || tn_node_activation(last) != TN_ACTIVATION_NONE)
+        return NULL;
+    const tn_value *other = next->inputs[next->inputs[0] == result];
+    const int32_t rank = other->shape.rank;
+    const int64_t count = tn_shape_count(&other->shape);
+    if (!tn_cpu_is_f32(other) || count < 1 || (rank > 1 && rank > result->shape.rank) ||
+        (count == 1 ? !allows_one : count != columns || other->shape.dims[rank - 1] != count))
+        return NULL;
+    tn_cpu_absorb(compiler, operation, next);
+    return other;
+}
+
+/* Dynamic quantization goes on from the sums: Cast, Mul by the scales, Add the bias. */
+static void absorb_real_steps(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                              compiled_layer *layer) {
+    tn_cpu_requantization *q = layer->requantization;
+    const tn_node *cast = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation));
+    if (!cast || cast->op != TN_OP_CAST || !tn_cpu_is_f32(cast->outputs[0]))
+        return;
+    tn_cpu_absorb(compiler, operation, cast);
+    layer->scales = absorb_by_column(compiler, operation, TN_OP_MUL, (int64_t)q->columns, true);
+    layer->bias = absorb_by_column(compiler, operation, TN_OP_ADD, (int64_t)q->columns, false);
+    q->method = TN_CPU_RESCALE_REAL;
+    q->dtype = TN_F32;
+    q->has_one_scale = layer->scales && tn_value_count(layer->scales) == 1;
+}
+
+static tn_status compile_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                                  compiled_layer *layer) {
+    const tn_node *node = operation->nodes[layer->first_node];
+    if (tn_dtype_is_float(node->inputs[0]->dtype)) {
+        layer->bias = tn_node_input(node, 2);
+    } else {
+        const tn_cpu_geometry *g = &layer->form->sizes;
+        const size_t columns = g->groups * g->outputs;
+        void *memory = tn_cpu_allocate(compiler, 1, tn_cpu_requantization_bytes(columns));
+        if (!memory)
+            return TN_ERROR_MEMORY;
+        layer->requantization =
+            tn_cpu_requantization_of(node, columns, g->taps * g->inputs, memory);
+        if (tn_cpu_takes_zero_points(node))
+            absorb_real_steps(compiler, operation, layer);
+        else if (tn_node_input(node, 2))
+            tn_cpu_packed(compiler, node->inputs[2]);
+    }
+    if (tn_cpu_result(operation)->dtype == TN_F32)
+        tn_cpu_fuse_hopefully(compiler, operation, &layer->fusion);
+    layer->node_count = operation->node_count - layer->first_node;
+    return TN_OK;
+}
+
+static tn_cpu_form form_of(const tn_cpu_target *target, const tn_node *node,
+                           tn_cpu_geometry sizes) {
+    tn_cpu_form form = {.sizes = sizes,
+                        .operands = tn_cpu_operands_of(target, node),
+                        .output_size = tn_dtype_size(node->outputs[0]->dtype)};
+    tn_cpu_choose_method(&form);
+    return form;
+}
+
+/* Compiles the operation's last node. */
+static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
+                               compiled_layer *layer) {
+    layer->first_node = operation->node_count - 1;
+    const tn_node *node = operation->nodes[layer->first_node];
+    const tn_value *filter = node->inputs[1];
+    if (!tn_cpu_is_constant(filter))
+        return compile_epilogue(compiler, operation, layer);
+    tn_cpu_packing *packing = tn_cpu_allocate(compiler, 1, sizeof *packing);
+    if (!packing)
+        return TN_ERROR_MEMORY;
+    packing->form =
+        form_of(compiler->target, node,
+                tn_cpu_geometry_of(node, node->inputs[0], filter, node->outputs[0], NULL));
+    TN_TRY(pack_once(compiler, packing));
+    layer->form = &packing->form;
+    layer->weights = packing->weights;
+    TN_TRY(compile_epilogue(compiler, operation, layer));
+    tn_cpu_packed(compiler, filter);
+    return TN_OK;
+}
+
+typedef enum role {
+    NO_ROLE,
+    DEPTHWISE,
+    NEIGHBOUR
+} role;
+
+/* What a node could be in a chain. */
+static role role_of(const tn_node *node) {
+    if (!node || node->op != TN_OP_CONV || !accepts(node) || !tn_cpu_is_constant(node->inputs[1]))
+        return NO_ROLE;
+    const tn_filter filter = tn_filter_resolve(node->attrs, &node->inputs[1]->shape);
+    if (filter.groups == 1)
+        return NEIGHBOUR;
+    return filter.inputs == 1 && filter.outputs == 1 ? DEPTHWISE : NO_ROLE;
+}
+
+static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
+    compiled_layers *layers = operation->data;
+    for (role last = role_of(operation->nodes[0]);;) {
+        TN_TRY(compile_layer(compiler, operation, &layers->items[layers->count++]));
+        const tn_node *next = tn_cpu_sole_consumer(compiler, tn_cpu_result(operation));
+        const role wanted = last == DEPTHWISE ? NEIGHBOUR : DEPTHWISE;
+        if (last == NO_ROLE || (last == NEIGHBOUR && layers->count > 1) ||
+            role_of(next) != wanted || next->inputs[0] != tn_cpu_result(operation))
+            return TN_OK;
+        tn_cpu_absorb(compiler, operation, next);
+        last = wanted;
+    }
+}
+
+/* ---- Reshaping ---- */
+
+/* What a stage is bound to, beside its input. */
+typedef struct bindings {
+    const compiled_layer *compiled;
+    const tn_value *zero_point, *result;
+    const tn_value *output; /* the result, unless the residual is late */
+    tn_cpu_fusion fusion;
+    const tn_value *packed; /* holds the weights, if they are packed in each run */
+} bindings;
+
+typedef struct packing_step {
+    const tn_cpu_form *form;
+    tn_value filter;
+    char *packed;
+} packing_step;
+
+static void pack_weights(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const packing_step *p = arguments;
+    (void)begin, (void)end;
+    pack(*p->form, &p->filter, scratch, p->packed);
+}
+
+/* Weights from outside the region may keep their version, so their packed form is kept too. */
+static tn_status plan_packing(tn_cpu_plan *plan, tn_cpu_layer *layer, const tn_value *filter,
+                              bindings *b) {
+    const tn_region *region = plan->call->region;
+    const bool kept = filter->id - region->first_value_id >= region->value_count;
+    const size_t bytes = layer->form.method->packed_bytes(&layer->form);
+    const tn_cpu_step step = {.kernel = "pack",
+                              .task = pack_weights,
+                              .count = 1,
+                              .scratch = widened_bytes(&layer->form, filter),
+                              .watched = kept ? filter : NULL};
+    packing_step *p = tn_cpu_add_step(plan, &step, sizeof *p);
+    if (!p)
+        return TN_ERROR_MEMORY;
+    *p = (packing_step){.form = &layer->form, .filter = *filter};
+    if (kept)
+        layer->weights = p->packed = tn_cpu_plan_allocate(plan, bytes, 1);
+    else
+        b->packed = tn_cpu_temporary(plan, bytes);
+    tn_cpu_bind(plan, &p->filter.data, filter);
+    tn_cpu_bind(plan, &p->packed, b->packed);
+    return layer->weights || b->packed ? TN_OK : TN_ERROR_MEMORY;
+}
+
+static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation,
+                            const compiled_layer *layer, tn_cpu_stage *stage, bindings *b) {
+    const tn_node *node = operation->nodes[layer->first_node];
+    const tn_value *filter = tn_cpu_input(plan, node, 1);
+    const tn_value *result =
+        operation->nodes[layer->first_node + layer->node_count - 1]->outputs[0];
+    *stage = (tn_cpu_stage){.input = tn_cpu_input(plan, node, 0)};
+    *b = (bindings){.compiled = layer,
+                    .zero_point = tn_cpu_takes_zero_points(node) ? tn_node_input(node, 2) : NULL,
+                    .result = result,
+                    .output = result,
+                    .fusion = layer->fusion};
+    if (tn_cpu_residual_is_late(plan, &layer->fusion)) {
+        b->output = layer->fusion.addend;
+        b->fusion = (tn_cpu_fusion){.after = layer->fusion.before};
+    }
+    const tn_cpu_geometry sizes =
+        tn_cpu_geometry_of(node, stage->input, filter, tn_cpu_resolved(plan, node->outputs[0]),
+                           layer->form ? &layer->form->sizes : NULL);
+    const tn_cpu_form form = layer->form ? *layer->form : form_of(plan->target, node, sizes);
+    if (!(stage->layer = tn_cpu_plan_allocate(plan, 1, form.method->size)))
+        return TN_ERROR_MEMORY;
+    *stage->layer = (tn_cpu_layer){.form = form, .weights = layer->weights};
+    stage->layer->form.sizes = sizes;
+    if (!layer->form)
+        TN_TRY(plan_packing(plan, stage->layer, filter, b));
+    TN_TRY(form.method->plan(plan, stage));
+    stage->step.arguments = stage->layer;
+    return TN_OK;
+}
+
+static bool is_late(const bindings *b) {
+    return b->output != b->result;
+}
+
+/* Adds one step for one stage, or for a chain of them. */
+static tn_status add_stages(tn_cpu_plan *plan, const tn_cpu_stage *stages, const bindings *b,
+                            size_t count, bool ends_operation) {
+    const bindings *last = &b[count - 1];
+    const tn_value *residual = last->fusion.residual;
+    tn_cpu_step step = stages[0].step;
+    if (count > 1)
+        TN_TRY(tn_cpu_plan_chain(plan, stages, count, &step));
+    else if (ends_operation && stages->adds_in_place && residual && !b->fusion.before.function &&
+             residual->id != stages->input->id && residual != b->compiled->bias)
+        tn_cpu_in_place(plan, b->output, residual);
+    step.first_node = b->compiled->first_node;
+    step.node_count = last->compiled->first_node + last->compiled->node_count - step.first_node;
+    if (!tn_cpu_add_step(plan, &step, 0))
+        return TN_ERROR_MEMORY;
+    tn_cpu_output *output = &stages[count - 1].layer->output;
+    tn_cpu_bind(plan, &stages->layer->input, stages->input);
+    tn_cpu_bind_rows(plan, &output->data, &output->stride, last->output);
+    for (size_t i = 0; i < count; i++) {
+        tn_cpu_layer *layer = stages[i].layer;
+        tn_cpu_bind_epilogue(plan, &layer->epilogue, &b[i].fusion, b[i].compiled->bias);
+        layer->epilogue.requantization = b[i].compiled->requantization;
+        tn_cpu_bind(plan, &layer->epilogue.scales, b[i].compiled->scales);
+        tn_cpu_bind(plan, &layer->weights, b[i].packed);
+        tn_cpu_bind(plan, &layer->zero_point, b[i].zero_point);
+    }
+    return is_late(last) ? tn_cpu_add_late_residual(plan, &last->compiled->fusion, last->result)
+                         : TN_OK;
+}
+
+static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
+    const compiled_layers *layers = operation->data;
+    tn_cpu_stage stages[MOST_LAYERS];
+    bindings b[MOST_LAYERS];
+    size_t count = 0;
+    bool separate = false;
+    for (const compiled_layer *layer = layers->items; layer < layers->items + layers->count;
+         layer++) {
+        const tn_value *result = operation->nodes[layer->first_node]->outputs[0];
+        if (tn_value_count(tn_cpu_resolved(plan, result)) == 0) {
+            separate = true;
+            continue;
+        }
+        TN_TRY(plan_stage(plan, operation, layer, &stages[count], &b[count]));
+        separate |= is_late(&b[count++]);
+    }
+    const tn_cpu_range chain =
+        separate ? (tn_cpu_range){count, count} : tn_cpu_find_chain(stages, count, plan->threads);
+    for (size_t i = 0, length; i < count; i += length) {
+        length = i == chain.begin ? chain.end - chain.begin : 1;
+        TN_TRY(add_stages(plan, stages + i, b + i, length, i + length == count));
+    }
+    return TN_OK;
+}
+
+const tn_cpu_operator tn_cpu_layer_operator = {
+    .accepts = accepts,
+    .compile = compile,
+    .reshape = reshape,
+    .data_size = sizeof(compiled_layers),
+};

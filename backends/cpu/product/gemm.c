@@ -1,0 +1,470 @@
+/* The loops, from the outside in: blocks of rows, groups of panels, pieces of the depth, panels.
+ * Floats take all their panels as one group, and sum in C. Integers take a few at a time, and sum
+ * in a buffer, from which the epilogue takes them while they are in the first-level cache. */
+#include "cpu/product/gemm.h"
+
+enum {
+    LEAST_ROWS = 48, /* in a block, for the weights that it reads to be worth their way */
+    LONG_DEPTH = 32, /* for a tile to take longer than a cache miss */
+    WIDE_STEPS = 64, /* whose products of 17 bits by 9 can be summed in 32 */
+    FEW_ROWS = 2,    /* are quicker one by one than through a decoded panel */
+};
+
+/* ---- Blocking ---- */
+
+static size_t full_width(const tn_cpu_matrix *m) {
+    return m->tile->lanes * m->tile->vectors;
+}
+
+/* Whether B is too large to be read again and again from the second-level cache. */
+static bool streams(const tn_cpu_matrix *m, size_t matrices) {
+    return m->coding || m->bytes * matrices > m->target->l2 / 16 * 3;
+}
+
+/* The steps of a panel that stay in the first-level cache. */
+static size_t cached_steps(const tn_cpu_matrix *m) {
+    return m->target->l1 / 4 * 3 / (full_width(m) * m->word_bytes) / 2 * 2;
+}
+
+static size_t staged_row_bytes(const tn_cpu_matrix *m) {
+    return m->segments * m->segment_steps * m->tile->step * tn_dtype_size(m->tile->input);
+}
+
+/* For a product that goes through scratch. */
+static size_t buffered_rows(const tn_cpu_matrix *m) {
+    const size_t row_bytes = staged_row_bytes(m) + 4 * tn_cpu_panel_width(m, 0);
+    const size_t rows = tn_cpu_max(m->target->l1 / 4 * 3 / row_bytes, LEAST_ROWS << streams(m, 1));
+    return tn_cpu_round_up(tn_cpu_min(rows, TN_CPU_MOST_PREPARED_ROWS - m->tile->rows),
+                           m->tile->rows);
+}
+
+/* The size of the equal parts, no larger than `limit`, that `count` is cut into. */
+static size_t even_part(size_t count, size_t limit) {
+    return count <= limit ? count : tn_cpu_divide_up(count, tn_cpu_divide_up(count, limit));
+}
+
+/* Where things are in scratch, which starts with a decoded piece of a panel. */
+typedef struct scratch_layout {
+    size_t sums, totals, row_sums, rows, prepared, end;
+} scratch_layout;
+
+static scratch_layout lay_out(const tn_cpu_matrix *m, size_t most_rows, size_t rows) {
+    const size_t sums = (most_rows + TN_CPU_SPARE_ROWS) * tn_cpu_panel_width(m, 0) * 4;
+    const size_t bytes = tn_cpu_product(rows, staged_row_bytes(m));
+    scratch_layout at = {.sums = m->coding ? 2 * m->target->l1 : 0};
+    at.totals = at.sums + tn_cpu_round_up(sums + 4, TN_ALIGNMENT);
+    at.row_sums = at.totals + (m->tile->input == TN_I16 ? 2 * (at.totals - at.sums) : 0);
+    at.rows = at.row_sums + (m->has_zero_points ? rows * TN_ALIGNMENT : 0);
+    at.prepared = at.rows + (m->tile->step > 1 ? tn_cpu_round_up(bytes, TN_ALIGNMENT) : 0);
+    at.end = at.prepared + tn_cpu_product(bytes / 4 + 64, m->tile->prepared_bytes);
+    return at;
+}
+
+size_t tn_cpu_gemm_scratch(const tn_cpu_matrix *m, size_t rows) {
+    if (m->columns == 0)
+        return 0;
+    const size_t most = buffered_rows(m);
+    return tn_cpu_round_up(lay_out(m, most, tn_cpu_min(rows, most)).end, TN_ALIGNMENT);
+}
+
+/* A product under way. */
+typedef struct product {
+    const tn_cpu_gemm *gemm;
+    const tn_cpu_matrix *matrix;
+    const tn_cpu_epilogue *epilogue;
+    tn_cpu_divided_epilogue parts;
+    tn_cpu_windows windows; /* as the tile finds them; with no `rows` they are dense */
+    size_t segment_steps, segment_bytes;
+    bool gathers, buffers, is_wide, streams_b;
+    size_t sum_size, result_size;
+    size_t block_rows, group_panels, piece_steps, piece_segments;
+    scratch_layout at;
+    /* The present block and group. */
+    const char *a, *b;
+    size_t row;
+    tn_cpu_range group;
+    char *sums, *totals;
+    size_t total_stride;
+    tn_cpu_strip strip;
+} product;
+
+static void choose_pieces(product *p) {
+    const tn_cpu_matrix *m = p->matrix;
+    size_t limit = p->is_wide ? WIDE_STEPS : SIZE_MAX / 2;
+    /* With one tile of rows, B is read only once, and best from end to end. */
+    if (!m->is_integer && !m->tile->depth_lanes && p->gemm->rows > (m->coding ? FEW_ROWS : 6))
+        limit = cached_steps(m);
+    const size_t slack = p->is_wide ? 0 : limit / 2;
+    p->piece_steps = p->segment_steps;
+    p->piece_segments =
+        p->windows.selected || (m->coding && limit > SIZE_MAX / 4) ? 1 : p->windows.count;
+    if (p->segment_steps > limit + slack) {
+        p->piece_steps = tn_cpu_round_up(even_part(p->segment_steps, limit), 2);
+        p->piece_segments = 1;
+    } else if (p->piece_segments * p->segment_steps > limit + slack) {
+        p->piece_segments = even_part(p->windows.count, tn_cpu_max(limit / p->segment_steps, 1));
+    }
+}
+
+static void choose_blocks(product *p) {
+    const tn_cpu_gemm *g = p->gemm;
+    const tn_cpu_matrix *m = p->matrix;
+    size_t limit = g->rows;
+    p->group_panels = SIZE_MAX;
+    if (p->gathers || p->buffers || p->is_wide || m->has_zero_points || m->tile->prepare ||
+        m->coding) {
+        const size_t most = buffered_rows(m);
+        p->at = lay_out(m, most, tn_cpu_min(g->rows, most));
+        if (m->is_integer || p->gathers || p->buffers)
+            limit = most;
+        if (p->buffers || p->is_wide)
+            p->group_panels =
+                (most + TN_CPU_SPARE_ROWS) / (tn_cpu_min(g->rows, most) + TN_CPU_SPARE_ROWS);
+    }
+    if (!m->is_integer && limit == g->rows && limit > LEAST_ROWS + LEAST_ROWS / 2) {
+        const size_t steps = p->piece_steps * p->piece_segments;
+        const size_t fitting = p->streams_b
+                                   ? m->target->l2 / 2 / (m->word_bytes * (steps + full_width(m)))
+                                   : m->target->l1 / 2 / (m->word_bytes * (steps + m->columns));
+        limit = tn_cpu_max(fitting, LEAST_ROWS);
+    }
+    p->block_rows =
+        g->rows <= limit ? g->rows : tn_cpu_round_up(even_part(g->rows, limit), m->tile->rows);
+}
+
+/* Whether the tile needs A copied into dense rows of whole words. */
+static bool needs_gathering(const tn_cpu_gemm *g) {
+    const tn_cpu_matrix *m = g->matrix;
+    const bool is_ragged = m->segment_depth % m->tile->step != 0;
+    if (m->tile->prepare)
+        return g->windows || g->a_step || is_ragged || g->a_stride != m->segment_depth;
+    return g->staging && !g->is_staged &&
+           (g->staging->converts || is_ragged || (g->a_step && m->tile->step > 1));
+}
+
+static void start_product(product *p, const tn_cpu_gemm *g) {
+    static const tn_cpu_epilogue no_epilogue;
+    static const size_t whole_row = 0;
+    const tn_cpu_matrix *m = p->matrix = g->matrix;
+    const tn_cpu_epilogue *e = p->epilogue = g->epilogue ? g->epilogue : &no_epilogue;
+    const size_t word = m->tile->step * tn_dtype_size(m->tile->input);
+    p->gemm = g;
+    p->gathers = needs_gathering(g);
+    p->buffers = e->requantization || g->c.pixels;
+    p->is_wide = g->staging && g->staging->has_wide_sums;
+    p->streams_b = streams(m, tn_cpu_max(g->stack.count, 1));
+    p->sum_size = m->tile->input == TN_F64 ? 8 : 4;
+    p->result_size =
+        e->requantization ? tn_dtype_size(e->requantization->dtype) : p->sum_size << p->is_wide;
+    p->parts = tn_cpu_divide_epilogue(p->buffers ? &no_epilogue : e, true);
+    p->parts.first.bias = e->requantization ? (const void *)e->requantization->start : e->bias;
+    const size_t *selected = g->windows ? g->windows->selected : NULL;
+    const bool is_dense = !g->windows || p->gathers;
+    p->windows = is_dense ? (tn_cpu_windows){.segments = &whole_row,
+                                             .count = selected ? g->windows->count : 1,
+                                             .selected = selected}
+                          : *g->windows;
+    p->segment_steps = m->segment_steps * (is_dense && !selected ? m->segments : 1);
+    p->segment_bytes = is_dense ? p->segment_steps * word : 0;
+    if (p->segment_steps == 0)
+        p->windows.count = 0;
+    p->strip = (tn_cpu_strip){
+        .a_stride = p->gathers ? p->windows.count * p->segment_bytes : g->a_stride,
+        .a_step = g->a_step && !p->gathers ? g->a_step : word,
+        .panel_bytes = full_width(m) * m->column_bytes,
+        .stack = {.count = 1},
+        .prefetches_c = !p->buffers && g->stack.count == 0 && m->column_bytes >= 4 * LONG_DEPTH,
+    };
+    choose_pieces(p);
+    choose_blocks(p);
+}
+
+/* ---- The rows of A ---- */
+
+static void gather_rows(const product *p, const char *a, size_t rows, char *to) {
+    const tn_cpu_gemm *g = p->gemm;
+    const tn_cpu_matrix *m = p->matrix;
+    const tn_cpu_staging *staging = g->staging;
+    tn_cpu_runs runs = {.to = to,
+                        .from = a,
+                        .to_stride = p->strip.a_stride,
+                        .from_stride = g->a_stride,
+                        .from_offsets = g->windows ? g->windows->rows + p->row : NULL,
+                        .rows = rows,
+                        .bytes = m->segment_depth * staging->stored_size,
+                        .flip = g->is_staged ? 0 : staging->flip};
+    size_t count = g->windows ? g->windows->count : 1;
+    size_t pitch = m->segment_steps * m->tile->step * staging->size;
+    if (g->a_step) { /* then each element is taken as a segment */
+        count = m->segment_depth;
+        pitch = staging->size;
+        runs.bytes = staging->stored_size;
+    } else if (!g->windows && runs.from_stride == runs.bytes &&
+               m->segment_depth % m->tile->step == 0) {
+        runs.bytes *= rows;
+        runs.rows = 1;
+    }
+    for (size_t i = 0; i < count && runs.bytes > 0; i++, runs.to += pitch) {
+        runs.from = a + (g->windows ? g->windows->segments[i] : i * g->a_step);
+        staging->convert(&runs);
+    }
+}
+
+static void start_block(product *p, const char *a, size_t rows) {
+    const tn_cpu_gemm *g = p->gemm;
+    const tn_cpu_tile *tile = p->matrix->tile;
+    tn_cpu_strip *s = &p->strip;
+    s->a = g->windows ? a : a + p->row * g->a_stride;
+    s->rows = rows;
+    s->row_offsets = p->windows.rows ? p->windows.rows + p->row : NULL;
+    s->zero_point = g->staging ? g->staging->zero_point : 0;
+    if (p->gathers) {
+        gather_rows(p, s->a, rows, (char *)g->scratch + p->at.rows);
+        s->a = (char *)g->scratch + p->at.rows;
+    }
+    if (tile->prepare && p->windows.count > 0) {
+        s->segment_steps = p->segment_steps;
+        tile->prepare(s, p->gathers || g->is_staged ? 0 : g->staging->flip,
+                      g->columns.end - g->columns.begin, (char *)g->scratch + p->at.prepared);
+    }
+    p->a = s->a;
+}
+
+/* ---- One piece of the depth, times one panel ---- */
+
+typedef struct piece {
+    size_t start, steps; /* within B */
+    bool is_first, is_last;
+} piece;
+
+static void sum_integers(const product *p, tn_cpu_strip *s, size_t column, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    uint32_t recounted[TN_CPU_MOST_COLUMNS];
+    s->column_sums = s->zero_point ? (const uint32_t *)(p->b + m->sums_at) + column : NULL;
+    if (s->zero_point && k->steps < m->segments * m->segment_steps) {
+        tn_cpu_sum_columns(m->tile, s, recounted);
+        s->column_sums = recounted;
+    }
+    m->tile->multiply(s);
+    s->column_sums = NULL;
+}
+
+/* Each row's sum of inputs, times a column's zero point, is what that column has too much. */
+static void sum_rows(const product *p, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    const size_t ones = tn_cpu_round_up(m->columns, m->tile->lanes);
+    tn_cpu_strip s = p->strip;
+    s.b = p->b + ones * m->column_bytes + k->start * m->tile->lanes * m->word_bytes;
+    s.columns = 1;
+    s.c = (char *)p->gemm->scratch + p->at.row_sums;
+    s.c_stride = 4 * m->tile->lanes;
+    s.epilogue = (tn_cpu_inline_epilogue){0};
+    sum_integers(p, &s, ones, k);
+}
+
+static void multiply_integers(product *p, size_t column, size_t width, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    const tn_cpu_staging_kernels *kernels = m->target->isa->kernels->staging;
+    tn_cpu_strip *s = &p->strip;
+    sum_integers(p, s, column, k);
+    if (m->has_zero_points)
+        kernels->subtract_outer(&(tn_cpu_runs){.to = s->c,
+                                               .from = (char *)p->gemm->scratch + p->at.row_sums,
+                                               .to_stride = s->c_stride,
+                                               .from_stride = 4 * m->tile->lanes,
+                                               .rows = s->rows,
+                                               .bytes = 4 * width},
+                                (const uint32_t *)(p->b + m->zero_points_at) + column);
+    if (!p->is_wide)
+        return;
+    char *totals = p->totals + 8 * (column - p->group.begin);
+    for (size_t row = 0; k->is_first && row < s->rows; row++)
+        kernels->fill(totals + row * p->total_stride, 0, 8 * width);
+    kernels->add_i32_to_i64(&(tn_cpu_runs){.to = totals,
+                                           .from = s->c,
+                                           .to_stride = p->total_stride,
+                                           .from_stride = s->c_stride,
+                                           .rows = s->rows,
+                                           .bytes = 4 * width});
+}
+
+static void multiply_codes(const product *p, size_t column, size_t width, const piece *k) {
+    static const float one = 1;
+    static const size_t at_start = 0;
+    const tn_cpu_matrix *m = p->matrix;
+    const tn_cpu_coded_panel panel =
+        tn_cpu_coded_panel_at(m, p->b + column * m->column_bytes, width);
+    const tn_cpu_range depth = {k->start, k->start + k->steps};
+    tn_cpu_strip s = p->strip;
+    s.b = p->gemm->scratch;
+    s.next_b = 0;
+    if (p->gemm->rows > FEW_ROWS || k->steps == 0) {
+        m->tile->decode(&panel, depth, NULL, p->gemm->scratch);
+        m->tile->multiply(&s);
+        return;
+    }
+    /* A row's sums get their epilogue from the tile, as a panel that is multiplied by 1. */
+    s.a = (const char *)&one;
+    s.row_offsets = NULL;
+    s.segments = &at_start;
+    s.rows = s.segment_steps = 1;
+    for (size_t row = 0; row < p->strip.rows; row++, s.c += s.c_stride) {
+        const size_t offset = p->strip.row_offsets ? p->strip.row_offsets[row] : row * s.a_stride;
+        m->tile->decode(&panel, depth, (const float *)(p->strip.a + offset + *p->strip.segments),
+                        p->gemm->scratch);
+        if (row > 0 && s.epilogue.addend)
+            s.epilogue.addend += s.epilogue.addend_stride;
+        m->tile->multiply(&s);
+    }
+}
+
+/* The first piece starts from the bias and the residual, and later ones add to its sums. */
+static void set_epilogue(product *p, size_t column, const piece *k) {
+    const tn_cpu_inline_epilogue *whole = &p->parts.first;
+    const size_t row = p->gemm->c.row + p->row, start = p->gemm->c.column + column;
+    tn_cpu_strip *s = &p->strip;
+    tn_cpu_inline_epilogue *e = &s->epilogue;
+    *e = (tn_cpu_inline_epilogue){.clamps_low = k->is_last && whole->clamps_low,
+                                  .clamps_high = k->is_last && whole->clamps_high,
+                                  .low = whole->low,
+                                  .high = whole->high};
+    if (k->is_first && whole->bias)
+        e->bias = (const char *)whole->bias + start * p->sum_size;
+    if (k->is_first && whole->addend && start < whole->addend_columns) {
+        e->addend = whole->addend + row * whole->addend_stride + start * sizeof(float);
+        e->addend_stride = whole->addend_stride;
+        e->addend_columns = tn_cpu_min(s->columns, whole->addend_columns - start);
+    } else if (!k->is_first && !p->is_wide) {
+        e->addend = s->c;
+        e->addend_stride = s->c_stride;
+        e->addend_columns = s->columns;
+    }
+}
+
+/* The part of B that is used after the panel that ends at `column`: the next panel, or more of the
+ * group's first, or the next group, or the next B. */
+static uintptr_t next_part(const product *p, size_t column, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    size_t start = k->start, pitch = 0;
+    if (column >= p->group.end) {
+        start = k->is_last ? 0 : k->start + k->steps;
+        column = k->is_last ? column : p->group.begin;
+    }
+    if (column >= p->gemm->columns.end) {
+        column = p->gemm->columns.begin;
+        pitch = p->gemm->stack.b_pitch;
+    }
+    return (uintptr_t)p->b + pitch + column * m->column_bytes +
+           start * tn_cpu_panel_width(m, column) * m->word_bytes;
+}
+
+static void run_piece(product *p, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    const size_t full = full_width(m), more = (m->tile->row_panels - 1) * full;
+    tn_cpu_strip *s = &p->strip;
+    if (m->has_zero_points &&
+        (p->group.begin == p->gemm->columns.begin || !k->is_first || !k->is_last))
+        sum_rows(p, k);
+    for (size_t column = p->group.begin, width; column < p->group.end; column += width) {
+        width = tn_cpu_panel_width(m, column);
+        s->b = p->b + column * m->column_bytes + (m->coding ? 0 : k->start * width * m->word_bytes);
+        if (s->rows == 1 && !m->coding && column + more < p->group.end &&
+            tn_cpu_panel_width(m, column + more) == full)
+            width += more;
+        s->columns = tn_cpu_min(width, m->columns - column);
+        s->c = p->sums + (column - p->group.begin) * p->sum_size;
+        s->next_b = p->streams_b && s->rows > 1 ? next_part(p, column + width, k) : 0;
+        set_epilogue(p, column, k);
+        if (m->is_integer)
+            multiply_integers(p, column, width, k);
+        else if (m->coding)
+            multiply_codes(p, column, width, k);
+        else
+            m->tile->multiply(s);
+    }
+}
+
+/* ---- The outer loops ---- */
+
+/* Pieces are parts of one long segment, or several short ones. With no depth there is still one. */
+static void run_pieces(product *p) {
+    const tn_cpu_windows *w = &p->windows;
+    tn_cpu_strip *s = &p->strip;
+    if (w->count == 0) {
+        s->segment_count = 0;
+        run_piece(p, &(piece){.is_first = true, .is_last = true});
+    }
+    for (size_t segment = 0; segment < w->count; segment += p->piece_segments) {
+        s->segments = w->segments + (w->rows ? segment : 0);
+        s->segment_count = tn_cpu_min(p->piece_segments, w->count - segment);
+        for (size_t step = 0; step < p->segment_steps; step += p->piece_steps) {
+            s->a = p->a + segment * p->segment_bytes + step * s->a_step;
+            s->segment_steps = tn_cpu_min(p->piece_steps, p->segment_steps - step);
+            run_piece(p, &(piece){.start = (w->selected ? w->selected[segment] : segment) *
+                                               p->segment_steps +
+                                           step,
+                                  .steps = s->segment_count * s->segment_steps,
+                                  .is_first = segment == 0 && step == 0,
+                                  .is_last = segment + s->segment_count == w->count &&
+                                             step + s->segment_steps == p->segment_steps});
+        }
+    }
+}
+
+static void run_group(product *p, const tn_cpu_output *results, size_t width) {
+    const tn_cpu_matrix *m = p->matrix;
+    const size_t rows = p->strip.rows, columns = p->group.end - p->group.begin;
+    char *scratch = p->gemm->scratch;
+    /* The epilogue is quickest on rows that lie end to end. A lone write to each can overlap. */
+    if (p->epilogue->requantization && columns < m->tile->lanes && !p->is_wide &&
+        !p->windows.selected && !m->has_zero_points && !m->tile->prepare)
+        width = columns;
+    const bool in_scratch = p->buffers || p->is_wide;
+    p->sums = in_scratch ? scratch + p->at.sums : results->data;
+    p->strip.c_stride = (in_scratch ? width : results->stride) * p->sum_size;
+    if (p->is_wide) {
+        p->totals = p->buffers ? scratch + p->at.totals : results->data;
+        p->total_stride = (p->buffers ? width : results->stride) * sizeof(int64_t);
+    }
+    run_pieces(p);
+    if (p->buffers)
+        tn_cpu_store_sums(m->target, p->epilogue,
+                          &(tn_cpu_sums){p->is_wide ? p->totals : p->sums, width, rows, columns},
+                          results);
+    else if (p->parts.has_rest)
+        tn_cpu_finish_results(m->target, &p->parts.rest, results, rows, columns);
+}
+
+static void run_blocks(product *p, const char *a, const tn_cpu_output *c) {
+    const tn_cpu_gemm *g = p->gemm;
+    for (p->row = 0; p->row < g->rows; p->row += p->block_rows) {
+        start_block(p, a, tn_cpu_min(p->block_rows, g->rows - p->row));
+        for (size_t column = g->columns.begin, end; column < g->columns.end; column = end) {
+            end = p->group_panels == SIZE_MAX ? g->columns.end : column;
+            for (size_t i = 0; i < p->group_panels && end < g->columns.end; i++)
+                end += tn_cpu_panel_width(p->matrix, end);
+            p->group = (tn_cpu_range){column, tn_cpu_min(end, g->columns.end)};
+            const tn_cpu_output results = tn_cpu_output_at(*c, p->result_size, p->row, column);
+            run_group(p, &results, end - column);
+        }
+    }
+}
+
+void tn_cpu_gemm_run(const tn_cpu_gemm *g) {
+    if (g->rows == 0 || g->columns.begin == g->columns.end)
+        return;
+    product p;
+    start_product(&p, g);
+    size_t count = tn_cpu_max(g->stack.count, 1);
+    /* Small products go quicker if the tile itself goes through their stack. */
+    if (count > 1 && p.piece_steps == p.segment_steps &&
+        g->columns.end - g->columns.begin <= tn_cpu_panel_width(g->matrix, g->columns.begin)) {
+        p.strip.stack = g->stack;
+        count = 1;
+    }
+    tn_cpu_output c = g->c;
+    for (size_t i = 0; i < count; i++, c.data += g->stack.c_pitch) {
+        p.b = g->b + i * g->stack.b_pitch;
+        run_blocks(&p, g->a + i * g->stack.a_pitch, &c);
+    }
+}

@@ -1,0 +1,16 @@
+cpu_sources += files(
+  'chain.c',
+  'dense.c',
+  'depthwise.c',
+  'direct.c',
+  'epilogue.c',
+  'form.c',
+  'gemm.c',
+  'integer_depthwise.c',
+  'matrix.c',
+  'operands.c',
+  'transposed.c',
+  'winograd.c',
+  'winograd_guard.c',
+  'winograd_weights.c',
+)

@@ -1,7 +1,0 @@
-cpu_kernel_sources += files(
-  'cells.c',
-  'hybrid.c',
-  'matrix.c',
-  'recurrent.c',
-  'table.c',
-)
