@@ -28,12 +28,12 @@ START_TEST(arrays_go_by_name_or_in_order) {
 
 START_TEST(a_damaged_archive_is_refused) {
     const char *model = write_identity("'type': 'f32'");
-    size_t size;
-    char *bytes = read_contents(sample_path("one.npz"), &size);
-    assert_refuses(TOOL("run", model, "-i", write_bytes("cut.npz", bytes, size / 2)), 1,
+    const file_bytes file = read_bytes(sample_path("one.npz"));
+    assert_refuses(TOOL("run", model, "-i", write_bytes("cut.npz", file.data, file.size / 2)), 1,
                    "truncated");
-    bytes[size - 80] ^= 1; /* in the last element */
-    assert_refuses(TOOL("run", model, "-i", write_bytes("bit.npz", bytes, size)), 1, "damaged");
+    file.data[file.size - 80] ^= 1; /* in the last element */
+    assert_refuses(TOOL("run", model, "-i", write_bytes("bit.npz", file.data, file.size)), 1,
+                   "damaged");
 }
 
 TEST_SUITE(archives) {

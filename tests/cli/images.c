@@ -74,10 +74,9 @@ START_TEST(bad_pictures_are_refused) {
 START_TEST(a_truncated_picture_is_refused) {
     static const char *const names[] = {"lossless.webp", "colour.bmp", "black_drawing.gif",
                                         "deep.tif"};
-    size_t size;
-    const char *bytes = read_contents(sample_path(names[_i]), &size);
+    const file_bytes file = read_bytes(sample_path(names[_i]));
     assert_refuses(TOOL("run", write_identity("'type': 'f32', 'shape': [8, 8]"), "-i",
-                        write_bytes(names[_i], bytes, size - 6)),
+                        write_bytes(names[_i], file.data, file.size - 6)),
                    1, "cannot read the");
 }
 

@@ -2,6 +2,7 @@ sources = files(
   'calls.c',
   'check.c',
   'inputs.c',
+  'metadata.c',
   'mistakes.c',
   'models.c',
   'names.c',

@@ -25,27 +25,24 @@ const char *sample_path(const char *name) {
     return source_path(test_format("tests/cli/data/%s", name));
 }
 
-char *read_contents(const char *path, size_t *size) {
+file_bytes read_bytes(const char *path) {
     struct stat status;
     FILE *file = fopen(path, "rb");
     ck_assert_msg(file && fstat(fileno(file), &status) == 0, "cannot read %s", path);
     char *text = test_keep(calloc((size_t)status.st_size + 1, 1), free);
     ck_assert_uint_eq(fread(text, 1, (size_t)status.st_size, file), status.st_size);
     fclose(file);
-    *size = (size_t)status.st_size;
-    return text;
+    return (file_bytes){text, (size_t)status.st_size};
 }
 
 const char *read_text(const char *path) {
-    size_t size;
-    return read_contents(path, &size);
+    return read_bytes(path).data;
 }
 
 void pipe_to_tool(const char *path) {
-    size_t size;
-    const char *bytes = read_contents(path, &size);
+    const file_bytes file = read_bytes(path);
     int ends[2];
-    ck_assert(pipe(ends) == 0 && write(ends[1], bytes, size) == (ssize_t)size);
+    ck_assert(pipe(ends) == 0 && write(ends[1], file.data, file.size) == (ssize_t)file.size);
     ck_assert(close(ends[1]) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
 }
 

@@ -33,7 +33,13 @@ const char *source_path(const char *relative);
 /* A file in tests/cli/data. */
 const char *sample_path(const char *name);
 const char *read_text(const char *path);
-char *read_contents(const char *path, size_t *size);
+
+typedef struct file_bytes {
+    char *data;
+    size_t size;
+} file_bytes;
+
+file_bytes read_bytes(const char *path);
 
 /* Makes a small file's contents the next run's standard input, through a pipe. */
 void pipe_to_tool(const char *path);

@@ -90,6 +90,12 @@ START_TEST(bad_tables_are_refused) {
         bad_tables[_i][2]);
 }
 
+START_TEST(a_heading_that_is_a_number_is_named) {
+    assert_refuses(TRAIN(classifier(), "--x", write_text("x.csv", "1,0\n0,1\n"), "--y",
+                         write_text("y.csv", "0\n2\n0\n")),
+                   1, "if its first is a heading");
+}
+
 START_TEST(the_table_is_not_written_over) {
     const char *rows = write_text("x.csv", "a,b,y\n1,0,2\n");
     assert_refuses(TRAIN(classifier(), "--x", test_format("x=%s:a,b", rows), "--y=y", "-o", rows),
@@ -110,9 +116,8 @@ static const char *picture_classifier(const char *metadata) {
 }
 
 static void copy_sample(const char *sample, const char *name) {
-    size_t size;
-    const char *bytes = read_contents(sample_path(sample), &size);
-    write_bytes(name, bytes, size);
+    const file_bytes file = read_bytes(sample_path(sample));
+    write_bytes(name, file.data, file.size);
 }
 
 /* The rows are (1, 0) in the first folder and (0, 1) in the second. */
@@ -158,6 +163,7 @@ TEST_SUITE(training_data) {
     tcase_add_test(tests, classes_may_have_names);
     tcase_add_test(tests, whole_numbers_may_be_quantities);
     tcase_add_loop_test(tests, bad_tables_are_refused, 0, TN_LENGTH(bad_tables));
+    tcase_add_test(tests, a_heading_that_is_a_number_is_named);
     tcase_add_test(tests, the_table_is_not_written_over);
     tcase_add_test(tests, folders_are_classes);
     tcase_add_test(tests, numbered_folders_keep_their_numbers);

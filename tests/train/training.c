@@ -3,7 +3,6 @@
 #include "cli/tool.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 const tn_value *named_constant(tn_builder *builder, const char *name, const char *tensor) {
     const tn_tensor *made = test_tensor(tensor);
@@ -97,12 +96,6 @@ tn_model *load_model(const char *path) {
     tn_model *model;
     ASSERT_OK(tn_model_load(test_runtime, path, &model, &test_error));
     return TEST_KEEP(model, model);
-}
-
-file_bytes read_bytes(const char *path) {
-    struct stat about;
-    ck_assert_msg(stat(path, &about) == 0, "%s is missing", path);
-    return (file_bytes){(char *)read_text(path), (size_t)about.st_size};
 }
 
 void assert_same_bytes(file_bytes a, file_bytes b) {

@@ -2,6 +2,7 @@
 #ifndef TENON_TESTS_TRAIN_TRAINING_H
 #define TENON_TESTS_TRAIN_TRAINING_H
 
+#include "cli/tool.h"
 #include "support/models.h"
 
 const tn_value *named_constant(tn_builder *builder, const char *name, const char *tensor);
@@ -29,12 +30,6 @@ const tn_tensor *gradients_of(const tn_trainer *trainer);
 const tn_tensor *load_tensor(const char *path);
 tn_model *load_model(const char *path);
 
-typedef struct file_bytes {
-    char *data;
-    size_t size;
-} file_bytes;
-
-file_bytes read_bytes(const char *path);
 void assert_same_bytes(file_bytes a, file_bytes b);
 
 #endif

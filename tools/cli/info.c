@@ -50,6 +50,25 @@ static void describe_interface(const cli_model *model, cJSON *report) {
     }
 }
 
+/* An entry that is not text has only its size. */
+static void describe_metadata(const cli_model *model, cJSON *report) {
+    const size_t longest = 60;
+    cJSON *rows = cJSON_AddArrayToObject(report, "metadata");
+    const tn_model_entry *entry;
+    for (size_t i = 0; (entry = tn_model_metadata(model->model, i)); i++) {
+        cJSON *row = cli_add_row(rows);
+        cli_add_text(row, "name", entry->name);
+        cli_add_number(row, "bytes", (double)entry->size);
+        if (strlen(entry->data) != entry->size)
+            continue;
+        const size_t line = strcspn(entry->data, "\r\n"), shown = line < longest ? line : longest;
+        char *start =
+            cli_format("%.*s%s", (int)shown, entry->data, shown < entry->size ? " ..." : "");
+        cli_add_text(row, "text", model->session->args->json ? entry->data : start);
+        free(start);
+    }
+}
+
 static void describe_contents(const cli_model *model, cJSON *report) {
     cJSON *operators = cJSON_AddArrayToObject(report, "operators");
     cJSON *memory = cJSON_AddObjectToObject(report, "memory");
@@ -168,6 +187,8 @@ static void print_report(const cli_model *model, const cJSON *report) {
                                         {NULL}};
     static const cli_column signatures[] = {
         {"key", "key"}, {"inputs", "inputs"}, {"outputs", "outputs"}, {NULL}};
+    static const cli_column metadata[] = {
+        {"name", "name"}, {"bytes", "size", CLI_BYTES}, {"text", "text"}, {NULL}};
     static const cli_column operators[] = {
         {"op", "operator"}, {"loaded", "as loaded"}, {"compiled", "compiled"}, {NULL}};
     static const cli_column backends[] = {
@@ -193,6 +214,7 @@ static void print_report(const cli_model *model, const cJSON *report) {
     print_section(report, "outputs", "Outputs", values);
     print_section(report, "variables", "Variables", values);
     print_section(report, "signatures", "Signatures", signatures);
+    print_section(report, "metadata", "Metadata", metadata);
     print_section(report, "operators", "Operators", operators);
     print_memory(model, cJSON_GetObjectItemCaseSensitive(report, "memory"));
     print_section(report, "backends", "Backends", backends);
@@ -209,6 +231,7 @@ static tn_status describe(cli_model *model, tn_error *err) {
     cli_add_text(report, "model", model->path);
     cli_add_text(report, "format", tn_model_format(model->model));
     describe_interface(model, report);
+    describe_metadata(model, report);
     describe_contents(model, report);
     if (status == TN_OK)
         describe_executable(model, report);

@@ -120,14 +120,19 @@ static tn_status read_target_numbers(loader *l, cli_input *targets, tn_error *er
 
 static tn_status read_targets(loader *l, tn_error *err) {
     cli_table *table = &l->targets->table;
-    const tn_shape *rows = &tn_tensor_type(l->set->inputs[0])->shape;
+    const int64_t rows = tn_tensor_type(l->set->inputs[0])->shape.dims[0];
     if (table->rows && l->target_parts.count == 1 &&
         2 * cli_table_count_numbers(table, l->target_parts.items[0]) < cli_table_height(table)) {
-        if (table->width == 1 && (int64_t)cli_table_height(table) + 1 == rows->dims[0] &&
+        if (table->width == 1 && (int64_t)cli_table_height(table) + 1 == rows &&
             !cli_is_one_of(cli_table_heading(table, 0), cli_target_names))
             cli_table_header_is_data(table);
         return read_class_names(l, err);
     }
+    if (table->width == 1 && !table->has_header && (int64_t)cli_table_height(table) == rows + 1)
+        return cli_fail(err,
+                        "%s has one row more than the inputs; if its first is a heading, such as "
+                        "the 0 that pandas writes, make that a word",
+                        l->targets->path);
     cli_input targets = {"targets", {TN_F64, .shape = {1, {TN_UNKNOWN}}}, .takes_rows = true};
     const tn_status status = table->rows
                                  ? read_target_numbers(l, &targets, err)

@@ -116,7 +116,8 @@ static cli_input *namesake(const cli_source *source, const cli_model *model, siz
         return NULL;
     cli_find_input(model, name, strlen(name), &input, &ignored);
     for (size_t i = 0; !input && i < model->input_count; i++)
-        if (cli_find_part(source, model->inputs[i].name) == part)
+        if (cli_same_name(name, model->inputs[i].name) &&
+            cli_find_part(source, model->inputs[i].name) == part)
             input = &model->inputs[i];
     return input && (!source->table.rows || takes_one_column(model, input)) ? input : NULL;
 }
