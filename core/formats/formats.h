@@ -22,6 +22,12 @@ tn_status tn_json_import(tn_model *model, tn_error *err);
 /* The path of the model in an nnpackage folder, on the heap. */
 tn_status tn_nnpackage_model_path(tn_heap *heap, const char *folder, char **path, tn_error *err);
 
+/* The length of the start of a path that names a MediaPipe bundle; 0 if none does. */
+size_t tn_bundle_path_length(const char *path);
+
+/* Copies the model that the rest of such a path names, or the only one, into the model's arena. */
+tn_status tn_bundle_read(tn_model *model, const char *path, tn_bytes *bytes, tn_error *err);
+
 /* Reads the contents of an ONNX .pb file into a new tensor. */
 tn_status tn_onnx_read_tensor(tn_runtime *runtime, tn_mapping bytes, tn_kind kind,
                               tn_tensor **tensor, tn_error *err);

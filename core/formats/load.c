@@ -42,7 +42,26 @@ static tn_status import(tn_model *model, tn_error *err) {
     return tn_fail(err, TN_ERROR_FORMAT, "is not a TFLite, Circle, ONNX or Tenon JSON model");
 }
 
+static tn_status import_memory(tn_model *model, const void *data, size_t size,
+                               tn_ownership ownership, tn_error *err) {
+    if (size && !data)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "the model's data is NULL");
+    if (ownership == TN_COPY && !(data = tn_arena_copy(&model->arena, data, size, err)))
+        return TN_ERROR_MEMORY;
+    TN_TRY(TN_RESERVE(model->heap, model->files, 1, err));
+    model->files[model->file_count++] = (tn_model_file){{data, size}};
+    return import(model, err);
+}
+
 static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
+#if TN_BUILD_TFLITE && TN_BUILD_OS
+    if (tn_bundle_path_length(path)) {
+        tn_bytes member;
+        TN_TRY(tn_bundle_read(model, path, &member, err));
+        return import_memory(model, member.data, member.size, TN_BORROW, err);
+    }
+#endif
+
     char *within = NULL;
     tn_mapping bytes;
 #if TN_BUILD_TFLITE && TN_BUILD_JSON
@@ -72,17 +91,6 @@ static bool is_saved_model(const char *path) {
         return false;
     tn_unmap_file(&bytes);
     return true;
-}
-
-static tn_status import_memory(tn_model *model, const void *data, size_t size,
-                               tn_ownership ownership, tn_error *err) {
-    if (size && !data)
-        return tn_fail(err, TN_ERROR_ARGUMENT, "the model's data is NULL");
-    if (ownership == TN_COPY && !(data = tn_arena_copy(&model->arena, data, size, err)))
-        return TN_ERROR_MEMORY;
-    TN_TRY(TN_RESERVE(model->heap, model->files, 1, err));
-    model->files[model->file_count++] = (tn_model_file){{data, size}};
-    return import(model, err);
 }
 
 static tn_status finish(tn_status status, tn_model **model) {

@@ -32,6 +32,9 @@ static const char *const samples[] = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM qi8",
     "STRIDED_SLICE",
     "STABLEHLO_COMPOSITE",
+    "STABLEHLO_SCATTER",
+    "STABLEHLO_REDUCE_WINDOW",
+    "FlexTensorList",
 };
 
 /* The last bytes of a file may be padding. */

@@ -1,4 +1,5 @@
 sources = files(
+  'bundle_test.c',
   'cases.c',
   'damage_test.c',
   'generated_test.c',

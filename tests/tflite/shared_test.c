@@ -11,6 +11,7 @@ static const struct {
     const char *summary;
 } collections[] = {
     {"tflite-ops", "406 passed, 0 failed\n"},
+    {"exporters/litert-torch", "8 passed, 0 failed\n"},
     {"models/advanced", "11 passed, 0 failed\n"},
 };
 

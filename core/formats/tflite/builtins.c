@@ -17,9 +17,13 @@ static const tfl_builtin refused[] = {
 };
 
 static const tfl_builtin *const families[] = {
-    tn_tfl_network,  tn_tfl_elementwise, tn_tfl_movement, tn_tfl_slicing,   tn_tfl_reductions,
-    tn_tfl_indexing, tn_tfl_control,     tn_tfl_lstm,     tn_tfl_recurrent, tn_tfl_sampling,
-    tn_tfl_circle,   tn_tfl_custom,      refused,
+    tn_tfl_network,   tn_tfl_elementwise, tn_tfl_movement,   tn_tfl_slicing,   tn_tfl_reductions,
+    tn_tfl_indexing,  tn_tfl_control,     tn_tfl_lstm,       tn_tfl_recurrent, tn_tfl_sampling,
+    tn_tfl_circle,    tn_tfl_custom,      refused,
+#if TN_BUILD_OS
+    tn_tfl_stablehlo, tn_tfl_lists,       tn_tfl_transforms,
+#endif
+
 };
 
 /* The StableHLO operators, by code from the first. A dash stands for another kind of operator. */

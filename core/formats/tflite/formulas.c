@@ -75,3 +75,34 @@ tn_value *tn_tfl_diagonal(tn_emitter *e, tn_value *rows, tn_value *columns) {
 tn_value *tn_tfl_fill(tn_emitter *e, tn_dtype dtype, double number, tn_value *shape) {
     return TN_EMIT(e, EXPAND, NULL, tn_emit_scalar(e, dtype, number), shape);
 }
+
+tn_value *tn_tfl_by_number(tn_emitter *e, tn_op code, tn_value *x, double number) {
+    return tn_emit(e, code, NULL, NULL,
+                   TN_LIST(tn_value *, x, tn_emit_scalar(e, x->dtype, number)));
+}
+
+tn_value *tn_tfl_dilate(tn_emitter *e, tn_value *x, int32_t axis, tn_value *dilation,
+                        tn_value *gap) {
+    tn_value *last =
+        TN_EMIT(e, MUL, NULL, TFL_BY_NUMBER(e, SUB, tn_tfl_length(e, x, axis), 1), dilation);
+    tn_value *places = tn_tfl_count_to(e, TFL_BY_NUMBER(e, ADD, last, 1));
+    tn_value *kept = TFL_BY_NUMBER(e, EQUAL, TN_EMIT(e, MOD, NULL, places, dilation), 0);
+    x = TN_EMIT(e, GATHER, &(tn_gather_attrs){axis}, x, TN_EMIT(e, DIV, NULL, places, dilation));
+    return TN_EMIT(e, SELECT, NULL, tn_tfl_append_axes(e, kept, -1 - axis), x, gap);
+}
+
+tn_value *tn_tfl_reduce_windows(tn_emitter *e, tn_value *x, int32_t axis, tn_reduction kind,
+                                tn_value *const window[3]) {
+    enum {
+        SIZE,
+        STRIDE,
+        DILATION
+    };
+    tn_value *taps = TN_EMIT(e, MUL, NULL, tn_tfl_count_to(e, window[SIZE]), window[DILATION]);
+    tn_value *reach = TN_EMIT(e, REDUCE, &(tn_reduce_attrs){TN_REDUCE_MAX}, taps);
+    tn_value *limit = TN_EMIT(e, SUB, NULL, tn_tfl_length(e, x, axis), reach);
+    tn_value *starts = TN_EMIT(e, RANGE, NULL, tn_emit_scalar(e, TN_I64, 0), limit, window[STRIDE]);
+    tn_value *places = TN_EMIT(e, ADD, NULL, tn_tfl_unsqueeze(e, starts, 1), taps);
+    x = TN_EMIT(e, GATHER, &(tn_gather_attrs){axis}, x, places);
+    return TN_EMIT(e, REDUCE, &(tn_reduce_attrs){kind}, x, TFL_INTS(e, axis + 1));
+}

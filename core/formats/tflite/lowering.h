@@ -39,8 +39,14 @@ extern const tfl_builtin tn_tfl_elementwise[], tn_tfl_movement[], tn_tfl_slicing
     tn_tfl_indexing[], tn_tfl_reductions[], tn_tfl_network[], tn_tfl_recurrent[], tn_tfl_lstm[],
     tn_tfl_sampling[], tn_tfl_control[], tn_tfl_circle[], tn_tfl_custom[];
 
+/* Firmware does without these. */
+extern const tfl_builtin tn_tfl_stablehlo[], tn_tfl_lists[], tn_tfl_transforms[];
+
 /* Lowers a custom operator that the application registered. */
 tn_value *tn_tfl_lower_registered(const tfl_operator *op);
+
+/* A number from a custom operator's FlexBuffer. A fallback of NaN means that it is required. */
+double tn_tfl_custom_option(const tfl_operator *op, const char *key, double fallback);
 
 /* Records a failure that names the operator, and returns the placeholder. */
 tn_value *tn_tfl_fail(const tfl_operator *op, tn_status code, const char *format, ...) TN_PRINTF(3);
@@ -106,6 +112,11 @@ tn_value *tn_tfl_activate(const tfl_operator *op, uint32_t slot, tn_value *x);
 
 /* The index of an input's tensor; -1 if it is absent. */
 int64_t tn_tfl_input_tensor(const tfl_operator *op, size_t index);
+
+/* Consumes an input that cannot change the result. */
+static inline void tn_tfl_dismiss_input(const tfl_operator *op, size_t index) {
+    tn_tfl_input_tensor(op, index);
+}
 
 tn_value *tn_tfl_input(const tfl_operator *op, size_t index);
 
@@ -177,6 +188,19 @@ tn_value *tn_tfl_count_to(tn_emitter *e, tn_value *limit);
 
 /* A bool matrix that is true on its diagonal. The lengths are scalars. */
 tn_value *tn_tfl_diagonal(tn_emitter *e, tn_value *rows, tn_value *columns);
+
+/* Combines x with a number of x's type. */
+tn_value *tn_tfl_by_number(tn_emitter *e, tn_op code, tn_value *x, double number);
+#define TFL_BY_NUMBER(e, OP, x, number) tn_tfl_by_number(e, TN_OP_##OP, x, number)
+
+/* Spreads the elements of a negative axis `dilation` apart, with `gap` between. Both are scalars.
+ */
+tn_value *tn_tfl_dilate(tn_emitter *e, tn_value *x, int32_t axis, tn_value *dilation,
+                        tn_value *gap);
+
+/* Reduces each window along one axis. `window` is its size, stride and dilation, as i64 scalars. */
+tn_value *tn_tfl_reduce_windows(tn_emitter *e, tn_value *x, int32_t axis, tn_reduction kind,
+                                tn_value *const window[3]);
 
 /* A tensor of one number. */
 tn_value *tn_tfl_fill(tn_emitter *e, tn_dtype dtype, double number, tn_value *shape);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'archive.c',
   'builtins.c',
   'flexbuffer.c',
   'formulas.c',
@@ -22,6 +23,9 @@ core_sources += files(
   'lower/sampling.c',
   'lower/slicing.c',
 )
+if has_os
+  core_sources += files('bundle.c', 'lower/lists.c', 'lower/stablehlo.c', 'lower/transforms.c')
+endif
 if 'json' in formats
   core_sources += files('nnpackage.c')
 endif

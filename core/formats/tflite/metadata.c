@@ -1,8 +1,8 @@
 /* A file's metadata entries, and what the one named TFLITE_METADATA says of the inputs and outputs.
  * That one is a FlatBuffer of its own, and names files in a zip archive at the end of the model.
  * None of this changes what a model computes, so damage within them is only a warning. */
-#include "base/checked.h"
 #include "base/text.h"
+#include "formats/tflite/archive.h"
 #include "formats/tflite/reader.h"
 #include "tenon/half.h"
 
@@ -37,67 +37,15 @@ enum {
     LONGEST_FLOAT = 16, /* as text */
 };
 
-/* ---- The archive ---- */
-
-/* The sizes of a zip file's records, and the offsets of their fields. */
-enum {
-    END_SIZE = 22,
-    END_DIRECTORY_SIZE = 12,
-    END_DIRECTORY_START = 16,
-    ENTRY_SIZE = 46,
-    ENTRY_METHOD = 10,
-    ENTRY_LENGTH = 24,
-    ENTRY_NAME_LENGTH = 28, /* those of the extra field and the comment follow */
-    ENTRY_HEADER = 42,
-    HEADER_SIZE = 30,
-    HEADER_NAME_LENGTH = 26, /* that of the extra field follows */
-};
-
-/* 0 outside the file. */
-static uint64_t field(const tn_flat_file *file, uint64_t start, tn_dtype type) {
-    return tn_range_fits(start, tn_dtype_size(type), file->size)
-               ? (uint64_t)tn_load_integer(type, file->data + start, 0)
-               : 0;
-}
-
-static bool has_bytes(const tn_flat_file *file, uint64_t start, const char *text) {
-    return tn_range_fits(start, strlen(text), file->size) &&
-           memcmp(file->data + start, text, strlen(text)) == 0;
-}
-
-/* Where the archive's last record starts; 0 if there is none. */
-static uint64_t find_archive_end(const tn_flat_file *file) {
-    for (uint64_t back = END_SIZE; back < file->size && back <= END_SIZE + UINT16_MAX; back++)
-        if (has_bytes(file, file->size - back, "PK\5\6"))
-            return file->size - back;
-    return 0;
-}
-
-/* The format stores its files without compression. `data` is NULL if there is no such file. */
-static tn_bytes find_packed_file(tfl_reader *reader, uint64_t end, const char *name) {
-    const tn_flat_file *file = &reader->file;
-    uint64_t entry = end - field(file, end + END_DIRECTORY_SIZE, TN_U32);
-    /* Offsets count from the start of the model, or from that of the archive. */
-    const uint64_t base = entry - field(file, end + END_DIRECTORY_START, TN_U32);
-    while (has_bytes(file, entry, "PK\1\2") && tn_tfl_spend(reader, 1 + strlen(name) / 64)) {
-        const uint64_t lengths = entry + ENTRY_NAME_LENGTH;
-        const uint64_t header = base + field(file, entry + ENTRY_HEADER, TN_U32);
-        const uint64_t size = field(file, entry + ENTRY_LENGTH, TN_U32);
-        const uint64_t start = header + HEADER_SIZE +
-                               field(file, header + HEADER_NAME_LENGTH, TN_U16) +
-                               field(file, header + HEADER_NAME_LENGTH + 2, TN_U16);
-        if (field(file, lengths, TN_U16) == strlen(name) &&
-            has_bytes(file, entry + ENTRY_SIZE, name) && has_bytes(file, header, "PK\3\4") &&
-            field(file, entry + ENTRY_METHOD, TN_U16) == 0 &&
-            tn_range_fits(start, size, file->size))
-            return (tn_bytes){file->data + start, (size_t)size};
-        entry += ENTRY_SIZE + field(file, lengths, TN_U16) + field(file, lengths + 2, TN_U16) +
-                 field(file, lengths + 4, TN_U16);
-    }
+/* `data` is NULL if there is no such file, or it is compressed. */
+static tn_bytes find_packed_file(tfl_reader *reader, tn_archive archive, const char *wanted) {
+    const size_t length = strlen(wanted);
+    for (tn_bytes name, contents;
+         tn_archive_next(&archive, &name, &contents) && tn_tfl_spend(reader, 1 + length / 64);)
+        if (name.size == length && memcmp(name.data, wanted, length) == 0)
+            return contents;
     return (tn_bytes){0};
 }
-
-/* ---- The description ---- */
 
 typedef struct described {
     tfl_reader *reader;
@@ -151,7 +99,7 @@ static tn_flat_table union_of_kind(tn_flat_table owner, int64_t kind) {
 }
 
 /* The first file of a kind is the default, and any others are translations. */
-static void add_labels(const described *port, uint64_t archive, int64_t kind, const char *fact) {
+static void add_labels(const described *port, tn_archive archive, int64_t kind, const char *fact) {
     const tn_flat_vector files = tn_flat_children(port->table, DESCRIBED_FILES);
     for (uint32_t i = 0; i < files.count && tn_tfl_spend(port->reader, 1); i++) {
         const tn_flat_table file = tn_flat_child_at(files, i);
@@ -167,7 +115,7 @@ static void add_labels(const described *port, uint64_t archive, int64_t kind, co
     }
 }
 
-static void describe_port(const described *port, uint64_t archive) {
+static void describe_port(const described *port, tn_archive archive) {
     const tn_flat_vector steps = tn_flat_children(port->table, DESCRIBED_STEPS);
     for (uint32_t i = 0; i < steps.count && tn_tfl_spend(port->reader, 1); i++) {
         const tn_flat_table step = union_of_kind(tn_flat_child_at(steps, i), STEP_IS_NORMALIZATION);
@@ -184,7 +132,7 @@ static void describe_port(const described *port, uint64_t archive) {
 
 static void describe_ports(tfl_reader *reader, const char *side, tn_flat_vector ports,
                            size_t count) {
-    const uint64_t archive = find_archive_end(&reader->file);
+    const tn_archive archive = tn_archive_open((tn_bytes){reader->file.data, reader->file.size});
     /* Only its position says which tensor a description is of. */
     for (uint32_t i = 0; ports.count <= count && i < ports.count; i++)
         describe_port(&(described){reader, tn_flat_child_at(ports, i), side, i}, archive);
@@ -193,7 +141,7 @@ static void describe_ports(tfl_reader *reader, const char *side, tn_flat_vector 
 static void read_description(tfl_reader *reader, tn_bytes bytes) {
     tn_flat_file file = {bytes.data, bytes.size};
     const tn_graph *main = reader->e.model->main;
-    if (!has_bytes(&file, 4, "M001") || !tn_tfl_ok(reader))
+    if (bytes.size < 8 || memcmp(file.data + 4, "M001", 4) != 0 || !tn_tfl_ok(reader))
         return;
     const tn_flat_table root = tn_flat_root(&file);
     add_text(reader, "name", root, DESCRIPTION_NAME);

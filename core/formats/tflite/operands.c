@@ -164,6 +164,10 @@ tn_dtype tn_tfl_output_dtype(const tfl_operator *op, size_t index) {
 
 void tn_tfl_set_output(const tfl_operator *op, size_t index, tn_value *value) {
     const int64_t tensor = output_tensor(op, index);
+    if (TN_BUILD_OS && value->kind == TN_KIND_SEQUENCE) {
+        tn_tfl_slot(op->scope, tensor)->value = value;
+        return;
+    }
     tfl_type declared;
     tn_tfl_tensor_type(op->scope, tensor, true, &declared);
     if (value->dtype != declared.type.dtype)

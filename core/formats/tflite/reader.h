@@ -88,6 +88,9 @@ typedef struct tfl_type {
 /* What about a tensor is not supported, as in "string tensors"; NULL if nothing is. */
 const char *tn_tfl_tensor_refusal(const tfl_reader *reader, tn_flat_table tensor);
 
+/* The type of the tensors in a list; TN_DTYPE_NONE if the file gives none that Tenon has. */
+tn_dtype tn_tfl_item_dtype(tn_flat_table list);
+
 /* The shape signature, or the shape where there is none or it is not wanted. */
 tn_shape tn_tfl_tensor_shape(tfl_reader *reader, tn_flat_table tensor, bool signature);
 
@@ -104,8 +107,9 @@ tn_value *tn_tfl_constant(tfl_scope *scope, int64_t index, const tn_shape *shape
 const void *tn_tfl_densify(tfl_reader *reader, tn_flat_table sparsity, const tn_type *type,
                            tn_bytes stored);
 const void *tn_tfl_widen_int2(tfl_reader *reader, const tn_type *type, tn_bytes stored);
-/* Also gives `declared` its quantization. */
-const void *tn_tfl_split_ggml(tfl_reader *reader, tfl_type *declared, tn_bytes stored);
+/* Also gives `declared` its quantization, unless it is a float type. */
+const void *tn_tfl_split_ggml(tfl_reader *reader, int32_t code, tfl_type *declared,
+                              tn_bytes stored);
 
 /* ---- subgraph.c ---- */
 

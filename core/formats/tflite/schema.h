@@ -65,7 +65,8 @@ enum {
     TENSOR_SPARSITY,
     TENSOR_SHAPE_SIGNATURE,
     TENSOR_HAS_RANK,
-    TENSOR_STORED_OTHERWISE = 10, /* TFLite: a u32 external buffer. Circle: an i8 compression. */
+    TENSOR_ITEMS,            /* of a list: a table whose type is in the same slot as a tensor's */
+    TENSOR_STORED_OTHERWISE, /* TFLite: a u32 external buffer. Circle: an i8 compression. */
     TENSOR_SLOTS,
 };
 
@@ -99,9 +100,12 @@ enum {
 
 /* The element types that need more than a tn_dtype. */
 enum {
+    TYPE_GGML_Q8_1 = -5,
     TYPE_GGML_Q8_0 = -4,
+    TYPE_GGML_Q4_1 = -3,
     TYPE_GGML_Q4_0 = -2,
     TYPE_RESOURCE = 13,
+    TYPE_LIST = 14,
     TYPE_INT2 = 19
 };
 

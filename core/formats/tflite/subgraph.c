@@ -183,6 +183,11 @@ static void fill_body(tfl_scope *scope, const tfl_slot *arguments, size_t count)
             *tn_tfl_slot(scope, tensor) = arguments[i];
             continue;
         }
+        if (TN_BUILD_OS && arguments[i].value->kind == TN_KIND_SEQUENCE) {
+            add_input(scope, tensor,
+                      &(tn_type){arguments[i].value->dtype, TN_KIND_SEQUENCE, {TN_UNKNOWN}});
+            continue;
+        }
         tn_type type = tn_tfl_lasting_type(scope, tensor, true);
         const bool agreed =
             type.shape.rank == arguments[i].value->shape.rank && !tn_tfl_lacks_rank(scope, tensor);

@@ -24,7 +24,7 @@ static const element_type element_types[] = {
     {11, TN_C128},
     {12, TN_U64},
     {TYPE_RESOURCE, TN_DTYPE_NONE},
-    {14, TN_DTYPE_NONE, "variant tensors"},
+    {TYPE_LIST, TN_DTYPE_NONE},
     {15, TN_U32},
     {16, TN_U16},
     {17, TN_I4},
@@ -35,9 +35,9 @@ static const element_type element_types[] = {
     {22, TN_DTYPE_NONE, "FLOAT8_E5M2 tensors"},
     {-1, TN_U4},
     {TYPE_GGML_Q4_0, TN_I4},
-    {-3, TN_DTYPE_NONE, "GGML_Q4_1 tensors"},
+    {TYPE_GGML_Q4_1, TN_F32},
     {TYPE_GGML_Q8_0, TN_I8},
-    {-5, TN_DTYPE_NONE, "GGML_Q8_1 tensors"},
+    {TYPE_GGML_Q8_1, TN_I8},
     {-6, TN_DTYPE_NONE, "MXFP4 tensors"},
     {-7, TN_DTYPE_NONE, "MXINT8 tensors"},
 };
@@ -53,6 +53,11 @@ static const element_type *element_type_of(tn_flat_table tensor) {
         if (element_types[i].code == code)
             return &element_types[i];
     return &unknown;
+}
+
+tn_dtype tn_tfl_item_dtype(tn_flat_table list) {
+    const tn_flat_vector kinds = tn_flat_children(list, TENSOR_ITEMS);
+    return kinds.count == 1 ? element_type_of(tn_flat_child_at(kinds, 0))->dtype : TN_DTYPE_NONE;
 }
 
 static int64_t details_kind(tn_flat_table quantization) {
@@ -228,7 +233,7 @@ void tn_tfl_tensor_type(tfl_scope *scope, int64_t index, bool signature, tfl_typ
     if (refusal)
         tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "not supported: %s", refusal);
     else if (declared->type.dtype == TN_DTYPE_NONE)
-        tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "a resource handle cannot be used as a value");
+        tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "a resource or a variant cannot be used as a tensor");
     declared->type.shape = tn_tfl_tensor_shape(reader, tensor, signature);
     if (tn_dtype_is_integer(declared->type.dtype))
         read_quantization(scope, tn_flat_child(tensor, TENSOR_QUANTIZATION), declared);
@@ -269,8 +274,8 @@ static const void *read_contents(tfl_reader *reader, tn_flat_table tensor, tfl_t
         return tn_tfl_densify(reader, sparsity, type, stored);
     else if (code == TYPE_INT2)
         return tn_tfl_widen_int2(reader, type, stored);
-    else if (code == TYPE_GGML_Q4_0 || code == TYPE_GGML_Q8_0)
-        return tn_tfl_split_ggml(reader, declared, stored);
+    else if (code >= TYPE_GGML_Q8_1 && code <= TYPE_GGML_Q4_0)
+        return tn_tfl_split_ggml(reader, code, declared, stored);
     else if ((uint64_t)size != stored.size)
         tn_emit_fail(&reader->e, TN_ERROR_FORMAT, "%s%pS needs %lld bytes, but its buffer has %zu",
                      tn_dtype_name(type->dtype), (const void *)&type->shape, (long long)size,

@@ -138,12 +138,15 @@ const void *tn_tfl_widen_int2(tfl_reader *reader, const tn_type *type, tn_bytes 
     return wide;
 }
 
-/* A block is an f16 scale and 32 elements. Those of 4 bits have 8 added, and the first 16 are in
- * the low halves of the bytes. */
-const void *tn_tfl_split_ggml(tfl_reader *reader, tfl_type *declared, tn_bytes stored) {
+/* A block is an f16 scale and 32 elements. Of those of 4 bits, the first 16 are in the low halves
+ * of the bytes. Q4_0 adds 8 to them. After the scale, Q8_1 has a sum that nothing needs, and Q4_1
+ * an offset that only floats can express. */
+const void *tn_tfl_split_ggml(tfl_reader *reader, int32_t code, tfl_type *declared,
+                              tn_bytes stored) {
     tn_type *type = &declared->type;
     const int32_t last = type->shape.rank - 1;
-    const size_t block_bytes = 2 + (type->dtype == TN_I4 ? GGML_BLOCK / 2 : GGML_BLOCK);
+    const size_t header = code == TYPE_GGML_Q4_1 || code == TYPE_GGML_Q8_1 ? 4 : 2;
+    const size_t block_bytes = header + (type->dtype == TN_I8 ? GGML_BLOCK : GGML_BLOCK / 2);
     const size_t blocks = stored.size / block_bytes;
     if (last < 0 || type->shape.dims[last] % GGML_BLOCK != 0 ||
         tn_shape_count(&type->shape) / GGML_BLOCK != (int64_t)blocks)
@@ -155,14 +158,20 @@ const void *tn_tfl_split_ggml(tfl_reader *reader, tfl_type *declared, tn_bytes s
     for (size_t block = 0; block < blocks; block++) {
         const uint8_t *start = (const uint8_t *)stored.data + block * block_bytes;
         scales[block] = (float)tn_load_number(TN_F16, start, 0);
-        for (size_t i = 0; i < GGML_BLOCK; i++)
-            tn_store_integer(type->dtype, elements, block * GGML_BLOCK + i,
-                             type->dtype == TN_I4
-                                 ? tn_load_integer(TN_U4, start + 2, i % 16 * 2 + i / 16) - 8
-                                 : tn_load_integer(TN_I8, start + 2, i));
+        for (size_t i = 0; i < GGML_BLOCK; i++) {
+            const int64_t number =
+                type->dtype == TN_I8 ? tn_load_integer(TN_I8, start + header, i)
+                                     : tn_load_integer(TN_U4, start + header, i % 16 * 2 + i / 16);
+            if (code == TYPE_GGML_Q4_1)
+                ((float *)elements)[block * GGML_BLOCK + i] =
+                    scales[block] * (float)number + (float)tn_load_number(TN_F16, start, 1);
+            else
+                tn_store_integer(type->dtype, elements, block * GGML_BLOCK + i,
+                                 code == TYPE_GGML_Q4_0 ? number - 8 : number);
+        }
     }
     declared->quant = (tn_quantization){
         .scales = scales, .count = blocks, .axis = last, .block_size = GGML_BLOCK};
-    type->quant = &declared->quant;
+    type->quant = code == TYPE_GGML_Q4_1 ? NULL : &declared->quant;
     return elements;
 }

@@ -17,7 +17,7 @@ FILE_TYPES = {
     "float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7,
     "complex64": 8, "int8": 9, "float64": 10, "complex128": 11, "uint32": 15, "uint16": 16,
 }  # fmt: skip
-STRING, RESOURCE, INT4, INT2 = 5, 13, 17, 19
+STRING, RESOURCE, LIST, INT4, INT2 = 5, 13, 14, 17, 19
 CUSTOM, LARGE_CODE = 32, 127
 
 
@@ -170,6 +170,9 @@ class Writer:
         table.shape = list(tensor.data.shape) or None
         table.shapeSignature = tensor.signature
         table.type = tensor.file_type or FILE_TYPES[tensor.data.dtype.name]
+        if tensor.file_type == LIST:
+            table.variantTensors = [schema.VariantSubTypeT()]
+            table.variantTensors[0].type = FILE_TYPES[tensor.data.dtype.name]
         table.isVariable = tensor.role == "variable"
         table.sparsity = tensor.sparsity
         table.quantization = self.quantization(tensor)

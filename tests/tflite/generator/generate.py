@@ -26,7 +26,7 @@ from files import Array, Writer
 
 tensorflow = importlib.import_module("tensorflow")
 
-MODULES = "arithmetic movement layers recurrent sampling control storage accounting"
+MODULES = "arithmetic movement layers recurrent sampling control storage accounting extensions"
 for module in MODULES.split():
     importlib.import_module(module)
 

@@ -8,7 +8,7 @@ import numpy as np
 from cases import Case, Draw, builtin, family, fixed, pack_nibbles, result
 from files import INT2, Array, Graph, Model, Operator, Tensor, options, schema
 
-UINT4, GGML_Q4_0, GGML_Q8_0 = -1, -2, -4
+UINT4, GGML_Q4_0, GGML_Q4_1, GGML_Q8_0, GGML_Q8_1 = -1, -2, -3, -4, -5
 
 
 def index_list(numbers: Sequence[int]) -> Any:
@@ -99,6 +99,14 @@ def small_weights(draw: Draw) -> Iterator[Case]:
     for file_type, payloads in (
         (GGML_Q4_0, [pack_nibbles(row.reshape(2, 16).T + 8) for row in rows]),
         (GGML_Q8_0, [row.tobytes() for row in rows]),
+        (
+            GGML_Q4_1,
+            [
+                (-8 * scale).tobytes() + pack_nibbles(row.reshape(2, 16).T + 8)
+                for scale, row in zip(scales.data.ravel(), rows, strict=True)
+            ],
+        ),
+        (GGML_Q8_1, [bytes(2) + row.tobytes() for row in rows]),
     ):
         stored = b"".join(
             s.tobytes() + p for s, p in zip(scales.data.ravel(), payloads, strict=True)

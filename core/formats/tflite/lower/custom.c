@@ -1,4 +1,4 @@
-/* Custom operators: those that the application registered, and the two that are built in. */
+/* Custom operators: those that the application registered, and two that vision models use. */
 #include "formats/tflite/flexbuffer.h"
 #include "formats/tflite/lowering.h"
 
@@ -26,8 +26,7 @@ tn_value *tn_tfl_lower_registered(const tfl_operator *op) {
     return NULL;
 }
 
-/* A fallback of NaN means that the option is required. */
-static double option(const tfl_operator *op, const char *key, double fallback) {
+double tn_tfl_custom_option(const tfl_operator *op, const char *key, double fallback) {
     double number;
     if (!tn_emit_spend(op->e, custom_options(op).size) ||
         !tn_flex_number(custom_options(op), key, &number))
@@ -40,17 +39,18 @@ static double option(const tfl_operator *op, const char *key, double fallback) {
 
 static tn_value *lower_detection(const tfl_operator *op) {
     const tn_detect_attrs attrs = {
-        .classes = (int64_t)option(op, "num_classes", NAN),
-        .max_detections = (int64_t)option(op, "max_detections", NAN),
-        .classes_per_detection = (int64_t)option(op, "max_classes_per_detection", NAN),
-        .detections_per_class = (int64_t)option(op, "detections_per_class", 100),
-        .score_threshold = (float)option(op, "nms_score_threshold", 0),
-        .overlap_threshold = (float)option(op, "nms_iou_threshold", NAN),
-        .y_scale = (float)option(op, "y_scale", NAN),
-        .x_scale = (float)option(op, "x_scale", NAN),
-        .height_scale = (float)option(op, "h_scale", NAN),
-        .width_scale = (float)option(op, "w_scale", NAN),
-        .per_class = option(op, "use_regular_nms", 0) != 0,
+        .classes = (int64_t)tn_tfl_custom_option(op, "num_classes", NAN),
+        .max_detections = (int64_t)tn_tfl_custom_option(op, "max_detections", NAN),
+        .classes_per_detection =
+            (int64_t)tn_tfl_custom_option(op, "max_classes_per_detection", NAN),
+        .detections_per_class = (int64_t)tn_tfl_custom_option(op, "detections_per_class", 100),
+        .score_threshold = (float)tn_tfl_custom_option(op, "nms_score_threshold", 0),
+        .overlap_threshold = (float)tn_tfl_custom_option(op, "nms_iou_threshold", NAN),
+        .y_scale = (float)tn_tfl_custom_option(op, "y_scale", NAN),
+        .x_scale = (float)tn_tfl_custom_option(op, "x_scale", NAN),
+        .height_scale = (float)tn_tfl_custom_option(op, "h_scale", NAN),
+        .width_scale = (float)tn_tfl_custom_option(op, "w_scale", NAN),
+        .per_class = tn_tfl_custom_option(op, "use_regular_nms", 0) != 0,
     };
     tn_value *inputs[3], *outputs[4];
     for (size_t i = 0; i < TN_LENGTH(inputs); i++)

@@ -127,20 +127,9 @@ static tn_value *lower_dilate(const tfl_operator *op) {
     const int32_t rank = (int32_t)tn_tfl_list_length(op, 1, TN_MAX_RANK);
     tn_value *x = tn_tfl_relabel(e, tn_tfl_input(op, 0), NULL);
     tn_value *gap = tn_tfl_relabel(e, tn_tfl_input(op, 2), NULL);
-    tn_value *zero = tn_emit_scalar(e, TN_I64, 0);
-    tn_value *one = tn_emit_scalar(e, TN_I64, 1);
     gap = TN_EMIT(e, SQUEEZE, NULL, gap);
-    for (int32_t axis = 0; axis < rank; axis++) {
-        tn_value *dilation = tn_tfl_element(e, tn_tfl_input(op, 1), axis);
-        tn_value *gaps = TN_EMIT(e, SUB, NULL, tn_tfl_length(e, x, axis), one);
-        tn_value *last = TN_EMIT(e, MUL, NULL, gaps, dilation);
-        tn_value *places = tn_tfl_count_to(e, TN_EMIT(e, ADD, NULL, last, one));
-        tn_value *sources = TN_EMIT(e, DIV, NULL, places, dilation);
-        tn_value *kept = TN_EMIT(e, EQUAL, NULL, TN_EMIT(e, MOD, NULL, places, dilation), zero);
-        kept = tn_tfl_append_axes(e, kept, rank - 1 - axis);
-        x = TN_EMIT(e, GATHER, &(tn_gather_attrs){axis}, x, sources);
-        x = TN_EMIT(e, SELECT, NULL, kept, x, gap);
-    }
+    for (int32_t axis = 0; axis < rank; axis++)
+        x = tn_tfl_dilate(e, x, axis - rank, tn_tfl_element(e, tn_tfl_input(op, 1), axis), gap);
     return x;
 }
 

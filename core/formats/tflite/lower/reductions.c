@@ -44,24 +44,6 @@ static tn_value *lower_unique(const tfl_operator *op) {
     return outputs[0];
 }
 
-/* The indices that the windows along one axis cover: [windows, taps]. */
-static tn_value *window_indices(const tfl_operator *op, tn_value *x, int32_t axis) {
-    enum {
-        SIZES = 2,
-        STRIDES,
-        DILATIONS
-    };
-    tn_emitter *e = op->e;
-    tn_value *size = tn_tfl_element(e, tn_tfl_input(op, SIZES), axis);
-    tn_value *stride = tn_tfl_element(e, tn_tfl_input(op, STRIDES), axis);
-    tn_value *dilation = tn_tfl_element(e, tn_tfl_input(op, DILATIONS), axis);
-    tn_value *taps = TN_EMIT(e, MUL, NULL, tn_tfl_count_to(e, size), dilation);
-    tn_value *reach = TN_EMIT(e, REDUCE, &(tn_reduce_attrs){TN_REDUCE_MAX}, taps);
-    tn_value *limit = TN_EMIT(e, SUB, NULL, tn_tfl_length(e, x, axis), reach);
-    tn_value *starts = TN_EMIT(e, RANGE, NULL, tn_emit_scalar(e, TN_I64, 0), limit, stride);
-    return TN_EMIT(e, ADD, NULL, tn_tfl_unsqueeze(e, starts, 1), taps);
-}
-
 /* (x, first value, sizes, strides, dilations). A box is reduced one axis at a time. */
 static tn_value *lower_reduce_window(const tfl_operator *op) {
     static const struct {
@@ -75,12 +57,14 @@ static tn_value *lower_reduce_window(const tfl_operator *op) {
     const int64_t function = tn_tfl_int(op, 0, 0) - 1;
     if (function < 0 || function >= (int64_t)TN_LENGTH(functions))
         return tn_tfl_fail(op, TN_ERROR_MODEL, "it names no known function");
-    const tn_reduce_attrs attrs = {functions[function].kind};
+
     const int32_t rank = (int32_t)tn_tfl_list_length(op, 2, TN_MAX_RANK);
     tn_value *x = tn_tfl_input(op, 0);
     for (int32_t axis = 0; axis < rank; axis++) {
-        x = TN_EMIT(e, GATHER, &(tn_gather_attrs){axis}, x, window_indices(op, x, axis));
-        x = TN_EMIT(e, REDUCE, &attrs, x, TFL_INTS(e, axis + 1));
+        tn_value *window[3];
+        for (size_t i = 0; i < TN_LENGTH(window); i++)
+            window[i] = tn_tfl_element(e, tn_tfl_input(op, 2 + i), axis);
+        x = tn_tfl_reduce_windows(e, x, axis, functions[function].kind, window);
     }
     tn_value *first = TN_EMIT(e, SQUEEZE, NULL, tn_tfl_input(op, 1));
     return tn_emit(e, functions[function].combine, NULL, NULL, TN_LIST(tn_value *, first, x));
