@@ -51,6 +51,25 @@ START_TEST(binary_operators_agree) {
 }
 END_TEST
 
+/* Every pair of bytes, at scales both ordinary and far apart. */
+START_TEST(sums_of_all_bytes_agree) {
+    test_seed((uint64_t)_i + 1);
+    const char *dtype = test_8_bits(), *bytes = "";
+    for (int i = 0; i < 256; i++)
+        bytes = test_format("%s %d", bytes, dtype[0] == 'i' ? i - 128 : i);
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[2];
+    for (int i = 0; i < 2; i++) {
+        const char *type =
+            test_quantized(dtype, i ? "256" : "256,1", 0.001 * ONE_OF(1, 30, 30, 900));
+        inputs[i] = test_constant(builder, test_format("%s%s", type, bytes));
+    }
+    const tn_value *result = test_add_rounded(builder, _i % 4 ? TN_OP_ADD : TN_OP_SUB, _i % 3 == 0,
+                                              NULL, test_quantized(dtype, "*", 0.04), inputs, 2);
+    test_cpu_agrees(test_finish(builder, result), 0);
+}
+END_TEST
+
 START_TEST(tables_agree) {
     static const tn_op ops[] = {TN_OP_RELU, TN_OP_SIGMOID, TN_OP_HARD_SWISH, TN_OP_QUANTIZE,
                                 TN_OP_MUL};
@@ -258,6 +277,7 @@ END_TEST
 
 TEST_SUITE(int8_tensors) {
     tcase_add_loop_test(tests, binary_operators_agree, 0, 160);
+    tcase_add_loop_test(tests, sums_of_all_bytes_agree, 0, 16);
     tcase_add_loop_test(tests, tables_agree, 0, 20);
     tcase_add_loop_test(tests, curves_of_16_bits_agree, 0, 5);
     tcase_add_loop_test(tests, a_chain_is_one_table, 0, 2);

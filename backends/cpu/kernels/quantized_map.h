@@ -18,22 +18,24 @@ typedef enum tn_cpu_pair_formula {
     TN_CPU_PAIR_FIXED_SUM,     /* with Sub and SquaredDifference */
     TN_CPU_PAIR_FIXED_PRODUCT, /* with PRelu */
     TN_CPU_PAIR_REAL,          /* those five, Div, Max and Min */
-    TN_CPU_PAIR_BYTE_SUM,
+    TN_CPU_PAIR_BYTE_PRODUCT,  /* a quicker Mul, where all three have 8 bits */
     TN_CPU_PAIR_FORMULAS
 } tn_cpu_pair_formula;
 
-/* The fixed-point Add and Sub of bytes, which every residual network is full of. The operand with
- * the larger scale, the coarse one, has a multiplier of exactly 1/2. */
-typedef struct tn_cpu_byte_sum {
-    size_t coarse;                  /* which operand that is */
-    uint8_t coarse_flip, fine_flip; /* make the bytes unsigned, and turn them round to subtract */
-    bool subtracts_fine;
-    tn_cpu_fast_rescale fine, total; /* whose `raise` also takes the zero points off */
-} tn_cpu_byte_sum;
-
-enum {
-    TN_CPU_BYTE_SUM_HEADROOM = 20
-};
+/* Add and Sub of bytes, which every residual network is full of, in a third of the work that their
+ * formulas take. With a and b as signed bytes times 256, and 16 bits of fraction,
+ *
+ *     estimate = (a, b) . high + ((a, b) . low >> 15) + offset
+ *
+ * is the unrounded result in steps, plus a half, plus the most that it can be wrong by. So its
+ * whole part is the exact result, unless its fraction is below `doubt`, which is twice that error.
+ */
+typedef struct tn_cpu_sum_estimate {
+    int16_t high[2], low[2];
+    int32_t offset, doubt;
+    uint8_t flips[2]; /* make the bytes signed */
+    tn_cpu_storage output;
+} tn_cpu_sum_estimate;
 
 typedef struct tn_cpu_pair_function {
     tn_op op;
@@ -41,7 +43,7 @@ typedef struct tn_cpu_pair_function {
     tn_cpu_storage inputs[2], output;
     int32_t headroom;
     tn_multiplier input_multipliers[2], output_multiplier; /* none is negative */
-    tn_cpu_byte_sum byte_sum;
+    tn_cpu_fast_rescale byte_product; /* the output multiplier, for that formula */
 } tn_cpu_pair_function;
 
 typedef struct tn_cpu_quantized_map_kernels {
@@ -56,6 +58,9 @@ typedef struct tn_cpu_quantized_map_kernels {
     void (*ramp)(const tn_cpu_ramp *ramp, void *to, const void *from, size_t count);
     void (*pairs[TN_CPU_PAIR_FORMULAS])(const tn_cpu_pair_function *function, void *to,
                                         const void *const from[2], size_t count);
+    /* Stops before the first vector with a result in doubt, and returns how many it has written. */
+    size_t (*estimate_sums)(const tn_cpu_sum_estimate *estimate, uint8_t *to,
+                            const void *const from[2], size_t count);
 } tn_cpu_quantized_map_kernels;
 
 #endif

@@ -41,17 +41,25 @@ typedef struct tn_cpu_bilinear_run {
     size_t pixels, channels;
 } tn_cpu_bilinear_run;
 
-/* The weight of each distance below a row's largest byte, at the index that is minus that distance
- * modulo 256, and again 256 further on. A weight is below 2^31, and adds itself to the total after
- * a rounding shift that leaves no more than 2^24. */
+/* The weight of each distance below a row's largest byte. A weight is below 2^31, and adds itself
+ * to the total after a rounding shift that leaves no more than 2^24. */
 typedef struct tn_cpu_softmax_table {
-    int32_t weights[512];
+    int32_t weights[256];
     int32_t term_shift;
     tn_dtype dtype; /* of the bytes */
 } tn_cpu_softmax_table;
 
-/* Arrays of 32-bit numbers must have room for this many more than their count. */
-#define TN_CPU_SPARE_WORDS 64
+/* Rows of bytes, end to end, and what a kernel finds of each byte and each row. */
+typedef struct tn_cpu_softmax_rows {
+    const uint8_t *input;
+    size_t rows, length;
+    uint8_t *distances;
+    int32_t *weights;
+    int64_t *totals;
+} tn_cpu_softmax_rows;
+
+/* The scratch, distances and weights must have room for this many more than their count. */
+#define TN_CPU_SPARE_ELEMENTS 64
 
 typedef struct tn_cpu_quantized_window_kernels {
     void (*pool)(const tn_cpu_window_function *function, const tn_cpu_window_run *run);
@@ -59,9 +67,7 @@ typedef struct tn_cpu_quantized_window_kernels {
     int64_t (*sum_row)(const tn_cpu_storage *storage, const void *from, size_t count);
     /* The scratch has a number for each result. */
     void (*bilinear)(const tn_cpu_bilinear_run *run, int32_t *scratch);
-    /* Finds each byte's weight, and returns the total. */
-    int64_t (*weigh)(const tn_cpu_softmax_table *table, int32_t *weights, const uint8_t *from,
-                     size_t count);
+    void (*weigh)(const tn_cpu_softmax_table *table, const tn_cpu_softmax_rows *rows);
     /* These two store weights times a multiplier that is not negative, or times a factor in f32. */
     void (*rescale_weights)(const tn_cpu_storage *output, void *to, const int32_t *weights,
                             size_t count, tn_multiplier multiplier);

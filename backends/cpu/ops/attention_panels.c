@@ -3,6 +3,8 @@
  * when that rises. Keys that none of the panel's queries may see are never read. */
 #include "cpu/ops/attention.h"
 
+#include "cpu/kernels/copy.h"
+
 #include <math.h>
 
 typedef struct panel {
@@ -113,10 +115,17 @@ static size_t gathered_count(const tn_cpu_attention *a, const tn_cpu_sequence *s
 }
 
 /* Moves the operand to `copy`. `source` remembers what that holds. */
-static void gather(const tn_cpu_sequence *s, tn_cpu_attention_operand *operand, float *copy,
-                   const float **source) {
-    for (size_t t = 0; *source != operand->data && t < s->length; t++)
-        memcpy(copy + t * s->depth, operand->data + t * s->time_stride, s->depth * sizeof *copy);
+static void gather(const tn_cpu_attention *a, const tn_cpu_sequence *s,
+                   tn_cpu_attention_operand *operand, float *copy, const float **source) {
+    const tn_cpu_copy_tile tile = {
+        .rows = 1,
+        .columns = (ptrdiff_t)s->length,
+        .to_column = (ptrdiff_t)(s->depth * sizeof *copy),
+        .from_column = (ptrdiff_t)(s->time_stride * sizeof *copy),
+        .unit = s->depth * sizeof *copy,
+    };
+    if (*source != operand->data)
+        a->kernels->copy->copy(&tile, (char *)copy, (const char *)operand->data);
     *source = operand->data;
     operand->data = copy;
     operand->row_stride = s->depth;
@@ -142,8 +151,8 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     for (size_t item = begin; item < end; item++) {
         tn_cpu_head head = tn_cpu_head_at(a, item / panels);
         if (gathers(a)) {
-            gather(&a->k, &head.k, keys, &gathered_keys);
-            gather(&a->v, &head.v, values, &gathered_values);
+            gather(a, &a->k, &head.k, keys, &gathered_keys);
+            gather(a, &a->v, &head.v, values, &gathered_values);
         }
         p.first = panel_start(a, item % panels);
         const size_t count = panel_start(a, item % panels + 1) - p.first;

@@ -5,6 +5,8 @@
 #include "cpu/engine/plan.h"
 #include "cpu/kernels/quantized_map.h"
 
+#include <math.h>
+
 enum {
     BLOCK = 2048,   /* the most elements in an item */
     LEAST_ITEMS = 8 /* so that threads can share a small step */
@@ -19,13 +21,37 @@ typedef struct binary {
     /* NULL if only the definition will do. */
     void (*kernel)(const tn_cpu_pair_function *function, void *to, const void *const from[2],
                    size_t count);
+    const tn_cpu_kernels *kernels;
+    tn_cpu_sum_estimate estimate; /* not used if its `doubt` is 0 */
     tn_loops planes; /* over the output, then the inputs; its row is a column of `columns` */
     tn_loop columns;
     size_t block_rows, block_columns, row_blocks, column_blocks;
 } binary;
 
+/* The exact kernel takes what is in doubt, and more each time where ties are common. */
+static void sum_by_estimates(const binary *b, uint8_t *to, const void *const from[2],
+                             size_t count) {
+    const size_t vector = 4 * b->kernels->lanes;
+    for (size_t done = 0, exact = 0;; done += exact) {
+        const void *rest[] = {(const char *)from[0] + done, (const char *)from[1] + done};
+        const size_t sure =
+            b->kernels->quantized_map->estimate_sums(&b->estimate, to + done, rest, count - done);
+        done += sure;
+        if (done == count)
+            return;
+        exact = tn_cpu_min(sure > 0 ? vector : 2 * exact + vector, count - done);
+        for (size_t i = 0; i < 2; i++)
+            rest[i] = (const char *)from[i] + done;
+        b->kernel(&b->function, to + done, rest, exact);
+    }
+}
+
 static void combine(const binary *b, char *to, const void *const from[2], size_t count) {
     const tn_cpu_pair_function *f = &b->function;
+    if (b->estimate.doubt) {
+        sum_by_estimates(b, (uint8_t *)to, from, count);
+        return;
+    }
     if (b->kernel) {
         b->kernel(f, to, from, count);
         return;
@@ -106,32 +132,45 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
-/* False if the scales are too far apart for that kernel. */
-static bool prepare_byte_sum(tn_cpu_pair_function *f) {
+static double real_of(tn_multiplier m) {
+    return ldexp(m.value, m.shift - 31);
+}
+
+/* The steps of the result that one step of an operand makes. */
+static double slope_of(const tn_cpu_pair_function *f, size_t input) {
+    const double sign = input == 1 && f->op == TN_OP_SUB ? -1 : 1;
+    if (f->rounding == TN_ROUNDING_HALF_EVEN)
+        return sign * f->inputs[input].affine.scale / f->output.affine.scale;
+    return sign * ldexp(real_of(f->input_multipliers[input]), f->headroom) *
+           real_of(f->output_multiplier);
+}
+
+/* Leaves it alone unless all three have 8 bits and ordinary scales.
+ *
+ * In 2^-16ths of a step, the estimate itself is wrong by under 3. The formula in f32 strays from
+ * the straight line by under 2 plus the slopes' sum, where it does not saturate, and that in fixed
+ * point by less. */
+static void prepare_estimate(const tn_cpu_pair_function *f, tn_cpu_sum_estimate *estimate) {
     enum {
-        HEADROOM = TN_CPU_BYTE_SUM_HEADROOM,
-        REACH = 255 << HEADROOM, /* of a shifted operand, and so of the total */
+        STEEPEST = 64 /* keeps the sums within 32 bits */
     };
-    const size_t coarse = f->inputs[1].affine.scale > f->inputs[0].affine.scale;
-    tn_cpu_widening widenings[2];
-    for (size_t i = 0; i < 2; i++)
-        widenings[i] = tn_cpu_widening_of(f->inputs[i].dtype, f->inputs[i].affine.zero_point);
-    if (f->op == TN_OP_SUB && coarse == 1)
-        widenings[1] = (tn_cpu_widening){.flip = widenings[1].flip ^ 255,
-                                         .zero_point = 255 - widenings[1].zero_point};
-    tn_cpu_byte_sum *sum = &f->byte_sum;
-    *sum = (tn_cpu_byte_sum){
-        .coarse = coarse,
-        .coarse_flip = (uint8_t)widenings[coarse].flip,
-        .fine_flip = (uint8_t)widenings[!coarse].flip,
-        .subtracts_fine = f->op == TN_OP_SUB && coarse == 0,
-    };
-    if (!tn_cpu_fast_rescale_of(f->input_multipliers[!coarse], 0, REACH, &sum->fine) ||
-        !tn_cpu_fast_rescale_of(f->output_multiplier, 0, REACH, &sum->total))
-        return false;
-    sum->fine.raise -= (uint32_t)widenings[!coarse].zero_point << HEADROOM;
-    sum->total.raise -= (uint32_t)widenings[coarse].zero_point << (HEADROOM - 1);
-    return true;
+    const double slopes[] = {slope_of(f, 0), slope_of(f, 1)};
+    const double steepness = fabs(slopes[0]) + fabs(slopes[1]), scale = f->output.affine.scale;
+    if (f->inputs[0].size + f->inputs[1].size + f->output.size > 3 || !(steepness < STEEPEST) ||
+        !(scale > 0x1p-60 && scale < 0x1p60))
+        return;
+    const int32_t error = 6 + (int32_t)steepness;
+    double offset = 0.5;
+    for (size_t i = 0; i < 2; i++) {
+        const double high = round(slopes[i] * 256);
+        estimate->high[i] = (int16_t)high;
+        estimate->low[i] = (int16_t)round((slopes[i] * 256 - high) * 32768);
+        estimate->flips[i] = f->inputs[i].dtype == TN_U8 ? 128 : 0;
+        offset -= slopes[i] * (f->inputs[i].affine.zero_point - estimate->flips[i]);
+    }
+    estimate->offset = (int32_t)round(offset * 65536) + error;
+    estimate->doubt = 2 * error + 1;
+    estimate->output = f->output;
 }
 
 static int64_t most_steps(const tn_affine *affine) {
@@ -147,16 +186,16 @@ static tn_cpu_pair_formula choose_formula(tn_cpu_pair_function *f) {
     switch (f->op) {
     case TN_OP_ADD:
     case TN_OP_SUB:
-        if (is_real)
-            return TN_CPU_PAIR_REAL;
-        return has_8_bits && f->output.size == 1 && prepare_byte_sum(f) ? TN_CPU_PAIR_BYTE_SUM
-                                                                        : TN_CPU_PAIR_FIXED_SUM;
+        return is_real ? TN_CPU_PAIR_REAL : TN_CPU_PAIR_FIXED_SUM;
     case TN_OP_SQUARED_DIFFERENCE:
         return is_real || !has_8_bits ? TN_CPU_PAIR_REAL : TN_CPU_PAIR_FIXED_SUM;
     case TN_OP_MUL:
     case TN_OP_PRELU:
         if (is_real)
             return TN_CPU_PAIR_REAL;
+        if (f->op == TN_OP_MUL && has_8_bits && f->output.size == 1 &&
+            tn_cpu_fast_rescale_of(f->output_multiplier, 0, 1 << 16, &f->byte_product))
+            return TN_CPU_PAIR_BYTE_PRODUCT;
         return most_steps(&f->inputs[0].affine) * most_steps(&f->inputs[1].affine) <= INT32_MAX
                    ? TN_CPU_PAIR_FIXED_PRODUCT
                    : TN_CPU_PAIR_FORMULAS;
@@ -185,8 +224,11 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
         .output_multiplier = definition->output_multiplier,
     };
     const tn_cpu_pair_formula formula = choose_formula(&b->function);
+    b->kernels = compiler->target->isa->kernels;
     if (formula != TN_CPU_PAIR_FORMULAS)
-        b->kernel = compiler->target->isa->kernels->quantized_map->pairs[formula];
+        b->kernel = b->kernels->quantized_map->pairs[formula];
+    if (node->op == TN_OP_ADD || node->op == TN_OP_SUB)
+        prepare_estimate(&b->function, &b->estimate);
     return TN_OK;
 }
 
@@ -215,7 +257,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .kernel = "int8_binary",
         .task = run,
         .count = tn_loops_row_count(&b.planes) * b.row_blocks * b.column_blocks,
-        .cycles = tn_cpu_product(count, b.kernel ? 1 : 30),
+        .cycles = b.estimate.doubt ? count / 4 : tn_cpu_product(count, b.kernel ? 1 : 30),
         .scratch = 2 * sizeof(uint16_t) * BLOCK,
     };
     if (!(tn_value_count(x) == count && tn_cpu_in_place(plan, output, x)) &&

@@ -1,50 +1,63 @@
 /* A Concat that brings some of its operands to the result's quantization. Each operand is a matrix
  * whose rows become pieces of the result's rows. */
 #include "common/loops.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/ops/quantized_unary.h"
 
 enum {
-    BLOCK = 2048,  /* elements in an item */
+    BLOCK = 2048,  /* the most elements in an item */
     LONG_ROW = 256 /* shorter rows are mapped many at once, and then spread out */
 };
 
-/* An item is a block of the operand. */
 typedef struct placement {
     const tn_cpu_unary_map *map; /* NULL if the operand is only copied */
+    tn_cpu_copier *copy;
     const char *input;
     char *output;
-    size_t count, columns;          /* of the operand's elements */
+    size_t rows, columns;
     size_t offset, stride;          /* in the result's elements */
     size_t input_size, output_size; /* of an element */
 } placement;
 
-static void place_block(const placement *p, size_t first, size_t count, void *scratch) {
-    const char *from = p->input + first * p->input_size;
-    const tn_cpu_unary_map *map = p->map;
-    size_t from_size = p->input_size;
-    if (map && p->columns < LONG_ROW) {
-        map->run(map, scratch, from, count);
-        map = NULL;
+static void place_rows(const placement *p, size_t row, size_t rows, size_t column, size_t columns,
+                       void *scratch) {
+    const char *from = p->input + (row * p->columns + column) * p->input_size;
+    char *to = p->output + (row * p->stride + p->offset + column) * p->output_size;
+    if (p->map && rows == 1) {
+        p->map->run(p->map, to, from, columns);
+        return;
+    }
+    if (p->map) {
+        p->map->run(p->map, scratch, from, rows * columns);
         from = scratch;
-        from_size = p->output_size;
     }
-    size_t column = first % p->columns, at = first / p->columns * p->stride + p->offset;
-    for (; count > 0; column = 0, at += p->stride) {
-        const size_t length = tn_cpu_min(p->columns - column, count);
-        char *to = p->output + (at + column) * p->output_size;
-        if (map)
-            map->run(map, to, from, length);
-        else
-            memcpy(to, from, length * from_size);
-        from += length * from_size;
-        count -= length;
-    }
+    const tn_cpu_copy_tile tile = {
+        .rows = 1,
+        .columns = (ptrdiff_t)rows,
+        .to_column = (ptrdiff_t)(p->stride * p->output_size),
+        .from_column = (ptrdiff_t)(columns * p->output_size),
+        .unit = columns * p->output_size,
+    };
+    p->copy(&tile, to, from);
 }
 
+static size_t block_rows(const placement *p) {
+    return p->columns < LONG_ROW ? BLOCK / p->columns : 1;
+}
+
+static size_t row_blocks(const placement *p) {
+    return tn_cpu_divide_up(p->columns, BLOCK);
+}
+
+/* An item is some short rows, or a piece of a long one. */
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const placement p = *(const placement *)arguments;
-    for (size_t first = begin * BLOCK; first < end * BLOCK; first += BLOCK)
-        place_block(&p, first, tn_cpu_min(p.count - first, BLOCK), scratch);
+    const placement *p = arguments;
+    const size_t rows = block_rows(p), across = row_blocks(p);
+    for (size_t item = begin; item < end; item++) {
+        const size_t row = item / across * rows, column = item % across * BLOCK;
+        place_rows(p, row, tn_cpu_min(p->rows - row, rows), column,
+                   tn_cpu_min(p->columns - column, BLOCK), scratch);
+    }
 }
 
 static bool keeps_its_numbers(const tn_value *input, const tn_value *output) {
@@ -85,9 +98,9 @@ static tn_status add_placement(tn_cpu_plan *plan, const placement *p, const tn_v
     const tn_cpu_step step = {
         .kernel = "int8_concat",
         .task = run,
-        .count = tn_cpu_divide_up(p->count, BLOCK),
+        .count = tn_cpu_divide_up(p->rows, block_rows(p)) * row_blocks(p),
         .cycles =
-            tn_cpu_product(p->count / 16, p->map ? p->map->cycles : 1) + p->count / p->columns * 8,
+            tn_cpu_product(p->rows * p->columns / 16, p->map ? p->map->cycles : 1) + p->rows * 2,
         .scratch = BLOCK * p->output_size,
     };
     placement *arguments = tn_cpu_add_step(plan, &step, sizeof *p);
@@ -106,15 +119,16 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const int32_t rank = output->shape.rank;
     const int32_t axis = tn_axis_resolve(((const tn_axis_attrs *)node->attrs)->axis, rank);
     const size_t rows = tn_dims_product(&output->shape, 0, axis);
-    placement p = {.stride = tn_value_count(output) / rows,
+    placement p = {.copy = plan->kernels->copy->copy,
+                   .rows = rows,
+                   .stride = tn_value_count(output) / rows,
                    .output_size = tn_dtype_size(output->dtype)};
     for (size_t i = 0; i < node->input_count; i++, p.offset += p.columns) {
         const tn_value *input = tn_cpu_input(plan, node, i);
         p.map = maps[i].run ? &maps[i] : NULL;
-        p.count = tn_value_count(input);
-        p.columns = p.count / rows;
+        p.columns = tn_value_count(input) / rows;
         p.input_size = tn_dtype_size(input->dtype);
-        if (p.count > 0)
+        if (p.columns > 0)
             TN_TRY(add_placement(plan, &p, output, input));
     }
     return TN_OK;

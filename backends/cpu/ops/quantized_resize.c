@@ -71,7 +71,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .task = run,
         .count = (size_t)(to[0] * to[1]),
         .cycles = tn_cpu_product(tn_value_count(output), 2),
-        .scratch = tn_cpu_product(r.run_pixels * r.channels + TN_CPU_SPARE_WORDS, sizeof(int32_t)),
+        .scratch =
+            tn_cpu_product(r.run_pixels * r.channels + TN_CPU_SPARE_ELEMENTS, sizeof(int32_t)),
     };
     resize *arguments = r.rows && r.columns ? tn_cpu_add_step(plan, &step, sizeof r) : NULL;
     if (!arguments)

@@ -1,76 +1,106 @@
-/* Softmax and LogSoftmax of 8-bit numbers, with each distance's weight in a table. An item is a
- * line. One whose elements lie apart goes through scratch. */
+/* Softmax and LogSoftmax of 8-bit numbers, with each distance's weight in a table. */
 #include "common/quant/softmax.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/quantized_window.h"
 #include "cpu/ops/lines.h"
 
+enum {
+    MOST_LINES = 16 /* in a group */
+};
+
 typedef struct softmax_formula {
+    tn_cpu_softmax_table table;
     const tn_node *node;
     bool is_fixed_point;
     tn_softmax fixed_point;
     tn_cpu_storage output;
-    tn_cpu_softmax_table table;
 } softmax_formula;
 
 typedef struct softmax {
-    const tn_cpu_quantized_window_kernels *kernels;
+    const tn_cpu_kernels *kernels;
     const softmax_formula *formula;
-    const uint8_t *input;
-    uint8_t *output;
+    const char *input;
+    char *output;
     tn_cpu_lines lines;
+    size_t group_lines;
 } softmax;
 
-static void write_logarithms(const softmax_formula *f, uint8_t *to, const uint8_t *from,
-                             size_t count, int64_t total) {
-    const int32_t flip = tn_cpu_widening_of(f->table.dtype, 0).flip;
-    const int32_t log_total = tn_fixed_log(tn_saturate(total, 0, INT32_MAX));
-    int32_t largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = (from[i] ^ flip) > largest ? from[i] ^ flip : largest;
-    for (size_t i = 0; i < count; i++)
-        to[i] =
-            (uint8_t)tn_log_softmax_result(&f->fixed_point, log_total, largest - (from[i] ^ flip));
-}
-
-static void normalize(const softmax *s, void *to, const uint8_t *from, int32_t *weights) {
+static void write_row(const softmax *s, const tn_cpu_softmax_rows *rows, size_t row, char *to) {
+    const tn_cpu_quantized_window_kernels *kernels = s->kernels->quantized_window;
     const softmax_formula *f = s->formula;
-    const size_t count = s->lines.length;
-    const int64_t total = s->kernels->weigh(&f->table, weights, from, count);
+    const size_t count = rows->length;
+    const int32_t *weights = rows->weights + row * count;
+    const int64_t total = rows->totals[row];
     if (!f->is_fixed_point) {
-        s->kernels->scale_weights(&f->output, to, weights, count,
-                                  tn_real_softmax_factor(&f->output.affine, total),
-                                  f->node->rounding);
-    } else if (f->node->op == TN_OP_LOG_SOFTMAX) {
-        write_logarithms(f, to, from, count, total);
-    } else {
+        kernels->scale_weights(&f->output, to, weights, count,
+                               tn_real_softmax_factor(&f->output.affine, total), f->node->rounding);
+    } else if (f->node->op == TN_OP_SOFTMAX) {
         const tn_multiplier m = tn_softmax_normalizer(&f->fixed_point, total);
         const bool vanishes = m.shift < -31; /* every share rounds to nothing */
-        s->kernels->rescale_weights(&f->output, to, weights, count,
-                                    vanishes ? (tn_multiplier){0} : m);
+        kernels->rescale_weights(&f->output, to, weights, count, vanishes ? (tn_multiplier){0} : m);
+    } else {
+        const int32_t log_total = tn_fixed_log(tn_saturate(total, 0, INT32_MAX));
+        for (size_t i = 0; i < count; i++)
+            to[i] = (char)tn_log_softmax_result(&f->fixed_point, log_total,
+                                                rows->distances[row * count + i]);
     }
 }
 
-static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
+/* The elements of each array in scratch. */
+static size_t scratch_count(const softmax *s) {
+    return tn_cpu_round_up(s->group_lines * s->lines.length + TN_CPU_SPARE_ELEMENTS, TN_ALIGNMENT);
+}
+
+static void normalize(const softmax *s, char *to, const char *from, size_t count, void *scratch) {
+    int64_t totals[MOST_LINES];
+    const tn_cpu_softmax_rows rows = {
+        .input = (const uint8_t *)from,
+        .rows = count,
+        .length = s->lines.length,
+        .weights = scratch,
+        .distances = (uint8_t *)scratch + scratch_count(s) * sizeof(int32_t),
+        .totals = totals,
+    };
+    s->kernels->quantized_window->weigh(&s->formula->table, &rows);
+    for (size_t row = 0; row < count; row++)
+        write_row(s, &rows, row, to + row * rows.length * s->formula->output.size);
+}
+
+/* An item is a row. */
+static void run_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const softmax *s = arguments;
+    for (size_t row = begin; row < end; row += s->group_lines) {
+        const size_t first = row * s->lines.length;
+        normalize(s, s->output + first * s->formula->output.size, s->input + first,
+                  tn_cpu_min(end - row, s->group_lines), scratch);
+    }
+}
+
+static void transpose(const softmax *s, char *to, size_t to_stride, const char *from,
+                      size_t from_stride, size_t rows, size_t columns, size_t size) {
+    const tn_cpu_copy_tile tile = {
+        .rows = (ptrdiff_t)rows,
+        .to_row = (ptrdiff_t)(to_stride * size),
+        .from_row = (ptrdiff_t)size,
+        .columns = (ptrdiff_t)columns,
+        .to_column = (ptrdiff_t)size,
+        .from_column = (ptrdiff_t)(from_stride * size),
+        .unit = size,
+    };
+    s->kernels->copy->transpose(&tile, to, from);
+}
+
+/* An item is a group of neighbouring lines, which become rows in scratch. */
+static void run_columns(const void *arguments, size_t begin, size_t end, void *scratch) {
     const softmax *s = arguments;
     const size_t length = s->lines.length, stride = s->lines.inner, size = s->formula->output.size;
-    int32_t *weights = scratch;
-    uint16_t *results = (uint16_t *)(weights + length + TN_CPU_SPARE_WORDS);
-    uint8_t *line = (uint8_t *)(results + length);
+    char *rows = (char *)scratch + scratch_count(s) * (sizeof(int32_t) + 1);
     for (size_t index = begin; index < end; index++) {
-        if (stride == 1) {
-            normalize(s, s->output + index * length * size, s->input + index * length, weights);
-            continue;
-        }
-        const size_t first = index / stride * length * stride + index % stride;
-        const uint8_t *from = s->input + first;
-        uint8_t *to = s->output + first * size;
-        for (size_t i = 0; i < length; i++)
-            line[i] = from[i * stride];
-        normalize(s, results, line, weights);
-        for (size_t i = 0; size == 1 && i < length; i++)
-            to[i * stride] = ((const uint8_t *)results)[i];
-        for (size_t i = 0; size == 2 && i < length; i++)
-            ((uint16_t *)to)[i * stride] = results[i];
+        const tn_cpu_line_group group = tn_cpu_line_group_at(&s->lines, s->group_lines, index);
+        transpose(s, rows, length, s->input + group.start, stride, group.count, length, 1);
+        normalize(s, rows, rows, group.count, scratch);
+        transpose(s, s->output + group.start * size, stride, rows, length, length, group.count,
+                  size);
     }
 }
 
@@ -89,11 +119,10 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     f->output = tn_cpu_storage_of(node->outputs[0]);
     f->table.dtype = node->inputs[0]->dtype;
     f->table.term_shift = f->is_fixed_point ? TN_SOFTMAX_TERM_SHIFT : 0;
-    for (int32_t distance = 0; distance < 256; distance++) {
-        int32_t *weight = f->table.weights + (uint8_t)-distance;
-        weight[0] = weight[256] = f->is_fixed_point ? tn_softmax_weight(&f->fixed_point, distance)
-                                                    : tn_real_softmax_weight(node, distance);
-    }
+    for (int32_t distance = 0; distance < 256; distance++)
+        f->table.weights[distance] = f->is_fixed_point
+                                         ? tn_softmax_weight(&f->fixed_point, distance)
+                                         : tn_real_softmax_weight(node, distance);
     return TN_OK;
 }
 
@@ -103,19 +132,26 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_softmax_attrs *attrs = node->attrs;
     const int32_t axis = tn_axis_resolve(attrs->axis, input->shape.rank);
     const tn_cpu_lines lines = tn_cpu_lines_of(&input->shape, axis, axis + 1);
+    const size_t fitting = plan->target->l1 / 4 / sizeof(int32_t) / lines.length;
+    const softmax sizes = {
+        .kernels = plan->kernels,
+        .formula = operation->data,
+        .lines = lines,
+        .group_lines = lines.inner > 1 ? MOST_LINES : tn_cpu_min(fitting + 1, MOST_LINES),
+    };
     const tn_cpu_step step = {
         .kernel = "int8_softmax",
-        .task = run,
-        .count = lines.outer * lines.inner,
-        .cycles = tn_cpu_product(lines.outer * lines.inner, 2 * lines.length + 100),
-        .scratch = tn_cpu_product(lines.length + TN_CPU_SPARE_WORDS, 2 * sizeof(int32_t)),
+        .task = lines.inner > 1 ? run_columns : run_rows,
+        .count = tn_cpu_line_group_count(&lines, sizes.group_lines),
+        .cycles = tn_cpu_product(lines.outer * lines.inner, lines.length + 80),
+        /* The weights, the distances, and the rows. */
+        .scratch = tn_cpu_product(scratch_count(&sizes), sizeof(int32_t) + 1 + sizeof(int16_t)),
     };
     tn_cpu_in_place(plan, node->outputs[0], input);
     softmax *s = tn_cpu_add_step(plan, &step, sizeof *s);
     if (!s)
         return TN_ERROR_MEMORY;
-    *s = (softmax){
-        .kernels = plan->kernels->quantized_window, .formula = operation->data, .lines = lines};
+    *s = sizes;
     tn_cpu_bind(plan, &s->input, input);
     tn_cpu_bind(plan, &s->output, node->outputs[0]);
     return TN_OK;

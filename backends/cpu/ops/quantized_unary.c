@@ -75,7 +75,7 @@ void tn_cpu_unary_map_init_table(tn_cpu_compiler *compiler, tn_cpu_unary_map *ma
     map->kernels->prepare_table(table);
     map->table = table;
     map->run = look_up_bytes;
-    map->cycles = 6;
+    map->cycles = 4;
     map->ramp.input.size = map->ramp.output.size = 1;
 }
 

@@ -117,6 +117,16 @@ TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
     return vuzp1q_s16((vi16)v[0], (vi16)v[1]);
 }
 
+#define vu16_min neon_min_halves
+TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
+    return vminq_u16(a, b);
+}
+
+#define vu16_max neon_max_halves
+TN_INLINE vu16 vu16_max(vu16 a, vu16 b) {
+    return vmaxq_u16(a, b);
+}
+
 #define vi32_min neon_min_words
 TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
     return vminq_s32(a, b);

@@ -144,11 +144,15 @@ static void mask_panel(const tn_cpu_query_panel *scores, const tn_cpu_attention_
         return;
     }
     const tn_cpu_query_panel s = *scores;
-    for (size_t key = 0; key < s.rows; key++) {
-        const float number = mask->data[key * mask->column_stride];
-        for (size_t v = 0; number != 0 && v < s.vectors; v++) {
-            float *at = place(&s, key, v);
-            vf32_store(at, masked(vf32_load(at), vf32_splat(number), masking));
+    const size_t step = mask->column_stride;
+    for (size_t first = 0; first < s.rows; first += TN_LANES) {
+        if (is_all_zeros(mask->data + first * step, 0, 1, step ? s.rows - first : 1))
+            continue;
+        for (size_t key = first; key < tn_cpu_min(first + TN_LANES, s.rows); key++) {
+            const vf32 number = vf32_splat(mask->data[key * step]);
+            for (size_t v = 0; v < s.vectors; v++)
+                vf32_store(place(&s, key, v),
+                           masked(vf32_load(place(&s, key, v)), number, masking));
         }
     }
 }

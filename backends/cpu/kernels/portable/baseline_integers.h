@@ -172,6 +172,27 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return __builtin_convertvector(halves, vi32);
 }
 
+TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
+    return a ^ ((a ^ b) & (vu16)(b < a));
+}
+
+TN_INLINE vu16 vu16_max(vu16 a, vu16 b) {
+    return a ^ ((a ^ b) & (vu16)(b > a));
+}
+
+/* The first byte of a, the first of b, and so on. Another vi16_zip gives vu32_spread's order. */
+TN_INLINE void vi8_zip(vi8 a, vi8 b, vi16 pairs[2]) {
+    pairs[0] = (vi16)(vi8){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3],
+                           a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
+    pairs[1] = (vi16)(vi8){a[8],  b[8],  a[9],  b[9],  a[10], b[10], a[11], b[11],
+                           a[12], b[12], a[13], b[13], a[14], b[14], a[15], b[15]};
+}
+
+/* An entry for each of TN_LANES bytes. */
+TN_INLINE vi32 vi32_lookup(const int32_t table[256], const uint8_t *indices) {
+    return (vi32){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+
 TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
     return a ^ ((a ^ b) & (b < a));
 }

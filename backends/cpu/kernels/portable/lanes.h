@@ -4,13 +4,18 @@
 
 #include "cpu/kernels/portable/vector.h"
 
-/* Loads fewer elements than a vector holds, with `filler` in the other lanes. */
-TN_INLINE vf32 vf32_load_filled(const float *from, size_t count, float filler) {
+/* A mask of the first `count` lanes. */
+TN_INLINE vi32 vi32_first_lanes(size_t count) {
     vi32 lanes;
     TN_UNROLL
     for (size_t i = 0; i < TN_LANES; i++)
         lanes[i] = (int32_t)i;
-    return vf32_select(lanes < (int32_t)count, vf32_load_part(from, count), vf32_splat(filler));
+    return lanes < (int32_t)count;
+}
+
+/* Loads fewer elements than a vector holds, with `filler` in the other lanes. */
+TN_INLINE vf32 vf32_load_filled(const float *from, size_t count, float filler) {
+    return vf32_select(vi32_first_lanes(count), vf32_load_part(from, count), vf32_splat(filler));
 }
 
 /* The largest lane. None may be NaN. */

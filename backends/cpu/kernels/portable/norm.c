@@ -11,8 +11,8 @@ TN_INLINE vf32 add_term(vf32 sum, vf32 x, vf32 centre, bool squares) {
     return squares ? vf32_fma(x - centre, x - centre, sum) : sum + x;
 }
 
-/* The sum of a row, or of its squares about a centre. */
-TN_INLINE float sum_along(const float *x, size_t count, float centre, bool squares) {
+/* The sum of a row, or of its squares about a centre, still spread over the lanes. */
+TN_INLINE vf32 sum_along(const float *x, size_t count, float centre, bool squares) {
     const vf32 centres = vf32_splat(centre);
     vf32 sums[CHAINS] = {0};
     size_t i = 0;
@@ -25,16 +25,32 @@ TN_INLINE float sum_along(const float *x, size_t count, float centre, bool squar
         sums[0] = add_term(sums[0], vf32_load(x + i), centres, squares);
     if (i < count)
         sums[1] = add_term(sums[1], vf32_load_filled(x + i, count - i, centre), centres, squares);
-    return vf32_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* Each pass goes through all the rows, so that one row's slow sum hides behind the next row. */
+/* A lane for each of the first rows. */
+TN_INLINE vf32 sum_rows(const float *x, size_t rows, const tn_cpu_norm_block *b, vf32 centres,
+                        bool squares) {
+    vf32 sums[TN_LANES];
+    for (size_t r = 0; r < rows; r++)
+        sums[r] = sum_along(x + r * b->stride, b->columns, centres[r], squares);
+    for (size_t r = rows; r < TN_LANES; r++)
+        sums[r] = sums[0];
+    return vf32_sum_each(sums);
+}
+
 static void row_moments(const tn_cpu_norm_block *block, float *means, float *squares) {
     const tn_cpu_norm_block b = *block;
-    for (size_t r = 0; means && r < b.rows; r++)
-        means[r] = sum_along(b.x + r * b.stride, b.columns, 0, false) / (float)b.columns;
-    for (size_t r = 0; r < b.rows; r++)
-        squares[r] = sum_along(b.x + r * b.stride, b.columns, means ? means[r] : 0, true);
+    for (size_t first = 0; first < b.rows; first += TN_LANES) {
+        const size_t rows = tn_cpu_min(b.rows - first, TN_LANES);
+        const float *x = b.x + first * b.stride;
+        vf32 centres = vf32_zero();
+        if (means) {
+            centres = sum_rows(x, rows, &b, centres, false) / (float)b.columns;
+            vf32_store_upto(means + first, centres, rows);
+        }
+        vf32_store_upto(squares + first, sum_rows(x, rows, &b, centres, true), rows);
+    }
 }
 
 /* The same down a vector's worth of columns. */

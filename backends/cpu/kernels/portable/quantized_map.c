@@ -197,45 +197,65 @@ static void real_functions(const tn_cpu_pair_function *function, void *to,
     map_pairs(TN_CPU_PAIR_REAL, function, to, from[0], from[1], count);
 }
 
-/* The fine operand's lanes are crossed by its multiplication, so the coarse one is crossed to meet
- * it, and the second multiplication restores the order. */
-TN_INLINE void sum_bytes(bool subtracts_fine, bool is_signed, const tn_cpu_pair_function *function,
-                         uint8_t *to, const void *const from[2], size_t count) {
-    const tn_cpu_byte_sum s = function->byte_sum;
-    const tn_cpu_fast_rescales fines = tn_cpu_fast_rescales_splat(&s.fine),
-                               totals = tn_cpu_fast_rescales_splat(&s.total);
-    const tn_cpu_narrowing narrowing =
-        tn_cpu_narrowing_of(function->output.dtype, &function->output.affine);
-    const uint8_t *coarse = from[s.coarse], *fine = from[!s.coarse];
-    for (size_t i = 0; i < count; i += TN_VECTOR_BYTES) {
-        vu32 x[4], y[4];
+/* The steps of bytes, each paired with a 0, in the order of vu32_spread. */
+TN_INLINE void spread_steps(const uint8_t *from, size_t count, tn_cpu_widening widening,
+                            vi16 pairs[4]) {
+    vi16 steps[2];
+    vi8_zip(vi8_load_upto(from, count) ^ vi8_splat(widening.flip), vi8_splat(0), steps);
+    vi16_zip(steps[0] - vi16_splat(widening.zero_point), vi16_splat(0), pairs);
+    vi16_zip(steps[1] - vi16_splat(widening.zero_point), vi16_splat(0), pairs + 2);
+}
+
+static void byte_products(const tn_cpu_pair_function *f, void *to, const void *const from[2],
+                          size_t count) {
+    const tn_cpu_widening a_widening = tn_cpu_step_reader_of(&f->inputs[0]).widening;
+    const tn_cpu_widening b_widening = tn_cpu_step_reader_of(&f->inputs[1]).widening;
+    const tn_cpu_fast_rescales rescales = tn_cpu_fast_rescales_splat(&f->byte_product);
+    const vu32 raise = (vu32){0} + f->byte_product.raise;
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(f->output.dtype, &f->output.affine);
+    const uint8_t *a = from[0], *b = from[1];
+    for (size_t i = 0; i < count; i += TN_GROUP) {
+        vi16 x[4], y[4];
         vi32 steps[4];
-        vu32_spread(vi8_uncross(vi8_load_upto(coarse + i, count - i)) ^ vi8_splat(s.coarse_flip),
-                    x);
-        vu32_spread(vi8_load_upto(fine + i, count - i) ^ vi8_splat(s.fine_flip), y);
+        spread_steps(a + i, count - i, a_widening, x);
+        spread_steps(b + i, count - i, b_widening, y);
         TN_EACH_OF_GROUP(v) {
-            const vu32 raised = (y[v] << TN_CPU_BYTE_SUM_HEADROOM) + s.fine.raise;
-            const vu32 term = (vu32)vi32_finish_rescale(
-                vu32_multiply_high(raised, fines.multiplier), &fines, true);
-            const vu32 total = (x[v] << (TN_CPU_BYTE_SUM_HEADROOM - 1)) + s.total.raise +
-                               (subtracts_fine ? -term : term);
-            steps[v] = vi32_finish_rescale(vu32_multiply_high(total, totals.multiplier), &totals,
-                                           is_signed);
+            const vu32 product = vu32_add_pair_products(raise, x[v], y[v]);
+            steps[v] = vi32_finish_rescale(vu32_multiply_high(product, rescales.multiplier),
+                                           &rescales, true);
         }
-        vi8_store_upto(to + i,
-                       vi8_bound(vi8_narrow_spread(steps, narrowing.zero_point), &narrowing),
-                       count - i);
+        const vi8 bytes = vi8_uncross(vi8_narrow_spread(steps, narrowing.zero_point));
+        vi8_store_upto((uint8_t *)to + i, vi8_bound(bytes, &narrowing), count - i);
     }
 }
 
-static void byte_sums(const tn_cpu_pair_function *function, void *to, const void *const from[2],
-                      size_t count) {
-    if (function->byte_sum.subtracts_fine)
-        sum_bytes(true, true, function, to, from, count);
-    else if (function->output.affine.min < function->output.affine.zero_point)
-        sum_bytes(false, true, function, to, from, count);
-    else
-        sum_bytes(false, false, function, to, from, count);
+static size_t estimate_sums(const tn_cpu_sum_estimate *e, uint8_t *to, const void *const from[2],
+                            size_t count) {
+    const vi16 high = vi16_splat_pair(e->high), low = vi16_splat_pair(e->low);
+    const vi32 offset = vi32_splat(e->offset), doubt = vi32_splat(e->doubt);
+    const vi8 a_flip = vi8_splat(e->flips[0]), b_flip = vi8_splat(e->flips[1]);
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(e->output.dtype, &e->output.affine);
+    const uint8_t *a = from[0], *b = from[1];
+    for (size_t i = 0; i < count; i += TN_GROUP) {
+        vi16 both[2], pairs[4];
+        vi8_zip(vi8_load_upto(a + i, count - i) ^ a_flip, vi8_load_upto(b + i, count - i) ^ b_flip,
+                both);
+        vi8_zip(vi8_splat(0), (vi8)both[0], pairs);
+        vi8_zip(vi8_splat(0), (vi8)both[1], pairs + 2);
+        vi32 sums[4];
+        TN_EACH_OF_GROUP(v) {
+            const vi32 fine = (vi32)vu32_add_pair_products((vu32){0}, pairs[v], low) >> 15;
+            sums[v] = (vi32)vu32_add_pair_products((vu32)(fine + offset), pairs[v], high);
+        }
+        const vu16 least = vu16_min(vu16_min((vu16)sums[0], (vu16)sums[1]),
+                                    vu16_min((vu16)sums[2], (vu16)sums[3]));
+        if (vi32_any((((vi32)least & UINT16_MAX) - doubt) >> 31))
+            return i;
+        TN_EACH_OF_GROUP(v) sums[v] >>= 16;
+        vi8_store_upto(to + i, vi8_bound(vi8_narrow_spread(sums, narrowing.zero_point), &narrowing),
+                       count - i);
+    }
+    return count;
 }
 
 const tn_cpu_quantized_map_kernels TN_ISA(tn_cpu_quantized_map) = {
@@ -250,6 +270,7 @@ const tn_cpu_quantized_map_kernels TN_ISA(tn_cpu_quantized_map) = {
             [TN_CPU_PAIR_FIXED_SUM] = fixed_sums,
             [TN_CPU_PAIR_FIXED_PRODUCT] = fixed_products,
             [TN_CPU_PAIR_REAL] = real_functions,
-            [TN_CPU_PAIR_BYTE_SUM] = byte_sums,
+            [TN_CPU_PAIR_BYTE_PRODUCT] = byte_products,
         },
+    .estimate_sums = estimate_sums,
 };

@@ -15,17 +15,25 @@ TN_INLINE vi8 load_tap(const tn_cpu_window_run *run, size_t at) {
     return vi8_load_upto(run->input + at, (size_t)(run->input_end - run->input) - at);
 }
 
-static void largest_bytes(const tn_cpu_window_function *f, const tn_cpu_window_run *shared) {
+/* Flipped so that bytes compare as signed and halves as unsigned. */
+TN_INLINE void find_largest(size_t size, const tn_cpu_storage *output,
+                            const tn_cpu_window_run *shared) {
     const tn_cpu_window_run run = *shared;
-    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(f->output.dtype, &f->output.affine);
+    const tn_affine *bounds = &output->affine;
+    const vi8 flip = size == 1 ? vi8_splat(output->dtype == TN_U8 ? INT8_MIN : 0)
+                               : (vi8)vi16_splat(output->dtype == TN_I16 ? INT16_MIN : 0);
+    const vi8 min = flip ^ (size == 1 ? vi8_splat(bounds->min) : (vi8)vi16_splat(bounds->min));
+    const vi8 max = flip ^ (size == 1 ? vi8_splat(bounds->max) : (vi8)vi16_splat(bounds->max));
     for (size_t w = 0; w < run.windows; w++) {
-        for (size_t c = 0; c < run.channels; c += TN_VECTOR_BYTES) {
-            vi8 largest = narrowing.min;
-            EACH_TAP(tap, &run, w * run.input_step + c) {
-                largest = vi8_max(largest, load_tap(&run, tap) ^ narrowing.flip);
+        for (size_t at = 0; at < run.channels * size; at += TN_VECTOR_BYTES) {
+            vi8 v = min;
+            EACH_TAP(tap, &run, w * run.input_step + at) {
+                const vi8 next = load_tap(&run, tap) ^ flip;
+                v = size == 1 ? vi8_max(v, next) : (vi8)vu16_max((vu16)v, (vu16)next);
             }
-            vi8_store_upto(run.output + w * run.output_step + c,
-                           vi8_min(largest, narrowing.max) ^ narrowing.flip, run.channels - c);
+            v = size == 1 ? vi8_min(v, max) : (vi8)vu16_min((vu16)v, (vu16)max);
+            vi8_store_upto(run.output + w * run.output_step + at, v ^ flip,
+                           run.channels * size - at);
         }
     }
 }
@@ -63,21 +71,16 @@ TN_INLINE void sum_bytes(const tn_cpu_window_run *run, size_t first, vi8 flip, v
     add_byte_sums(sums, pairs, odds);
 }
 
-/* Gathers the window's steps of 16 bits, in order. */
-TN_INLINE void gather_halves(const tn_cpu_window_run *run, size_t first, int32_t flip,
-                             int32_t zero_point, bool takes_largest, vi32 results[4]) {
-    const tn_cpu_step_reader reader = {.is_wide = true,
-                                       .widening = {.flip = flip, .zero_point = zero_point}};
-    TN_EACH_OF_GROUP(v) results[v] = vi32_splat(takes_largest ? INT32_MIN : 0);
+/* The sums of the window's steps of 16 bits, in order. */
+TN_INLINE void sum_halves(const tn_cpu_window_run *run, size_t first, tn_cpu_widening widening,
+                          vi32 sums[4]) {
+    const tn_cpu_step_reader reader = {.is_wide = true, .widening = widening};
+    TN_EACH_OF_GROUP(v) sums[v] = vi32_splat(0);
     EACH_TAP(tap, run, first) {
         vi32 steps[4];
         vi32_read_group(&reader, run->input + tap, 0,
                         ((size_t)(run->input_end - run->input) - tap) / 2, steps);
-        if (takes_largest) {
-            TN_EACH_OF_GROUP(v) results[v] = vi32_max(results[v], steps[v]);
-        } else {
-            TN_EACH_OF_GROUP(v) results[v] += steps[v];
-        }
+        TN_EACH_OF_GROUP(v) sums[v] += steps[v];
     }
 }
 
@@ -111,7 +114,7 @@ TN_INLINE void divide(const tn_cpu_window_function *f, const tn_cpu_quantizer *q
         stored_means(&f->input, divisor, sums);
     } else if (f->formula == TN_CPU_WINDOW_RESCALED_SUM) {
         TN_EACH_OF_GROUP(v) sums[v] = vi32_rescale_by(sums[v], f->multiplier);
-    } else if (f->formula == TN_CPU_WINDOW_REAL_MEAN) {
+    } else {
         vf32 means[4];
         TN_EACH_OF_GROUP(v) {
             means[v] = vf32_from_i32(sums[v]) * f->input.affine.scale / (float)divisor;
@@ -121,8 +124,11 @@ TN_INLINE void divide(const tn_cpu_window_function *f, const tn_cpu_quantizer *q
 }
 
 static void pool(const tn_cpu_window_function *function, const tn_cpu_window_run *shared) {
-    if (function->formula == TN_CPU_WINDOW_LARGEST && function->input.size == 1) {
-        largest_bytes(function, shared);
+    if (function->formula == TN_CPU_WINDOW_LARGEST) {
+        if (function->input.size == 1)
+            find_largest(1, &function->output, shared);
+        else
+            find_largest(2, &function->output, shared);
         return;
     }
     const tn_cpu_window_function f = *function;
@@ -137,8 +143,7 @@ static void pool(const tn_cpu_window_function *function, const tn_cpu_window_run
             const size_t first = w * run.input_step + c * f.input.size;
             vi32 sums[4];
             if (writer.is_wide) {
-                gather_halves(&run, first, widening.flip, widening.zero_point,
-                              f.formula == TN_CPU_WINDOW_LARGEST, sums);
+                sum_halves(&run, first, widening, sums);
             } else {
                 TN_EACH_OF_GROUP(v) sums[v] = vi32_splat(-taps * widening.zero_point);
                 sum_bytes(&run, first, vi8_splat(widening.flip), sums);
@@ -258,29 +263,41 @@ static uint8_t largest_byte(const uint8_t *from, size_t count, int32_t flip) {
     return (uint8_t)(largest ^ flip);
 }
 
-static int64_t weigh(const tn_cpu_softmax_table *table, int32_t *weights, const uint8_t *from,
-                     size_t count) {
+static int64_t weigh_row(const tn_cpu_softmax_table *table, int32_t *weights,
+                         const uint8_t *distances, size_t count) {
     enum {
         PIECE = 64 * TN_LANES /* whose terms fit in the lanes */
     };
-    const int32_t *by_byte =
-        table->weights + 256 - largest_byte(from, count, table->dtype == TN_I8 ? 128 : 0);
-    vu32_store((uint32_t *)weights + count, (vu32){0});
-    size_t i = 0;
-    for (; i + 4 <= count; i += 4) {
-        TN_EACH_OF_GROUP(j) weights[i + j] = by_byte[from[i + j]];
-    }
-    for (; i < count; i++)
-        weights[i] = by_byte[from[i]];
     const uint32_t shift = (uint32_t)table->term_shift, half = (1U << shift) / 2;
     int64_t total = 0;
-    for (i = 0; i < count;) {
+    for (size_t i = 0; i < count;) {
         vu32 sum = {0};
-        for (const size_t end = tn_cpu_min(i + PIECE, count); i < end; i += TN_LANES)
-            sum += (vu32_load(weights + i) + half) >> shift;
+        for (const size_t end = tn_cpu_min(i + PIECE, count); i < end; i += TN_LANES) {
+            vu32 found = (vu32)vi32_lookup(table->weights, distances + i);
+            if (count - i < TN_LANES)
+                found &= (vu32)vi32_first_lanes(count - i);
+            vu32_store((uint32_t *)weights + i, found);
+            sum += (found + half) >> shift;
+        }
         total += total_of((vi32)sum);
     }
     return total;
+}
+
+/* Each pass goes through all the rows, so that one row's slow fold hides behind the next row. */
+static void weigh(const tn_cpu_softmax_table *table, const tn_cpu_softmax_rows *shared) {
+    const tn_cpu_softmax_rows s = *shared;
+    for (size_t at = 0; at < s.rows * s.length; at += s.length) {
+        const vu8 largest =
+            (vu8)vi8_splat(largest_byte(s.input + at, s.length, table->dtype == TN_I8 ? 128 : 0));
+        for (size_t i = at; i < at + s.length; i += TN_VECTOR_BYTES) {
+            const vu8 distances = largest - (vu8)vi8_load_upto(s.input + i, s.rows * s.length - i);
+            memcpy(s.distances + i, &distances, sizeof distances);
+        }
+    }
+    for (size_t r = 0; r < s.rows; r++)
+        s.totals[r] =
+            weigh_row(table, s.weights + r * s.length, s.distances + r * s.length, s.length);
 }
 
 static void rescale_weights(const tn_cpu_storage *output, void *to, const int32_t *weights,
@@ -300,7 +317,9 @@ static void scale_weights(const tn_cpu_storage *output, void *to, const int32_t 
     for (size_t i = 0; i < count; i += TN_GROUP) {
         vi32 steps[4];
         load_words(weights + i, steps);
-        TN_EACH_OF_GROUP(v) steps[v] = vi32_round(vf32_from_i32(steps[v]) * factor, rounding);
+        vf32 shares[4];
+        TN_EACH_OF_GROUP(v) shares[v] = vf32_from_i32(steps[v]) * factor;
+        vi32_round_group(shares, rounding, steps);
         vi32_write_group(&writer, to, i, count - i, steps);
     }
 }

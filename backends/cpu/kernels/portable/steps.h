@@ -85,6 +85,14 @@ TN_INLINE void vi32_write_group(const tn_cpu_step_writer *writer, void *data, si
     }
 }
 
+TN_INLINE void vi32_round_group(const vf32 reals[4], tn_rounding rounding, vi32 steps[4]) {
+    if (rounding == TN_ROUNDING_HALF_EVEN) {
+        TN_EACH_OF_GROUP(v) steps[v] = vi32_nearest(reals[v]);
+    } else {
+        TN_EACH_OF_GROUP(v) steps[v] = vi32_round(reals[v], TN_ROUNDING_FIXED_POINT);
+    }
+}
+
 /* The division by a scale that quantizing starts with, and its rounding. */
 typedef struct tn_cpu_quantizer {
     float scale, reciprocal;
@@ -117,11 +125,7 @@ TN_INLINE void vi32_quantize_group(const tn_cpu_quantizer *q, const vf32 reals[4
     } else {
         TN_EACH_OF_GROUP(v) quotients[v] = reals[v] / q->scale;
     }
-    if (q->rounding == TN_ROUNDING_HALF_EVEN) {
-        TN_EACH_OF_GROUP(v) steps[v] = vi32_nearest(quotients[v]);
-    } else {
-        TN_EACH_OF_GROUP(v) steps[v] = vi32_round(quotients[v], TN_ROUNDING_FIXED_POINT);
-    }
+    vi32_round_group(quotients, q->rounding, steps);
 }
 
 #endif

@@ -175,6 +175,27 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }
 
+TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
+    return (vu16)_mm256_min_epu16((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE vu16 vu16_max(vu16 a, vu16 b) {
+    return (vu16)_mm256_max_epu16((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE void vi8_zip(vi8 a, vi8 b, vi16 pairs[2]) {
+    pairs[0] = (vi16)_mm256_unpacklo_epi8((__m256i)a, (__m256i)b);
+    pairs[1] = (vi16)_mm256_unpackhi_epi8((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE vi32 vi32_lookup(const int32_t table[256], const uint8_t *indices) {
+    vi32 entries;
+    TN_UNROLL
+    for (size_t i = 0; i < TN_LANES; i++)
+        entries[i] = table[indices[i]];
+    return entries;
+}
+
 TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
     return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }

@@ -176,6 +176,37 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
 }
 
+TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
+    return (vu16)_mm512_min_epu16((__m512i)a, (__m512i)b);
+}
+
+TN_INLINE vu16 vu16_max(vu16 a, vu16 b) {
+    return (vu16)_mm512_max_epu16((__m512i)a, (__m512i)b);
+}
+
+TN_INLINE void vi8_zip(vi8 a, vi8 b, vi16 pairs[2]) {
+    pairs[0] = (vi16)_mm512_unpacklo_epi8((__m512i)a, (__m512i)b);
+    pairs[1] = (vi16)_mm512_unpackhi_epi8((__m512i)a, (__m512i)b);
+}
+
+/* An instruction looks up 32 entries, and each higher bit of the index chooses between two. */
+TN_INLINE vi32 vi32_lookup(const int32_t table[256], const uint8_t *indices) {
+    const __m512i index = (__m512i)vi32_load_u8(indices);
+    __m512i found[8];
+    TN_UNROLL
+    for (size_t i = 0; i < 8; i++)
+        found[i] = _mm512_permutex2var_epi32((__m512i)vu32_load(table + 32 * i), index,
+                                             (__m512i)vu32_load(table + 32 * i + 16));
+    TN_UNROLL
+    for (int32_t bit = 0; bit < 3; bit++) {
+        const __mmask16 is_set = _mm512_test_epi32_mask(index, (__m512i)vi32_splat(32 << bit));
+        TN_UNROLL
+        for (size_t i = 0; i < 4U >> bit; i++)
+            found[i] = _mm512_mask_blend_epi32(is_set, found[2 * i], found[2 * i + 1]);
+    }
+    return (vi32)found[0];
+}
+
 TN_INLINE vi32 vi32_min(vi32 a, vi32 b) {
     return (vi32)_mm512_min_epi32((__m512i)a, (__m512i)b);
 }
@@ -204,25 +235,31 @@ TN_INLINE void vi8_store_quarter(void *to, vi8 v, size_t quarter) {
                                         : _mm512_extracti32x4_epi32((__m512i)v, 3));
 }
 
+/* Entries i and i + 128 become the two bytes of one 16-bit entry. */
 TN_INLINE void tn_cpu_prepare_lookup(uint8_t table[256]) {
-    (void)table;
+    uint8_t plain[256];
+    memcpy(plain, table, sizeof plain);
+    for (size_t i = 0; i < 256; i++)
+        table[i] = plain[i / 2 + i % 2 * 128];
 }
 
-/* The table as 128 pairs of entries, half of which one instruction can look up. */
+/* One instruction looks up 64 of those. */
 TN_INLINE vu16 lookup_pairs(const uint8_t table[256], vu16 index) {
-    vu16 halves[2];
+    __m512i halves[2];
     TN_UNROLL
     for (size_t i = 0; i < 2; i++)
-        halves[i] = (vu16)_mm512_permutex2var_epi16((__m512i)vu32_load(table + 128 * i),
-                                                    (__m512i)(index >> 1),
-                                                    (__m512i)vu32_load(table + 128 * i + 64));
-    const vu16 is_high = (vu16)((vi16)(index << 8) >> 15);
-    return ((is_high & halves[1]) | (~is_high & halves[0])) >> ((index & 1) << 3);
+        halves[i] = _mm512_permutex2var_epi16((__m512i)vu32_load(table + 128 * i), (__m512i)index,
+                                              (__m512i)vu32_load(table + 128 * i + 64));
+    const __mmask32 is_high = _mm512_movepi16_mask((__m512i)(index << 9));
+    return (vu16)_mm512_mask_blend_epi16(is_high, halves[0], halves[1]);
 }
 
 TN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 index) {
-    return (vi8)((lookup_pairs(table, (vu16)index) & 255) | lookup_pairs(table, (vu16)index >> 8)
-                                                                << 8);
+    const vu16 even = lookup_pairs(table, (vu16)index), odd = lookup_pairs(table, (vu16)index >> 8);
+    const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaaU;
+    const __m512i low = _mm512_mask_blend_epi8(odd_bytes, (__m512i)even, (__m512i)(odd << 8));
+    const __m512i high = _mm512_mask_blend_epi8(odd_bytes, (__m512i)(even >> 8), (__m512i)odd);
+    return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)index), low, high);
 }
 
 #endif
