@@ -191,13 +191,21 @@ TN_API tn_plugin_entry tn_register_interpreter_backend;
 
 tn_status tn_register_interpreter_backend(const tn_host *host, tn_error *err) {
     static const tn_backend_api api = {
-        TN_BACKEND_API_HEADER,      .name = "interpreter",
-        .version = TN_VERSION,      .description = "reference kernels for every operator",
-        .create = create,           .destroy = destroy,
-        .set_config = set_config,   .supports = supports,
-        .compile = compile,         .release_program = release_program,
-        .instantiate = instantiate, .release_instance = release_instance,
-        .reshape = reshape,         .run = run,
+        TN_BACKEND_API_HEADER,
+        .name = "interpreter",
+        .version = TN_VERSION,
+        .description = "reference kernels for every operator",
+        .create = create,
+        .destroy = destroy,
+        .set_config = set_config,
+        .supports = supports,
+        .compile = compile,
+        .release_program = release_program,
+        .instantiate = instantiate,
+        .release_instance = release_instance,
+        .reshape = reshape,
+        .run = run,
+        .flags = TN_BACKEND_UPDATES_IN_PLACE,
     };
     return tn_plugin_register(host, &api, err);
 }

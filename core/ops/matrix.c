@@ -1,5 +1,7 @@
-/* Products of matrices: MatMul, MatMulInteger and Attention. */
+/* Products of matrices: MatMul, MatMulInteger and Attention, with its cache and its rotary
+ * embedding. */
 #include "ops/layer.h"
+#include "ops/operands.h"
 
 /* An operand as a stack of matrices. A vector is one matrix, and loses its other axis. */
 typedef struct factor {
@@ -67,6 +69,13 @@ static tn_status configure_mat_mul_integer(const tn_configure *c) {
     return set_product(c, &factors[0], &factors[1]);
 }
 
+/* That a cache can hold elements of this type. */
+static tn_status check_cache_type(const tn_configure *c, const char *what, const tn_value *cache,
+                                  tn_dtype dtype) {
+    const bool narrows = dtype == TN_F32 && (cache->dtype == TN_F16 || cache->dtype == TN_BF16);
+    return narrows ? TN_OK : tn_check_dtype(c, what, cache, dtype);
+}
+
 static tn_status check_attention_types(const tn_configure *c, int32_t *rank) {
     static const char *const names[] = {"q", "k", "v"};
     const tn_value *q = tn_in(c, 0);
@@ -75,11 +84,16 @@ static tn_status check_attention_types(const tn_configure *c, int32_t *rank) {
     for (size_t i = 0; i < TN_LENGTH(names); i++) {
         const tn_value *operand = tn_in(c, i);
         const bool settled = *rank != TN_UNKNOWN;
-        TN_TRY(tn_check_dtype(c, names[i], operand, q->dtype));
+        TN_TRY(c->node->op == TN_OP_BANDED_ATTENTION
+                   ? check_cache_type(c, names[i], operand, q->dtype)
+                   : tn_check_dtype(c, names[i], operand, q->dtype));
         TN_TRY(tn_check_rank(c, names[i], operand, settled ? *rank : 3,
                              settled ? *rank : TN_MAX_RANK));
         *rank = settled ? *rank : operand->shape.rank;
     }
+    TN_TRY(tn_check_dtype(c, "sinks", tn_in(c, 6), q->dtype));
+    TN_TRY(tn_check_dtype(c, "cap", tn_in(c, 7), q->dtype));
+    TN_TRY(tn_check_count(c, "cap", tn_in(c, 7), 1));
     return tn_check_dtype(c, "mask", tn_in(c, 3), q->dtype);
 }
 
@@ -101,7 +115,7 @@ static tn_status check_band(const tn_configure *c, tn_shape scores) {
         TN_TRY(tn_check_dtype(c, names[i], tn_in(c, 4 + i), TN_I64));
         TN_TRY(tn_layer_check_spreads(c, names[i], tn_in(c, 4 + i), &scores));
     }
-    return TN_OK;
+    return tn_layer_check_spreads(c, "sinks", tn_in(c, 6), &scores);
 }
 
 static tn_status configure_attention(const tn_configure *c) {
@@ -151,10 +165,60 @@ static tn_status configure_attention(const tn_configure *c) {
     return tn_set_output(c, 0, q->dtype, &shape);
 }
 
+static tn_status configure_rotary(const tn_configure *c) {
+    const tn_value *x = tn_in(c, 0), *cosines = tn_in(c, 1), *sines = tn_in(c, 2);
+    TN_TRY(tn_set_output_shape(c, &x->shape));
+    TN_TRY(tn_layer_check_float(c, "input", x));
+    TN_TRY(tn_check_alike(c, 0));
+    TN_TRY(tn_check_rank(c, "input", x, 1, TN_MAX_RANK));
+    TN_TRY(tn_check_rank(c, "cosines", cosines, 1, TN_MAX_RANK));
+    tn_shape table = cosines->shape, turned = x->shape;
+    if (!tn_shape_merge(&table, &sines->shape))
+        return tn_invalid(c, "cosines %pS and sines %pS differ", (const void *)&cosines->shape,
+                          (const void *)&sines->shape);
+    const int64_t pairs = tn_dim(cosines, -1), features = tn_dim(x, -1);
+    if (features != TN_UNKNOWN && pairs > features / 2)
+        return tn_invalid(c, "%lld angles are too many for %lld features", (long long)pairs,
+                          (long long)features);
+    if (tn_has_rank(x))
+        turned.dims[turned.rank - 1] = pairs;
+    return tn_layer_check_spreads(c, "cosines", cosines, &turned);
+}
+
+static tn_status configure_update_cache(const tn_configure *c) {
+    const tn_value *cache = tn_in(c, 0), *x = tn_in(c, 1), *length = tn_in(c, 3);
+    TN_TRY(tn_set_output_shape(c, NULL));
+    TN_TRY(check_cache_type(c, "cache", cache, x->dtype));
+    TN_TRY(tn_check_dtype(c, "starts", tn_in(c, 2), TN_I64));
+    TN_TRY(tn_check_list(c, "length", length, 1));
+    tn_shape shape = tn_has_rank(cache) ? cache->shape : tn_shape_unknown(x->shape.rank);
+    if (!tn_shape_has_rank(&shape))
+        return TN_OK;
+    int32_t axis;
+    TN_TRY(
+        tn_check_axis(c, ((const tn_update_cache_attrs *)c->node->attrs)->axis, shape.rank, &axis));
+    tn_shape others = x->shape;
+    others.dims[axis] = TN_UNKNOWN;
+    if (!tn_shape_merge(&shape, &others))
+        return tn_invalid(c, "update %pS does not suit cache %pS", (const void *)&x->shape,
+                          (const void *)&cache->shape);
+    TN_TRY(tn_layer_check_length(c, "starts", tn_in(c, 2), axis > 0 ? shape.dims[0] : 1, true));
+    if (length && !tn_has_contents(length))
+        shape.dims[axis] = TN_UNKNOWN;
+    else if (length && shape.dims[axis] != TN_UNKNOWN && tn_list_item(length, 0) > shape.dims[axis])
+        shape.dims[axis] = tn_list_item(length, 0);
+    if (shape.dims[axis] != TN_UNKNOWN && tn_dim(x, axis) > shape.dims[axis])
+        return tn_invalid(c, "%lld steps do not fit in a cache of %lld", (long long)tn_dim(x, axis),
+                          (long long)shape.dims[axis]);
+    return tn_set_output_shape(c, &shape);
+}
+
 const tn_configure_row tn_matrix_rows[] = {
     TN_CONFIGURE(MAT_MUL, configure_mat_mul),
     TN_CONFIGURE(MAT_MUL_INTEGER, configure_mat_mul_integer),
     TN_CONFIGURE(ATTENTION, configure_attention),
     TN_CONFIGURE(BANDED_ATTENTION, configure_attention),
+    TN_CONFIGURE(ROTARY, configure_rotary),
+    TN_CONFIGURE(UPDATE_CACHE, configure_update_cache),
     {0},
 };

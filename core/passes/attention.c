@@ -6,7 +6,7 @@
 
 enum {
     MOST_STEPS = 8,
-    MOST_INPUTS = 6,
+    MOST_INPUTS = 8,
 };
 
 static bool is_bare_product(const tn_node *node) {

@@ -159,6 +159,7 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_LAYER_NORM:
     case TN_OP_RMS_NORM:
     case TN_OP_GROUP_NORM:
+    case TN_OP_ROTARY:
     case TN_OP_DYNAMIC_QUANTIZE:
         return copy_of(r, x, axis);
     case TN_OP_ATTENTION:

@@ -27,7 +27,14 @@ static tn_value *emit_narrowed(tn_emitter *e, tn_value *value, tn_dtype dtype) {
 }
 
 static bool is_left_alone(const tn_node *node) {
-    return tn_has_trait(node, TN_TRAIT_HOST | TN_TRAIT_EFFECTS) || node->op == TN_OP_BITCAST;
+    return tn_has_trait(node, TN_TRAIT_HOST | TN_TRAIT_EFFECTS) || node->op == TN_OP_BITCAST ||
+           node->op == TN_OP_UPDATE_CACHE;
+}
+
+/* Attention reads a cache as it is stored. */
+static bool stays_narrow(const tn_node *node, uint32_t index) {
+    return node->op == TN_OP_BANDED_ATTENTION && (index == 1 || index == 2) &&
+           !before_narrowing(node->inputs[index]);
 }
 
 bool tn_computes_in_halves(const tn_node *node) {
@@ -35,7 +42,7 @@ bool tn_computes_in_halves(const tn_node *node) {
         (tn_has_trait(node, TN_TRAIT_MOVES) && node->op != TN_OP_POOL && node->op != TN_OP_RESIZE))
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)
-        if (is_half(node->inputs[i]))
+        if (is_half(node->inputs[i]) && !stays_narrow(node, i))
             return true;
     return is_half(node->outputs[0]);
 }
@@ -60,7 +67,7 @@ bool tn_widen_halves(tn_rewriter *r, tn_node *node) {
     if (!inputs || !outputs || !types)
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)
-        inputs[i] = emit_widened(e, node->inputs[i]);
+        inputs[i] = stays_narrow(node, i) ? node->inputs[i] : emit_widened(e, node->inputs[i]);
     for (uint32_t i = 0; i < node->output_count; i++) {
         types[i] = tn_value_type(node->outputs[i]);
         types[i].dtype = is_half(node->outputs[i]) ? TN_F32 : types[i].dtype;

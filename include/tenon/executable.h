@@ -78,7 +78,11 @@ TN_API tn_status tn_executable_find_output(const tn_executable *executable, cons
                                            size_t *index, tn_error *err);
 
 /* Uses the caller's tensor in place of the executable's own, with no copy, and holds a reference
- * to it. NULL undoes that. An output must not share memory with an input. */
+ * to it. NULL undoes that.
+ *
+ * An input and an output may be one tensor, or start at one address; any other overlap is an error.
+ * The run then replaces the input's contents with the output's. That takes no copy if the output
+ * only updates parts of the input, as with a key/value cache, and one copy otherwise. */
 TN_API tn_status tn_executable_bind_input(tn_executable *executable, size_t index,
                                           tn_tensor *tensor, tn_error *err);
 TN_API tn_status tn_executable_bind_output(tn_executable *executable, size_t index,
@@ -91,8 +95,9 @@ TN_API tn_status tn_executable_bind_output(tn_executable *executable, size_t ind
  * it has to. */
 TN_API tn_status tn_executable_prepare(tn_executable *executable, tn_error *err);
 
-/* Leaves the inputs as they were. Allocates only when something outgrows its earlier size. After
- * a failure the outputs are undefined, and the variables keep the writes made so far. */
+/* Leaves the inputs as they were, but for those that are outputs too. Allocates only when something
+ * outgrows its earlier size. After a failure the outputs are undefined, and the variables keep the
+ * writes and the updates in place that were made so far. */
 TN_API tn_status tn_executable_run(tn_executable *executable, tn_error *err);
 
 /* Ends the run in progress with TN_ERROR_CANCELLED, or the next run if there is none. Any thread

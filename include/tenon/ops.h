@@ -74,6 +74,7 @@ enum {
     TN_TRAIT_SIZES_ITSELF = 16, /* only running it tells the outputs' shapes */
     TN_TRAIT_EFFECTS = 32,      /* never folded, merged or dropped */
     TN_TRAIT_HOST = 64,         /* run by the host, and never offered to a backend */
+    TN_TRAIT_UPDATES = 128,     /* changes parts of input 0, whose memory the output can take */
 };
 
 #define TN_MANY 65535

@@ -24,7 +24,7 @@ TN_BEGIN_DECLS
 
 /* The majors must match. A minor adds fields at the end of structs, and new operators. */
 #define TN_PLUGIN_MAJOR 1
-#define TN_PLUGIN_MINOR 0
+#define TN_PLUGIN_MINOR 1
 
 /* Workspaces, planned offsets and the host's allocations are multiples of this. A region's inputs
  * and outputs may be the application's memory: aligned only to their elements, with no slack. */
@@ -87,6 +87,10 @@ enum {
     TN_BACKEND_PLANS_VALUES = 1,
     /* Constants may come straight from a model's file, with no alignment at all. */
     TN_BACKEND_READS_UNALIGNED = 2,
+    /* Since 1.1. In any run, the output of a TN_TRAIT_UPDATES node may have the very `data` of its
+     * input 0, which then needs no copy. The host does that only if the output leaves the region,
+     * no other node of the region reads that input, and nothing reads it later. */
+    TN_BACKEND_UPDATES_IN_PLACE = 4,
 };
 
 /* A backend with memory of its own. Its regions' values have a `buffer` instead of `data`, but for

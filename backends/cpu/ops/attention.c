@@ -157,7 +157,7 @@ static bool accepts(const tn_node *node) {
     for (size_t i = 0; i <= MASK; i++)
         if (tn_node_input(node, i) && !tn_cpu_is_f32(node->inputs[i]))
             return false;
-    return true;
+    return node->input_count <= ENDS + 1;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {

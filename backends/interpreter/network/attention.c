@@ -1,5 +1,6 @@
-/* Attention, one query at a time. */
+/* Attention, one query at a time, and the rotary embedding. */
 #include "interpreter/network/network.h"
+#include "tenon/half.h"
 
 /* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
 typedef struct sequence {
@@ -16,6 +17,14 @@ typedef struct attention {
 typedef struct query {
     int64_t batch, head, time;
 } query;
+
+/* A cache is read where it lies, since a run may see little of it. */
+static double cached(const tn_value *cache, int64_t index) {
+    if (cache->dtype != TN_F16 && cache->dtype != TN_BF16)
+        return tn_real_load(cache, index);
+    const uint16_t half = ((const uint16_t *)cache->data)[index];
+    return cache->dtype == TN_F16 ? tn_f16_to_f32(half) : tn_bf16_to_f32(half);
+}
 
 static sequence sequence_of(const tn_kernel_call *k, const tn_value *value) {
     const int64_t *dims = value->shape.dims + value->shape.rank - 3;
@@ -72,8 +81,8 @@ static void apply_mask(const tn_kernel_call *k, query at, double *scores, int64_
     }
 }
 
-static void softmax(double *scores, int64_t count, bool guarded) {
-    double largest = -INFINITY, sum = 0;
+static void softmax(double *scores, int64_t count, double sink, bool guarded) {
+    double largest = sink;
     for (int64_t t = 0; t < count; t++)
         largest = tn_real_max(largest, scores[t]);
     if (guarded && largest == -INFINITY) {
@@ -81,6 +90,7 @@ static void softmax(double *scores, int64_t count, bool guarded) {
             scores[t] = 0;
         return;
     }
+    double sum = exp(sink - largest);
     for (int64_t t = 0; t < count; t++) {
         scores[t] = exp(scores[t] - largest);
         sum += scores[t];
@@ -92,6 +102,7 @@ static void softmax(double *scores, int64_t count, bool guarded) {
 static void attend(const tn_kernel_call *k, const attention *a, query at) {
     const tn_attention_attrs *attrs = k->attrs;
     const tn_value *starts = tn_kernel_input(k, 4), *ends = tn_kernel_input(k, 5);
+    const tn_value *sinks = tn_kernel_input(k, 6), *cap = tn_kernel_input(k, 7);
     const int64_t most = attrs->causal && at.time < a->v.length ? at.time + 1 : a->v.length;
     const int64_t end = ends ? band_edge(k, ends, at, most) : most;
     const int64_t first = starts ? band_edge(k, starts, at, end) : 0, keys = end - first;
@@ -102,19 +113,22 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
         const int64_t k_row = k_first + (a->k.length == 1 ? 0 : t * a->k.time_stride);
         double sum = 0;
         for (int64_t d = 0; d < a->q.depth; d++)
-            sum += tn_real_load(k->inputs[0], q_row + d) * tn_real_load(k->inputs[1], k_row + d);
+            sum += tn_real_load(k->inputs[0], q_row + d) * cached(k->inputs[1], k_row + d);
         scores[t] = a->scale * sum;
+        if (cap)
+            scores[t] = tn_real_load(cap, 0) * tanh(scores[t] / tn_real_load(cap, 0));
     }
     if (tn_kernel_input(k, 3))
         apply_mask(k, at, scores, first, keys);
-    softmax(scores, keys, attrs->masking == TN_MASKING_GUARDED);
+    softmax(scores, keys, sinks ? tn_real_load(sinks, query_start(k, sinks, at)) : -INFINITY,
+            attrs->masking == TN_MASKING_GUARDED);
 
     const int64_t v_row = row_start(a, &a->v, at, first);
     const int64_t y_row = row_start(a, &a->y, at, at.time);
     for (int64_t e = 0; e < a->v.depth; e++) {
         double sum = 0;
         for (int64_t t = 0; t < keys; t++)
-            sum += scores[t] * tn_real_load(k->inputs[2], v_row + t * a->v.time_stride + e);
+            sum += scores[t] * cached(k->inputs[2], v_row + t * a->v.time_stride + e);
         tn_real_store(k->outputs[0], y_row + e, sum);
     }
 }
@@ -137,4 +151,36 @@ tn_status tn_run_attention(const tn_kernel_call *k) {
 
 size_t tn_attention_scratch(const tn_kernel_call *k) {
     return tn_scratch_size(sequence_of(k, k->inputs[2]).length, sizeof(double));
+}
+
+/* Which row of a table serves this row of x. */
+static int64_t table_row(const tn_shape *table, const tn_shape *x, int64_t row) {
+    int64_t found = 0, stride = 1;
+    for (int32_t back = 2; back <= table->rank; row /= x->dims[x->rank - back++]) {
+        found += row % table->dims[table->rank - back] * stride;
+        stride *= table->dims[table->rank - back];
+    }
+    return found;
+}
+
+tn_status tn_run_rotary(const tn_kernel_call *k) {
+    const tn_value *x = k->inputs[0], *cosines = k->inputs[1], *sines = k->inputs[2];
+    const bool interleaved = ((const tn_rotary_attrs *)k->attrs)->interleaved;
+    const int64_t depth = x->shape.dims[x->shape.rank - 1];
+    const int64_t pairs = cosines->shape.dims[cosines->shape.rank - 1];
+    tn_value *y = k->outputs[0];
+    memcpy(y->data, x->data, tn_value_bytes(y));
+    for (int64_t row = 0; row < tn_shape_count(&x->shape) / depth; row++) {
+        const int64_t angles = table_row(&cosines->shape, &x->shape, row) * pairs;
+        for (int64_t i = 0; i < pairs; i++) {
+            const int64_t first = row * depth + (interleaved ? 2 * i : i);
+            const int64_t second = first + (interleaved ? 1 : pairs);
+            const double a = tn_real_load(x, first), b = tn_real_load(x, second);
+            const double cosine = tn_real_load(cosines, angles + i);
+            const double sine = tn_real_load(sines, angles + i);
+            tn_real_store(y, first, a * cosine - b * sine);
+            tn_real_store(y, second, a * sine + b * cosine);
+        }
+    }
+    return TN_OK;
 }

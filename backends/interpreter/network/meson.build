@@ -1,5 +1,6 @@
 interpreter_sources += files(
   'attention.c',
+  'cache.c',
   'conv.c',
   'gradient.c',
   'mat_mul.c',

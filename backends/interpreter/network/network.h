@@ -79,6 +79,8 @@ tn_status tn_run_lrn(const tn_kernel_call *k);
 
 tn_status tn_run_attention(const tn_kernel_call *k);
 size_t tn_attention_scratch(const tn_kernel_call *k);
+tn_status tn_run_rotary(const tn_kernel_call *k);
+tn_status tn_run_update_cache(const tn_kernel_call *k);
 
 tn_status tn_run_resize(const tn_kernel_call *k);
 size_t tn_resize_scratch(const tn_kernel_call *k);

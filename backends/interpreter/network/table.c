@@ -1,3 +1,4 @@
+#include "common/cache.h"
 #include "interpreter/network/network.h"
 
 /* Plain or hybrid, in f32 arithmetic. */
@@ -30,6 +31,10 @@ static bool resize_only_moves(const tn_node *node) {
            tn_dtype_size(node->inputs[0]->dtype) > 0;
 }
 
+static bool has_f32_queries(const tn_node *node) {
+    return node->inputs[0]->dtype == TN_F32;
+}
+
 enum {
     HYBRID = TN_KERNEL_WIDENS | TN_KERNEL_QUANTIZED
 };
@@ -52,7 +57,10 @@ const tn_kernel tn_network_kernels[] = {
     TN_KERNEL(GROUP_NORM, TN_KERNEL_WIDENS, NULL, tn_run_group_norm, NULL),
     TN_KERNEL(LRN, TN_KERNEL_WIDENS, NULL, tn_run_lrn, NULL),
     TN_KERNEL(ATTENTION, TN_KERNEL_WIDENS, NULL, tn_run_attention, tn_attention_scratch),
+    TN_KERNEL(BANDED_ATTENTION, 0, has_f32_queries, tn_run_attention, tn_attention_scratch),
     TN_KERNEL(BANDED_ATTENTION, TN_KERNEL_WIDENS, NULL, tn_run_attention, tn_attention_scratch),
+    TN_KERNEL(ROTARY, TN_KERNEL_WIDENS, NULL, tn_run_rotary, NULL),
+    TN_KERNEL(UPDATE_CACHE, 0, tn_can_update_cache, tn_run_update_cache, NULL),
     TN_KERNEL(RESIZE, TN_KERNEL_QUANTIZED, resize_only_moves, tn_run_resize, tn_resize_scratch),
     TN_KERNEL(RESIZE, TN_KERNEL_WIDENS, is_real, tn_run_resize, tn_resize_scratch),
     TN_KERNEL(LSTM, HYBRID, is_narrow_float, tn_run_lstm, tn_recurrent_scratch),

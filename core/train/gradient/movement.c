@@ -159,6 +159,7 @@ const tn_gradient_row tn_movement_gradients[] = {
     TN_GRADIENT(SLICE, of_slice),
     TN_GRADIENT(PAD, of_pad),
     TN_GRADIENT(UPDATE_SLICE, by_positions),
+    TN_GRADIENT(UPDATE_CACHE, by_positions),
     TN_GRADIENT(TILE, by_positions),
     TN_GRADIENT(GATHER, of_gather),
     TN_GRADIENT(GATHER_ELEMENTS, of_gather_elements),

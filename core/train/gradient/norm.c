@@ -106,7 +106,10 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
             attrs->heads_inside ? tn_swap_axes(e, node->inputs[i], heads, time) : node->inputs[i];
     if (e->status != TN_OK)
         return;
-    tn_value *q = operands[0], *k = operands[1], *v = operands[2];
+    tn_value *q = operands[0], *k = as_f32(e, operands[1]), *v = as_f32(e, operands[2]);
+    tn_value *sinks = tn_node_input(node, 6), *cap = tn_node_input(node, 7);
+    if (e->status != TN_OK)
+        return;
 
     /* The queries of the heads that share keys are taken as one longer sequence. */
     tn_shape shape = q->shape, grouped = q->shape;
@@ -114,18 +117,52 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
     grouped.dims[time] = shape.dims[heads] / k->shape.dims[heads] * shape.dims[time];
     q = scale(e, q, attrs->scale != 0 ? attrs->scale : 1 / sqrt((double)shape.dims[depth]));
     tn_value *scores = mat_mul(e, tn_reshape_to(e, q, &grouped), false, k, true);
+    if (cap) {
+        cap = RESHAPE(e, cap, 1);
+        scores = multiply(e, APPLY(e, TANH, divide(e, scores, cap)), cap);
+    }
     shape.dims[depth] = grouped.dims[depth] = k->shape.dims[time];
     scores =
         apply_mask(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3), attrs->masking);
     if (attrs->causal)
         scores = add(e, scores, causal_mask(e, shape.dims[time], shape.dims[depth]));
     scores = apply_band(e, scores, node, shape.dims[depth]);
+    if (sinks) {
+        tn_shape column = shape;
+        column.dims[depth] = 1;
+        scores = TN_EMIT(e, CONCAT, &(tn_axis_attrs){depth}, scores,
+                         APPLY(e, EXPAND, sinks, dims_of(e, &column)));
+    }
     const bool guarded = node->input_count > 3 && attrs->masking == TN_MASKING_GUARDED;
     tn_value *shares = guarded ? guarded_softmax(e, scores, depth) : APPLY(e, SOFTMAX, scores);
+    if (sinks)
+        shares = tn_slice_along(e, shares, depth, 0, shape.dims[depth]);
     shares = tn_reshape_to(e, shares, &grouped);
     shape.dims[depth] = v->shape.dims[depth];
     tn_value *y = tn_reshape_to(e, mat_mul(e, shares, false, v, false), &shape);
     outputs[0] = attrs->heads_inside ? tn_swap_axes(e, y, heads, time) : y;
+}
+
+static void spell_rotary(tn_emitter *e, const tn_node *node, tn_value **outputs) {
+    const bool interleaved = ((const tn_rotary_attrs *)node->attrs)->interleaved;
+    tn_value *x = node->inputs[0], *cosines = node->inputs[1], *sines = node->inputs[2];
+    const int32_t last = x->shape.rank - 1;
+    const int64_t pairs = cosines->shape.dims[cosines->shape.rank - 1];
+    tn_value *parts[2];
+    for (int64_t i = 0; i < 2; i++)
+        parts[i] = interleaved ? APPLY(e, SLICE, x, TN_EMIT_INTS(e, i), TN_EMIT_INTS(e, 2 * pairs),
+                                       TN_EMIT_INTS(e, last), TN_EMIT_INTS(e, 2))
+                               : tn_slice_along(e, x, last, i * pairs, (i + 1) * pairs);
+    tn_value *real = subtract(e, multiply(e, parts[0], cosines), multiply(e, parts[1], sines));
+    tn_value *imaginary = add(e, multiply(e, parts[0], sines), multiply(e, parts[1], cosines));
+    const int64_t apart = interleaved ? 1 : pairs;
+    const tn_axis_attrs along_last = {-1};
+    tn_shape shape = x->shape;
+    shape.dims[last] = 2 * pairs;
+    tn_value *turned = TN_EMIT(e, CONCAT, &along_last, RESHAPE(e, real, -1, apart),
+                               RESHAPE(e, imaginary, -1, apart));
+    outputs[0] = TN_EMIT(e, CONCAT, &along_last, tn_reshape_to(e, turned, &shape),
+                         tn_slice_along(e, x, last, 2 * pairs, x->shape.dims[last]));
 }
 
 const tn_gradient_row tn_norm_gradients[] = {
@@ -136,5 +173,6 @@ const tn_gradient_row tn_norm_gradients[] = {
     TN_SPELLED_OUT(LRN, spell_lrn),
     TN_SPELLED_OUT(ATTENTION, spell_attention),
     TN_SPELLED_OUT(BANDED_ATTENTION, spell_attention),
+    TN_SPELLED_OUT(ROTARY, spell_rotary),
     {0},
 };

@@ -88,7 +88,32 @@ static const tn_value *attention(conform_draw *d) {
     if (d->op == TN_OP_ATTENTION)
         return NODE(d, d->op, &attrs, 4, q, k, v, mask);
     const tn_value *start = draw_chance(d, 2) ? INTS(d, draw_between(d, -1, 3)) : NULL;
-    return NODE(d, d->op, &attrs, 6, q, k, v, mask, start, INTS(d, draw_between(d, 0, 21)));
+    const tn_value *end = INTS(d, draw_between(d, 0, 21));
+    const tn_value *sinks =
+        draw_chance(d, 3) ? draw_constant(d, &(tn_shape){3, {heads, 1, 1}}, ANY_NUMBER) : NULL;
+    const tn_value *cap =
+        draw_chance(d, 3) ? draw_constant(d, &(tn_shape){0}, (conform_range){0.5, 2}) : NULL;
+    return NODE(d, d->op, &attrs, 6, q, k, v, mask, start, end, sinks, cap);
+}
+
+static const tn_value *rotary(conform_draw *d) {
+    const tn_rotary_attrs attrs = {draw_chance(d, 2)};
+    const int64_t pairs = draw_channels(d), steps = draw_free_length(d, 1, 6);
+    const tn_shape shape = {4, {2, 3, steps, 2 * pairs + draw_between(d, 0, 2)}};
+    const tn_shape table = {4, {draw_between(d, 1, 2), 1, steps, pairs}};
+    const tn_value *x = draw_input(d, &shape, ANY_NUMBER);
+    const tn_value *cosines = draw_input(d, &table, (conform_range){-1, 1});
+    return NODE(d, d->op, &attrs, 0, x, cosines, draw_input(d, &table, (conform_range){-1, 1}));
+}
+
+static const tn_value *update_cache(conform_draw *d) {
+    const tn_update_cache_attrs attrs = {-2};
+    const int64_t width = draw_channels(d), steps = draw_free_length(d, 1, 3);
+    const tn_shape shape = {4, {2, 3, steps + draw_free_length(d, 2, 6), width}};
+    const tn_value *cache = draw_input(d, &shape, ANY_NUMBER);
+    const tn_value *x = draw_input(d, &(tn_shape){4, {2, 3, steps, width}}, ANY_NUMBER);
+    const tn_value *starts = draw_chance(d, 2) ? INTS(d, 2, 0) : INTS(d, 1);
+    return NODE(d, d->op, &attrs, 0, cache, x, starts, draw_chance(d, 3) ? INTS(d, 9) : NULL);
 }
 
 static const tn_value *resize(conform_draw *d) {
@@ -177,6 +202,8 @@ const conform_row conform_layer_rows[] = {
     {TN_OP_LRN, norm},
     {TN_OP_ATTENTION, attention},
     {TN_OP_BANDED_ATTENTION, attention},
+    {TN_OP_ROTARY, rotary},
+    {TN_OP_UPDATE_CACHE, update_cache},
     {TN_OP_RESIZE, resize},
     {TN_OP_LSTM, recurrent},
     {TN_OP_GRU, recurrent},
