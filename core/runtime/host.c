@@ -17,8 +17,17 @@ static tn_status blame(tn_error *err, const tn_node *node) {
     return tn_node_blame(err, err->code, node);
 }
 
+/* Blocks of up to this size are mostly packed weights. Larger ones get huge pages, or are room that
+ * may never be used. */
+enum {
+    MOST_FILLED_AT_ONCE = 2 << 20
+};
+
 static void *allocate(const tn_host *host, size_t size, tn_error *err) {
-    return tn_alloc_aligned(&tn_host_runtime(host)->heap, size, err);
+    void *memory = tn_alloc_aligned(&tn_host_runtime(host)->heap, size, err);
+    if (TN_BUILD_OS && memory && size < MOST_FILLED_AT_ONCE)
+        tn_expect_writes(memory, size);
+    return memory;
 }
 
 static void release(const tn_host *host, void *memory) {

@@ -26,6 +26,10 @@ void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     memset(memory, 0, size);
 }
 
+void tn_expect_writes(void *memory, size_t size) {
+    (void)memory, (void)size;
+}
+
 uint64_t tn_clock(void) {
     return 0;
 }

@@ -44,9 +44,7 @@ static tn_status read_data(int file, uint8_t *to, size_t offset, size_t size, tn
         at = data > (off_t)at ? (size_t)data : at;
         const off_t hole = lseek(file, (off_t)at, SEEK_HOLE);
         const size_t wanted = (hole > (off_t)at && hole < (off_t)end ? (size_t)hole : end) - at;
-#ifdef MADV_POPULATE_WRITE /* much faster than a fault for each page */
-        madvise(to + (at - offset), wanted, MADV_POPULATE_WRITE);
-#endif
+        tn_expect_writes(to + (at - offset), wanted);
         const ssize_t got = pread(file, to + (at - offset), wanted, (off_t)at);
         if (got < 0 && errno != EINTR)
             return tn_fail_with_errno(err, "read");
@@ -57,19 +55,31 @@ static tn_status read_data(int file, uint8_t *to, size_t offset, size_t size, tn
     return TN_OK;
 }
 
-/* Gives new read-only pages with this part of the file; NULL after a failure. */
+/* Gives new read-only pages with this part of the file; NULL after a failure. Huge pages take half
+ * the time to get, so they are used wherever they would be half full, and cut to size afterwards. */
 static uint8_t *read_pages(int file, size_t offset, size_t size, tn_error *err) {
-    uint8_t *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    const size_t huge = (size_t)2 << 20, in_huge = (size + huge / 2) / huge * huge;
+    const size_t used = tn_align_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    const size_t room = in_huge ? used + 2 * huge : used;
+    uint8_t *start = mmap(NULL, room, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED) { /* NOLINT(performance-no-int-to-ptr) */
+    if (start == MAP_FAILED) { /* NOLINT(performance-no-int-to-ptr) */
         tn_fail(err, TN_ERROR_MEMORY, "out of memory for %zu bytes", size);
         return NULL;
     }
+    const size_t lead = in_huge ? (0 - (uintptr_t)start) % huge : 0;
+    uint8_t *pages = start + lead;
+    if (in_huge)
+        madvise(pages, in_huge, MADV_HUGEPAGE);
     if (read_data(file, pages, offset, size, err) != TN_OK) {
-        munmap(pages, size);
+        munmap(start, room);
         return NULL;
     }
-    mprotect(pages, size, PROT_READ);
+    if (lead)
+        munmap(start, lead);
+    if (lead + used < room)
+        munmap(pages + used, room - lead - used);
+    mprotect(pages, used, PROT_READ);
     return pages;
 }
 

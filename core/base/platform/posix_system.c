@@ -54,6 +54,18 @@ void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     memset(start, 0, size);
 }
 
+void tn_expect_writes(void *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    const size_t worth_a_system_call = 16384;
+    if (size >= worth_a_system_call) {
+        const size_t lead = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)memory - lead, lead + size, MADV_POPULATE_WRITE);
+    }
+#else
+    (void)memory, (void)size;
+#endif
+}
+
 uint64_t tn_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
