@@ -172,6 +172,32 @@ static void find_stored_mean(survey *s, const tn_node *node, size_t side) {
     }
 }
 
+static bool is_arithmetic(tn_op op) {
+    return op == TN_OP_ADD || op == TN_OP_SUB || op == TN_OP_MUL || op == TN_OP_DIV;
+}
+
+static bool keeps_facts(const tn_node *node) {
+    const tn_op op = node->op;
+    return tn_has_trait(node, TN_TRAIT_VIEW) || op == TN_OP_TRANSPOSE || op == TN_OP_SLICE ||
+           op == TN_OP_CAST || op == TN_OP_RECIPROCAL || op == TN_OP_NEG;
+}
+
+/* Also for the nodes that only other outputs need, whose statistics must not change either. */
+static void find_statistics(survey *s, const tn_node *node) {
+    if (is_arithmetic(node->op)) {
+        find_stored_mean(s, node, 0);
+        find_stored_mean(s, node, 1);
+    } else if (node->op == TN_OP_SQRT || node->op == TN_OP_RSQRT) {
+        fact *result = about(s, node->outputs[0]);
+        result->stored = !result->varies && tn_made_by(node->inputs[0], TN_OP_ADD);
+        if (result->stored)
+            mark_statistic(s, node->inputs[0], 0);
+    } else if (keeps_facts(node)) {
+        about(s, node->outputs[0])->stored = about(s, node->inputs[0])->stored;
+        about(s, node->outputs[0])->factor = about(s, node->inputs[0])->factor;
+    }
+}
+
 static void visit(survey *s, const tn_node *node) {
     const tn_op op = node->op;
     fact *result = about(s, node->outputs[0]);
@@ -181,24 +207,16 @@ static void visit(survey *s, const tn_node *node) {
             return;
         }
     }
-    if (op == TN_OP_ADD || op == TN_OP_SUB || op == TN_OP_MUL || op == TN_OP_DIV) {
-        for (size_t side = 0; side < 2; side++) {
-            visit_arithmetic(s, node, side);
-            find_stored_mean(s, node, side);
-        }
+    if (is_arithmetic(op)) {
+        visit_arithmetic(s, node, 0);
+        visit_arithmetic(s, node, 1);
     } else if (op == TN_OP_SQRT || op == TN_OP_RSQRT) { /* of a variance plus an epsilon */
         result->normalized = tn_made_by(node->inputs[0], TN_OP_ADD) != NULL;
-        result->stored = result->normalized && !result->varies;
-        if (result->stored)
-            mark_statistic(s, node->inputs[0], 0);
-    } else if (tn_has_trait(node, TN_TRAIT_VIEW) || op == TN_OP_TRANSPOSE || op == TN_OP_SLICE ||
-               op == TN_OP_CAST || op == TN_OP_RECIPROCAL || op == TN_OP_NEG) {
+    } else if (keeps_facts(node)) {
         const fact *from = about(s, node->inputs[0]);
         result->normalized = from->normalized;
         result->scaled = from->scaled;
-        result->stored = from->stored;
         result->layer = from->layer;
-        result->factor = from->factor;
     }
 }
 
@@ -227,6 +245,7 @@ static void survey_graph(survey *s, const tn_graph *graph, const tn_value *outpu
             varies |= node->inputs[i] && about(s, node->inputs[i])->varies;
         for (size_t i = 0; i < node->output_count; i++)
             about(s, node->outputs[i])->varies = varies;
+        find_statistics(s, node);
         if (is_needed(s, node))
             visit(s, node);
     }

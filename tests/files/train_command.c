@@ -1,6 +1,8 @@
 /* What `tenon train` may and may not replace. */
 #include "files/folders.h"
 
+#include <sys/stat.h>
+
 /* One row, so each step is an epoch and is followed by a checkpoint. */
 #define TRAIN(model, output, ...)                                                                  \
     TOOL("train", model, "-o", output, "--x", write_tensor("x.npy", "f32[1,8] 1"), "--y",          \
@@ -57,6 +59,16 @@ START_TEST(a_run_does_not_write_over_its_other_files) {
 }
 END_TEST
 
+START_TEST(a_checkpoint_is_as_private_as_its_output) {
+    const char *model = write_product("m.onnx", NULL, 8, 2);
+    struct stat about;
+    ck_assert_int_eq(chmod(model, 0600), 0);
+    assert_succeeds(TRAIN(model, model, "--lr=0.125"));
+    ck_assert_int_eq(stat(AT("m.onnx.checkpoint"), &about), 0);
+    ck_assert_uint_eq(about.st_mode & 0777, 0600);
+}
+END_TEST
+
 /* With no memory in its moments, Adam moves each weight by the rate. */
 START_TEST(an_explicit_zero_is_zero) {
     const char *model = write_product("m.onnx", NULL, 8, 2), *output = AT("out.onnx");
@@ -74,5 +86,6 @@ TEST_SUITE(train_command) {
     tcase_add_loop_test(tests, a_run_that_diverges_leaves_an_earlier_output, 0, 3);
     tcase_add_loop_test(tests, a_run_over_its_input_can_be_extended, 0, 3);
     tcase_add_test(tests, a_run_does_not_write_over_its_other_files);
+    tcase_add_test(tests, a_checkpoint_is_as_private_as_its_output);
     tcase_add_test(tests, an_explicit_zero_is_zero);
 }

@@ -125,6 +125,7 @@ static const struct {
      "w s2 b2"},
     {"e = Exp s2; h = BatchNormalization z s b m v; y = BatchNormalization h e b2 m v;",
      "w s b b2"},
+    {"y = BatchNormalization z s b m v; other = BatchNormalization x s2 b2 b s;", "w"},
     {"c = Sub z m; a = Add v epsilon; d = Sqrt a; n = Div c d; h = Mul n s; y = Add h b;", "w s b"},
 };
 

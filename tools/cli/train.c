@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CHECKPOINT_SECONDS 60.0
@@ -122,6 +123,17 @@ static void report_epoch(const run *r, uint64_t number) {
     fflush(stdout);
 }
 
+/* A checkpoint has the output's weights, so a new one is for nobody who may not read that. */
+static tn_status write_checkpoint(const run *r, tn_error *err) {
+    struct stat output;
+    const mode_t readers = stat(r->args->output, &output) == 0 ? output.st_mode : ~(mode_t)0;
+    const mode_t usual = umask(S_IRWXG | S_IRWXO);
+    umask(usual | (readers & S_IRGRP ? 0 : S_IRWXG) | (readers & S_IROTH ? 0 : S_IRWXO));
+    const tn_status status = tn_trainer_checkpoint(r->trainer, r->checkpoint, err);
+    umask(usual);
+    return status;
+}
+
 static tn_status after_step(void *context, tn_trainer *trainer, tn_error *err) {
     run *r = context;
     const tn_progress *progress = tn_trainer_progress(trainer);
@@ -133,7 +145,7 @@ static tn_status after_step(void *context, tn_trainer *trainer, tn_error *err) {
         const tn_status soundness = cli_guard_check(&r->guard, trainer, err);
         if (soundness != TN_ERROR_DIVERGED) {
             TRY(soundness);
-            TRY(tn_trainer_checkpoint(trainer, r->checkpoint, err));
+            TRY(write_checkpoint(r, err));
         }
         r->last_checkpoint = cli_clock();
     }

@@ -14,8 +14,8 @@ uint64_t tn_machine_memory(void);
 /* Zeroes memory from the heap. A vast block may then take no pages until it is used. */
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size);
 
-/* Says that all of this memory is about to be written. Its pages then come at once, which takes half
- * the time of a fault for each. */
+/* Says that all of this memory is about to be written. Its pages then come at once, which takes
+ * half the time of a fault for each. */
 void tn_expect_writes(void *memory, size_t size);
 
 /* Nanoseconds from some fixed moment. */

@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/platform/container.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -56,7 +57,8 @@ static tn_status read_data(int file, uint8_t *to, size_t offset, size_t size, tn
 }
 
 /* Gives new read-only pages with this part of the file; NULL after a failure. Huge pages take half
- * the time to get, so they are used wherever they would be half full, and cut to size afterwards. */
+ * the time to get, so they are used wherever they would be half full, and cut to size afterwards.
+ */
 static uint8_t *read_pages(int file, size_t offset, size_t size, tn_error *err) {
     const size_t huge = (size_t)2 << 20, in_huge = (size + huge / 2) / huge * huge;
     const size_t used = tn_align_up(size, (size_t)sysconf(_SC_PAGESIZE));
@@ -86,7 +88,10 @@ static uint8_t *read_pages(int file, size_t offset, size_t size, tn_error *err) 
 static tn_status fill(tn_file_snapshot *snapshot, const struct stat *about, tn_error *err) {
     const size_t size = (size_t)about->st_size;
     const uint64_t stored = (uint64_t)about->st_blocks * 512, surely_fits = 64 << 20;
-    const uint64_t memory = stored > surely_fits ? tn_machine_memory() : 0;
+    const uint64_t memory =
+        stored > surely_fits
+            ? tn_tighter_limit(tn_machine_memory(), tn_read_container_limits("/proc/self").memory)
+            : 0;
     if (memory && stored > memory)
         return tn_fail(err, TN_ERROR_MEMORY,
                        "is larger than the %llu bytes of memory, so it can only be mapped",
