@@ -21,6 +21,7 @@ uint64_t tn_node_multiply_adds(const tn_node *node, tn_value *const *values) {
     const tn_value *y = tn_out(&c, 0);
     switch (node->op) {
     case TN_OP_CONV:
+    case TN_OP_CONV_INTEGER:
         return rows_of(y) * count_of(weights);
     case TN_OP_CONV_TRANSPOSE:
         return rows_of(x) * count_of(weights);

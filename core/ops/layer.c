@@ -47,6 +47,13 @@ static tn_status check_quantized_bits(const tn_configure *c, const char *what,
     return TN_OK;
 }
 
+tn_status tn_layer_check_bytes(const tn_configure *c, const char *what, size_t index) {
+    const tn_value *operand = tn_in(c, index);
+    if (operand->quant || (operand->dtype != TN_I8 && operand->dtype != TN_U8))
+        return tn_invalid(c, "%s must be plain i8 or u8", what);
+    return tn_check_dtype(c, "a zero point", tn_in(c, 2 + index), operand->dtype);
+}
+
 tn_status tn_layer_check_weights(const tn_configure *c, const char *what, const tn_value *weights) {
     if (!weights || !weights->quant)
         return tn_check_dtype(c, what, weights, tn_in(c, 0)->dtype);

@@ -31,4 +31,8 @@ tn_status tn_layer_check_weights(const tn_configure *c, const char *what, const 
  * one along which the quantized form's scales may vary; TN_UNKNOWN if there is none. */
 tn_status tn_layer_check_form(const tn_configure *c, const char *what, int32_t channel_axis);
 
+/* That this operand of an integer product is plain i8 or u8, as is its zero point, two inputs on.
+ */
+tn_status tn_layer_check_bytes(const tn_configure *c, const char *what, size_t index);
+
 #endif

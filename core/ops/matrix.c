@@ -60,11 +60,9 @@ static tn_status configure_mat_mul_integer(const tn_configure *c) {
     TN_TRY(check_factors(c));
     const factor factors[] = {factor_of(tn_in(c, 0), true), factor_of(tn_in(c, 1), false)};
     for (size_t i = 0; i < 2; i++) {
-        const tn_value *operand = tn_in(c, i), *zero_point = tn_in(c, 2 + i);
-        if (operand->quant || (operand->dtype != TN_I8 && operand->dtype != TN_U8))
-            return tn_invalid(c, "%s must be plain i8 or u8", i == 0 ? "a" : "b");
-        TN_TRY(tn_check_dtype(c, zero_point_names[i], zero_point, operand->dtype));
-        TN_TRY(tn_layer_check_length(c, zero_point_names[i], zero_point, factors[i].kept, true));
+        TN_TRY(tn_layer_check_bytes(c, i == 0 ? "a" : "b", i));
+        TN_TRY(
+            tn_layer_check_length(c, zero_point_names[i], tn_in(c, 2 + i), factors[i].kept, true));
     }
     return set_product(c, &factors[0], &factors[1]);
 }

@@ -112,7 +112,18 @@ static tn_status count_channels(const tn_configure *c, const tn_shape *filter, i
     if (!tn_dims_agree(inputs, tn_dim(x, -1)))
         return tn_invalid(c, "filter has %lld input channels, input %pS has %lld",
                           (long long)inputs, (const void *)&x->shape, (long long)tn_dim(x, -1));
+    if (c->node->op == TN_OP_CONV_INTEGER)
+        return tn_layer_check_length(c, "the filter's zero point", tn_in(c, 3), *outputs, true);
     return tn_layer_check_length(c, "bias", tn_in(c, 2), *outputs, false);
+}
+
+static tn_status check_integer_form(const tn_configure *c) {
+    TN_TRY(tn_set_output(c, 0, TN_I32, NULL));
+    TN_TRY(tn_layer_check_bytes(c, "input", 0));
+    TN_TRY(tn_layer_check_bytes(c, "filter", 1));
+    if (((const tn_conv_attrs *)c->node->attrs)->activation != TN_ACTIVATION_NONE)
+        return tn_invalid(c, "it cannot have an activation");
+    return tn_layer_check_length(c, "the input's zero point", tn_in(c, 2), 1, false);
 }
 
 /* Checks all but the dimensions, and finds the operands' rank if anything tells it. */
@@ -120,7 +131,9 @@ static tn_status check_conv(const tn_configure *c, int32_t *rank) {
     const tn_conv_attrs *attrs = c->node->attrs;
     const tn_value *x = tn_in(c, 0), *filter = tn_in(c, 1);
     const tn_shape axes = tn_shape_unknown(filter->shape.rank); /* the rest is not checked yet */
-    TN_TRY(tn_layer_check_form(c, "filter", tn_filter_resolve(attrs, &axes).output_axis));
+    TN_TRY(c->node->op == TN_OP_CONV_INTEGER
+               ? check_integer_form(c)
+               : tn_layer_check_form(c, "filter", tn_filter_resolve(attrs, &axes).output_axis));
     TN_TRY(check_range(c, "groups", attrs->groups, 1));
     TN_TRY(tn_check_rank(c, "input", x, 3, TN_MAX_SPATIAL + 2));
     TN_TRY(tn_check_rank(c, "filter", filter, 3, TN_MAX_SPATIAL + 2));
@@ -139,7 +152,9 @@ static tn_status configure_conv(const tn_configure *c) {
     TN_TRY(check_conv(c, &rank));
     if (rank == TN_UNKNOWN)
         return TN_OK;
-    TN_TRY(tn_layer_check_length(c, "output sizes", tn_in(c, 3), rank - 2, false));
+    const bool transposed = c->node->op == TN_OP_CONV_TRANSPOSE;
+    if (transposed)
+        TN_TRY(tn_layer_check_length(c, "output sizes", tn_in(c, 3), rank - 2, false));
 
     tn_shape shape = tn_shape_unknown(rank);
     const tn_shape filter = tn_has_rank(tn_in(c, 1)) ? tn_in(c, 1)->shape : shape;
@@ -150,8 +165,8 @@ static tn_status configure_conv(const tn_configure *c) {
         axis.input = tn_dim(x, 1 + i);
         if (axis.kernel != TN_UNKNOWN)
             TN_TRY(check_range(c, "the filter's spatial sizes", axis.kernel, 1));
-        TN_TRY(c->node->op == TN_OP_CONV ? count_windows(c, &axis, attrs->padding, false)
-                                         : spread_windows(c, &axis, attrs->padding, (size_t)i));
+        TN_TRY(transposed ? spread_windows(c, &axis, attrs->padding, (size_t)i)
+                          : count_windows(c, &axis, attrs->padding, false));
         shape.dims[1 + i] = axis.output;
     }
     return tn_set_output(c, 0, tn_out(c, 0)->dtype, &shape);
@@ -265,6 +280,7 @@ static tn_status configure_filter_gradient(const tn_configure *c) {
 const tn_configure_row tn_window_rows[] = {
     TN_CONFIGURE(CONV, configure_conv),
     TN_CONFIGURE(CONV_TRANSPOSE, configure_conv),
+    TN_CONFIGURE(CONV_INTEGER, configure_conv),
     TN_CONFIGURE(POOL, configure_pool),
     TN_CONFIGURE(FILTER_GRADIENT, configure_filter_gradient),
     TN_CONFIGURE(POOL_GRADIENT, configure_pool_gradient),

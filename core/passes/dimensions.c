@@ -168,6 +168,7 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_MAT_MUL_INTEGER:
         return axis < rank - 1 && node->inputs[1]->shape.rank == 2 ? copy_of(r, x, axis) : 0;
     case TN_OP_CONV:
+    case TN_OP_CONV_INTEGER:
     case TN_OP_CONV_TRANSPOSE:
     case TN_OP_POOL:
         return axis == 0 ? copy_of(r, x, 0) : 0;

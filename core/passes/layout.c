@@ -92,7 +92,8 @@ static bool is_channels_last(const tn_value *value) {
     };
     const tn_node *node = tn_source(value);
     for (int step = 0; step < MOST_STEPS && node && node->input_count > 0; step++) {
-        if (node->op == TN_OP_CONV || node->op == TN_OP_CONV_TRANSPOSE || node->op == TN_OP_POOL ||
+        if (node->op == TN_OP_CONV || node->op == TN_OP_CONV_TRANSPOSE ||
+            node->op == TN_OP_CONV_INTEGER || node->op == TN_OP_POOL ||
             node->op == TN_OP_GROUP_NORM)
             return true;
         if (!keeps_any_layout(node) && node->op != TN_OP_SLICE && node->op != TN_OP_SPLIT &&

@@ -21,7 +21,7 @@ enum {
 typedef struct contents {
     double largest; /* in magnitude, among the finite */
     bool has_zero, has_nonfinite, has_mask;
-    bool defies_mask; /* NaN, or large enough to cancel one */
+    bool defies_mask; /* not finite, or large enough to cancel one */
 } contents;
 
 static contents contents_of(const tn_value *value) {
@@ -32,7 +32,7 @@ static contents contents_of(const tn_value *value) {
         c.has_zero |= number == 0;
         c.has_nonfinite |= !isfinite(number);
         c.has_mask |= number <= -1e30F;
-        c.defies_mask |= !(number < HUGE_NUMBER);
+        c.defies_mask |= !isfinite(number) || number > HUGE_NUMBER;
     }
     return c;
 }

@@ -176,7 +176,9 @@ static const form forms[] = {
     {4, QUANTIZED_GROUP(SIGNED_BYTE)},
     {4, QUANTIZED_GROUP(WORD)},
     {4, "t = Transpose(x, [0,3,1,2]); q,s,z = DynamicQuantize(t); q = Transpose(q, [0,2,3,1]);"
-        "w = const i8[$(|1,)%3,%W] random; y = MatMulInteger(q, w, z); y = Cast(y) to=f32;"
+        "$(w = const i8[$(|1,)%3,%W] random; y = MatMulInteger(q, w, z);"
+        "|w = const u8[%W,$(1,1|3,3),%3] random; o = const u8[$(|%W)] random;"
+        "y = ConvInteger(q, w, z, o) padding=same;) y = Cast(y) to=f32;"
         "s = Mul(s, 0.01); y = Mul(y, s);" EPILOGUE("%W")},
     {4, "y = Quantize(x) => " SIGNED_BYTE "; p = const i32[4,2] 0 0 1 1 1 1 0 0; y = Pad(y, p);"
         "w = const i8[%W,3,3,%3] {0.002@0} random; y = Conv(y, w) => " SIGNED_BYTE ";"

@@ -18,7 +18,8 @@ static void need(cli_strings *list, const char *name) {
 
 static void note_node(needs *n, const tn_node *node) {
     const bool is_layer = node->op >= TN_OP_CONV && node->op < TN_OP_INTEGER_LSTM;
-    const bool is_integer = node->op == TN_OP_MAT_MUL_INTEGER || node->op == TN_OP_DYNAMIC_QUANTIZE;
+    const bool is_integer = node->op == TN_OP_MAT_MUL_INTEGER || node->op == TN_OP_CONV_INTEGER ||
+                            node->op == TN_OP_DYNAMIC_QUANTIZE;
     need(&n->operators, tn_op_describe(node->op)->name);
     if (is_layer && !is_integer && !node->inputs[0]->quant)
         need(&n->types, "float");

@@ -19,7 +19,7 @@ typedef struct tn_cpu_operands {
 
 /* Whether inputs 2 and 3 of the node are zero points, and not a bias. */
 static inline bool tn_cpu_takes_zero_points(const tn_node *node) {
-    return node->op == TN_OP_MAT_MUL_INTEGER;
+    return node->op == TN_OP_MAT_MUL_INTEGER || node->op == TN_OP_CONV_INTEGER;
 }
 
 /* Whether the types of a MatMul, a convolution or one of their integer forms can be multiplied. */

@@ -1,4 +1,4 @@
-/* Sums of products: Conv, ConvTranspose, MatMul and MatMulInteger. Output channels are the
+/* Sums of products: Conv, ConvTranspose, MatMul and their integer forms. Output channels are the
  * outermost loop, so that each one's multiplier is worked out once and needs no memory. */
 #include "common/quant/requantizer.h"
 #include "common/weights.h"
@@ -30,6 +30,10 @@ static int64_t dot(const series *a, const series *b, size_t count) {
         sum += ((a_bytes[a->first + i * a->stride] ^ a_flip) - (a->zero_point + a_flip)) *
                ((b_bytes[b->first + i * b->stride] ^ b_flip) - (b->zero_point + b_flip));
     return sum;
+}
+
+static int32_t zero_point_of(const tn_value *zero_points, int64_t line) {
+    return zero_points ? tn_stored(zero_points, (size_t)line % tn_value_count(zero_points)) : 0;
 }
 
 /* Wraps, since a bias can be any number. */
@@ -84,7 +88,8 @@ static int64_t window_sum(const plane *p, const int64_t at[TN_MAX_SPATIAL]) {
 tn_status tn_quantized_conv(const tn_kernel_call *k) {
     const tn_value *x = k->inputs[0];
     const tn_value *weights = k->inputs[1];
-    const tn_value *biases = tn_kernel_input(k, 2);
+    const bool takes_zero_points = k->node->op == TN_OP_CONV_INTEGER;
+    const tn_value *biases = takes_zero_points ? NULL : tn_kernel_input(k, 2);
     tn_value *y = k->outputs[0];
     const tn_requantizer requantizer = tn_requantizer_of(k->node);
     plane p = {
@@ -92,7 +97,9 @@ tn_status tn_quantized_conv(const tn_kernel_call *k) {
         .filter = tn_filter_resolve(k->attrs, &weights->shape),
         .transposed = k->node->op == TN_OP_CONV_TRANSPOSE,
         .channels = (size_t)x->shape.dims[x->shape.rank - 1],
-        .input = {x, 0, 1, requantizer.input.zero_point},
+        .input = {x, 0, 1,
+                  takes_zero_points ? zero_point_of(tn_kernel_input(k, 2), 0)
+                                    : requantizer.input.zero_point},
     };
     const tn_window_axis *axes = p.window.axes;
     const size_t image = (size_t)(axes[0].input * axes[1].input * axes[2].input) * p.channels;
@@ -104,8 +111,10 @@ tn_status tn_quantized_conv(const tn_kernel_call *k) {
         const size_t group = channel / (size_t)p.filter.outputs;
         const size_t first = group * (size_t)p.filter.group_stride +
                              channel % (size_t)p.filter.outputs * (size_t)p.filter.output_stride;
-        p.weights =
-            (series){weights, first, (size_t)p.filter.input_stride, scale.weight_zero_point};
+        const int32_t zero_point = takes_zero_points
+                                       ? zero_point_of(tn_kernel_input(k, 3), (int64_t)channel)
+                                       : scale.weight_zero_point;
+        p.weights = (series){weights, first, (size_t)p.filter.input_stride, zero_point};
         size_t to = channel;
         int64_t at[TN_MAX_SPATIAL];
         for (size_t batch = 0; batch < (size_t)y->shape.dims[0]; batch++) {
@@ -153,10 +162,6 @@ tn_status tn_quantized_mat_mul(const tn_kernel_call *k) {
         TN_TRY(k->call->host->step_done(k->call, NULL, k->err));
     }
     return TN_OK;
-}
-
-static int32_t zero_point_of(const tn_value *zero_points, int64_t line) {
-    return zero_points ? tn_stored(zero_points, (size_t)line % tn_value_count(zero_points)) : 0;
 }
 
 tn_status tn_quantized_mat_mul_integer(const tn_kernel_call *k) {

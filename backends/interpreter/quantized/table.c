@@ -17,6 +17,7 @@ static bool is_per_tensor(const tn_node *node) {
 const tn_kernel tn_quantized_kernels[] = {
     TN_KERNEL(CONV, 0, tn_requantizer_accepts, tn_quantized_conv, NULL),
     TN_KERNEL(CONV_TRANSPOSE, 0, tn_requantizer_accepts, tn_quantized_conv, NULL),
+    TN_KERNEL(CONV_INTEGER, 0, NULL, tn_quantized_conv, NULL),
     TN_KERNEL(MAT_MUL, 0, tn_requantizer_accepts, tn_quantized_mat_mul, NULL),
     TN_KERNEL(MAT_MUL_INTEGER, 0, NULL, tn_quantized_mat_mul_integer, NULL),
     TN_KERNEL(POOL, 0, tn_average_accepts, tn_quantized_pool, NULL),

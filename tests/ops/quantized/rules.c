@@ -33,6 +33,16 @@ static const test_case rows[] = {
      NULL,
      {"u8[2,2] 1 2 3 4", "u8[2,2] 5 6 7 8", "u8[2] 1 2", "u8[2] 5 8"},
      {"i32[2,2] 2 0 4 -2"}},
+    /* The padding is the input's zero point, and each group has a filter with its own. */
+    {TN_OP_CONV_INTEGER,
+     &(tn_conv_attrs){.groups = 2, .padding = TN_PADDING_SAME},
+     {"u8[1,2,2] 11 20 12 30", "const i8[2,2,1] 2 3 -1 1", "u8[] 10", "const i8[2] 1 -2"},
+     {"i32[1,2,2] 5 70 2 20"}},
+    {TN_OP_CONV_INTEGER, NULL, {"u8[1,1,64] 255", "const i8[1,1,64] 127"}, {"i32[1,1,1] 2072640"}},
+    {TN_OP_CONV_INTEGER,
+     NULL,
+     {"u8[1,1,2] 1", "i8[1,1,2] 1", "u8[2] 1"},
+     .error = "the input's zero point has 2"},
     /* Sums of 16-bit products outgrow 32 bits. */
     {TN_OP_MAT_MUL,
      &by_rows,

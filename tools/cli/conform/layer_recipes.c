@@ -55,6 +55,35 @@ static const tn_value *mat_mul_integer(conform_draw *d) {
     return NODE(d, d->op, NULL, 0, a, b, draw_plain_input(d, dtype, &(tn_shape){0}, bytes));
 }
 
+static const tn_value *conv_integer(conform_draw *d) {
+    const conform_range bytes = {-128, 255};
+    const conform_window w = draw_window(d);
+    const size_t rank = (size_t)w.rank;
+    const bool depthwise = draw_chance(d, 3);
+    const int64_t groups = depthwise ? draw_channels(d) : 1 + draw_chance(d, 6);
+    const int64_t inputs = depthwise ? 1 : draw_channels(d);
+    const int64_t outputs = groups * (depthwise ? 1 : draw_channels(d));
+    const tn_conv_attrs attrs = {.strides = {w.strides, rank},
+                                 .dilations = {w.dilations, rank},
+                                 .pads = {w.pads, 2 * rank},
+                                 .groups = groups,
+                                 .padding = w.padding,
+                                 .filter_layout = TN_FILTER_OIHW};
+    tn_shape image = {w.rank + 2, {1}}, filter = {w.rank + 2, {outputs, inputs}};
+    for (size_t i = 0; i < rank; i++) {
+        image.dims[1 + i] = w.kernel[i] * w.dilations[i] + draw_between(d, 0, 4);
+        filter.dims[2 + i] = w.kernel[i];
+    }
+    image.dims[1 + rank] = groups * inputs;
+    const tn_value *x = draw_plain_input(d, d->flavor->dtype, &image, bytes);
+    const tn_value *drawn = draw_weights(d, &filter, 0);
+    const tn_type plain = {.dtype = drawn->dtype, .shape = filter};
+    const tn_value *weights =
+        tn_builder_constant(d->builder, NULL, &plain, drawn->data, tn_value_bytes(drawn));
+    const tn_value *zero_point = draw_plain_input(d, d->flavor->dtype, &(tn_shape){0}, bytes);
+    return NODE(d, d->op, &attrs, 0, x, weights, zero_point);
+}
+
 static const tn_value *softmax(conform_draw *d) {
     const tn_shape shape = draw_shape(d, 1, 4);
     const tn_softmax_attrs attrs = {draw_chance(d, 3) ? draw_between(d, 0, shape.rank - 1) : -1, 1};
@@ -190,6 +219,7 @@ static const tn_value *gated_dense(conform_draw *d) {
 const conform_row conform_layer_rows[] = {
     {TN_OP_CONV, conv},
     {TN_OP_CONV_TRANSPOSE, conv},
+    {TN_OP_CONV_INTEGER, conv_integer},
     {TN_OP_POOL, pool},
     {TN_OP_MAT_MUL, mat_mul},
     {TN_OP_MAT_MUL_INTEGER, mat_mul_integer},

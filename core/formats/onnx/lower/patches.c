@@ -119,36 +119,6 @@ static void lower_deform_conv(tn_onnx_node *n) {
     n->out[0] = tn_onnx_optional(n, 3) ? BINARY(e, ADD, y, from_end(e, n->in[3], 1 - rank)) : y;
 }
 
-tn_value *tn_onnx_conv_as_product(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
-                                  tn_value *filter, tn_value *filter_zero) {
-    tn_emitter *e = n->e;
-    const int32_t rank = filter->shape.rank;
-    const int64_t spatial = rank - 2;
-    tn_onnx_dismiss(n, "kernel_shape"); /* the filter has it */
-    const int64_t *pads = tn_onnx_pad_pairs(n, (size_t)spatial);
-    int64_t pairs[2 * (2 + TN_MAX_SPATIAL)] = {0};
-    if (pads)
-        memcpy(pairs + 2, pads, 2 * (size_t)spatial * sizeof *pads);
-    x = TN_EMIT(e, PAD, NULL, tn_onnx_channels_last(e, x, rank),
-                tn_onnx_reshape_to(e, tn_emit_ints(e, pairs, 2 * (size_t)rank), 2,
-                                   (const int64_t[]){rank, 2}),
-                as_scalar(e, x_zero));
-    tn_value *places = flat_places(n, spatial, dims_of(e, filter, 2, rank), dims_of(e, x, 1, -1));
-    tn_value *pixels =
-        reshape(e, x,
-                CONCAT(e, 0, dims_of(e, x, 0, 1), product_of(e, dims_of(e, x, 1, -1)),
-                       dims_of(e, x, -1, rank)));
-    tn_value *patches =
-        gather(e, pixels, UNARY(e, TRANSPOSE, tn_onnx_to_matrix(e, places, spatial)), 1);
-    tn_value *columns =
-        UNARY(e, TRANSPOSE, tn_onnx_to_matrix(e, tn_onnx_channels_last(e, filter, rank), 1));
-    tn_value *sums = TN_EMIT(e, MAT_MUL_INTEGER, NULL, tn_onnx_to_matrix(e, patches, 2), columns,
-                             x_zero, filter_zero);
-    tn_value *shape = CONCAT(e, 0, dims_of(e, x, 0, 1), dims_of(e, places, spatial, INT64_MAX),
-                             dims_of(e, filter, 0, 1));
-    return tn_onnx_channels_first(e, reshape(e, sums, shape), rank);
-}
-
 const tn_onnx_operator tn_onnx_patch_operators[] = {
     {"Col2Im", lower_col2im, 3},
     {"DeformConv", lower_deform_conv, 3},

@@ -148,22 +148,9 @@ static void lower_mat_mul_integer(tn_onnx_node *n) {
     n->out[0] = tn_emit(n->e, TN_OP_MAT_MUL_INTEGER, NULL, NULL, tn_onnx_inputs(n, 4), 4);
 }
 
-/* Backends have fast 8-bit matrix products, so the usual forms become one. */
-static tn_value *integer_conv(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
-                              tn_value *filter, tn_value *filter_zero) {
-    tn_emitter *e = n->e;
-    const int32_t spatial = filter->shape.rank - 2;
-    if (spatial >= 1 && spatial <= TN_MAX_SPATIAL && tn_onnx_int(n, "group", 1) == 1 &&
-        !tn_onnx_pads_itself(n))
-        return tn_onnx_conv_as_product(n, tn_onnx_plain(e, x), x_zero, tn_onnx_plain(e, filter),
-                                       filter_zero);
-    x = without_zero_point(e, x, (tn_onnx_scaling){NULL, x_zero, 1}, TN_I32);
-    filter = without_zero_point(e, filter, (tn_onnx_scaling){NULL, filter_zero, 0}, TN_I32);
-    return tn_onnx_conv(n, x, filter, NULL, NULL);
-}
-
 static void lower_conv_integer(tn_onnx_node *n) {
-    n->out[0] = integer_conv(n, n->in[0], tn_onnx_optional(n, 2), n->in[1], tn_onnx_optional(n, 3));
+    n->out[0] =
+        tn_onnx_integer_conv(n, n->in[0], tn_onnx_optional(n, 2), n->in[1], tn_onnx_optional(n, 3));
 }
 
 /* The operands of QLinearConv and QLinearMatMul. */
@@ -216,7 +203,7 @@ static void lower_linear_conv(tn_onnx_node *n) {
         n->out[0] = tn_onnx_conv(n, in[X], in[W], bias, &y);
         return;
     }
-    tn_value *sums = integer_conv(n, in[X], in[X_ZERO], in[W], in[W_ZERO]);
+    tn_value *sums = tn_onnx_integer_conv(n, in[X], in[X_ZERO], in[W], in[W_ZERO]);
     if (bias)
         sums = BINARY(n->e, ADD, sums, tn_onnx_along_axis(n->e, bias, sums, 1));
     n->out[0] = requantize(n, sums, 1, 1);

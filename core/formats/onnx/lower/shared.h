@@ -32,10 +32,9 @@ int64_t *tn_onnx_pad_pairs(const tn_onnx_node *n, size_t spatial);
 /* With the node's attributes, from and to ONNX's order of axes. `declared` may be NULL. */
 tn_value *tn_onnx_conv(const tn_onnx_node *n, tn_value *x, tn_value *filter, tn_value *bias,
                        const tn_type *declared);
+tn_value *tn_onnx_integer_conv(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
+                               tn_value *filter, tn_value *filter_zero);
 tn_value *tn_onnx_average_pool(const tn_onnx_node *n, tn_value *x);
-
-/* Whether the node's pads depend on its input's size. */
-bool tn_onnx_pads_itself(const tn_onnx_node *n);
 
 /* ---- image.c, patches.c ---- */
 
@@ -44,10 +43,6 @@ tn_value *tn_onnx_to_grid(tn_emitter *e, tn_value *places, tn_value *length, boo
 
 /* The spatial axes that a vector of sizes stands for, after its first `skipped`. */
 int64_t tn_onnx_spatial_count(const tn_onnx_node *n, const tn_value *sizes, int64_t skipped);
-
-/* ConvInteger as MatMulInteger, for one group, explicit pads and 1 to 3 spatial axes. */
-tn_value *tn_onnx_conv_as_product(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
-                                  tn_value *filter, tn_value *filter_zero);
 
 /* ---- matrix.c, einsum.c ---- */
 

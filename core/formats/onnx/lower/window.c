@@ -20,10 +20,6 @@ static tn_padding padding(const tn_onnx_node *n) {
     return kinds[auto_pad(n)];
 }
 
-bool tn_onnx_pads_itself(const tn_onnx_node *n) {
-    return padding(n) != TN_PADDING_EXPLICIT;
-}
-
 /* A list that has `count` entries if it has any, each small enough to do arithmetic on. */
 static tn_ints sized_list(const tn_onnx_node *n, const char *name, size_t count) {
     const tn_ints list = tn_onnx_ints(n, name);
@@ -71,14 +67,27 @@ static tn_conv_attrs conv_attrs(const tn_onnx_node *n, const int64_t *pads, size
                            .filter_layout = TN_FILTER_OIHW};
 }
 
-tn_value *tn_onnx_conv(const tn_onnx_node *n, tn_value *x, tn_value *filter, tn_value *bias,
-                       const tn_type *declared) {
-    const size_t spatial = spatial_axes(n, x, filter);
+static tn_value *convolve(const tn_onnx_node *n, tn_op op, const tn_type *declared,
+                          tn_value **inputs, size_t input_count) {
+    const size_t spatial = spatial_axes(n, inputs[0], inputs[1]);
     const int32_t rank = (int32_t)spatial + 2;
     const tn_conv_attrs attrs = conv_attrs(n, tn_onnx_pad_pairs(n, spatial), spatial);
-    x = tn_onnx_channels_last(n->e, x, rank);
-    return tn_onnx_channels_first(n->e, TN_EMIT_AS(n->e, CONV, &attrs, declared, x, filter, bias),
+    inputs[0] = tn_onnx_channels_last(n->e, inputs[0], rank);
+    return tn_onnx_channels_first(n->e, tn_emit(n->e, op, &attrs, declared, inputs, input_count),
                                   rank);
+}
+
+tn_value *tn_onnx_conv(const tn_onnx_node *n, tn_value *x, tn_value *filter, tn_value *bias,
+                       const tn_type *declared) {
+    return convolve(n, TN_OP_CONV, declared, TN_LIST(tn_value *, x, filter, bias));
+}
+
+tn_value *tn_onnx_integer_conv(const tn_onnx_node *n, tn_value *x, tn_value *x_zero,
+                               tn_value *filter, tn_value *filter_zero) {
+    tn_value *inputs[] = {x, filter, x_zero, filter_zero};
+    for (size_t i = 0; i < TN_LENGTH(inputs); i++)
+        inputs[i] = tn_onnx_plain(n->e, inputs[i]);
+    return convolve(n, TN_OP_CONV_INTEGER, NULL, inputs, TN_LENGTH(inputs));
 }
 
 static void lower_conv(tn_onnx_node *n) {
