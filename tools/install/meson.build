@@ -12,6 +12,7 @@ foreach _ : cmake_dir.split('/')
 endforeach
 
 install_subdir('../../include/tenon', install_dir: get_option('includedir'))
+install_data('../../NOTICE', install_dir: get_option('datadir') / 'doc/tenon')
 install_man('tenon.1')
 install_data(
   'completion.bash',
