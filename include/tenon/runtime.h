@@ -25,7 +25,7 @@ typedef struct tn_runtime_options {
     /* Folders to search for plugins, separated by ':'. They come before TENON_BACKEND_PATH and the
      * library's own folder. The current directory is never searched. */
     const char *backend_path;
-    uint64_t max_memory;  /* bytes allocated at once; default: all that the machine has */
+    uint64_t max_memory;  /* bytes allocated at once; default: the machine's or container's */
     uint32_t max_nodes;   /* in a model, subgraphs included; default: 4,000,000 */
     uint32_t max_nesting; /* of subgraphs; default: 64 */
     /* Instead of an allocator: one block, aligned as malloc's are, that holds everything. It must
@@ -76,7 +76,7 @@ TN_API tn_status tn_runtime_list_backends(tn_runtime *runtime,
 
 /* Makes a backend from "NAME" or "NAME:key=value,key=value", loading its plugin if need be. Names
  * ignore letter case. Every backend takes `threads`, which defaults to the CPUs that the process
- * may use. Several threads may compile with one backend at once. */
+ * may use, within any CPU quota. Several threads may compile with one backend at once. */
 TN_API tn_status tn_backend_create(tn_runtime *runtime, const char *spec, tn_backend **backend,
                                    tn_error *err);
 TN_API void tn_backend_release(tn_backend *backend);
