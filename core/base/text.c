@@ -194,3 +194,10 @@ bool tn_parse_count(const char *text, size_t length, uint32_t *count) {
     }
     return length > 0;
 }
+
+const char *tn_find_text(const char *text, const char *part) {
+    for (const size_t length = strlen(part); strncmp(text, part, length) != 0; text++)
+        if (*text == '\0')
+            return NULL;
+    return text;
+}

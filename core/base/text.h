@@ -36,4 +36,7 @@ bool tn_item_is(const char *item, size_t length, const char *text);
 /* Reads up to nine decimal digits, and nothing else. */
 bool tn_parse_count(const char *text, size_t length, uint32_t *count);
 
+/* As strstr, for short texts. The C library's takes a kilobyte of firmware. */
+const char *tn_find_text(const char *text, const char *part);
+
 #endif

@@ -138,7 +138,7 @@ static void list_refusals(tn_program *program, const tn_graph *graph, tn_error *
             continue;
         tn_fail(scratch, TN_ERROR_UNSUPPORTED, " %s (%s) at", tn_op_describe(node->op)->name,
                 o.refusals);
-        if (!strstr(list->message, scratch->message))
+        if (!tn_find_text(list->message, scratch->message))
             tn_error_append(list, "%s%s node %d", strchr(list->message, '(') ? "," : "",
                             scratch->message, (int)node->source_index);
     }

@@ -109,8 +109,8 @@ static const char *const nodes[] = {
     "Slice x i1 i1",
     "SoftmaxCrossEntropyLoss m iv",
     "SpaceToDepth x blocksize=1",
-    "TfIdfVectorizer iv min_gram_length=1 max_gram_length=1 ngram_counts=0, ngram_indexes=0, "
-    "pool_int64s=1,",
+    ("TfIdfVectorizer iv min_gram_length=1 max_gram_length=1 ngram_counts=0, ngram_indexes=0, "
+     "pool_int64s=1,"),
     "Tile m iv",
     "TopK x i",
     "Unpack qm i bits=8",

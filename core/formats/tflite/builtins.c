@@ -134,8 +134,8 @@ static void add_refusal(tn_error *err, bool *any, const char *name) {
     if (!err)
         return;
     const size_t length = strlen(name);
-    for (const char *at = strstr(err->message, name); at; at = strstr(at + 1, name))
-        if (at > err->message && at[-1] == ' ' && (at[length] == ',' || at[length] == '\0'))
+    for (const char *at = err->message; (at = tn_find_text(at + 1, name));)
+        if (at[-1] == ' ' && (at[length] == ',' || at[length] == '\0'))
             return;
     tn_error_append(err, ", %s", name);
 }

@@ -60,6 +60,10 @@ tn_dtype tn_tfl_item_dtype(tn_flat_table list) {
     return kinds.count == 1 ? element_type_of(tn_flat_child_at(kinds, 0))->dtype : TN_DTYPE_NONE;
 }
 
+static bool is_ggml(int32_t code) {
+    return code >= TYPE_GGML_Q8_1 && code <= TYPE_GGML_Q4_0;
+}
+
 static int64_t details_kind(tn_flat_table quantization) {
     return tn_flat_integer(quantization, QUANTIZATION_DETAILS_KIND, TN_U8, 0);
 }
@@ -76,6 +80,9 @@ const char *tn_tfl_tensor_refusal(const tfl_reader *reader, tn_flat_table tensor
         return reader->circle ? "compressed tensors" : "tensors in external buffers";
     if (details_kind(quantization) > DETAILS_CUSTOM && !is_blockwise(reader, quantization))
         return reader->circle ? "MX quantization" : "multi-axis quantization";
+    if (!TN_BUILD_FLOAT &&
+        (is_blockwise(reader, quantization) || is_ggml(element_type_of(tensor)->code)))
+        return "weights in blocks (add float to -Dtypes)";
     if (tn_flat_other_slot(tensor, (1U << TENSOR_SLOTS) - 1) >= 0 ||
         tn_flat_other_slot(quantization, (1U << QUANTIZATION_SLOTS) - 1) >= 0 ||
         tn_flat_other_slot(tn_flat_child(quantization, QUANTIZATION_DETAILS),
@@ -201,7 +208,7 @@ static void read_blockwise(tfl_scope *scope, tn_flat_table details, tfl_type *de
 
 static void read_quantization(tfl_scope *scope, tn_flat_table table, tfl_type *declared) {
     tfl_reader *reader = scope->reader;
-    if (is_blockwise(reader, table)) {
+    if (TN_BUILD_FLOAT && is_blockwise(reader, table)) {
         read_blockwise(scope, tn_flat_child(table, QUANTIZATION_DETAILS), declared);
         return;
     }
@@ -274,7 +281,7 @@ static const void *read_contents(tfl_reader *reader, tn_flat_table tensor, tfl_t
         return tn_tfl_densify(reader, sparsity, type, stored);
     else if (code == TYPE_INT2)
         return tn_tfl_widen_int2(reader, type, stored);
-    else if (code >= TYPE_GGML_Q8_1 && code <= TYPE_GGML_Q4_0)
+    else if (TN_BUILD_FLOAT && is_ggml(code))
         return tn_tfl_split_ggml(reader, code, declared, stored);
     else if ((uint64_t)size != stored.size)
         tn_emit_fail(&reader->e, TN_ERROR_FORMAT, "%s%pS needs %lld bytes, but its buffer has %zu",
