@@ -13,17 +13,23 @@ subdir('kernels/portable')
 
 # Each instruction set has its kernels, its vector layer with its bytes, and its compiler's flags.
 cpu_sets = {'baseline': [cpu_portable_sources, 'portable/baseline', 16, []]}
+quads = files('kernels/portable/tile_i8.c')
 if host_machine.cpu_family() == 'x86_64'
   cpu_sources += files('kernels/x86/sets.c')
   avx2 = ['-mavx2', '-mfma', '-mf16c']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
-  vnni = cpu_pair_sources + cpu_quad_sources
+  vnni = quads + files('kernels/portable/tile_i16_i8.c')
   cpu_sets += {
     'avx2': [plain, 'x86/avx2', 32, avx2],
     'avx_vnni': [vnni, 'x86/avx2', 32, avx2 + ['-mavxvnni']],
-    'avx512': [plain, 'x86/avx512', 64, avx512],
-    'avx512_vnni': [vnni, 'x86/avx512', 64, avx512 + ['-mavx512vnni']],
+    'avx512': [plain + files('kernels/x86/tile_folded_f32.c'), 'x86/avx512', 64, avx512],
+    'avx512_vnni': [
+      vnni + files('kernels/x86/tile_folded_i8.c'),
+      'x86/avx512',
+      64,
+      avx512 + ['-mavx512vnni'],
+    ],
     'avx512_bf16': [files('kernels/x86/tile_bf16.c'), 'x86/avx512', 64, avx512 + ['-mavx512bf16']],
   }
 elif host_machine.cpu_family() == 'aarch64'
@@ -31,14 +37,22 @@ elif host_machine.cpu_family() == 'aarch64'
   # GCC's first scheduling pass moves loads so far ahead that a full tile spills.
   neon = cc.get_supported_arguments('-fno-schedule-insns')
   cpu_sets += {
-    'neon': [cpu_portable_sources + cpu_quad_sources, 'arm/neon', 16, neon],
-    'neon_dot': [cpu_quad_sources, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
+    'neon': [cpu_portable_sources + quads, 'arm/neon', 16, neon],
+    'neon_dot': [quads, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
     'neon_i8mm': [files('kernels/arm/tile_i8mm.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }
 else
   cpu_sources += files('kernels/portable/sets.c')
 endif
 
+# Nothing unwinds through a kernel, and the tables for that would be a twentieth of the plugin.
+leaf = cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
+# GCC would clear each small descriptor with a string instruction, which is slow to start, and read
+# its fields in pairs, which must wait for the separate writes to them.
+descriptors = cc.get_supported_arguments(
+  '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+  '-fno-tree-slp-vectorize',
+)
 cpu_set_parts = {}
 cpu_set_defines = {}
 cpu_parts = []
@@ -53,11 +67,18 @@ foreach isa, set : cpu_sets
   if isa.endswith('vnni')
     defines += '-DTN_CPU_VNNI'
   endif
-  part = static_library('cpu_' + isa, set[0], c_args: [defines, set[3]], kwargs: backend_part)
+  flags = [defines, set[3], leaf, set[2] > 16 ? descriptors : []]
+  part = static_library('cpu_' + isa, set[0], c_args: flags, kwargs: backend_part)
   cpu_set_defines += {isa: defines}
   cpu_set_parts += {isa: part}
   cpu_parts += part
 endforeach
-cpu_common_part = static_library('cpu', cpu_sources, cpu_identity_sources, kwargs: backend_part)
+cpu_common_part = static_library(
+  'cpu',
+  cpu_sources,
+  cpu_identity_sources,
+  c_args: descriptors,
+  kwargs: backend_part,
+)
 
 backend_parts += {'cpu': cpu_parts + cpu_common_part}

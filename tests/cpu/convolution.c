@@ -1,6 +1,8 @@
 /* Convolutions against the interpreter, over seeded sizes around each kernel's edges. */
 #include "cpu/agree.h"
 
+#include <math.h>
+
 #define PICK(...)                                                                                  \
     ((const int64_t[]){__VA_ARGS__})[test_random() % TN_LENGTH(((const int64_t[]){__VA_ARGS__}))]
 
@@ -179,6 +181,16 @@ START_TEST(chains_agree) {
 }
 END_TEST
 
+START_TEST(widely_dilated_windows_agree) {
+    test_seed((uint64_t)_i);
+    layer l = {TN_OP_CONV,    (int)PICK(1, 2, 2), PICK(1, 2),
+               PICK(1, 1, 2), PICK(3, 16, 150),   PICK(2, 24, 70)};
+    for (int axis = 0; axis < l.spatial; axis++)
+        choose_axis(&l, axis, PICK(2, 3, 3), PICK(1, 1, 2), PICK(4, 7, 18), 20);
+    check_layer(&l);
+}
+END_TEST
+
 static const struct {
     layer layer;
     const char *kernel;
@@ -193,6 +205,8 @@ static const struct {
     {{TN_OP_CONV, 2, 1, 1, 450, 9, {3, 5}, {2, 2}, {1, 1}, {1, 1}}, "direct"},
     {{TN_OP_CONV, 2, 1, 1, 2, 9, {3, 700}, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}}, "direct"},
     {{TN_OP_CONV, 2, 2, 1, 3, 20, {9, 300}, {3, 3}, {2, 2}, {1, 1}, {1, 1, 1, 2}}, "direct"},
+    {{TN_OP_CONV, 2, 1, 1, 20, 30, {17, 17}, {3, 3}, {1, 1}, {12, 12}, {12, 12, 12, 12}},
+     "dilated"},
     {{TN_OP_CONV, 2, 1, 1, 8, 1, {7, 200}, {3, 5}, {1, 1}, {1, 1}, {1, 1, 2, 2}}, "narrow"},
     {{TN_OP_CONV, 1, 1, 1, 1, 1, {3000}, {64}, {2}, {1}}, "narrow"},
     {{TN_OP_CONV, 2, 1, 1, 24, 28, {32, 32}, {1, 1}, {1, 1}, {1, 1}}, "gemm"},
@@ -229,7 +243,57 @@ START_TEST(infinity_and_nan_reach_only_their_own_windows) {
 }
 END_TEST
 
+/* Sets runs of an input's pixels to a hole, an outlier, a NaN or an infinity. */
+static void disturb(tn_tensor *input, size_t channels, int kind) {
+    float *numbers = tn_tensor_data(input);
+    const size_t pixels = tn_tensor_bytes(input) / sizeof *numbers / channels;
+    static const float values[] = {0, 1e6F, __builtin_nanf(""), __builtin_inff(), 1e-9F, 1e37F};
+    for (size_t i = 0; i < pixels * channels; i++)
+        numbers[i] = (float)test_random_in(1, 1000) / 1000;
+    const bool are_holes = values[kind] < 1;
+    for (size_t pixel = 0, length; pixel < pixels;
+         pixel += length + (size_t)test_random_in(1, are_holes ? 4 : 60)) {
+        length = are_holes ? (size_t)test_random_in(1, 200) : 1;
+        for (size_t i = pixel * channels; i < (pixel + length) * channels && i < pixels * channels;
+             i++)
+            numbers[i] = are_holes || i % channels == 0 ? numbers[i] * values[kind] : numbers[i];
+    }
+}
+
+/* All is positive, so each output's error can be judged against that output alone. */
+START_TEST(winograd_keeps_each_input_within_its_windows) {
+    tn_builder *builder = test_builder();
+    const layer *l = &choices[_i / 6].layer;
+    const size_t count = (size_t)l->spatial;
+    const tn_conv_attrs attrs = {
+        {l->strides, count}, {l->dilations, count}, {l->pads, 2 * count}, 1};
+    const tn_value *filter =
+        test_constant(builder, test_format("%s random 0.5 1", filter_type(l, TN_FILTER_OHWI)));
+    const tn_model *model =
+        test_finish(builder, TEST_NODE(builder, CONV, &attrs, add_input(builder, l), filter));
+    ck_assert_str_eq(test_cpu_kernels(model), choices[_i / 6].kernel);
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    disturb(tn_executable_input(reference, 0), (size_t)l->inputs, _i % 6);
+    const tn_tensor *expected = test_run(reference);
+    for (size_t isa = 0; isa < TEST_CPU_ISA_COUNT; isa++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[isa], 1 + (int)isa % 2);
+        if (!tuned)
+            continue;
+        ASSERT_OK(tn_tensor_copy(tn_executable_input(tuned, 0), tn_executable_input(reference, 0),
+                                 &test_error));
+        const float *want = tn_tensor_data(expected), *got = tn_tensor_data(test_run(tuned));
+        for (size_t i = 0; i < tn_tensor_bytes(expected) / sizeof *want; i++)
+            if (isnan(want[i]) ? !isnan(got[i])
+                               : got[i] != want[i] && !(fabsf(got[i] - want[i]) < 1e-4F * want[i]))
+                ck_abort_msg("%s: element %zu is %g, not %g", test_cpu_isas[isa], i, got[i],
+                             want[i]);
+    }
+}
+END_TEST
+
 TEST_SUITE(convolution) {
+    tcase_add_loop_test(tests, winograd_keeps_each_input_within_its_windows, 0, 6 * 6);
+    tcase_add_loop_test(tests, widely_dilated_windows_agree, 0, 30);
     tcase_add_loop_test(tests, any_convolution_agrees, 0, 120);
     tcase_add_loop_test(tests, transposed_convolution_agrees, 0, 60);
     tcase_add_loop_test(tests, depthwise_agrees, 0, 120);

@@ -20,9 +20,10 @@ typedef struct operand_types {
 static operand_types draw_types(int depth, bool is_ordinary) {
     static const char *const weights[] = {"i8", "i8", "i8", "i8", "u8", "i4", "u4"};
     const bool is_wide = !is_ordinary && test_random() % 8 == 0;
-    operand_types types = {is_wide ? "i16" : test_8_bits(),
+    const char *wide = test_random() % 2 ? "i16" : "u16";
+    operand_types types = {is_wide ? wide : test_8_bits(),
                            weights[is_ordinary ? 0 : test_random() % TN_LENGTH(weights)],
-                           is_wide ? "i16" : test_8_bits(), 0.25};
+                           is_wide ? wide : test_8_bits(), 0.25};
     types.weight_scale = (types.weights[1] == '4' ? 0.2 : 0.015) / sqrt(depth + 1);
     if (test_random() % 10 == 0)
         types.weight_scale *= test_random() % 2 ? 1e-5 : 1000;
@@ -120,11 +121,27 @@ START_TEST(convolutions_agree) {
 }
 END_TEST
 
+START_TEST(widely_dilated_convolutions_agree) {
+    test_seed((uint64_t)_i + 1);
+    layer l = draw_window(TN_OP_CONV);
+    l.inputs = ONE_OF(3, 16, 150);
+    l.outputs = ONE_OF(5, 24, 70);
+    for (size_t i = 0; i < 2; i++) {
+        l.dilations[i] = ONE_OF(4, 9);
+        l.pads[2 * i] = l.pads[2 * i + 1] = l.kernel[i] / 2 * l.dilations[i];
+    }
+    check_layer(&l, NULL);
+}
+END_TEST
+
 START_TEST(depthwise_convolutions_agree) {
     test_seed((uint64_t)_i + 1);
     layer l = draw_window(TN_OP_CONV);
     l.groups = ONE_OF(2, 3, 8, 12, 16, 24, 33, 80);
-    l.inputs = l.outputs = 1;
+    l.inputs = 1;
+    l.outputs = ONE_OF(1, 1, 1, 1, 3);
+    if (_i % 10 == 0)
+        l.lengths[1] += 300;
     for (size_t i = 0; _i % 2 && i < 2; i++) {
         l.kernel[i] = 3;
         l.lengths[i] += 4;
@@ -133,7 +150,7 @@ START_TEST(depthwise_convolutions_agree) {
 }
 END_TEST
 
-/* On two threads, a depthwise layer and the pointwise one after it may be one step or two. */
+/* A depthwise layer and the pointwise ones around it may be one step or several. */
 START_TEST(separable_convolutions_agree) {
     test_seed((uint64_t)_i + 1);
     const int channels = ONE_OF(4, 24, 64, 130), outputs = ONE_OF(8, 40, 600),
@@ -144,6 +161,10 @@ START_TEST(separable_convolutions_agree) {
     const char *dims =
         test_format("%d,%d,%d,%d", ONE_OF(1, 2), ONE_OF(1, 3, 7, 12), ONE_OF(1, 5, 33), channels);
     const tn_value *x = test_input(builder, test_quantized(test_8_bits(), dims, 1));
+    if (_i % 2)
+        x = TEST_NODE_AS(builder, CONV, NULL, test_quantized(test_8_bits(), "*", 1), x,
+                         test_constant(builder, test_format("i8[%d,1,1,%d] {0.001} random",
+                                                            channels, channels)));
     x = TEST_NODE_AS(builder, CONV, &attrs, test_quantized(test_8_bits(), "*", 1), x,
                      test_constant(builder, test_format("i8[%d,3,3,1] {0.002} random", channels)));
     x = TEST_NODE_AS(
@@ -311,6 +332,7 @@ END_TEST
 
 TEST_SUITE(int8_layers) {
     tcase_add_loop_test(tests, convolutions_agree, 0, 120);
+    tcase_add_loop_test(tests, widely_dilated_convolutions_agree, 0, 30);
     tcase_add_loop_test(tests, depthwise_convolutions_agree, 0, 80);
     tcase_add_loop_test(tests, separable_convolutions_agree, 0, 30);
     tcase_add_loop_test(tests, transposed_convolutions_agree, 0, 40);

@@ -120,7 +120,63 @@ START_TEST(a_fused_residual_may_turn_out_to_broadcast) {
 }
 END_TEST
 
+START_TEST(doubles_agree) {
+    test_seed((uint64_t)_i);
+    const int rows = (int)test_random_in(1, 14), depth = _i % 4 ? (int)test_random_in(1, 30) : 700,
+              columns = (int)test_random_in(1, 70);
+    const char *stack = _i % 5 ? "" : "2,";
+    tn_builder *builder = test_builder();
+    const tn_value *product =
+        TEST_NODE(builder, MAT_MUL, NULL,
+                  test_input(builder, test_format("f64[%s%d,%d]", stack, rows, depth)),
+                  operand(builder, test_format("f64[%s%d,%d]", stack, depth, columns), _i % 2),
+                  operand(builder, test_format("f64[%d]", columns), true));
+    test_cpu_agrees(test_finish(builder, product), 1e-12);
+}
+END_TEST
+
+/* 257 has nine bits, and bf16 rounds it to 256. */
+START_TEST(bf16_is_used_only_when_it_is_asked_for) {
+    test_seed((uint64_t)_i);
+    const int rows = (int)test_random_in(1, 30), depth = 2 * (int)test_random_in(20, 200),
+              columns = (int)test_random_in(60, 150);
+    tn_builder *builder = test_builder();
+    const char *a = test_format("f32[%d,%d]", rows, depth);
+    const tn_model *model = test_finish(
+        builder, TEST_NODE(builder, MAT_MUL, NULL, test_input(builder, a),
+                           test_constant(builder, test_format("f32[%d,%d] 3", depth, columns))));
+    tn_executable *executable =
+        test_cpu_compile(model, _i % 2 ? "avx512_bf16,precision=bf16" : "avx512_bf16", 1);
+    if (executable) {
+        test_set_input(executable, 0, test_format("%s 257", a));
+        test_assert_tensor(test_run(executable), test_format("f32[%d,%d] %d", rows, columns,
+                                                             (_i % 2 ? 256 : 257) * 3 * depth));
+    }
+}
+END_TEST
+
+START_TEST(bf16_products_are_near) {
+    test_seed((uint64_t)_i);
+    const int depth = 2 * (int)test_random_in(8, 40), columns = (int)test_random_in(20, 100);
+    const tn_conv_attrs attrs = {.strides = TEST_INTS(2, 1),
+                                 .groups = 1,
+                                 .padding = _i % 2 ? TN_PADDING_SAME : TN_PADDING_EXPLICIT};
+    tn_builder *builder = test_builder();
+    const tn_value *x =
+        test_input(builder, test_format("f32[1,7,%d,%d]", (int)test_random_in(3, 9), depth));
+    const tn_value *filter =
+        test_constant(builder, test_format("f32[%d,2,2,%d] random -0.1 0.1", columns, depth));
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, CONV, &attrs, x, filter));
+    tn_executable *executable = test_cpu_compile(model, "avx512_bf16,precision=bf16", 2);
+    if (executable)
+        test_assert_agree(test_compile(model, "interpreter", NULL), executable, 2e-2);
+}
+END_TEST
+
 TEST_SUITE(product) {
+    tcase_add_loop_test(tests, doubles_agree, 0, 30);
+    tcase_add_loop_test(tests, bf16_is_used_only_when_it_is_asked_for, 0, 8);
+    tcase_add_loop_test(tests, bf16_products_are_near, 0, 8);
     tcase_add_test(tests, a_fused_residual_may_turn_out_to_broadcast);
     tcase_add_loop_test(tests, matrices_agree, 0, 150);
     tcase_add_loop_test(tests, vectors_and_empty_matrices_agree, 0, 2 * TN_LENGTH(odd_shapes));

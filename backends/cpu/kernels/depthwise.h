@@ -48,13 +48,14 @@ typedef struct tn_cpu_interleaving {
     size_t line_stride;
 } tn_cpu_interleaving;
 
-/* Sums for vectors of channels, by lines, by pixels. Distances are in words. */
+/* Sums for vectors of channels, by lines of words, by pixels. Each such line gives a line of sums
+ * for each phase. Distances are in words. */
 typedef struct tn_cpu_word_sums {
-    size_t vectors, lines, pixels, taps;
+    size_t vectors, lines, pixels, taps, phases;
     const uint32_t *words;
     const size_t *tap_offsets;
     size_t line_stride, pixel_stride;
-    const uint32_t *weights; /* [vector][tap][lane] */
+    const uint32_t *weights; /* [vector][tap][phase][lane] */
     const uint32_t *bias, *weight_sums;
     uint32_t zero_point;
     uint32_t *sums;

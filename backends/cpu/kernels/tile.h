@@ -30,7 +30,7 @@ typedef struct tn_cpu_strip {
     size_t rows, columns;
     /* Step i of segment s of row r is at a + row_offsets[r] + segments[s] + i * a_step. */
     const char *a;
-    const size_t *row_offsets; /* or NULL, for r * a_stride */
+    const size_t *row_offsets; /* or NULL; then, and only then, the stride is not 0 */
     const size_t *segments;
     size_t a_stride, a_step;
     size_t segment_count, segment_steps;

@@ -27,7 +27,7 @@ static inline size_t tn_cpu_winograd_side(tn_cpu_winograd_axis axis) {
 
 typedef struct tn_cpu_winograd_input {
     const char *pixels[TN_CPU_WINOGRAD_POINTS];
-    size_t channels; /* at least a vector of words' worth */
+    size_t channels; /* at least a vector */
     char *points;
     size_t pitch;                    /* bytes from point to point */
     uint32_t flip, zero_point;       /* of bytes */
@@ -68,6 +68,7 @@ typedef struct tn_cpu_winograd_filter {
 } tn_cpu_winograd_filter;
 
 typedef struct tn_cpu_winograd_kernels {
+    size_t input_lanes, output_lanes;        /* channels in a vector */
     const tn_cpu_winograd_variant *variants; /* ends with one that has no name */
     void (*transform_filter)(const tn_cpu_winograd_filter *filter);
     /* Whether each of four pixels has at least that share of the input's energy, which is sane. */

@@ -52,7 +52,7 @@ static void multiply(const batched *m, size_t matrix, tn_cpu_range rows, char *s
             .a_stride = p->a_row_stride * staging.stored_size,
             .a_step = p->a_depth_stride == 1 ? 0 : p->a_depth_stride * staging.stored_size,
             .staging = &staging,
-            .c = tn_cpu_output_at(m->c, m->output_size, matrix * p->rows + rows.begin, column),
+            .c = tn_cpu_output_at(&m->c, m->output_size, matrix * p->rows + rows.begin, column),
             .epilogue = &m->epilogue,
             .scratch = scratch + gemm_at(&m->chunk),
         });

@@ -284,7 +284,7 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
     const tn_cpu_form form = layer->form ? *layer->form : form_of(plan->target, node, sizes);
     if (!(stage->layer = tn_cpu_plan_allocate(plan, 1, form.method->size)))
         return TN_ERROR_MEMORY;
-    *stage->layer = (tn_cpu_layer){.form = form, .weights = layer->weights};
+    *stage->layer = (tn_cpu_layer){.form = form, .weights = layer->weights, .staging = tn_cpu_staging_of(&form.operands, form.tile, NULL)};
     stage->layer->form.sizes = sizes;
     if (!layer->form)
         TN_TRY(plan_packing(plan, stage->layer, filter, b));

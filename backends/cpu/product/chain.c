@@ -51,7 +51,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *memory) {
             rest <= c->band_lines ? rest : tn_cpu_min((rest + 3) / 4 * 2, c->band_lines);
         const tn_cpu_range lines = {begin, begin + count};
         const tn_cpu_output to =
-            tn_cpu_output_at(last->output, last->form.output_size, begin * g->x.output, 0);
+            tn_cpu_output_at(&last->output, last->form.output_size, begin * g->x.output, 0);
         const tn_cpu_output band = {
             .data = scratch + c->band_at, .stride = g->groups, .row = to.row};
         if (c->expand.layer)

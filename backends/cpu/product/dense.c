@@ -61,7 +61,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     tn_cpu_dense_multiply(
         s->dense, s->a + rows.begin * m->segment_depth * tn_dtype_size(s->dense->operands.input),
         rows.end - rows.begin, s->by_columns ? items : (tn_cpu_range){0, tn_cpu_panel_count(m)},
-        tn_cpu_output_at(s->c, tn_dtype_size(q ? q->dtype : TN_F32), rows.begin, 0), &s->epilogue,
+        tn_cpu_output_at(&s->c, tn_dtype_size(q ? q->dtype : TN_F32), rows.begin, 0), &s->epilogue,
         scratch);
 }
 

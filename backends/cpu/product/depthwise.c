@@ -57,7 +57,8 @@ static void run_pieces(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu
                        tn_cpu_range items, void *scratch) {
     const depthwise *d = (const depthwise *)layer;
     const tn_cpu_geometry *g = &layer->form.sizes;
-    const tn_cpu_divided_epilogue parts = tn_cpu_divide_epilogue(&layer->epilogue, false);
+    tn_cpu_divided_epilogue parts;
+    tn_cpu_divide_epilogue(&layer->epilogue, false, &parts);
     tn_cpu_depthwise_line line = {
         .x = &g->x,
         .channels = g->groups * g->outputs,
@@ -76,7 +77,7 @@ static void run_pieces(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu
         line.output = (float *)to->data + pixel * to->stride;
         d->kernel(&line, x, x_end);
         if (parts.has_rest) {
-            const tn_cpu_output results = tn_cpu_output_at(*to, sizeof(float), pixel + x, 0);
+            const tn_cpu_output results = tn_cpu_output_at(to, sizeof(float), pixel + x, 0);
             tn_cpu_finish_results(layer->form.operands.target, &parts.rest, &results, x_end - x,
                                   line.channels);
         }
@@ -91,7 +92,7 @@ static void run_pieces(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
     const depthwise *d = arguments;
     const size_t pixel = begin / d->pieces * d->layer.form.sizes.x.output;
-    const tn_cpu_output to = tn_cpu_output_at(d->layer.output, sizeof(float), pixel, 0);
+    const tn_cpu_output to = tn_cpu_output_at(&d->layer.output, sizeof(float), pixel, 0);
     run_pieces(&d->layer, (tn_cpu_ring){0}, &to, (tn_cpu_range){begin, end}, scratch);
 }
 

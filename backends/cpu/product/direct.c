@@ -41,16 +41,16 @@ static size_t group_pitch(const tn_cpu_matrix *m) {
 
 /* ---- Running ---- */
 
-/* `gemm` is that of the first group. */
-static void multiply_groups(const direct *d, tn_cpu_gemm gemm) {
+static void multiply_groups(const direct *d, const tn_cpu_gemm *first) {
     const tn_cpu_geometry *g = &d->layer.form.sizes;
-    for (size_t group = 1;; group++) {
+    tn_cpu_gemm_run(first);
+    for (size_t group = 1; group < g->groups; group++) {
+        tn_cpu_gemm gemm = *first;
+        gemm.a +=
+            group * g->inputs * (gemm.is_staged ? gemm.staging->size : gemm.staging->stored_size);
+        gemm.b += group * group_pitch(&d->matrix);
+        gemm.c = tn_cpu_output_at(&first->c, d->layer.form.output_size, 0, group * g->outputs);
         tn_cpu_gemm_run(&gemm);
-        if (group >= g->groups)
-            return;
-        gemm.a += g->inputs * (gemm.is_staged ? gemm.staging->size : gemm.staging->stored_size);
-        gemm.b += group_pitch(&d->matrix);
-        gemm.c = tn_cpu_output_at(gemm.c, d->layer.form.output_size, 0, g->outputs);
     }
 }
 
@@ -118,8 +118,8 @@ static void run_windows(const direct *d, tn_cpu_range units, tn_cpu_gemm gemm, v
                              : b.image + (size_t)b.z * d->plane_pitch +
                                    (size_t)b.y * d->line_pitch + (size_t)b.x * d->pixel_bytes;
         gemm.rows = b.lines * b.pixels;
-        multiply_groups(d, gemm);
-        gemm.c = tn_cpu_output_at(gemm.c, d->layer.form.output_size, gemm.rows, 0);
+        multiply_groups(d, &gemm);
+        gemm.c = tn_cpu_output_at(&gemm.c, d->layer.form.output_size, gemm.rows, 0);
         unit += b.lines;
     }
 }
@@ -165,7 +165,7 @@ static void run_rectangle(const direct *d, tn_cpu_range lines, tn_cpu_range acro
             rows[i] = windows.count ? (top * g->x.input + left) * d->pixel_bytes : 0;
             pixels[i] = (line - first_line) * g->x.output + x;
         }
-        multiply_groups(d, gemm);
+        multiply_groups(d, &gemm);
     }
 }
 
@@ -183,14 +183,16 @@ static void run_rectangles(const direct *d, tn_cpu_range lines, tn_cpu_gemm gemm
 }
 
 /* `from` and `to` are those of the first unit. Only a pointwise layer takes a `from`. */
-static void run_units(const direct *d, const char *from, tn_cpu_output to, tn_cpu_range units,
-                      tn_cpu_range columns, char *scratch) {
+static inline __attribute__((always_inline)) void run_units(const direct *d, const char *from,
+                                                            const tn_cpu_output *to,
+                                                            tn_cpu_range units,
+                                                            tn_cpu_range columns, char *scratch) {
     const tn_cpu_staging staging = tn_cpu_layer_staging(&d->layer);
     tn_cpu_gemm gemm = {.matrix = &d->matrix,
                         .b = d->layer.weights,
                         .columns = columns,
                         .staging = &staging,
-                        .c = to,
+                        .c = *to,
                         .epilogue = &d->layer.epilogue,
                         .scratch = scratch + d->gemm_at};
     if (d->skips_taps) {
@@ -203,7 +205,7 @@ static void run_units(const direct *d, const char *from, tn_cpu_output to, tn_cp
         gemm.a_step = step == 1 ? 0 : step * staging.stored_size;
         gemm.a = from ? from : d->layer.input + units.begin * gemm.a_stride;
         gemm.rows = units.end - units.begin;
-        multiply_groups(d, gemm);
+        multiply_groups(d, &gemm);
     }
 }
 
@@ -213,8 +215,9 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     const size_t pixel = !d->pieces ? units.begin
                                     : units.begin / d->pieces * d->layer.form.sizes.x.output +
                                           units.begin % d->pieces * d->piece_pixels;
-    run_units(d, NULL, tn_cpu_output_at(d->layer.output, d->layer.form.output_size, pixel, 0),
-              units,
+    const tn_cpu_output to =
+        tn_cpu_output_at(&d->layer.output, d->layer.form.output_size, pixel, 0);
+    run_units(d, NULL, &to, units,
               d->by_columns ? tn_cpu_panel_columns(&d->matrix, begin, end)
                             : (tn_cpu_range){0, d->matrix.columns},
               scratch);
@@ -224,7 +227,7 @@ static void run_lines(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu_
                       tn_cpu_range lines, void *scratch) {
     const direct *d = (const direct *)layer;
     const size_t units = d->pieces ? d->pieces : layer->form.sizes.x.output;
-    run_units(d, from.data, *to, (tn_cpu_range){lines.begin * units, lines.end * units},
+    run_units(d, from.data, to, (tn_cpu_range){lines.begin * units, lines.end * units},
               (tn_cpu_range){0, d->matrix.columns}, scratch);
 }
 

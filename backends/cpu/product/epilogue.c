@@ -4,12 +4,12 @@
 
 #include <math.h>
 
-tn_cpu_divided_epilogue tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds) {
-    tn_cpu_divided_epilogue parts = {
-        .first = {.bias = epilogue->bias, .low = -INFINITY, .high = INFINITY}, .rest = *epilogue};
-    tn_cpu_inline_epilogue *first = &parts.first;
-    tn_cpu_epilogue *rest = &parts.rest;
-    if (adds && !rest->before.function) {
+void tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds, tn_cpu_divided_epilogue *parts) {
+    tn_cpu_inline_epilogue *first = &parts->first;
+    tn_cpu_epilogue *rest = &parts->rest;
+    *first = (tn_cpu_inline_epilogue){.bias = epilogue->bias, .low = -INFINITY, .high = INFINITY};
+    *rest = *epilogue;
+if (adds && !rest->before.function) {
         first->addend = (const char *)rest->residual;
         first->addend_stride = rest->residual_stride * sizeof(float);
         first->addend_columns = rest->residual_columns ? rest->residual_columns : SIZE_MAX;
@@ -23,8 +23,8 @@ tn_cpu_divided_epilogue tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, 
         first->clamps_low = first->low != -INFINITY;
         first->clamps_high = first->high != INFINITY;
     }
-    parts.has_rest = rest->residual || rest->after.function;
-    return parts;
+    parts->has_rest = rest->residual || rest->after.function;
+    
 }
 
 void tn_cpu_finish_results(const tn_cpu_target *target, const tn_cpu_epilogue *epilogue,

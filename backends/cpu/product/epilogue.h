@@ -13,7 +13,8 @@ typedef struct tn_cpu_divided_epilogue {
 } tn_cpu_divided_epilogue;
 
 /* `adds` says whether the kernel can take an addend. */
-tn_cpu_divided_epilogue tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds);
+void tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds,
+                            tn_cpu_divided_epilogue *parts);
 
 /* Applies all but the bias to f32 results that are in their place. */
 void tn_cpu_finish_results(const tn_cpu_target *target, const tn_cpu_epilogue *epilogue,
@@ -25,16 +26,14 @@ void tn_cpu_store_sums(const tn_cpu_target *target, const tn_cpu_epilogue *epilo
                        const tn_cpu_sums *sums, const tn_cpu_output *to);
 
 /* The part of `whole` that starts at a row and a column. */
-static inline tn_cpu_output tn_cpu_output_at(tn_cpu_output whole, size_t size, size_t row,
+static inline tn_cpu_output tn_cpu_output_at(const tn_cpu_output *whole, size_t size, size_t row,
                                              size_t column) {
-    if (whole.pixels) {
-        whole.pixels += row;
-        row = 0;
-    }
-    whole.data += (row * whole.stride + column) * size;
-    whole.row += row;
-    whole.column += column;
-    return whole;
+    const size_t skipped = whole->pixels ? 0 : row;
+    return (tn_cpu_output){.data = whole->data + (skipped * whole->stride + column) * size,
+                           .stride = whole->stride,
+                           .row = whole->row + skipped,
+                           .column = whole->column + column,
+                           .pixels = whole->pixels ? whole->pixels + row : NULL};
 }
 
 size_t tn_cpu_requantization_bytes(size_t columns);

@@ -4,7 +4,6 @@
 #include "cpu/product/gemm.h"
 
 enum {
-    LEAST_ROWS = 48, /* in a block, for the weights that it reads to be worth their way */
     LONG_DEPTH = 32, /* for a tile to take longer than a cache miss */
     WIDE_STEPS = 64, /* whose products of 17 bits by 9 can be summed in 32 */
     FEW_ROWS = 2,    /* are quicker one by one than through a decoded panel */
@@ -14,28 +13,6 @@ enum {
 
 static size_t full_width(const tn_cpu_matrix *m) {
     return m->tile->lanes * m->tile->vectors;
-}
-
-/* Whether B is too large to be read again and again from the second-level cache. */
-static bool streams(const tn_cpu_matrix *m, size_t matrices) {
-    return m->coding || m->bytes * matrices > m->target->l2 / 16 * 3;
-}
-
-/* The steps of a panel that stay in the first-level cache. */
-static size_t cached_steps(const tn_cpu_matrix *m) {
-    return m->target->l1 / 4 * 3 / (full_width(m) * m->word_bytes) / 2 * 2;
-}
-
-static size_t staged_row_bytes(const tn_cpu_matrix *m) {
-    return m->segments * m->segment_steps * m->tile->step * tn_dtype_size(m->tile->input);
-}
-
-/* For a product that goes through scratch. */
-static size_t buffered_rows(const tn_cpu_matrix *m) {
-    const size_t row_bytes = staged_row_bytes(m) + 4 * tn_cpu_panel_width(m, 0);
-    const size_t rows = tn_cpu_max(m->target->l1 / 4 * 3 / row_bytes, LEAST_ROWS << streams(m, 1));
-    return tn_cpu_round_up(tn_cpu_min(rows, TN_CPU_MOST_PREPARED_ROWS - m->tile->rows),
-                           m->tile->rows);
 }
 
 /* The size of the equal parts, no larger than `limit`, that `count` is cut into. */
@@ -48,9 +25,10 @@ typedef struct scratch_layout {
     size_t sums, totals, row_sums, rows, prepared, end;
 } scratch_layout;
 
-static scratch_layout lay_out(const tn_cpu_matrix *m, size_t most_rows, size_t rows) {
-    const size_t sums = (most_rows + TN_CPU_SPARE_ROWS) * tn_cpu_panel_width(m, 0) * 4;
-    const size_t bytes = tn_cpu_product(rows, staged_row_bytes(m));
+static scratch_layout lay_out(const tn_cpu_matrix *m, size_t rows) {
+    rows = tn_cpu_min(rows, m->block_rows);
+    const size_t sums = (m->block_rows + TN_CPU_SPARE_ROWS) * tn_cpu_panel_width(m, 0) * 4;
+    const size_t bytes = tn_cpu_product(rows, m->row_bytes);
     scratch_layout at = {.sums = m->coding ? 2 * m->target->l1 : 0};
     at.totals = at.sums + tn_cpu_round_up(sums + 4, TN_ALIGNMENT);
     at.row_sums = at.totals + (m->tile->input == TN_I16 ? 2 * (at.totals - at.sums) : 0);
@@ -61,10 +39,7 @@ static scratch_layout lay_out(const tn_cpu_matrix *m, size_t most_rows, size_t r
 }
 
 size_t tn_cpu_gemm_scratch(const tn_cpu_matrix *m, size_t rows) {
-    if (m->columns == 0)
-        return 0;
-    const size_t most = buffered_rows(m);
-    return tn_cpu_round_up(lay_out(m, most, tn_cpu_min(rows, most)).end, TN_ALIGNMENT);
+    return m->columns ? tn_cpu_round_up(lay_out(m, rows).end, TN_ALIGNMENT) : 0;
 }
 
 /* A product under way. */
@@ -93,7 +68,7 @@ static void choose_pieces(product *p) {
     size_t limit = p->is_wide ? WIDE_STEPS : SIZE_MAX / 2;
     /* With one tile of rows, B is read only once, and best from end to end. */
     if (!m->is_integer && !m->tile->depth_lanes && p->gemm->rows > (m->coding ? FEW_ROWS : 6))
-        limit = cached_steps(m);
+        limit = m->cached_steps;
     const size_t slack = p->is_wide ? 0 : limit / 2;
     p->piece_steps = p->segment_steps;
     p->piece_segments =
@@ -113,20 +88,20 @@ static void choose_blocks(product *p) {
     p->group_panels = SIZE_MAX;
     if (p->gathers || p->buffers || p->is_wide || m->has_zero_points || m->tile->prepare ||
         m->coding) {
-        const size_t most = buffered_rows(m);
-        p->at = lay_out(m, most, tn_cpu_min(g->rows, most));
+        const size_t most = m->block_rows;
+        p->at = lay_out(m, g->rows);
         if (m->is_integer || p->gathers || p->buffers)
             limit = most;
         if (p->buffers || p->is_wide)
-            p->group_panels =
-                (most + TN_CPU_SPARE_ROWS) / (tn_cpu_min(g->rows, most) + TN_CPU_SPARE_ROWS);
+            p->group_panels = (uint32_t)(most + TN_CPU_SPARE_ROWS) /
+                              (uint32_t)(tn_cpu_min(g->rows, most) + TN_CPU_SPARE_ROWS);
     }
-    if (!m->is_integer && limit == g->rows && limit > LEAST_ROWS + LEAST_ROWS / 2) {
+    if (!m->is_integer && limit == g->rows && limit > TN_CPU_LEAST_ROWS + TN_CPU_LEAST_ROWS / 2) {
         const size_t steps = p->piece_steps * p->piece_segments;
         const size_t fitting = p->streams_b
                                    ? m->target->l2 / 2 / (m->word_bytes * (steps + full_width(m)))
                                    : m->target->l1 / 2 / (m->word_bytes * (steps + m->columns));
-        limit = tn_cpu_max(fitting, LEAST_ROWS);
+        limit = tn_cpu_max(fitting, TN_CPU_LEAST_ROWS);
     }
     p->block_rows =
         g->rows <= limit ? g->rows : tn_cpu_round_up(even_part(g->rows, limit), m->tile->rows);
@@ -135,7 +110,7 @@ static void choose_blocks(product *p) {
 /* Whether the tile needs A copied into dense rows of whole words. */
 static bool needs_gathering(const tn_cpu_gemm *g) {
     const tn_cpu_matrix *m = g->matrix;
-    const bool is_ragged = m->segment_depth % m->tile->step != 0;
+    const bool is_ragged = m->segment_depth != m->segment_steps * m->tile->step;
     if (m->tile->prepare)
         return g->windows || g->a_step || is_ragged || g->a_stride != m->segment_depth;
     return g->staging && !g->is_staged &&
@@ -147,17 +122,20 @@ static void start_product(product *p, const tn_cpu_gemm *g) {
     static const size_t whole_row = 0;
     const tn_cpu_matrix *m = p->matrix = g->matrix;
     const tn_cpu_epilogue *e = p->epilogue = g->epilogue ? g->epilogue : &no_epilogue;
-    const size_t word = m->tile->step * tn_dtype_size(m->tile->input);
+    const size_t word = m->input_word_bytes;
     p->gemm = g;
     p->gathers = needs_gathering(g);
     p->buffers = e->requantization || g->c.pixels;
     p->is_wide = g->staging && g->staging->has_wide_sums;
-    p->streams_b = streams(m, tn_cpu_max(g->stack.count, 1));
+    p->streams_b = tn_cpu_matrix_streams(m, tn_cpu_max(g->stack.count, 1));
     p->sum_size = m->tile->input == TN_F64 ? 8 : 4;
     p->result_size =
         e->requantization ? tn_dtype_size(e->requantization->dtype) : p->sum_size << p->is_wide;
-    p->parts = tn_cpu_divide_epilogue(p->buffers ? &no_epilogue : e, true);
-    p->parts.first.bias = e->requantization ? (const void *)e->requantization->start : e->bias;
+    p->parts.has_rest = false;
+    p->parts.first = (tn_cpu_inline_epilogue){
+        .bias = e->requantization ? (const void *)e->requantization->start : e->bias};
+    if (!p->buffers && g->epilogue)
+        tn_cpu_divide_epilogue(e, true, &p->parts);
     const size_t *selected = g->windows ? g->windows->selected : NULL;
     const bool is_dense = !g->windows || p->gathers;
     p->windows = is_dense ? (tn_cpu_windows){.segments = &whole_row,
@@ -168,13 +146,14 @@ static void start_product(product *p, const tn_cpu_gemm *g) {
     p->segment_bytes = is_dense ? p->segment_steps * word : 0;
     if (p->segment_steps == 0)
         p->windows.count = 0;
-    p->strip = (tn_cpu_strip){
-        .a_stride = p->gathers ? p->windows.count * p->segment_bytes : g->a_stride,
-        .a_step = g->a_step && !p->gathers ? g->a_step : word,
-        .panel_bytes = full_width(m) * m->column_bytes,
-        .stack = {.count = 1},
-        .prefetches_c = !p->buffers && g->stack.count == 0 && m->column_bytes >= 4 * LONG_DEPTH,
-    };
+    tn_cpu_strip *s = &p->strip; /* the rest is set as it changes */
+    s->a_stride = p->gathers ? p->windows.count * p->segment_bytes : g->windows ? 0 : g->a_stride;
+    s->a_step = g->a_step && !p->gathers ? g->a_step : word;
+    s->panel_bytes = full_width(m) * m->column_bytes;
+    s->prepared = s->column_sums = NULL;
+    s->segment_steps = 0;
+    s->stack = (tn_cpu_stack){.count = 1};
+    s->prefetches_c = !p->buffers && g->stack.count == 0 && m->column_bytes >= 4 * LONG_DEPTH;
     choose_pieces(p);
     choose_blocks(p);
 }
@@ -200,7 +179,7 @@ static void gather_rows(const product *p, const char *a, size_t rows, char *to) 
         pitch = staging->size;
         runs.bytes = staging->stored_size;
     } else if (!g->windows && runs.from_stride == runs.bytes &&
-               m->segment_depth % m->tile->step == 0) {
+               m->segment_depth == m->segment_steps * m->tile->step) {
         runs.bytes *= rows;
         runs.rows = 1;
     }
@@ -416,8 +395,8 @@ static void run_group(product *p, const tn_cpu_output *results, size_t width) {
     const size_t rows = p->strip.rows, columns = p->group.end - p->group.begin;
     char *scratch = p->gemm->scratch;
     /* The epilogue is quickest on rows that lie end to end. A lone write to each can overlap. */
-    if (p->epilogue->requantization && columns < m->tile->lanes && !p->is_wide &&
-        !p->windows.selected && !m->has_zero_points && !m->tile->prepare)
+    if (p->epilogue->requantization && columns < width && columns <= m->tile->lanes &&
+        !p->is_wide && !p->windows.selected && !m->has_zero_points && !m->tile->prepare)
         width = columns;
     const bool in_scratch = p->buffers || p->is_wide;
     p->sums = in_scratch ? scratch + p->at.sums : results->data;
@@ -435,16 +414,19 @@ static void run_group(product *p, const tn_cpu_output *results, size_t width) {
         tn_cpu_finish_results(m->target, &p->parts.rest, results, rows, columns);
 }
 
-static void run_blocks(product *p, const char *a, const tn_cpu_output *c) {
+static void run_blocks(product *p, size_t index) {
     const tn_cpu_gemm *g = p->gemm;
+    p->b = g->b + index * g->stack.b_pitch;
     for (p->row = 0; p->row < g->rows; p->row += p->block_rows) {
-        start_block(p, a, tn_cpu_min(p->block_rows, g->rows - p->row));
+        start_block(p, g->a + index * g->stack.a_pitch,
+                    tn_cpu_min(p->block_rows, g->rows - p->row));
         for (size_t column = g->columns.begin, end; column < g->columns.end; column = end) {
             end = p->group_panels == SIZE_MAX ? g->columns.end : column;
             for (size_t i = 0; i < p->group_panels && end < g->columns.end; i++)
                 end += tn_cpu_panel_width(p->matrix, end);
             p->group = (tn_cpu_range){column, tn_cpu_min(end, g->columns.end)};
-            const tn_cpu_output results = tn_cpu_output_at(*c, p->result_size, p->row, column);
+            tn_cpu_output results = tn_cpu_output_at(&g->c, p->result_size, p->row, column);
+            results.data += index * g->stack.c_pitch;
             run_group(p, &results, end - column);
         }
     }
@@ -462,9 +444,6 @@ void tn_cpu_gemm_run(const tn_cpu_gemm *g) {
         p.strip.stack = g->stack;
         count = 1;
     }
-    tn_cpu_output c = g->c;
-    for (size_t i = 0; i < count; i++, c.data += g->stack.c_pitch) {
-        p.b = g->b + i * g->stack.b_pitch;
-        run_blocks(&p, g->a + i * g->stack.a_pitch, &c);
-    }
+    for (size_t i = 0; i < count; i++)
+        run_blocks(&p, i);
 }

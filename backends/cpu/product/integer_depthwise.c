@@ -5,7 +5,6 @@
 #include "cpu/product/layer.h"
 
 enum {
-    PIECE_PIXELS = 128,   /* at most, across a band */
     MOST_TAPS = 4096,     /* since a run cannot be stopped within a band */
     MOST_WIDE_TAPS = 128, /* whose products with 16-bit inputs can be summed in 32 bits */
 };
@@ -147,7 +146,7 @@ static size_t sum_panel(const depthwise *d, const band *b, size_t channel, size_
                         w->x.stride == 1 && b->pixels * count % lanes == 0;
     const size_t width = (count + lanes - 1) & -lanes, stride = shares ? count : width;
     const uint32_t *weights = (const uint32_t *)d->layer.weights;
-    tn_cpu_word_sums work = {
+    const tn_cpu_word_sums work = {
         .vectors = width >> __builtin_ctzl(lanes),
         .pixels = shares ? b->pixels * count / lanes : b->pixels,
         .taps = w->taps,
@@ -158,15 +157,14 @@ static size_t sum_panel(const depthwise *d, const band *b, size_t channel, size_
         .bias = d->layer.epilogue.requantization->start + channel,
         .weight_sums = weights + w->phases * w->taps * w->padded_channels + channel,
         .zero_point = b->staging.zero_point,
-        .sum_line_stride = w->phases * b->pixels * stride,
+        .lines = (b->lines + w->phases - 1) >> (w->phases - 1),
+        .phases = w->phases,
+        .weights = weights + channel * w->taps * w->phases,
+        .sums = (uint32_t *)(b->scratch + d->sums_at),
+        .sum_line_stride = b->pixels * stride,
         .sum_pixel_stride = width,
     };
-    for (size_t phase = 0; phase < tn_cpu_min(w->phases, b->lines); phase++) {
-        work.lines = (b->lines - phase + w->phases - 1) >> (w->phases - 1);
-        work.weights = weights + (phase * w->padded_channels + channel) * w->taps;
-        work.sums = (uint32_t *)(b->scratch + d->sums_at) + phase * b->pixels * stride;
-        d->layer.form.tile->integer_depthwise->sum(&work);
-    }
+    d->layer.form.tile->integer_depthwise->sum(&work);
     return stride;
 }
 
@@ -189,7 +187,7 @@ static void run_panel(const depthwise *d, const band *b, size_t channel, const t
     }
     for (size_t line = 0; line < b->lines; line += together) {
         const tn_cpu_output results =
-            tn_cpu_output_at(*to, f->output_size, line * d->layout.x.output, channel);
+            tn_cpu_output_at(to, f->output_size, line * d->layout.x.output, channel);
         tn_cpu_store_sums(f->operands.target, &d->layer.epilogue,
                           &(tn_cpu_sums){sums + line * b->pixels * stride * size, stride,
                                          together * b->pixels, count},
@@ -216,7 +214,7 @@ static void run_lines(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu_
             b.inside = tn_cpu_clip(left, 1, tn_cpu_axis_span(&w->x, b.pixels), w->x.input);
             b.first_column = (size_t)left + b.inside.begin;
             const tn_cpu_output results = tn_cpu_output_at(
-                *to, layer->form.output_size, (line - lines.begin) * w->x.output + x, 0);
+                to, layer->form.output_size, (line - lines.begin) * w->x.output + x, 0);
             for (size_t channel = 0; channel < w->channels; channel += d->panel)
                 run_panel(d, &b, channel, &results);
         }
@@ -225,8 +223,8 @@ static void run_lines(const tn_cpu_layer *layer, tn_cpu_ring from, const tn_cpu_
 
 static void run(const void *arguments, size_t begin, size_t end, void *scratch) {
     const depthwise *d = arguments;
-    const tn_cpu_output to =
-        tn_cpu_output_at(d->layer.output, d->layer.form.output_size, begin * d->layout.x.output, 0);
+    const tn_cpu_output to = tn_cpu_output_at(&d->layer.output, d->layer.form.output_size,
+                                              begin * d->layout.x.output, 0);
     run_lines(&d->layer, (tn_cpu_ring){0}, &to, (tn_cpu_range){begin, end}, scratch);
 }
 
@@ -237,7 +235,7 @@ static size_t cycles(tn_cpu_form *f) {
     const tn_cpu_tile *tile = f->tile;
     if (!tile->integer_depthwise || !tn_cpu_is_depthwise(g) || !tn_cpu_axis_is_unit(&g->z) ||
         g->taps == 0 || g->taps > (f->operands.has_wide_sums ? MOST_WIDE_TAPS : MOST_TAPS) ||
-        (tile->weights == TN_I8 && f->operands.has_zero_points))
+        (tile->step == 4 && f->operands.has_zero_points))
         return SIZE_MAX;
     f->variant = tn_cpu_axis_is_unit(&g->y);
     const word_layout w = layout_of(f);
@@ -246,7 +244,7 @@ static size_t cycles(tn_cpu_form *f) {
            32;
 }
 
-/* The words, as [phase][vector][tap][lane], and then each channel's sum. */
+/* The words, as [vector][tap][phase][lane], and then each channel's sum. */
 static size_t packed_bytes(const tn_cpu_form *f) {
     const word_layout w = layout_of(f);
     return tn_cpu_product(w.phases * w.taps + 1, w.padded_channels * sizeof(uint32_t));
@@ -264,15 +262,14 @@ static void pack(const tn_cpu_form *f, const void *filter, char *packed) {
                                    (f->operands.weights == TN_U8 ? 128 : 0);
         size_t at =
             channel / g->outputs * g->group_stride + channel % g->outputs * g->output_stride;
-        uint32_t *first = words + place / lanes * lanes * w.taps + place % lanes;
+        uint32_t *first = words + place / lanes * lanes * w.taps * w.phases + place % lanes;
         for (size_t y = 0; y < w.y.kernel; y++) {
             for (size_t x = 0; x < w.x.kernel; x++, at += g->tap_stride) {
                 const uint32_t weight =
                     (uint32_t)(tn_stored_get(f->operands.weights, filter, at) - zero_point);
                 sums[place] += weight;
                 for (size_t phase = 0, row = y; phase < w.phases; phase++, row++)
-                    first[phase * w.taps * w.padded_channels +
-                          (row >> step / 2) * w.x.kernel * lanes + x * lanes] |=
+                    first[(((row >> step / 2) * w.x.kernel + x) * w.phases + phase) * lanes] |=
                         (weight & ((1U << bits) - 1)) << (row & (step - 1)) * bits;
             }
         }
@@ -302,12 +299,17 @@ static tn_status plan_layer(tn_cpu_plan *plan, tn_cpu_stage *stage) {
     d->layout = layout_of(&f);
     d->panel = f.tile->lanes * f.tile->step;
     d->pitch = tn_cpu_min(w->channels, d->panel);
-    d->piece_pixels = tn_cpu_divide_up(w->x.output, tn_cpu_divide_up(w->x.output, PIECE_PIXELS));
+    d->piece_pixels = tn_cpu_divide_up(
+        w->x.output,
+        tn_cpu_divide_up(
+            w->x.output,
+            tn_cpu_max(plan->target->l1 / 2 / (4 * d->pitch * (word_lines(w, 2) * w->x.stride + 2)),
+                       8)));
     d->line_words = tn_cpu_product(tn_cpu_axis_span(&w->x, d->piece_pixels), d->pitch);
     /* A band's words and sums should stay in the first-level cache. */
     const size_t line_bytes =
         4 * (tn_cpu_product(d->line_words, w->line_step) / w->phases + d->piece_pixels * d->pitch);
-    const size_t fitting = tn_cpu_max(plan->target->l1 / 4 * 3 / line_bytes, 2 * w->words);
+    const size_t fitting = tn_cpu_max(plan->target->l1 / 2 / line_bytes, 2);
     const size_t bands = tn_cpu_divide_up(w->y.output, tn_cpu_min(fitting, 64));
     d->band_lines = tn_cpu_round_up(tn_cpu_divide_up(w->y.output, bands), w->phases);
     if (!(d->tap_offsets = tn_cpu_plan_allocate(plan, w->taps, sizeof *d->tap_offsets)))

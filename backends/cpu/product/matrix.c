@@ -25,7 +25,8 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
     m.coding = tile->decode && steps > 0 && !splits_bytes ? o->coding : TN_CPU_UNCODED;
     m.column_bytes = tn_cpu_product(steps, m.word_bytes);
     if (m.coding) {
-        m.block_depth = o->quant.count > 1 && o->quant.block_size ? (size_t)o->quant.block_size : steps;
+        m.block_depth =
+            o->quant.count > 1 && o->quant.block_size ? (size_t)o->quant.block_size : steps;
         const size_t blocks = tn_cpu_divide_up(steps, m.block_depth);
         m.sums_at = m.coding == TN_CPU_NIBBLES ? tn_cpu_divide_up(steps, 2) : steps;
         m.zero_points_at = m.sums_at + blocks * sizeof(float);
@@ -38,6 +39,15 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
         m.zero_points_at = m.sums_at + all * sizeof(uint32_t);
         m.bytes = m.zero_points_at + (m.has_zero_points ? padded * sizeof(uint32_t) : 0);
     }
+    m.input_word_bytes = tile->step * tn_dtype_size(tile->input);
+    m.row_bytes = tn_cpu_product(steps, m.input_word_bytes);
+
+    const size_t rows =
+        tn_cpu_max(o->target->l1 / 2 / (m.row_bytes + 4 * tn_cpu_panel_width(&m, 0) + 1),
+                   TN_CPU_LEAST_ROWS << tn_cpu_matrix_streams(&m, 1));
+    m.cached_steps = o->target->l1 / 4 * 3 / (tile->lanes * tile->vectors * m.word_bytes) / 2 * 2;
+    m.block_rows =
+        tn_cpu_round_up(tn_cpu_min(rows, TN_CPU_MOST_PREPARED_ROWS - tile->rows), tile->rows);
     return m;
 }
 
@@ -46,10 +56,14 @@ size_t tn_cpu_matrix_cycles(const tn_cpu_matrix *m, size_t rows, bool is_strided
     const size_t steps = m->segments * m->segment_steps;
     /* A float that filled out a word could be a NaN. */
     if ((tile->depth_lanes && (is_strided || steps == 0 || m->columns >= tile->depth_lanes)) ||
-        (!m->is_integer && m->segment_depth % tile->step))
+        (!m->is_integer && tile->step > 1 &&
+         (m->segment_depth % tile->step || (is_strided && tile->input == TN_F32))) ||
+        (tile->prepare && steps == 0))
         return SIZE_MAX;
     const size_t vectors = tn_cpu_divide_up(m->columns, tile->lanes) + m->has_zero_points;
     size_t cost = tn_cpu_product(vectors, tn_cpu_product(steps, tile->cost) + 32);
+    if (vectors == 1 && tile->lanes * m->input_word_bytes == 64 && rows > 1)
+        cost += cost / 2; /* a wide load for each multiplication is more than the CPU can do */
     if (tile->depth_lanes)
         cost = m->columns * tile->cost *
                (m->segments * tn_cpu_divide_up(m->segment_depth, tile->depth_lanes) + 4);
@@ -158,6 +172,15 @@ static size_t place_words(const tn_cpu_matrix *m, size_t size, size_t step, patc
         runs.rows = p.columns;
         runs.bytes = p.depth * size;
         kernels->transpose(&runs);
+    } else if (step * size == 8 && p.depth_stride == 1) {
+        if (size == 1)
+            copy_elements(&p, 1, 8, 8);
+        else if (size == 4)
+            copy_elements(&p, 4, 2, 2);
+        else
+            return 0;
+    } else if (size != 1) {
+        return 0;
     } else if (step == 2 && p.depth_stride == 1) {
         copy_elements(&p, 1, 2, 2);
     } else if (step == 2 && p.column_stride == 1 && p.columns % 16 == 0) {
@@ -172,7 +195,7 @@ static size_t place_words(const tn_cpu_matrix *m, size_t size, size_t step, patc
 
 static void place(const tn_cpu_matrix *m, tn_dtype stored, patch p) {
     const size_t size = tn_dtype_size(stored), step = m->tile->step;
-    if (size == 0 || (size == 4 && step > 1)) {
+    if (size == 0 || (size == 4 && m->tile->weights == TN_BF16)) {
         convert_elements(m, stored, &p);
         return;
     }
@@ -183,7 +206,7 @@ static void place(const tn_cpu_matrix *m, tn_dtype stored, patch p) {
     if (size == 1)
         copy_elements(&p, 1, 1, step);
     else if (size == 4)
-        copy_elements(&p, 4, 1, 1);
+        copy_elements(&p, 4, 1, step);
     else
         copy_elements(&p, 8, 1, 1);
 }

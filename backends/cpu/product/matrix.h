@@ -12,12 +12,24 @@ typedef struct tn_cpu_matrix {
     size_t columns;
     /* The depth is in segments, each of which starts a new word. */
     size_t segments, segment_depth, segment_steps;
-    size_t word_bytes, column_bytes; /* the panel that starts at a column is that far in */
+    size_t input_word_bytes, row_bytes; /* of A, as the tile reads it */
+    size_t word_bytes, column_bytes;    /* the panel that starts at a column is that far in */
     tn_cpu_coding coding;
     size_t block_depth; /* the rows of codes that share a scale */
     bool is_integer, has_zero_points;
+    size_t cached_steps;                   /* of a panel, which stay in the first-level cache */
+    size_t block_rows;                     /* the most, for a product that goes through scratch */
     size_t sums_at, zero_points_at, bytes; /* for codes, the first two count rows of a panel */
 } tn_cpu_matrix;
+
+enum {
+    TN_CPU_LEAST_ROWS = 48 /* in a block, for the weights that it reads to be worth their way */
+};
+
+/* Whether so many of these are too large to be read again and again from the second-level cache. */
+static inline bool tn_cpu_matrix_streams(const tn_cpu_matrix *m, size_t count) {
+    return m->coding || m->bytes * count > m->target->l2 / 16 * 3;
+}
 
 tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *operands, const tn_cpu_tile *tile,
                                size_t segments, size_t segment_depth, size_t columns);

@@ -182,7 +182,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
         const size_t line = item / t->pieces, first = item % t->pieces * t->piece_pixels;
         const size_t pixels = tn_cpu_min(t->piece_pixels, x->output - first);
         const tn_cpu_output to =
-            tn_cpu_output_at(layer->output, layer->form.output_size, line * x->output + first, 0);
+            tn_cpu_output_at(&layer->output, layer->form.output_size, line * x->output + first, 0);
         p.inputs = tn_cpu_clip((ptrdiff_t)reach - x->before - (ptrdiff_t)first, x->stride, x->input,
                                pixels + reach);
         p.outputs = (tn_cpu_range){first, first + pixels};

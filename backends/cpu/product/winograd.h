@@ -32,7 +32,9 @@ typedef struct tn_cpu_winograd {
     tn_cpu_layer layer;
     tn_cpu_winograd_layout layout;
     size_t tiles_y, tiles_x, tile_count, block_tiles, group_tiles;
-    size_t input_pitch, output_pitch; /* from point to point */
+    size_t input_pitch, output_pitch; /* from tile to tile */
+    size_t *offsets;                  /* of each piece's inputs from a tile's first */
+    size_t reach_y, reach_x;          /* and how far those go, in pixels */
     bool by_columns;                  /* threads share out the panels, instead of the tiles */
     /* In scratch, after a block's transformed inputs. The last three differ for f32 and integers.
      */
@@ -41,6 +43,7 @@ typedef struct tn_cpu_winograd {
 
 typedef struct tn_cpu_winograd_tile {
     const char *image;
+    const char *inside;  /* its first input, if none of them is padding */
     ptrdiff_t y, x;      /* its first input */
     size_t first;        /* its first output pixel, among all */
     size_t rows, pixels; /* of its outputs that lie in the image */

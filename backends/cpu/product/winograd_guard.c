@@ -14,20 +14,19 @@ typedef tn_cpu_winograd_share share;
 enum {
     INFINITE = 0x7f800000,
     TOO_LARGE = INFINITE - (24 << 23), /* the transforms and sums could overflow */
-    FAR_SMALLER = 6 << 23,             /* by 2^6 */
+    FAR_SMALLER = 4 << 23,             /* by 2^4 */
     MOST_OUTPUTS = 16,
 };
 
 #define LEAST_SHARE 0x1p-14F /* of the tile's energy, in a pixel that each window holds */
 
-/* Two inputs along an axis, counted in dilations, of which the window of each output holds one. */
-static void find_anchors(const tn_cpu_axis *axis, ptrdiff_t start, size_t outputs,
-                         size_t anchors[2]) {
-    const size_t last = (outputs - 1) * axis->stride;
+/* Along an axis, each window of a tile holds the last tap of the first or the first tap of the
+ * last. That still holds when these anchors are moved out of the padding. They count dilations. */
+static void clip_anchors(const tn_cpu_axis *axis, ptrdiff_t start, size_t anchors[2]) {
     const tn_cpu_range inside =
-        tn_cpu_clip(start, axis->dilation, last + axis->kernel, axis->input);
+        tn_cpu_clip(start, axis->dilation, anchors[1] + axis->kernel, axis->input);
     anchors[0] = tn_cpu_min(axis->kernel, inside.end) - 1;
-    anchors[1] = tn_cpu_max(last, inside.begin);
+    anchors[1] = tn_cpu_max(anchors[1], inside.begin);
 }
 
 /* The inputs that a tile's pieces reach along an axis, in dilations. */
@@ -72,12 +71,15 @@ static void mark_outputs(const tn_cpu_geometry *g, tile *t, const uint32_t *magn
 void tn_cpu_winograd_inspect(share *s, tile *t, char *points) {
     const tn_cpu_winograd_layout *layout = &s->w->layout;
     const tn_cpu_geometry *g = &s->w->layer.form.sizes;
-    size_t ys[2], xs[2];
-    const char *anchors[4];
-    find_anchors(&g->y, t->y, t->rows, ys);
-    find_anchors(&g->x, t->x, t->pixels, xs);
-    for (size_t i = 0; i < 4; i++)
-        anchors[i] = tn_cpu_winograd_pixel(s, t, ys[i / 2], xs[i % 2]);
+    size_t ys[] = {g->y.kernel - 1, (t->rows - 1) * g->y.stride};
+    size_t xs[] = {g->x.kernel - 1, (t->pixels - 1) * g->x.stride};
+    if (!t->inside) {
+        clip_anchors(&g->y, t->y, ys);
+        clip_anchors(&g->x, t->x, xs);
+    }
+    const char *anchors[] = {
+        tn_cpu_winograd_pixel(s, t, ys[0], xs[0]), tn_cpu_winograd_pixel(s, t, ys[0], xs[1]),
+        tn_cpu_winograd_pixel(s, t, ys[1], xs[0]), tn_cpu_winograd_pixel(s, t, ys[1], xs[1])};
     if (layout->matrix.tile->winograd->have_share(anchors, &s->input, LEAST_SHARE))
         return;
     uint32_t *magnitudes = (uint32_t *)(s->scratch + s->w->lists_at);
@@ -165,7 +167,7 @@ void tn_cpu_winograd_mend(share *s, const tile *t) {
             continue;
         }
         const tn_cpu_output to =
-            tn_cpu_output_at(layer->output, sizeof(float), pixels[count], s->columns.begin);
+            tn_cpu_output_at(&layer->output, sizeof(float), pixels[count], s->columns.begin);
         if (t->zeros >> i & 1 && layer->epilogue.bias)
             memcpy(to.data, layer->epilogue.bias + to.column, columns * sizeof(float));
         else

@@ -50,9 +50,10 @@ size_t tn_cpu_winograd_variant_cycles(const tn_cpu_form *f) {
                                                     layout.variant->y.outputs, g->y.dilation),
         tn_cpu_comb_count(tn_cpu_expected_length(&g->x, 64), layout.variant->x.outputs,
                           g->x.dilation));
-    const size_t pieces = layout.pieces_y * layout.pieces_x, lanes = f->tile->lanes;
-    const size_t outputs = tn_cpu_divide_up(g->outputs, lanes);
-    const size_t vectors = pieces * tn_cpu_divide_up(g->inputs, lanes * f->tile->step) + outputs;
+    const size_t pieces = layout.pieces_y * layout.pieces_x;
+    const size_t outputs = tn_cpu_divide_up(g->outputs, f->tile->winograd->output_lanes);
+    const size_t vectors =
+        pieces * tn_cpu_divide_up(g->inputs, f->tile->winograd->input_lanes) + outputs;
     const size_t transforms = layout.points * (3 * vectors + 2 * pieces) + 20 * pieces + 60;
     size_t products =
         tn_cpu_product(tn_cpu_matrix_cycles(&layout.matrix, tiles, false), layout.points);
@@ -95,8 +96,9 @@ size_t tn_cpu_winograd_cycles(tn_cpu_form *f) {
     const tn_cpu_operands *o = &f->operands;
     const bool is_integer = tn_cpu_is_integer(o);
     if (!f->tile->winograd || g->is_transposed || g->groups != 1 || g->taps < 3 ||
-        g->inputs < f->tile->lanes * f->tile->step || !tn_cpu_axis_is_unit(&g->z) ||
-        (is_integer && (tn_dtype_size(o->input) != 1 || o->has_zero_points || g->inputs % 2)))
+        g->inputs < f->tile->winograd->input_lanes || g->inputs % f->tile->step ||
+        !tn_cpu_axis_is_unit(&g->z) ||
+        (is_integer && (tn_dtype_size(o->input) != 1 || o->has_zero_points)))
         return SIZE_MAX;
     /* Quantized weights are there to be small. */
     const size_t most_bytes =

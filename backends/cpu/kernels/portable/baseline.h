@@ -4,6 +4,9 @@
 
 /* How many vectors a kernel can keep in registers. */
 #define TN_VECTOR_REGISTERS 16
+/* Whether a partial load or store is as quick as a whole one. It may then be whole, as may any
+ * partial load of a vector that is wider than this one. */
+#define TN_HAS_MASKS 0
 /* Whether vf32_fma rounds only once. */
 #define TN_FUSES_FMA 0
 

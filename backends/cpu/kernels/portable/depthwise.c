@@ -5,7 +5,7 @@
 #include "cpu/kernels/portable/vector.h"
 
 enum {
-    TILE = 8,
+    TILE = TN_VECTOR_REGISTERS < 32 && TN_VECTOR_BYTES == 16 ? 4 : 8,
     WIDEST_KERNEL = 7
 };
 
@@ -93,7 +93,7 @@ TN_INLINE void slide_tiles(const tn_cpu_depthwise_line *line, size_t x, size_t e
 }
 
 /* Covers the range with tiles of nearly equal width. */
-static void cover(tn_cpu_depthwise_fn *const tiles[TILE], const tn_cpu_depthwise_line *line,
+static void cover(tn_cpu_depthwise_fn *const *tiles, const tn_cpu_depthwise_line *line,
                   size_t begin, size_t end) {
     const uint32_t length = (uint32_t)(end - begin), count = (length - 1) / TILE + 1;
     const uint32_t width = length / count;
@@ -110,7 +110,8 @@ static void cover(tn_cpu_depthwise_fn *const tiles[TILE], const tn_cpu_depthwise
 #define DEFINE_TILES(pixels, kernel, stride) \
     static void tiles_##pixels##_##kernel##_##stride(const tn_cpu_depthwise_line *line, \
                                                      size_t begin, size_t end) { \
-        slide_tiles(line, begin, end, pixels, kernel, stride); \
+        if (pixels <= TILE) \
+            slide_tiles(line, begin, end, pixels, kernel, stride); \
     }
 #define LIST_TILES(pixels, kernel, stride) tiles_##pixels##_##kernel##_##stride,
 #define DEFINE_FILTER(kernel, stride) \

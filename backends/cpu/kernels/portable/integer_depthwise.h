@@ -33,48 +33,68 @@ static void interleave(const tn_cpu_interleaving *work) {
 }
 
 /* Adds `taps` taps, from `first` on. */
-TN_INLINE void sum_pass(const tn_cpu_word_sums *shared, size_t first, size_t taps, bool resumes) {
-    const tn_cpu_word_sums w = *shared;
-    for (size_t lane = 0; lane < w.vectors * TN_LANES; lane += TN_LANES) {
+TN_INLINE void sum_pass(const tn_cpu_word_sums *w, size_t first, size_t taps, size_t phases,
+                        bool resumes) {
+    const size_t pixel_stride = w->pixel_stride, sum_stride = w->sum_pixel_stride,
+                 sum_line = w->sum_line_stride;
+    for (size_t lane = 0; lane < w->vectors * TN_LANES; lane += TN_LANES) {
         const vu32 start =
-            vu32_load(w.bias + lane) - vu32_load(w.weight_sums + lane) * w.zero_point;
-        tile_weights weights[PASS_TAPS];
-        const uint32_t *words[PASS_TAPS];
+            vu32_load(w->bias + lane) - vu32_load(w->weight_sums + lane) * w->zero_point;
+        const uint32_t *words[PASS_TAPS],
+            *packed = w->weights + (lane * w->taps + first * TN_LANES) * phases;
+        tile_weights weights[2 * PASS_TAPS];
+        TN_UNROLL
+        for (size_t i = 0; i < taps * phases; i++)
+            weights[i] = (tile_weights)vu32_load(packed + i * TN_LANES);
         TN_UNROLL
         for (size_t t = 0; t < taps; t++) {
-            weights[t] =
-                (tile_weights)vu32_load(w.weights + lane * w.taps + (first + t) * TN_LANES);
-            words[t] = w.words + w.tap_offsets[first + t] + lane;
+            words[t] = w->words + w->tap_offsets[first + t] + lane;
             TN_OPAQUE(words[t]);
         }
-        for (size_t line = 0; line < w.lines; line++) {
-            uint32_t *to = w.sums + line * w.sum_line_stride + lane;
-            size_t at = line * w.line_stride;
-            const size_t end = at + w.pixels * w.pixel_stride;
+        for (size_t line = 0; line < w->lines; line++) {
+            uint32_t *to = w->sums + line * phases * sum_line + lane;
+            size_t at = line * w->line_stride;
+            const size_t end = at + w->pixels * pixel_stride;
             do {
-                vu32 sum = resumes ? vu32_load(to) : start;
+                vu32 sums[2];
                 TN_UNROLL
-                for (size_t t = 0; t < taps; t++)
-                    sum = add_products(sum, (tile_input)vu32_load(words[t] + at), weights[t]);
-                vu32_store(to, sum);
-                to += w.sum_pixel_stride;
-            } while ((at += w.pixel_stride) != end);
+                for (size_t p = 0; p < phases; p++)
+                    sums[p] = resumes ? vu32_load(to + p * sum_line) : start;
+                TN_UNROLL
+                for (size_t t = 0; t < taps; t++) {
+                    const vi8 word = vi8_load_once(words[t] + at);
+                    TN_UNROLL
+                    for (size_t p = 0; p < phases; p++)
+                        sums[p] = add_products(sums[p], (tile_input)word, weights[t * phases + p]);
+                }
+                TN_UNROLL
+                for (size_t p = 0; p < phases; p++)
+                    vu32_store(to + p * sum_line, sums[p]);
+                to += sum_stride;
+            } while ((at += pixel_stride) != end);
         }
     }
 }
 
-static void sum(const tn_cpu_word_sums *work) {
+TN_INLINE void sum_phases(const tn_cpu_word_sums *work, size_t phases) {
     const size_t passes = tn_cpu_divide_up(work->taps, PASS_TAPS);
     for (size_t pass = passes, first = 0, taps; pass > 0; pass--, first += taps) {
         taps = pass == 1 ? work->taps - first : tn_cpu_divide_up(work->taps - first, pass);
         TN_UNROLL
         for (size_t known = 1; known <= PASS_TAPS; known++) {
             if (taps == known && first == 0)
-                sum_pass(work, 0, known, false);
+                sum_pass(work, 0, known, phases, false);
             else if (taps == known && known >= PASS_TAPS / 2)
-                sum_pass(work, first, known, true);
+                sum_pass(work, first, known, phases, true);
         }
     }
+}
+
+static void sum(const tn_cpu_word_sums *work) {
+    if (work->phases == 2)
+        sum_phases(work, 2);
+    else
+        sum_phases(work, 1);
 }
 
 static const tn_cpu_integer_depthwise_kernels integer_depthwise = {.interleave = interleave,

@@ -131,4 +131,7 @@ static const tn_cpu_winograd_variant variants[] = {
     {"winograd_4x4", {SIDE, 3}, {SIDE, 3}, transform_input, transform_output}, {NULL}};
 
 const tn_cpu_winograd_kernels TN_ISA(tn_cpu_integer_winograd) = {
-    .variants = variants, .transform_filter = transform_filter};
+    .input_lanes = TN_PANEL,
+    .output_lanes = TN_LANES,
+    .variants = variants,
+    .transform_filter = transform_filter};

@@ -7,6 +7,7 @@ cpu_portable_sources = files(
   'depthwise.c',
   'elementwise.c',
   'fft.c',
+  'integer_winograd.c',
   'norm.c',
   'pairwise.c',
   'quantized_map.c',
@@ -19,10 +20,7 @@ cpu_portable_sources = files(
   'table.c',
   'tile_f32.c',
   'tile_f64.c',
+  'tile_i16.c',
+  'tile_i16_i8.c',
   'winograd.c',
 )
-
-# A set with quicker integer products compiles these again, and shares the rest.
-cpu_pair_sources = files('integer_winograd.c', 'tile_i16.c', 'tile_i16_i8.c')
-cpu_quad_sources = files('tile_i8.c')
-cpu_portable_sources += cpu_pair_sources

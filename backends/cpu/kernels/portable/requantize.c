@@ -7,81 +7,146 @@
 
 /* ---- To bytes, four vectors of sums at a time ---- */
 
-TN_INLINE vi32 to_steps(tn_cpu_rescaling method, const uint32_t *sums,
+TN_INLINE vi32 to_steps(tn_cpu_rescaling method, const uint32_t *sums, const uint32_t *again,
                         const tn_cpu_fast_rescales *scales) {
     if (method == TN_CPU_RESCALE_FLOAT)
         return vi32_nearest(vf32_from_i32((vi32)vu32_load(sums)) * (vf32)scales->multiplier);
-    return vi32_finish_rescale(vu32_load_multiply_high(sums, scales->multiplier), scales,
+    return vi32_finish_rescale(vu32_load_multiply_high(sums, again, scales->multiplier), scales,
                                method == TN_CPU_RESCALE_FAST);
 }
 
-/* Takes the columns from `first` on, of which there are enough for that many vectors. */
-TN_INLINE void to_bytes(tn_cpu_rescaling method, size_t vectors, const tn_cpu_requantization *q,
-                        const tn_cpu_sums *block, const tn_cpu_output *output, size_t first) {
-    const size_t together = 4 / vectors, width = vectors * TN_LANES;
-    const size_t rows = block->rows, columns = tn_cpu_min(block->columns - first, width);
-    const size_t sum_stride = block->stride, stride = output->stride, *pixels = output->pixels;
-    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(q->dtype, &q->output);
-    tn_cpu_fast_rescales scales[MOST_VECTORS];
+/* As many rows as fill a vector of bytes, if each has that many vectors of sums. */
+TN_INLINE vi8 next_bytes(tn_cpu_rescaling method, size_t vectors, const uint32_t **sums,
+                         size_t stride, const tn_cpu_fast_rescales *scales,
+                         const tn_cpu_narrowing *narrowing) {
+    vi32 steps[4];
     TN_UNROLL
-    for (size_t v = 0, at = output->column + first; v < vectors; v++, at += TN_LANES)
+    for (size_t i = 0; i < 4; i += vectors, *sums += stride) {
+        const uint32_t *again = *sums;
+        TN_OPAQUE(again);
+        TN_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            steps[i + v] = to_steps(method, *sums + v * TN_LANES, again + v * TN_LANES, &scales[v]);
+    }
+    const vi8 bytes = vi8_from_steps(steps, narrowing);
+    return method == TN_CPU_RESCALE_FLOAT ? bytes : vi8_uncross(bytes);
+}
+
+TN_INLINE void store_row(size_t vectors, char *to, vi8 bytes, size_t row) {
+    if (vectors == 4)
+        memcpy(to, &bytes, sizeof bytes);
+    else if (vectors == 2)
+        vi8_store_half(to, bytes, row);
+    else
+        vi8_store_quarter(to, bytes, row);
+}
+
+/* Stores `count` bytes, from `first` on. */
+TN_INLINE void vi8_store_some(char *to, vi8 bytes, size_t first, size_t count) {
+    const vi8 kept = bytes;
+    if (first == 0)
+        vi8_store_part(to, bytes, count);
+    else
+        tn_cpu_copy_few(to, (const char *)&kept + first, count % TN_PANEL);
+}
+
+TN_INLINE void load_scales(tn_cpu_fast_rescales *scales, size_t vectors,
+                           const tn_cpu_requantization *q, size_t at) {
+    TN_UNROLL
+    for (size_t v = 0; v < vectors; v++, at += TN_LANES)
         scales[v] = (tn_cpu_fast_rescales){
             .multiplier = vu32_load(q->multiplier + at),
             .addend = vu32_cross(vu32_load(q->addend + at)),
             .shift = (vi32)vu32_cross(vu32_load(q->shift + at)),
             .negative_below = (vi32)vu32_cross(vu32_load(q->negative_below + at)),
         };
+}
+
+TN_INLINE void row_to_bytes(tn_cpu_rescaling method, const tn_cpu_requantization *shared,
+                            const tn_cpu_sums *row, const tn_cpu_output *output) {
+    const tn_cpu_requantization q = *shared;
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(q.dtype, &q.output);
+    const uint32_t *sums = row->data;
+    char *to = output->data;
+    for (size_t first = 0, columns = row->columns, at = output->column; first < columns;
+         first += TN_VECTOR_BYTES) {
+        tn_cpu_fast_rescales scales[4];
+        load_scales(scales, 4, &q, at + first);
+        vi8_store_upto(to + first,
+                       next_bytes(method, 4, &sums, TN_VECTOR_BYTES, scales, &narrowing),
+                       columns - first);
+    }
+}
+
+/* Takes the columns from `first` on, of which there are enough for that many vectors. */
+TN_INLINE void to_bytes(tn_cpu_rescaling method, size_t vectors, const tn_cpu_requantization *q,
+                        const tn_cpu_sums *block, const tn_cpu_output *output, size_t first) {
+    const size_t together = 4 / vectors, width = vectors * TN_LANES;
+    const size_t rows = block->rows, columns = block->columns - first;
+    const size_t sum_stride = block->stride, stride = output->stride, *pixels = output->pixels;
+    const tn_cpu_narrowing narrowing = tn_cpu_narrowing_of(q->dtype, &q->output);
+    tn_cpu_fast_rescales scales[MOST_VECTORS];
+    load_scales(scales, vectors, q, output->column + first);
     const uint32_t *sums = (const uint32_t *)block->data + first;
     char *to = output->data + first;
-    const size_t whole_rows = columns == width ? rows / together * together : 0;
-    for (size_t row = 0; row < rows; row += together, sums += together * sum_stride) {
-        vi32 steps[4];
+    size_t row = 0;
+    for (; columns >= width && row + together <= rows; row += together) {
+        const vi8 bytes = next_bytes(method, vectors, &sums, sum_stride, scales, &narrowing);
         TN_UNROLL
-        for (size_t i = 0; i < 4; i++)
-            steps[i] = to_steps(method, sums + i / vectors * sum_stride + i % vectors * TN_LANES,
-                                &scales[i % vectors]);
-        vi8 bytes = vi8_from_steps(steps, &narrowing);
-        if (method != TN_CPU_RESCALE_FLOAT)
-            bytes = vi8_uncross(bytes);
-        if (vectors == 4) {
-            vi8_store_upto(to + (pixels ? pixels[row] : row) * stride, bytes, columns);
-        } else if (__builtin_expect(row < whole_rows, 1)) {
-            TN_UNROLL
-            for (size_t i = 0; i < together; i++)
-                (vectors == 2 ? vi8_store_half : vi8_store_quarter)(
-                    to + (pixels ? pixels[row + i] : row + i) * stride, bytes, i);
-        } else {
-            const vi8 kept = bytes;
-            for (size_t i = 0; i < together && row + i < rows; i++)
-                tn_cpu_copy_few(to + (pixels ? pixels[row + i] : row + i) * stride,
-                                (const char *)&kept + i * width, columns);
+        for (size_t i = 0; i < together; i++)
+            store_row(vectors,
+                      to + (__builtin_expect(!pixels, 1) ? row + i : pixels[row + i]) * stride,
+                      bytes, i);
+    }
+    for (; row < rows; row += together) {
+        const vi8 bytes = next_bytes(method, vectors, &sums, sum_stride, scales, &narrowing);
+        TN_UNROLL
+        for (size_t i = 0; i < together; i++) {
+            if (row + i == rows)
+                break;
+            char *at = to + (pixels ? pixels[row + i] : row + i) * stride;
+            if (columns >= width)
+                store_row(vectors, at, bytes, i);
+            else
+                vi8_store_some(at, bytes, i * width, columns);
         }
     }
 }
 
-TN_INLINE void block_to_bytes(tn_cpu_rescaling method, const tn_cpu_requantization *q,
-                              const tn_cpu_sums *sums, const tn_cpu_output *to) {
-    for (size_t first = 0; first < sums->columns;) {
-        const size_t vectors = tn_cpu_divide_up(sums->columns - first, TN_LANES);
-        TN_UNROLL
-        for (size_t known = MOST_VECTORS; known > 0; known /= 2) {
-            if (vectors >= known) {
-                to_bytes(method, known, q, sums, to, first);
-                first += known * TN_LANES;
-                break;
-            }
-        }
+typedef void bytes_fn(const tn_cpu_requantization *q, const tn_cpu_sums *sums,
+                      const tn_cpu_output *to, size_t first);
+
+/* A width of 0 is for a lone row. */
+/* clang-format off */
+#define WIDTHS(X, method) X(method, 0) X(method, 1) X(method, 2) X(method, 4)
+#define DEFINE(method, vectors) \
+    static void bytes_##method##_##vectors(const tn_cpu_requantization *q, \
+                                           const tn_cpu_sums *sums, const tn_cpu_output *to, \
+                                           size_t first) { \
+        if (vectors == 0) \
+            row_to_bytes(TN_CPU_RESCALE_##method, q, sums, to); \
+        else if (vectors <= MOST_VECTORS) \
+            to_bytes(TN_CPU_RESCALE_##method, vectors + !vectors, q, sums, to, first); \
     }
-}
+#define LIST(method, vectors) [TN_CPU_RESCALE_##method][vectors] = bytes_##method##_##vectors,
+WIDTHS(DEFINE, FAST) WIDTHS(DEFINE, RECTIFIED) WIDTHS(DEFINE, FLOAT)
+static bytes_fn *const by_width[][5] = {
+    WIDTHS(LIST, FAST) WIDTHS(LIST, RECTIFIED) WIDTHS(LIST, FLOAT)
+};
+/* clang-format on */
 
 static void any_to_bytes(const tn_cpu_requantization *q, const tn_cpu_sums *sums,
                          const tn_cpu_output *to) {
-    if (q->method == TN_CPU_RESCALE_FAST)
-        block_to_bytes(TN_CPU_RESCALE_FAST, q, sums, to);
-    else if (q->method == TN_CPU_RESCALE_RECTIFIED)
-        block_to_bytes(TN_CPU_RESCALE_RECTIFIED, q, sums, to);
-    else
-        block_to_bytes(TN_CPU_RESCALE_FLOAT, q, sums, to);
+    if (sums->rows == 1 && !to->pixels) {
+        by_width[q->method][0](q, sums, to, 0);
+        return;
+    }
+    for (size_t first = 0, vectors = MOST_VECTORS; first < sums->columns;
+         first += vectors * TN_LANES) {
+        while (sums->columns - first <= (vectors - 1) * TN_LANES)
+            vectors /= 2;
+        by_width[q->method][vectors](q, sums, to, first);
+    }
 }
 
 /* ---- To anything, a vector at a time ---- */

@@ -7,11 +7,12 @@ TN_INLINE const char *run_at(const tn_cpu_runs *runs, size_t row) {
 }
 
 /* `w` is a copy, which the stores cannot be taken to change. */
-#define EACH_RUN(runs, target, source) \
-    const tn_cpu_runs w = *(runs); \
-    char *target = w.to; \
-    const char *source; \
-    for (size_t row = 0; row < w.rows && (source = run_at(&w, row), true); row++, target += w.to_stride)
+#define EACH_RUN(runs, target, source)                                                             \
+    const tn_cpu_runs w = *(runs);                                                                 \
+    char *target = w.to;                                                                           \
+    const char *source;                                                                            \
+    for (size_t row = 0; row < w.rows && (source = run_at(&w, row), true);                         \
+         row++, target += w.to_stride)
 
 /* Takes a run in pieces of `size` bytes, the last of which may overlap the one before. */
 #define EACH_PIECE(at, bytes, size)                                                                \
@@ -25,7 +26,7 @@ static void copy(const tn_cpu_runs *runs) {
             for (size_t at = 0; at < last; at += TN_VECTOR_BYTES)
                 vu32_store((uint32_t *)(to + at), vu32_load(from + at) ^ w.flip);
             vu32_store((uint32_t *)(to + last), vu32_load(from + last) ^ w.flip);
-        } else if (TN_VECTOR_BYTES == 64) { /* then partial loads are quick */
+        } else if (TN_HAS_MASKS) {
             vi8_store_part(to, (vi8)((vu32)vi8_load_part(from, w.bytes) ^ w.flip), w.bytes);
         } else if (w.bytes >= 8) {
             EACH_PIECE(at, w.bytes, 8) {

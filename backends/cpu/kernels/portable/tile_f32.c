@@ -102,7 +102,7 @@ const tn_cpu_tile TN_ISA(tn_cpu_narrow_tile) = {
     .vectors = 1,
     .rows = 2 * DOT_ROWS,
     .row_panels = 1,
-    .cost = 11,
+    .cost = TN_VECTOR_BYTES == 64 ? 20 : 11, /* it is bound by loads, few of which are aligned */
     .depth_lanes = TN_LANES,
     .multiply = multiply_column,
 };

@@ -1,10 +1,10 @@
-/* The tile for 16-bit numbers on both sides, as Winograd's transforms leave them, and the depthwise
- * kernels that work in the same way. */
-#include "cpu/kernels/depthwise.h"
+/* The tile for 16-bit numbers on both sides, as Winograd's transforms leave them. */
+
 #include "cpu/kernels/portable/pairs.h"
 #include "cpu/kernels/winograd.h"
 
 #define TILE_MOST_ROWS 6
+#define TILE_IS_DENSE 2
 #define TILE_WEIGHT_BYTES TN_VECTOR_BYTES
 
 TN_INLINE vi16 load_weights(const char *b, size_t vector, size_t vectors) {
@@ -13,22 +13,6 @@ TN_INLINE vi16 load_weights(const char *b, size_t vector, size_t vectors) {
 }
 
 #include "cpu/kernels/portable/tile.h"
-
-#define WORD_LINES 2
-
-TN_INLINE void interleave_vector(const char *const lines[2], size_t at, size_t element_size,
-                                 uint32_t flip, vu32 words[2]) {
-    vi16 halves[2], pairs[2];
-    TN_UNROLL
-    for (size_t i = 0; i < 2; i++)
-        halves[i] = element_size == 2 ? vi16_order_for_zip(vi16_load(lines[i] + at)) ^ (int16_t)flip
-                                      : vi16_load_for_zip(lines[i] + at) ^ (int16_t)(flip & 255);
-    vi16_zip(halves[0], halves[1], pairs);
-    words[0] = (vu32)pairs[0];
-    words[1] = (vu32)pairs[1];
-}
-
-#include "cpu/kernels/portable/integer_depthwise.h"
 
 extern const tn_cpu_winograd_kernels TN_ISA(tn_cpu_integer_winograd);
 
@@ -40,6 +24,6 @@ const tn_cpu_tile TN_ISA(tn_cpu_i16_tile) = {
     .rows = 6,
     .cost = TILE_COST,
     .multiply = multiply,
-    .integer_depthwise = &integer_depthwise,
+
     .winograd = &TN_ISA(tn_cpu_integer_winograd),
 };

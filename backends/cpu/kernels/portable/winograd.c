@@ -241,6 +241,8 @@ static uint32_t largest(const char *pixel, size_t channels) {
 }
 
 const tn_cpu_winograd_kernels TN_ISA(tn_cpu_winograd) = {
+    .input_lanes = TN_LANES,
+    .output_lanes = TN_LANES,
     .variants = variants,
     .transform_filter = transform_filter,
     .have_share = have_share,

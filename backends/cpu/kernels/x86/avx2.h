@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 #define TN_VECTOR_REGISTERS 16
+#define TN_HAS_MASKS 0
 #define TN_FUSES_FMA 1
 
 TN_INLINE vf32 vf32_splat(float x) {

@@ -134,8 +134,8 @@ TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
     return high_words((__m256i)a, odd_lanes(a), b);
 }
 
-TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, vu32 b) {
-    return high_words((__m256i)vu32_load(a), (__m256i)vu32_load(a + 1), b);
+TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, const uint32_t *again, vu32 b) {
+    return high_words((__m256i)vu32_load(a), (__m256i)vu32_load(again + 1), b);
 }
 
 TN_INLINE vi8 vi8_uncross(vi8 v) {

@@ -131,9 +131,7 @@ TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
 }
 
 /* A load that duplicates the odd lanes takes no arithmetic unit. */
-TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, vu32 b) {
-    const uint32_t *again = a;
-    TN_OPAQUE(again);
+TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, const uint32_t *again, vu32 b) {
     const __m512i odd = (__m512i)_mm512_movehdup_ps((__m512)vf32_load(again));
     return high_words(_mm512_mul_epu32((__m512i)vu32_load(a), (__m512i)b),
                       _mm512_mul_epu32(odd, odd_lanes(b)));

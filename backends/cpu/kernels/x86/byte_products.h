@@ -8,6 +8,7 @@
 #define TILE_VECTORS (TN_VECTOR_REGISTERS < 32 ? 2 : 4)
 #define TILE_MOST_ROWS 6
 #define TILE_IS_FLOAT 0
+#define TILE_IS_DENSE 1
 
 typedef vu32 tile_sums;
 

@@ -10,12 +10,15 @@ TN_CPU_DECLARE_TILES(avx2)
 TN_CPU_DECLARE_TILES(avx512)
 extern const tn_cpu_tile tn_cpu_bytes_tile_avx2, tn_cpu_bytes_tile_avx512,
     tn_cpu_bf16_tile_avx512_bf16;
-extern const tn_cpu_tile tn_cpu_i8_tile_avx_vnni, tn_cpu_i16_i8_tile_avx_vnni,
-    tn_cpu_i16_tile_avx_vnni;
-extern const tn_cpu_tile tn_cpu_i8_tile_avx512_vnni, tn_cpu_i16_i8_tile_avx512_vnni,
-    tn_cpu_i16_tile_avx512_vnni;
+extern const tn_cpu_tile tn_cpu_i8_tile_avx_vnni, tn_cpu_i16_i8_tile_avx_vnni;
+extern const tn_cpu_tile tn_cpu_i8_tile_avx512_vnni, tn_cpu_i16_i8_tile_avx512_vnni;
 
-#define VNNI_TILES(isa) &tn_cpu_i8_tile_##isa, TN_CPU_PAIR_TILES(isa)
+extern const tn_cpu_tile tn_cpu_folded_f32_tiles_avx512[2], tn_cpu_folded_i8_tile_avx512_vnni;
+
+#define WIDE_FLOAT_TILES                                                                           \
+    TN_CPU_FLOAT_TILES(avx2), TN_CPU_FLOAT_TILES(avx512), &tn_cpu_folded_f32_tiles_avx512[0],      \
+        &tn_cpu_folded_f32_tiles_avx512[1]
+#define VNNI_TILES(isa) &tn_cpu_i8_tile_##isa, &tn_cpu_i16_i8_tile_##isa
 
 enum {
     AVX512 = TN_CPU_HAS_AVX2 | TN_CPU_HAS_AVX512
@@ -25,17 +28,17 @@ const tn_cpu_isa tn_cpu_isas[] = {
     {.name = "avx512_bf16",
      .needs = AVX512 | TN_CPU_HAS_AVX512_VNNI | TN_CPU_HAS_AVX512_BF16,
      .kernels = &tn_cpu_kernels_avx512,
-     .tiles = {TN_CPU_FLOAT_TILES(avx2), TN_CPU_FLOAT_TILES(avx512), VNNI_TILES(avx512_vnni),
+     .tiles = {WIDE_FLOAT_TILES, VNNI_TILES(avx512_vnni), &tn_cpu_folded_i8_tile_avx512_vnni,
                &tn_cpu_bf16_tile_avx512_bf16}},
     {.name = "avx512_vnni",
      .needs = AVX512 | TN_CPU_HAS_AVX512_VNNI,
      .kernels = &tn_cpu_kernels_avx512,
-     .tiles = {TN_CPU_FLOAT_TILES(avx2), TN_CPU_FLOAT_TILES(avx512), VNNI_TILES(avx512_vnni)}},
+     .tiles = {WIDE_FLOAT_TILES, VNNI_TILES(avx512_vnni), &tn_cpu_folded_i8_tile_avx512_vnni}},
     {.name = "avx512",
      .needs = AVX512,
      .kernels = &tn_cpu_kernels_avx512,
-     .tiles = {TN_CPU_FLOAT_TILES(avx2), TN_CPU_FLOAT_TILES(avx512), TN_CPU_PAIR_TILES(avx2),
-               TN_CPU_PAIR_TILES(avx512), &tn_cpu_bytes_tile_avx2, &tn_cpu_bytes_tile_avx512}},
+     .tiles = {WIDE_FLOAT_TILES, TN_CPU_PAIR_TILES(avx2), TN_CPU_PAIR_TILES(avx512),
+               &tn_cpu_bytes_tile_avx2, &tn_cpu_bytes_tile_avx512}},
     {.name = "avx_vnni",
      .needs = TN_CPU_HAS_AVX2 | TN_CPU_HAS_AVX_VNNI,
      .kernels = &tn_cpu_kernels_avx2,

@@ -28,7 +28,7 @@ enum {
     LIMIT = 256,
     BLOCK_WORDS = 64,            /* a bit of a mask for each */
     SAMPLE_STEP = 11 * TN_LANES, /* in words; it should not keep to the same few channels */
-    NIBBLE_STEPS = 8,            /* 8 * 2 * 15 * 128 is under 2^15 */
+    BLOCK_STEPS = 8,             /* of a lone row: 8 * 2 * 15 * 128 is under 2^15 */
 };
 
 typedef struct correction {
@@ -145,12 +145,20 @@ TN_INLINE clipped_rows clip_rows(bool doubles, clipped_rows c, const tn_cpu_stri
     return c;
 }
 
-/* A lone row could not pay for corrections. It becomes a row of low nibbles and one of high. */
+/* A lone row could not pay for corrections. Its words are followed by their low nibbles and by
+ * their high ones, which serve in any block of steps that is not within the limit. */
 static void split_row(const clipped_rows *c, const char *from) {
+    const size_t pitch = c->count + TN_LANES;
     for (size_t i = 0; i < c->count; i += TN_LANES) {
-        const vu32 words = (vu32)vi8_load_upto(from + 4 * i, 4 * (c->count - i)) ^ c->flip;
-        vu32_store(c->words + i, words & 0x0f0f0f0fU);
-        vu32_store(c->words + c->count + TN_LANES + i, words >> 4 & 0x0f0f0f0fU);
+        const vi8 stored = vi8_load_upto(from + 4 * i, 4 * (c->count - i));
+        vu8 words;
+        const uint32_t faults = lower_vector(true, c, stored, &words);
+        vu32_store(c->words + i, (vu32)words);
+        vu32_store(c->words + pitch + i, (vu32)words & 0x0f0f0f0fU);
+        vu32_store(c->words + 2 * pitch + i, (vu32)words >> 4 & 0x0f0f0f0fU);
+        for (size_t j = 0; j < TN_LANES; j += BLOCK_STEPS)
+            c->words[3 * pitch + (i + j) / BLOCK_STEPS] =
+                (faults >> j & 0xff) || i + j + BLOCK_STEPS > c->count;
     }
 }
 
@@ -175,25 +183,44 @@ static void prepare(tn_cpu_strip *s, uint32_t flip, size_t columns, void *scratc
 
 /* ---- Multiplying ---- */
 
-TN_INLINE void multiply_nibbles(const tn_cpu_strip *s, const tile_work *w, size_t first,
-                                size_t vectors) {
-    const size_t steps = s->segment_steps, width = tn_cpu_min(vectors, TILE_VECTORS);
-    const char *b = s->b + first / width * s->panel_bytes;
+TN_INLINE void multiply_split(const tn_cpu_strip *s, const tile_work *w, size_t first,
+                              size_t vectors) {
+    const size_t steps = s->segment_steps, pitch = steps + TN_LANES;
+    const size_t width = tn_cpu_min(vectors, TILE_VECTORS), step_bytes = width * TN_VECTOR_BYTES;
+    const uint32_t *words = (const uint32_t *)s->a;
+    const char *b[4];
     vu32 sums[4];
     TN_UNROLL
-    for (size_t v = 0; v < vectors; v++)
+    for (size_t v = 0; v < vectors; v++) {
         sums[v] = w->start[first + v];
+        b[v] = s->b + (first + v) / width * s->panel_bytes + v % width * TN_VECTOR_BYTES;
+    }
     for (size_t k = 0; k < steps;) {
+        const size_t end = tn_cpu_min(k + BLOCK_STEPS, steps);
+        if (!words[3 * pitch + k / BLOCK_STEPS]) {
+            TN_UNROLL
+            for (size_t i = 0; i < BLOCK_STEPS; i += 2, k += 2) {
+                TN_UNROLL
+                for (size_t v = 0; v < vectors; v++) {
+                    const char *at = b[v] + k * step_bytes;
+                    const vi16 products =
+                        vi16_byte_products(vu8_splat_quad(words[k]), (vi8)vu32_load(at)) +
+                        vi16_byte_products(vu8_splat_quad(words[k + 1]),
+                                           (vi8)vu32_load(at + step_bytes));
+                    sums[v] = vu32_add_pair_products(sums[v], products, vi16_splat(1));
+                }
+            }
+            continue;
+        }
         vi16 low[4] = {0}, high[4] = {0};
-        for (const size_t end = tn_cpu_min(k + NIBBLE_STEPS, steps); k < end; k++) {
+        for (; k < end; k++) {
             TN_UNROLL
             for (size_t v = 0; v < vectors; v++) {
-                const vi8 weights = load_weights(b + v / width * s->panel_bytes, v % width, width);
-                low[v] = vi16_add_byte_products(low[v], splat_word(s->a + 4 * k), weights);
-                high[v] = vi16_add_byte_products(
-                    high[v], splat_word(s->a + 4 * (steps + TN_LANES + k)), weights);
+                const vi8 weights = vi8_load_once(b[v] + k * step_bytes);
+                low[v] = vi16_add_byte_products(low[v], vu8_splat_quad(words[pitch + k]), weights);
+                high[v] =
+                    vi16_add_byte_products(high[v], vu8_splat_quad(words[2 * pitch + k]), weights);
             }
-            b += width * TN_VECTOR_BYTES;
         }
         TN_UNROLL
         for (size_t v = 0; v < vectors; v++)
@@ -224,11 +251,11 @@ static void multiply_row(const tn_cpu_strip *s) {
     tile_work w;
     const size_t vectors = start_strip(&w, s);
     for (size_t first = 0; vectors >= 4 && first < vectors; first += 4)
-        multiply_nibbles(s, &w, first, 4);
+        multiply_split(s, &w, first, 4);
     TN_UNROLL
     for (size_t known = 1; known <= tn_cpu_min(TILE_VECTORS, 3); known++)
         if (vectors == known)
-            multiply_nibbles(s, &w, 0, known);
+            multiply_split(s, &w, 0, known);
 }
 
 /* Rows that were not prepared are within the limit as they are. */

@@ -31,6 +31,7 @@ TN_INLINE vu32 add_products(vu32 sums, tile_input input, tile_weights weights) {
 
 void TN_ISA(tn_cpu_multiply_two_words)(const tn_cpu_strip *strip) {
     tn_cpu_strip doubled = *strip;
+
     doubled.a_step *= 2;
     doubled.segment_steps /= 2;
     multiply(&doubled);
