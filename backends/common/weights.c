@@ -1,9 +1,11 @@
 #include "common/weights.h"
 
+#include "common/blocks.h"
 #include "tenon/half.h"
 
 bool tn_weights_readable(const tn_value *weights) {
-    return weights->quant || (tn_dtype_is_float(weights->dtype) && weights->dtype != TN_F64);
+    return weights->quant || tn_dtype_is_block(weights->dtype) ||
+           (tn_dtype_is_float(weights->dtype) && weights->dtype != TN_F64);
 }
 
 static void read_floats(const tn_value *weights, int64_t first, int64_t stride, int64_t count,
@@ -21,6 +23,20 @@ static void read_floats(const tn_value *weights, int64_t first, int64_t stride, 
             memcpy(&half, bytes + at * sizeof half, sizeof half);
             to[i] = weights->dtype == TN_F16 ? tn_f16_to_f32(half) : tn_bf16_to_f32(half);
         }
+    }
+}
+
+static void read_blocks(const tn_value *weights, int64_t first, int64_t stride, int64_t count,
+                        float *to) {
+    float reals[TN_RUN_LENGTH];
+    for (int64_t i = 0, at = first, decoded = -1; i < count; i++, at += stride) {
+        if (at / TN_RUN_LENGTH != decoded) {
+            tn_coded_run run;
+            decoded = at / TN_RUN_LENGTH;
+            tn_coded_run_read(weights->dtype, weights->data, (size_t)decoded, &run);
+            tn_coded_run_decode(tn_block_format_of(weights->dtype), &run, reals);
+        }
+        to[i] = reals[at % TN_RUN_LENGTH];
     }
 }
 
@@ -72,7 +88,8 @@ void tn_weights_read(const tn_value *weights, int64_t first, int64_t stride, int
                      float *to) {
     const tn_quantization *quant = weights->quant;
     if (!quant) {
-        read_floats(weights, first, stride, count, to);
+        (tn_dtype_is_block(weights->dtype) ? read_blocks : read_floats)(weights, first, stride,
+                                                                        count, to);
         return;
     }
     read_integers(weights, first, stride, count, to);

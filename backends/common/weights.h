@@ -4,7 +4,7 @@
 
 #include "tenon/plugin.h"
 
-/* Whether tn_weights_read takes this value: f32, f16, bf16, or quantized in any way. */
+/* Whether tn_weights_read takes this value: f32, f16, bf16, blocks, or quantized in any way. */
 bool tn_weights_readable(const tn_value *weights);
 
 /* Writes the real values of `count` elements, at the flat indices first, first + stride and so

@@ -5,6 +5,7 @@ core_sources += files(
   'graph.c',
   'model.c',
   'op_info.c',
+  'quantize.c',
   'value.c',
 )
 if has_os

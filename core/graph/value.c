@@ -107,12 +107,29 @@ static tn_status check_quantization(const tn_type *type, tn_status code, tn_erro
     return TN_OK;
 }
 
+static tn_status check_blocks(const tn_type *type, tn_status code, tn_error *err) {
+    const tn_dtype_info *block = tn_dtype_describe(type->dtype);
+    const tn_shape *shape = &type->shape;
+    if (shape->rank < 1 || shape->dims[shape->rank - 1] % block->block_elements != 0)
+        return tn_fail(err, code, "the last axis of %s%pS is not a multiple of %d", block->name,
+                       shape, block->block_elements);
+    return TN_OK;
+}
+
 tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err) {
-    if (tn_dtype_describe(type->dtype)->bits == 0)
+    if (tn_dtype_is_block(type->dtype))
+        return tn_fail(err, code, "only a constant can be %s", tn_dtype_name(type->dtype));
+    return tn_constant_type_check(type, code, err);
+}
+
+tn_status tn_constant_type_check(const tn_type *type, tn_status code, tn_error *err) {
+    if (tn_dtype_describe(type->dtype)->family == 0)
         return tn_fail(err, code, "%d is no element type", (int)type->dtype);
     if ((unsigned)type->kind > TN_KIND_OPTIONAL_SEQUENCE)
         return tn_fail(err, code, "%d is no kind of value", (int)type->kind);
     TN_TRY(tn_shape_check(&type->shape, type->dtype, code, err));
+    if (tn_dtype_is_block(type->dtype))
+        TN_TRY(check_blocks(type, code, err));
     return type->quant ? check_quantization(type, code, err) : TN_OK;
 }
 

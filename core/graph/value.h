@@ -12,6 +12,14 @@ static inline bool tn_is_constant(const tn_value *value) {
     return value && value->known == TN_KNOWN_CONSTANT;
 }
 
+/* Whether a node turns weights of a block type, or half weights beside an f32 input, into f32. */
+static inline bool tn_decodes_weights(const tn_node *node) {
+    if (node->op == TN_OP_GATHER)
+        return tn_dtype_is_block(node->inputs[0]->dtype);
+    return node->op == TN_OP_MAT_MUL && node->inputs[0]->dtype == TN_F32 &&
+           node->inputs[1]->dtype != TN_F32 && !node->inputs[1]->quant;
+}
+
 /* The producer, if there is a value and this operator made it. */
 static inline tn_node *tn_made_by(const tn_value *value, tn_op op) {
     return value && value->producer && value->producer->op == op ? value->producer : NULL;
@@ -32,6 +40,9 @@ tn_quantization *tn_quantization_copy(tn_arena *arena, const tn_quantization *qu
 /* Checks a type that comes from a file or a caller: its enums, its shape, that its size fits in
  * memory, and that its scales are finite and as many as the shape needs. Fails with `code`. */
 tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err);
+
+/* The same, but also takes the block types. */
+tn_status tn_constant_type_check(const tn_type *type, tn_status code, tn_error *err);
 
 /* Two cheap parts of that check, for when only a shape has changed. `quant` may be NULL. */
 tn_status tn_shape_check(const tn_shape *shape, tn_dtype dtype, tn_status code, tn_error *err);

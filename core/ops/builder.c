@@ -60,8 +60,8 @@ static const char *copy_name(tn_emitter *e, const char *name) {
 
 static tn_type copy_type(tn_emitter *e, const tn_type *type) {
     tn_type copy = type ? *type : (tn_type){0};
-    if (e->status == TN_OK && tn_emit_check(e, tn_type_check(&copy, TN_ERROR_MODEL, e->err)) &&
-        copy.quant) {
+    if (e->status == TN_OK &&
+        tn_emit_check(e, tn_constant_type_check(&copy, TN_ERROR_MODEL, e->err)) && copy.quant) {
         copy.quant = tn_quantization_copy(&e->model->arena, copy.quant, e->err);
         tn_emit_check(e, copy.quant ? TN_OK : TN_ERROR_MEMORY);
     }

@@ -41,10 +41,11 @@ void *tn_emit_alloc(tn_emitter *e, size_t count, size_t item_size) {
     return allocated(e, tn_arena_alloc(&e->model->arena, count, item_size, e->err));
 }
 
-static bool check_type(tn_emitter *e, const char *name, const tn_type *type) {
+static bool check_type(tn_emitter *e, const char *name, const tn_type *type, bool of_constant) {
     if (e->status != TN_OK || !tn_emit_spend(e, type->quant ? type->quant->count : 0))
         return false;
-    const tn_status status = tn_type_check(type, TN_ERROR_MODEL, e->err);
+    const tn_status status =
+        (of_constant ? tn_constant_type_check : tn_type_check)(type, TN_ERROR_MODEL, e->err);
     return tn_emit_check(e, name && name[0] ? tn_context(e->err, status, "\"%s\"", name) : status);
 }
 
@@ -60,13 +61,15 @@ static bool check_owned(tn_emitter *e, const tn_value *value) {
 }
 
 tn_value *tn_emit_input(tn_emitter *e, const char *name, const tn_type *type) {
-    tn_value *value = check_type(e, name, type) ? add_value(e, name, type) : NULL;
+    tn_value *value = check_type(e, name, type, false) ? add_value(e, name, type) : NULL;
     if (!value || !tn_emit_check(e, tn_graph_add_input(e->graph, value, e->err)))
         return tn_emit_placeholder(e);
     return value;
 }
 
 void tn_emit_output(tn_emitter *e, const char *name, tn_value *value) {
+    if (value && tn_dtype_is_block(value->dtype))
+        tn_emit_fail(e, TN_ERROR_MODEL, "an output cannot be %s", tn_dtype_name(value->dtype));
     if (!check_owned(e, value))
         return;
     if (name && name[0] && strcmp(name, value->name) != 0) {
@@ -82,7 +85,7 @@ void tn_emit_output(tn_emitter *e, const char *name, tn_value *value) {
 
 /* A constant that has no data yet; NULL on failure. */
 static tn_value *add_constant(tn_emitter *e, const char *name, const tn_type *type) {
-    if (!check_type(e, name, type))
+    if (!check_type(e, name, type, true))
         return NULL;
     if (type->kind != TN_KIND_TENSOR || tn_shape_count(&type->shape) < 0) {
         tn_emit_fail(e, TN_ERROR_MODEL, "constant \"%s\" must be a tensor with a full shape", name);
@@ -205,7 +208,7 @@ static tn_value *add_output(tn_emitter *e, const tn_type *declared) {
     if (declared && declared->dtype != TN_DTYPE_NONE) {
         type.dtype = declared->dtype;
         type.quant = declared->quant;
-        check_type(e, NULL, &type);
+        check_type(e, NULL, &type, false);
     }
     return e->status == TN_OK ? add_value(e, NULL, &type) : NULL;
 }

@@ -28,7 +28,9 @@ static tn_status gather(const tn_configure *c) {
     const tn_gather_attrs *attrs = c->node->attrs;
     const tn_value *x = tn_in(c, 0), *indices = tn_in(c, 1);
     const tn_dtype declared = tn_out(c, 0)->dtype;
-    const tn_dtype dtype = x->quant && tn_dtype_is_float(declared) ? declared : x->dtype;
+    const tn_dtype dtype = tn_dtype_is_block(x->dtype)               ? TN_F32
+                           : x->quant && tn_dtype_is_float(declared) ? declared
+                                                                     : x->dtype;
     int32_t axis = 0;
     TN_TRY(tn_check_integer(c, "indices", indices));
     if (tn_has_rank(x))

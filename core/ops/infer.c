@@ -36,6 +36,13 @@ static tn_status verify_operands(const tn_node *node, const tn_op_info *info, tn
             return tn_fail(err, TN_ERROR_MODEL, "input %zu is missing", i);
         if (input && input->kind != TN_KIND_TENSOR && !(info->traits & TN_TRAIT_HOST))
             return tn_fail(err, TN_ERROR_MODEL, "input %zu must be a plain tensor", i);
+        if (input && tn_dtype_is_block(input->dtype) &&
+            node->op != (i == 0   ? TN_OP_GATHER
+                         : i == 1 ? TN_OP_MAT_MUL
+                                  : TN_OP_NONE))
+            return tn_fail(err, TN_ERROR_MODEL,
+                           "input %zu is %s, which only MatMul's b and Gather's table can be", i,
+                           tn_dtype_name(input->dtype));
     }
     return TN_OK;
 }

@@ -55,6 +55,10 @@ tn_status tn_layer_check_bytes(const tn_configure *c, const char *what, size_t i
 }
 
 tn_status tn_layer_check_weights(const tn_configure *c, const char *what, const tn_value *weights) {
+    if (c->node->op == TN_OP_MAT_MUL && tn_in(c, 0)->dtype == TN_F32 &&
+        (tn_dtype_is_block(weights->dtype) || weights->dtype == TN_F16 ||
+         weights->dtype == TN_BF16))
+        return TN_OK;
     if (!weights || !weights->quant)
         return tn_check_dtype(c, what, weights, tn_in(c, 0)->dtype);
     TN_TRY(tn_layer_check_float(c, "a plain input with quantized weights", tn_in(c, 0)));

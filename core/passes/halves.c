@@ -39,6 +39,7 @@ static bool stays_narrow(const tn_node *node, uint32_t index) {
 
 bool tn_computes_in_halves(const tn_node *node) {
     if (is_left_alone(node) || node->op == TN_OP_CAST || node->op == TN_OP_SHAPE ||
+        tn_decodes_weights(node) ||
         (tn_has_trait(node, TN_TRAIT_MOVES) && node->op != TN_OP_POOL && node->op != TN_OP_RESIZE))
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)

@@ -20,7 +20,7 @@ tn_node *tn_source_if(const tn_value *value, tn_op op) {
 }
 
 bool tn_is_plain(const tn_node *node) {
-    if (!node || tn_activation_of(node) != TN_ACTIVATION_NONE)
+    if (!node || tn_activation_of(node) != TN_ACTIVATION_NONE || tn_decodes_weights(node))
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->quant)

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/value.h"
 #include "runtime/manager.h"
 
 tn_status tn_backend_result(const tn_backend *backend, tn_status status, tn_error *err) {
@@ -137,6 +138,8 @@ tn_status tn_backend_ask(tn_backend *backend, const tn_node *node, tn_error *rea
         return tn_fail(reason, TN_ERROR_UNSUPPORTED, "the host runs %s", info->name);
     if (backend->api->device && (info->traits & TN_TRAIT_SIZES_ITSELF))
         return tn_fail(reason, TN_ERROR_UNSUPPORTED, "a device cannot size its own outputs");
+    if (backend->api->minor == 0 && tn_decodes_weights(node))
+        return tn_fail(reason, TN_ERROR_UNSUPPORTED, "such weights are newer than the plugin");
     if (backend->api->supports(backend->state, node, tn_blank(reason)) == TN_OK)
         return TN_OK;
     if (!reason->message[0])

@@ -57,7 +57,11 @@ typedef enum tn_log_level {
 } tn_log_level;
 
 /* Elements are dense and row-major. A bool is one byte, 0 or 1. The 4-bit types hold two
- * elements a byte over the flat tensor, the earlier one in the low half. */
+ * elements a byte over the flat tensor, the earlier one in the low half.
+ *
+ * The block types are GGUF's, byte for byte. A block holds 32 or 256 neighbours along the last axis
+ * together with their scales, so that axis is a whole number of blocks. Only a constant can have
+ * such a type, and only as MatMul's b or as the table of a Gather. */
 typedef enum tn_dtype {
     TN_DTYPE_NONE = 0,
     TN_F32 = 1,
@@ -77,21 +81,60 @@ typedef enum tn_dtype {
     TN_U4 = 15,
     TN_C64 = 16,  /* two f32: real, imaginary */
     TN_C128 = 17, /* two f64 */
+    TN_Q4_0 = 18,
+    TN_Q4_1 = 19,
+    TN_Q5_0 = 20,
+    TN_Q5_1 = 21,
+    TN_Q8_0 = 22,
+    TN_Q8_1 = 23,
+    TN_Q2_K = 24,
+    TN_Q3_K = 25,
+    TN_Q4_K = 26,
+    TN_Q5_K = 27,
+    TN_Q6_K = 28,
+    TN_IQ4_NL = 29,
 } tn_dtype;
 
 typedef struct tn_dtype_info {
-    char name[5];
-    uint8_t bits;
-    char family; /* as in NumPy: 'f', 'i', 'u', 'b' or 'c' */
+    char name[8];
+    uint8_t bits; /* 0 for a block type, whose elements have no bits of their own */
+    char family;  /* as in NumPy: 'f', 'i', 'u', 'b' or 'c'; 'q' for a block type */
+    uint16_t block_elements, block_bytes; /* 0 unless it is a block type */
 } tn_dtype_info;
 
 /* An unknown type has the name "none", and 0 bits. */
 static inline const tn_dtype_info *tn_dtype_describe(tn_dtype dtype) {
     static const tn_dtype_info types[] = {
-        {"none", 0, 0},   {"f32", 32, 'f'}, {"f16", 16, 'f'},   {"bf16", 16, 'f'}, {"f64", 64, 'f'},
-        {"i8", 8, 'i'},   {"i16", 16, 'i'}, {"i32", 32, 'i'},   {"i64", 64, 'i'},  {"u8", 8, 'u'},
-        {"u16", 16, 'u'}, {"u32", 32, 'u'}, {"u64", 64, 'u'},   {"bool", 8, 'b'},  {"i4", 4, 'i'},
-        {"u4", 4, 'u'},   {"c64", 64, 'c'}, {"c128", 128, 'c'},
+        {"none", 0, 0},
+        {"f32", 32, 'f'},
+        {"f16", 16, 'f'},
+        {"bf16", 16, 'f'},
+        {"f64", 64, 'f'},
+        {"i8", 8, 'i'},
+        {"i16", 16, 'i'},
+        {"i32", 32, 'i'},
+        {"i64", 64, 'i'},
+        {"u8", 8, 'u'},
+        {"u16", 16, 'u'},
+        {"u32", 32, 'u'},
+        {"u64", 64, 'u'},
+        {"bool", 8, 'b'},
+        {"i4", 4, 'i'},
+        {"u4", 4, 'u'},
+        {"c64", 64, 'c'},
+        {"c128", 128, 'c'},
+        {"q4_0", 0, 'q', 32, 18},
+        {"q4_1", 0, 'q', 32, 20},
+        {"q5_0", 0, 'q', 32, 22},
+        {"q5_1", 0, 'q', 32, 24},
+        {"q8_0", 0, 'q', 32, 34},
+        {"q8_1", 0, 'q', 32, 36},
+        {"q2_k", 0, 'q', 256, 84},
+        {"q3_k", 0, 'q', 256, 110},
+        {"q4_k", 0, 'q', 256, 144},
+        {"q5_k", 0, 'q', 256, 176},
+        {"q6_k", 0, 'q', 256, 210},
+        {"iq4_nl", 0, 'q', 32, 18},
     };
     return &types[(size_t)dtype < sizeof types / sizeof types[0] ? (size_t)dtype : 0];
 }
@@ -100,7 +143,7 @@ static inline const char *tn_dtype_name(tn_dtype dtype) {
     return tn_dtype_describe(dtype)->name;
 }
 
-/* Bytes per element; 0 for the 4-bit types. */
+/* Bytes per element; 0 for the 4-bit types and the block types. */
 static inline size_t tn_dtype_size(tn_dtype dtype) {
     return tn_dtype_describe(dtype)->bits / 8U;
 }
@@ -111,6 +154,10 @@ static inline bool tn_dtype_is_float(tn_dtype dtype) {
 
 static inline bool tn_dtype_is_integer(tn_dtype dtype) {
     return tn_dtype_describe(dtype)->family == 'i' || tn_dtype_describe(dtype)->family == 'u';
+}
+
+static inline bool tn_dtype_is_block(tn_dtype dtype) {
+    return tn_dtype_describe(dtype)->family == 'q';
 }
 
 /* Element `index` of integer or bool data, which need not be aligned; 0 for other types. */
@@ -160,7 +207,10 @@ static inline int64_t tn_shape_count(const tn_shape *shape) {
 /* The size of a tensor's contents; TN_UNKNOWN where tn_shape_count is. */
 static inline int64_t tn_shape_bytes(const tn_shape *shape, tn_dtype dtype) {
     const int64_t count = tn_shape_count(shape);
-    return count < 0 ? TN_UNKNOWN : (count * (tn_dtype_describe(dtype)->bits / 4) + 1) / 2;
+    const tn_dtype_info *type = tn_dtype_describe(dtype);
+    if (count > 0 && type->block_elements)
+        return count / type->block_elements * type->block_bytes;
+    return count < 0 ? TN_UNKNOWN : (count * (type->bits / 4) + 1) / 2;
 }
 
 static inline bool tn_shape_equal(const tn_shape *a, const tn_shape *b) {

@@ -29,6 +29,12 @@ TN_API const tn_value *tn_builder_constant(tn_builder *builder, const char *name
                                            const tn_type *type, const void *data, size_t size);
 TN_API void tn_builder_output(tn_builder *builder, const char *name, const tn_value *value);
 
+/* Rounds `count` f32, f16 or bf16 weights to TN_Q8_0 or TN_Q4_0, for a constant. The count is a
+ * multiple of 32, and tn_shape_bytes gives the size of `blocks`. Nothing needs to be aligned. Fails
+ * if a weight is not finite, or is too large for the block's f16 scale. */
+TN_API tn_status tn_quantize_weights(tn_dtype block_type, void *blocks, tn_dtype dtype,
+                                     const void *weights, size_t count, tn_error *err);
+
 typedef struct tn_node_spec {
     size_t size;
     tn_op op;

@@ -40,7 +40,8 @@ tn_status tn_quantized_quantize(const tn_kernel_call *k) {
 
 bool tn_quantized_dequantize_accepts(const tn_node *node) {
     const tn_dtype output = node->outputs[0]->dtype;
-    return node->inputs[0]->quant && tn_dtype_is_float(output) && output != TN_F64;
+    return (node->inputs[0]->quant || tn_dtype_is_block(node->inputs[0]->dtype)) &&
+           tn_dtype_is_float(output) && output != TN_F64;
 }
 
 tn_status tn_quantized_dequantize(const tn_kernel_call *k) {

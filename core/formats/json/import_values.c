@@ -45,7 +45,7 @@ static const char *dtype_name(const void *list, size_t index) {
     (void)list;
     if (index == TN_DTYPE_NONE)
         return "";
-    return tn_dtype_describe((tn_dtype)index)->bits ? tn_dtype_name((tn_dtype)index) : NULL;
+    return tn_dtype_describe((tn_dtype)index)->family ? tn_dtype_name((tn_dtype)index) : NULL;
 }
 
 tn_status tn_json_dtype(const tn_json *at, int32_t *dtype) {
@@ -149,6 +149,8 @@ tn_status tn_json_contents(tn_json_source *source, const tn_json *at, tn_type *t
     if (type->shape.rank != TN_UNKNOWN && tn_shape_count(&type->shape) < 0)
         return tn_json_fail(at, "the shape %pS is partial or too large",
                             (const void *)&type->shape);
+    if (tn_dtype_is_block(type->dtype) && !cJSON_IsObject(at->item))
+        return tn_json_expected(at, "{\"tensor\": NAME}, since blocks have no form as numbers");
     return cJSON_IsObject(at->item) ? read_reference(source, at, type, data)
                                     : read_inline(source, at, type, data);
 }

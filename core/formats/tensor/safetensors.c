@@ -20,7 +20,7 @@ static const char *const type_names[] = {"",    "F32", "F16", "BF16", "F64", "I8
                                          "",    "",    "C64", "",     NULL};
 
 static tn_named_tensor as_stored(tn_named_tensor tensor) {
-    if (!*type_names[tensor.dtype]) {
+    if (tn_dtype_is_block(tensor.dtype) || !*type_names[tensor.dtype]) {
         tensor.shape = (tn_shape){1, {tn_shape_bytes(&tensor.shape, tensor.dtype)}};
         tensor.dtype = TN_U8;
     }
