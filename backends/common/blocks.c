@@ -27,8 +27,8 @@ static inline void take_bits(uint8_t *codes, const uint8_t *bytes, size_t count,
                                     << to);
 }
 
-static float half_at(const uint8_t *bytes) {
-    return tn_f16_to_f32((uint16_t)(bytes[0] | bytes[1] << 8));
+static uint16_t half_at(const uint8_t *bytes) {
+    return (uint16_t)(bytes[0] | bytes[1] << 8);
 }
 
 /* A factor, perhaps an offset, perhaps a fifth bit for each code, and then nibbles. */
@@ -82,8 +82,8 @@ static void read_q4_k(bool has_fifth, const uint8_t *block, size_t part, tn_code
     const uint8_t *six = block + 4 + part % 4;
     const int multiplier = part < 4 ? six[0] & 63 : (six[8] & 15) | six[0] >> 6 << 4;
     const int minimum = part < 4 ? six[4] & 63 : six[8] >> 4 | six[4] >> 6 << 4;
-    run->multipliers[0] = run->multipliers[1] = (int8_t)multiplier;
-    run->offset_multipliers[0] = run->offset_multipliers[1] = (int8_t)-minimum;
+    run->multipliers[0] = (int8_t)multiplier;
+    run->offset_multipliers[0] = (int8_t)-minimum;
     run->factor = half_at(block);
     run->offset_factor = half_at(block + 2);
     if (has_fifth)
@@ -154,8 +154,10 @@ void tn_coded_run_read(tn_dtype block_type, const void *data, size_t index, tn_c
 void tn_coded_run_decode(const tn_block_format *format, const tn_coded_run *run,
                          float reals[TN_RUN_LENGTH]) {
     for (size_t half = 0; half < 2; half++) {
-        const float scale = run->factor * (float)run->multipliers[half];
-        const float offset = run->offset_factor * (float)run->offset_multipliers[half];
+        const size_t own = format->has_halves ? half : 0;
+        const float scale = tn_f16_to_f32(run->factor) * (float)run->multipliers[own];
+        const float offset =
+            tn_f16_to_f32(run->offset_factor) * (float)run->offset_multipliers[own];
         for (size_t i = half * TN_HALF_RUN; i < (half + 1) * TN_HALF_RUN; i++) {
             const int code = run->codes[i];
             const int steps = format->has_levels ? tn_block_levels[code] : code - format->zero;

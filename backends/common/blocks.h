@@ -3,7 +3,7 @@
  *
  *     real = factor * multiplier * (code - zero) + offset_factor * offset_multiplier
  *
- * where each half of the run has multipliers of its own. */
+ * where each half of the run may have multipliers of its own. */
 #ifndef TENON_COMMON_BLOCKS_H
 #define TENON_COMMON_BLOCKS_H
 
@@ -16,7 +16,7 @@ enum {
 
 typedef struct tn_coded_run {
     uint8_t codes[TN_RUN_LENGTH];
-    float factor, offset_factor;
+    uint16_t factor, offset_factor; /* f16 */
     int8_t multipliers[2], offset_multipliers[2];
 } tn_coded_run;
 
@@ -26,7 +26,7 @@ typedef struct tn_block_format {
     bool has_levels;      /* code - zero is tn_block_levels[code] instead */
     bool has_offsets;     /* else they are 0 */
     bool has_multipliers; /* else they are 1 */
-    bool has_halves;      /* else both halves have the same multipliers */
+    bool has_halves;      /* else the first multipliers serve the whole run */
 } tn_block_format;
 
 /* The uneven steps of IQ4_NL. */

@@ -19,7 +19,7 @@ if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
-  vnni = quads + files('kernels/portable/tile_i16_i8.c')
+  vnni = quads + files('kernels/portable/blocks.c', 'kernels/portable/tile_i16_i8.c')
   cpu_sets += {
     'avx2': [plain, 'x86/avx2', 32, avx2],
     'avx_vnni': [vnni, 'x86/avx2', 32, avx2 + ['-mavxvnni']],
@@ -38,7 +38,7 @@ elif host_machine.cpu_family() == 'aarch64'
   neon = cc.get_supported_arguments('-fno-schedule-insns')
   cpu_sets += {
     'neon': [cpu_portable_sources + quads, 'arm/neon', 16, neon],
-    'neon_dot': [quads, 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
+    'neon_dot': [quads + files('kernels/portable/blocks.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
     'neon_i8mm': [files('kernels/arm/tile_i8mm.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }
 else

@@ -1,5 +1,6 @@
 sources = files(
   'agree.c',
+  'blocks.c',
   'convolution.c',
   'elementwise.c',
   'engine.c',

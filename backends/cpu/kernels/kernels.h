@@ -52,6 +52,7 @@ typedef struct tn_cpu_isa {
     const char *name;
     uint32_t needs; /* TN_CPU_HAS_ bits */
     const tn_cpu_kernels *kernels;
+    const struct tn_cpu_block_kernels *blocks;
     const struct tn_cpu_tile *tiles[16]; /* up to the first NULL; see kernels/tile.h */
 } tn_cpu_isa;
 

@@ -50,12 +50,15 @@ typedef struct tn_cpu_strip {
 } tn_cpu_strip;
 
 /* How the quantized weights of a float product are kept small. Such a panel is its codes, row by
- * row; then an f32 scale for each block and column; then a zero point byte for each. */
+ * row; then an f32 scale for each block and column; then a zero point byte for each. Half
+ * weights are only their rows. */
 typedef enum tn_cpu_coding {
     TN_CPU_UNCODED,
     TN_CPU_BYTES,        /* signed, with no zero points */
     TN_CPU_OFFSET_BYTES, /* signed */
     TN_CPU_NIBBLES,      /* unsigned; two rows share a byte, the earlier in the low bits */
+    TN_CPU_F16S,
+    TN_CPU_BF16S,
 } tn_cpu_coding;
 
 typedef struct tn_cpu_coded_panel {

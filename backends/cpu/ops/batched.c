@@ -73,7 +73,7 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
 static bool accepts(const tn_node *node) {
     return (node->op == TN_OP_MAT_MUL || node->op == TN_OP_MAT_MUL_INTEGER) &&
            tn_cpu_operands_are_supported(node) &&
-           (node->inputs[0]->dtype != TN_F32 || !node->inputs[1]->quant);
+           (node->inputs[0]->dtype != TN_F32 || node->inputs[1]->dtype == TN_F32);
 }
 
 static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {

@@ -2,22 +2,28 @@
 #include "common/weights.h"
 #include "cpu/kernels/elementwise.h"
 #include "cpu/ops/indices.h"
+#include "cpu/product/block_matrix.h"
 
 typedef struct gather_arguments {
     tn_cpu_indices indices;
     char *output;
     const char *input;
-    const tn_value *table; /* the input, if what is picked gets dequantized */
+    const tn_value *table;             /* the input, if what is picked gets dequantized */
+    const tn_cpu_block_matrix *packed; /* instead of the input's data; or NULL */
 } gather_arguments;
 
 /* Writes the real values of `count` of the table's elements, from `first` on. */
 static void dequantize(const gather_arguments *a, size_t first, size_t count, float *to) {
     const tn_value *table = a->table;
     const tn_quantization *quant = table->quant;
-    const size_t inner = quant->count > 1
+    if (a->packed) {
+        tn_cpu_block_column_read(a->packed, first / count, to);
+        return;
+    }
+    const size_t inner = quant && quant->count > 1
                              ? tn_dims_product(&table->shape, quant->axis + 1, table->shape.rank)
                              : SIZE_MAX;
-    if (tn_dtype_size(table->dtype) != 1 || quant->block_size > 0 ||
+    if (!quant || tn_dtype_size(table->dtype) != 1 || quant->block_size > 0 ||
         (inner == 1 && quant->zero_points)) {
         tn_value placed = *table;
         placed.data = (void *)a->input;
@@ -78,7 +84,9 @@ static bool as_slice(const tn_cpu_indices *a, const tn_value *given, tn_cpu_move
 }
 
 static bool dequantizes(const tn_node *node) {
-    return node->op == TN_OP_GATHER && node->inputs[0]->quant && tn_cpu_is_f32(node->outputs[0]);
+    const tn_value *table = node->inputs[0];
+    return node->op == TN_OP_GATHER && (table->quant || tn_dtype_is_block(table->dtype)) &&
+           tn_cpu_is_f32(node->outputs[0]);
 }
 
 static bool accepts(const tn_node *node) {
@@ -86,6 +94,24 @@ static bool accepts(const tn_node *node) {
                          node->op == TN_OP_GATHER_ELEMENTS;
     return gathers && tn_cpu_has_usual_indices(node) &&
            (tn_cpu_only_moves(node) || dequantizes(node));
+}
+
+/* An embedding that is also the weights of a product is kept once, as that packs it. */
+static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
+    const tn_node *node = operation->nodes[0];
+    const tn_value *table = node->inputs[0];
+    const tn_cpu_block_matrix **packed = operation->data;
+    if (!tn_dtype_is_block(table->dtype) || table->use_count < 2 ||
+        tn_axis_resolve(((const tn_gather_attrs *)node->attrs)->axis, table->shape.rank) != 0)
+        return TN_OK;
+    for (size_t i = 0; i < compiler->region->node_count; i++) {
+        const tn_node *other = compiler->region->nodes[i];
+        if (tn_cpu_multiplies_blocks(other) && other->inputs[1] == table) {
+            *packed = tn_cpu_block_matrix_of(compiler, table);
+            return *packed ? TN_OK : TN_ERROR_MEMORY;
+        }
+    }
+    return TN_OK;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -97,6 +123,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         return TN_ERROR_MEMORY;
     tn_cpu_describe_indices(plan, node, tn_dtype_size(output->dtype), &a->indices);
     a->table = dequantizes(node) ? input : NULL;
+    a->packed = *(const tn_cpu_block_matrix *const *)operation->data;
     tn_cpu_move move = {.to = output, .from = input};
     if (!a->table && as_slice(&a->indices, indices, &move))
         return tn_cpu_add_move(plan, &move);
@@ -110,13 +137,15 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     if (!tn_cpu_add_step(plan, &step, 0))
         return TN_ERROR_MEMORY;
     tn_cpu_bind(plan, &a->output, output);
-    tn_cpu_bind(plan, &a->input, input);
+    tn_cpu_bind(plan, &a->input, a->packed ? NULL : input);
     tn_cpu_bind(plan, &a->indices.data, indices);
     return TN_OK;
 }
 
 const tn_cpu_operator tn_cpu_gather_operator = {
     .accepts = accepts,
+    .compile = compile,
     .reshape = reshape,
+    .data_size = sizeof(tn_cpu_block_matrix *),
     .reads_unaligned = true,
 };

@@ -44,7 +44,8 @@ static bool accepts(const tn_node *node) {
 
 /* Quantized weights that the method cannot keep coded go through this many bytes of f32. */
 static size_t widened_bytes(const tn_cpu_form *form, const tn_value *filter) {
-    const bool widens = form->operands.input == TN_F32 && filter->quant && !form->operands.coding;
+    const bool widens =
+        form->operands.input == TN_F32 && filter->dtype != TN_F32 && !form->operands.coding;
     return widens ? tn_cpu_product(tn_value_count(filter), sizeof(float)) : 0;
 }
 
@@ -284,7 +285,9 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
     const tn_cpu_form form = layer->form ? *layer->form : form_of(plan->target, node, sizes);
     if (!(stage->layer = tn_cpu_plan_allocate(plan, 1, form.method->size)))
         return TN_ERROR_MEMORY;
-    *stage->layer = (tn_cpu_layer){.form = form, .weights = layer->weights, .staging = tn_cpu_staging_of(&form.operands, form.tile, NULL)};
+    *stage->layer = (tn_cpu_layer){.form = form,
+                                   .weights = layer->weights,
+                                   .staging = tn_cpu_staging_of(&form.operands, form.tile, NULL)};
     stage->layer->form.sizes = sizes;
     if (!layer->form)
         TN_TRY(plan_packing(plan, stage->layer, filter, b));

@@ -3,6 +3,7 @@ cpu_sources += files(
   'attention.c',
   'attention_panels.c',
   'batched.c',
+  'block_layer.c',
   'counting.c',
   'detect.c',
   'dft.c',

@@ -16,6 +16,7 @@
     X(quantized_softmax) \
     X(quantize) \
     /* Layers */ \
+    X(block_layer) \
     X(layer) \
     X(batched) \
     /* Sequences and norms */ \

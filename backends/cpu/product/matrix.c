@@ -24,7 +24,9 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
     const bool splits_bytes = o->coding == TN_CPU_NIBBLES && segments > 1 && segment_depth % 2;
     m.coding = tile->decode && steps > 0 && !splits_bytes ? o->coding : TN_CPU_UNCODED;
     m.column_bytes = tn_cpu_product(steps, m.word_bytes);
-    if (m.coding) {
+    if (m.coding >= TN_CPU_F16S) {
+        m.column_bytes = steps * sizeof(uint16_t);
+    } else if (m.coding) {
         m.block_depth =
             o->quant.count > 1 && o->quant.block_size ? (size_t)o->quant.block_size : steps;
         const size_t blocks = tn_cpu_divide_up(steps, m.block_depth);
@@ -205,6 +207,8 @@ static void place(const tn_cpu_matrix *m, tn_dtype stored, patch p) {
     p.depth -= done;
     if (size == 1)
         copy_elements(&p, 1, 1, step);
+    else if (size == 2)
+        copy_elements(&p, 2, 1, 1);
     else if (size == 4)
         copy_elements(&p, 4, 1, step);
     else
@@ -215,7 +219,7 @@ void tn_cpu_pack_panel(const tn_cpu_matrix *m, tn_dtype stored, const tn_cpu_sou
                        size_t column, void *panel) {
     const size_t width = tn_cpu_panel_width(m, column),
                  end = tn_cpu_min(column + width, m->columns);
-    const size_t word = m->coding ? 1 : m->word_bytes;
+    const size_t word = m->coding >= TN_CPU_F16S ? 2 : m->coding ? 1 : m->word_bytes;
     const size_t rows = m->coding == TN_CPU_NIBBLES ? m->segment_steps / 2 : m->segment_steps;
     if (column + width > end || m->segment_depth % m->tile->step || m->coding == TN_CPU_NIBBLES)
         memset(panel, 0, width * m->column_bytes);
@@ -293,7 +297,7 @@ void tn_cpu_pack(const tn_cpu_matrix *m, const tn_cpu_operands *o, const tn_cpu_
         char *panel = (char *)packed + column * m->column_bytes;
         width = tn_cpu_panel_width(m, column);
         tn_cpu_pack_panel(m, o->weights, source, column, panel);
-        if (m->coding)
+        if (m->coding && m->coding < TN_CPU_F16S)
             pack_scales(m, o, source, column, panel);
         if (m->is_integer)
             sum_panel(m, column, width, packed);

@@ -1,4 +1,6 @@
 cpu_sources += files(
+  'block_matrix.c',
+  'blocks.c',
   'chain.c',
   'dense.c',
   'depthwise.c',

@@ -12,7 +12,7 @@ bool tn_cpu_operands_are_supported(const tn_node *node) {
     if (input->dtype == TN_F64)
         return node->op == TN_OP_MAT_MUL && weights->dtype == TN_F64 && is_plain;
     if (tn_cpu_is_f32(input))
-        return (tn_cpu_is_f32(weights) || weights->quant) && tn_cpu_is_f32(output) &&
+        return (tn_dtype_is_float(weights->dtype) || weights->quant) && tn_cpu_is_f32(output) &&
                (!third || tn_cpu_is_f32(third));
     return tn_requantizer_accepts(node) && (!third || tn_cpu_is_constant(third)) &&
            tn_dtype_describe(weights->dtype)->bits <= 8 && (output->dtype != TN_I32 || is_plain);
@@ -23,6 +23,8 @@ static tn_cpu_coding coding_of(const tn_cpu_operands *o, const tn_value *weights
     const tn_quantization *quant = &o->quant;
     const int bits = tn_dtype_describe(weights->dtype)->bits;
     const bool by_column = quant->axis == column_axis, is_matrix = weights->shape.rank == 2;
+    if (weights->dtype == TN_F16 || weights->dtype == TN_BF16)
+        return weights->dtype == TN_F16 ? TN_CPU_F16S : TN_CPU_BF16S;
     if (!weights->quant || (bits != 8 && bits != 4) ||
         (quant->count > 1 &&
          (quant->block_size ? !is_matrix || by_column || quant->block_size % 2 : !by_column)))

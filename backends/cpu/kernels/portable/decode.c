@@ -1,4 +1,4 @@
-/* Reads the quantized weights of a float product; kernels/tile.h gives their layout. */
+/* Reads the quantized or half weights of a float product; kernels/tile.h gives their layout. */
 #include "cpu/kernels/portable/integers.h"
 #include "cpu/kernels/tile.h"
 
@@ -80,11 +80,47 @@ TN_INLINE void walk_coding(tn_cpu_coding coding, const tn_cpu_coded_panel *panel
     }
 }
 
+TN_INLINE vf32 load_halves(tn_cpu_coding coding, const char *from) {
+    return coding == TN_CPU_F16S ? vf32_load_f16(from) : (vf32)((vu32)vi32_load_u16(from) << 16);
+}
+
+/* A narrow panel reads its last vector again, rather than have code of its own. */
+TN_INLINE void walk_halves(tn_cpu_coding coding, const tn_cpu_coded_panel *panel,
+                           tn_cpu_range depth, const float *row, float *to) {
+    const size_t width = panel->width, vectors = MOST_VECTORS, count = depth.end - depth.begin;
+    const char *from = panel->codes + 2 * depth.begin * width;
+    if (!row) {
+        for (size_t i = 0; i < count * width; i += TN_LANES) {
+            __builtin_prefetch(from + 2 * i + 2048);
+            vf32_store(to + i, load_halves(coding, from + 2 * i));
+        }
+        return;
+    }
+    size_t at[MOST_VECTORS];
+    vf32 sums[MOST_VECTORS];
+    EACH_VECTOR(v) {
+        at[v] = tn_cpu_min(v * TN_LANES, width - TN_LANES);
+        sums[v] = vf32_zero();
+    }
+    for (size_t k = 0; k < count; k++, from += 2 * width) {
+        __builtin_prefetch(from + 2048);
+        if (2 * TN_LANES * MOST_VECTORS > 64)
+            __builtin_prefetch(from + 2048 + 64);
+        EACH_VECTOR(v)
+        sums[v] = vf32_fma(vf32_splat(row[k]), load_halves(coding, from + 2 * at[v]), sums[v]);
+    }
+    EACH_VECTOR(v) vf32_store(to + at[v], sums[v]);
+}
+
 tn_cpu_decoder TN_ISA(tn_cpu_decode);
 
 void TN_ISA(tn_cpu_decode)(const tn_cpu_coded_panel *panel, tn_cpu_range depth, const float *row,
                            float *to) {
-    if (panel->coding == TN_CPU_BYTES)
+    if (panel->coding == TN_CPU_F16S)
+        walk_halves(TN_CPU_F16S, panel, depth, row, to);
+    else if (panel->coding == TN_CPU_BF16S)
+        walk_halves(TN_CPU_BF16S, panel, depth, row, to);
+    else if (panel->coding == TN_CPU_BYTES)
         walk_coding(TN_CPU_BYTES, panel, depth, row, to);
     else if (panel->coding == TN_CPU_OFFSET_BYTES)
         walk_coding(TN_CPU_OFFSET_BYTES, panel, depth, row, to);

@@ -2,6 +2,7 @@ cpu_portable_sources = files(
   'activation.c',
   'attention.c',
   'blend.c',
+  'blocks.c',
   'copy.c',
   'decode.c',
   'depthwise.c',

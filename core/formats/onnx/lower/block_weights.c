@@ -139,6 +139,40 @@ static bool reorders(tn_emitter *e, const tn_onnx_blocks *w) {
     return differs;
 }
 
+/* The columns in the order of their groups; NULL unless each group has a block's worth. */
+static tn_value *order_of_groups(tn_emitter *e, const tn_onnx_blocks *w) {
+    const int64_t blocks = block_count(w);
+    if (!tn_is_constant(w->groups) || !tn_dtype_is_integer(w->groups->dtype) ||
+        tn_shape_count(&w->groups->shape) < w->depth || blocks * w->block_size != w->depth ||
+        w->depth > INT32_MAX || !holds_rows(w->codes, w->rows, w->depth, w->bits))
+        return NULL;
+    int32_t *filled = tn_emit_alloc(e, (size_t)blocks, sizeof *filled);
+    tn_value *order = tn_emit_new_constant(e, &(tn_type){TN_I32, .shape = {1, {w->depth}}});
+    for (int32_t i = 0; e->status == TN_OK && i < w->depth; i++) {
+        const int64_t group = tn_value_integer(w->groups, (size_t)i);
+        if (group < 0 || group >= blocks || filled[group] == w->block_size)
+            return NULL;
+        ((int32_t *)order->data)[group * w->block_size + filled[group]++] = i;
+    }
+    return e->status == TN_OK ? order : NULL;
+}
+
+static tn_value *reorder_codes(tn_emitter *e, const tn_onnx_blocks *w, const int32_t *order) {
+    const int64_t row_bytes = bytes_for(w->depth, w->bits);
+    const tn_type type = {TN_U8, .shape = {2, {w->rows, row_bytes}}};
+    const size_t size = tn_value_bytes(w->codes);
+    uint8_t *sorted = tn_emit_spend(e, size) ? tn_emit_alloc(e, size, 1) : NULL;
+    for (int64_t row = 0; sorted && row < w->rows; row++) {
+        const uint8_t *from = (const uint8_t *)w->codes->data + row * row_bytes;
+        for (int64_t i = 0; i < w->depth; i++) {
+            const uint64_t old = (uint64_t)order[i] * w->bits, place = (uint64_t)i * w->bits;
+            sorted[row * row_bytes + place / 8] |= (from[old / 8] >> old % 8 & ((1 << w->bits) - 1))
+                                                   << place % 8;
+        }
+    }
+    return tn_emit_constant(e, w->codes->name, &type, sorted, size);
+}
+
 static bool check_bits(const tn_onnx_node *n, int64_t bits) {
     if (bits != 2 && bits != 4 && bits != 8)
         tn_onnx_unsupported(n, "weights of %lld bits are not supported", (long long)bits);
@@ -155,15 +189,24 @@ tn_value *tn_onnx_block_product(const tn_onnx_node *n, tn_value *a, const tn_onn
         w->zero_points && w->zero_points->dtype == TN_U8 ? w->zero_points : NULL;
     a = cast(e, a, TN_F32);
     bias = cast(e, bias, TN_F32);
-    if (!tn_is_constant(w->codes) || !tn_is_constant(w->scales) ||
-        (packed_zeros && !tn_is_constant(packed_zeros)) || reorders(e, w))
+    const bool is_known = tn_is_constant(w->codes) && tn_is_constant(w->scales) &&
+                          (!packed_zeros || tn_is_constant(packed_zeros));
+    const bool is_shuffled = is_known && reorders(e, w);
+    tn_value *order = is_shuffled ? order_of_groups(e, w) : NULL;
+    if (!is_known || (is_shuffled && !order))
         return cast(e, times_rows(e, a, as_floats(e, w), bias), dtype);
+    tn_onnx_blocks sorted = *w;
+    if (order) {
+        sorted.codes = reorder_codes(e, w, order->data);
+        a = gather(e, a, order, -1);
+    }
     const int64_t padding = block_count(w) * w->block_size - w->depth;
     if (padding) {
         tn_value *shape = CONCAT(e, 0, dims_of(e, a, 0, -1), TN_EMIT_INTS(e, padding));
         a = CONCAT(e, -1, a, BINARY(e, EXPAND, number_like(e, a, 0), shape));
     }
-    tn_value *y = times_rows(e, a, as_constant(n, w, packed_zeros), bias);
+    const tn_mat_mul_attrs attrs = {.transpose_b = true, .a_bits = w->allows_8_bits ? 8 : 0};
+    tn_value *y = TN_EMIT(e, MAT_MUL, &attrs, a, as_constant(n, &sorted, packed_zeros), bias);
     if (w->zero_points && !packed_zeros)
         y = BINARY(e, ADD, y, zero_point_term(e, w, a));
     return cast(e, y, dtype);
@@ -180,7 +223,7 @@ static void lower_mat_mul_n_bits(tn_onnx_node *n) {
         INPUT_COUNT
     };
     tn_value **in = tn_onnx_inputs(n, INPUT_COUNT);
-    tn_onnx_dismiss(n, "accuracy_level");            /* the least precision that would do */
+    const int64_t int8_accuracy = 4;
     tn_onnx_allow_default(n, "weight_prepacked", 0); /* the other layouts are a GPU's */
     const tn_onnx_blocks w = {in[CODES],
                               in[SCALES],
@@ -189,7 +232,8 @@ static void lower_mat_mul_n_bits(tn_onnx_node *n) {
                               tn_onnx_size(n, "N"),
                               tn_onnx_size(n, "K"),
                               tn_onnx_size(n, "block_size"),
-                              tn_onnx_int(n, "bits", 4)};
+                              tn_onnx_int(n, "bits", 4),
+                              tn_onnx_int(n, "accuracy_level", 0) == int8_accuracy};
     n->out[0] = tn_onnx_block_product(n, in[A], &w, in[BIAS]);
 }
 

@@ -140,6 +140,7 @@ typedef struct tn_onnx_blocks {
         *zero_points; /* packed as the codes are, or floats; NULL for the middle of the range */
     tn_value *groups; /* the block of each column; NULL if they are in order */
     int64_t rows, depth, block_size, bits;
+    bool allows_8_bits; /* for the other operand */
 } tn_onnx_blocks;
 
 /* a times the transposed matrix, plus the bias, which may be NULL. */

@@ -1,0 +1,375 @@
+/* The kernels for block weights. kernels/blocks.h describes them, and the layout. */
+#include "cpu/kernels/portable/block_products.h"
+
+enum {
+    TILE_ROWS = TN_CPU_BLOCK_TILE_ROWS,
+    RUN_WORDS = TN_CPU_RUN_WORDS,
+    RUN_VECTORS = TN_RUN_LENGTH / TN_LANES, /* of f32 */
+    STRIP_VECTORS = TN_CPU_BLOCK_STRIP_COLUMNS / TN_LANES,
+    TILE_VECTORS = TN_VECTOR_REGISTERS < 32 ? 1 : 2,
+    LEVELS = 9,           /* in the place of a number of bits: 4, which stand for a byte */
+    FETCH_AHEAD = 3 << 10 /* bytes */
+};
+
+/* Sums of products start from the bits of this number, whose last place is 1. They stay within
+ * 2^22 of it, so they need no conversion. */
+static const float anchor = 0x1.8p23F;
+
+/* The baseline is kept small, by expanding nothing. */
+#ifdef TN_CPU_BASELINE
+#define EXPANDS false
+#define TN_EACH(i, count) for (size_t i = 0; i < (count); i++)
+#else
+#define EXPANDS true
+#define TN_EACH(i, count)                                                                          \
+    TN_UNROLL                                                                                      \
+    for (size_t i = 0; i < (count); i++)
+#endif
+
+static unsigned coding_of(const tn_cpu_block_layout *layout) {
+    return layout->format.has_levels ? LEVELS : layout->format.bits;
+}
+
+/* The bits of a code once it is unpacked. */
+TN_INLINE unsigned bits_of(unsigned coding) {
+    return coding == LEVELS ? 8 : coding;
+}
+
+/* ---- Rounding the input ---- */
+
+typedef struct rounded_batch {
+    int8_t steps[TN_LANES][TN_RUN_LENGTH];
+    vf32 scales, sums[2];
+} rounded_batch;
+
+/* Takes a run for each lane, and repeats the last if there are fewer. Magnitudes are compared as
+ * integers, so a NaN or an infinity becomes the scale, and reaches every result. */
+static void round_batch(const float *from, size_t count, rounded_batch *batch) {
+    vf32 peaks[TN_LANES], halves[2][TN_LANES];
+    for (size_t i = 0; i < TN_LANES; i++) {
+        const float *run = from + tn_cpu_min(i, count - 1) * TN_RUN_LENGTH;
+        vi32 peak = (vi32)vf32_abs(vf32_load(run));
+        TN_EACH (v, RUN_VECTORS - 1)
+            peak = vi32_max(peak, (vi32)vf32_abs(vf32_load(run + (v + 1) * TN_LANES)));
+        peaks[i] = (vf32)peak;
+    }
+    vf32_transpose(peaks);
+    vi32 peak = (vi32)peaks[0];
+    TN_EACH (i, TN_LANES - 1)
+        peak = vi32_max(peak, (vi32)peaks[i + 1]);
+    /* A run too small to be inverted counts as zeros. */
+    const vi32 counts = peak > (vi32)vf32_splat(0x1p-119F);
+    const vf32 divisor = (vf32)vi32_max(peak, (vi32)vf32_splat(0x1p-119F));
+    const vf32 inverses = (vf32)((vi32)(127 / divisor) & counts);
+    batch->scales = (vf32)((vi32)(divisor * (1.0F / 127)) & counts);
+
+    enum {
+        RUNS = RUN_VECTORS < 4 ? 2 : 1, /* that fill whole vectors of bytes */
+        HALF = RUN_VECTORS / 2
+    };
+    for (size_t first = 0; first < TN_LANES; first += RUNS) {
+        vi32 steps[RUNS * RUN_VECTORS];
+        TN_EACH (v, RUNS * RUN_VECTORS) {
+            const size_t i = first + v / RUN_VECTORS;
+            const float *run = from + tn_cpu_min(i, count - 1) * TN_RUN_LENGTH;
+            steps[v] = vi32_nearest(vf32_load(run + v % RUN_VECTORS * TN_LANES) * inverses[i]);
+        }
+        TN_EACH (v, RUNS * RUN_VECTORS / 4) {
+            const vi8 bytes = vi8_narrow(steps + 4 * v, vi16_splat(0));
+            memcpy((char *)batch->steps + first * TN_RUN_LENGTH + v * sizeof bytes, &bytes,
+                   sizeof bytes);
+        }
+        TN_EACH (half, RUNS * 2) {
+            vu32 sum = {0};
+            TN_EACH (v, HALF)
+                sum += (vu32)steps[half * HALF + v];
+            halves[half % 2][first + half / 2] = vf32_from_i32((vi32)sum);
+        }
+    }
+    for (size_t half = 0; half < 2; half++)
+        batch->sums[half] = vf32_sum_each(halves[half]);
+}
+
+static void round_rows(const tn_cpu_block_layout *layout, const float *from, size_t rows,
+                       size_t together, tn_cpu_rounded_run *to) {
+    const size_t runs = layout->runs, total = rows * runs;
+    const uint32_t zero = bits_of(coding_of(layout)) == 8 ? BYTE_ZERO : layout->format.zero;
+    for (size_t first = 0, row = 0, run = 0; first < total; first += TN_LANES) {
+        const size_t count = tn_cpu_min(total - first, TN_LANES);
+        rounded_batch batch;
+        vu32 starts[2];
+        round_batch(from + first * TN_RUN_LENGTH, count, &batch);
+        if (!layout->format.has_halves)
+            batch.sums[0] += batch.sums[1];
+        TN_EACH (half, 2) {
+            starts[half] = tn_f32_to_bits(anchor) - zero * (vu32)vi32_nearest(batch.sums[half]);
+            batch.sums[half] *= batch.scales;
+        }
+        for (size_t i = 0; i < count; i++) {
+            tn_cpu_rounded_run *rounded = &to[run * together + row];
+            memcpy(rounded->steps, batch.steps[i], TN_RUN_LENGTH);
+            rounded->scale = batch.scales[i];
+            TN_EACH (half, 2) {
+                rounded->starts[half] = starts[half][i];
+                rounded->sums[half] = batch.sums[half][i];
+            }
+            if (++run < runs)
+                continue;
+            run = 0;
+            if (++row == together) {
+                row = 0;
+                to += runs * together;
+            }
+        }
+    }
+}
+
+/* ---- Reading a panel ---- */
+
+typedef struct reader {
+    const char *at;
+    size_t runs_left; /* in the span */
+    vf32 factor, offset_factor;
+    vi8 levels;
+} reader;
+
+TN_INLINE reader reader_at(const char *span, unsigned coding) {
+    reader r = {span};
+    for (size_t i = 0; coding == LEVELS && i < TN_VECTOR_BYTES; i++)
+        r.levels[i] = (int8_t)(tn_block_levels[i % 16] ^ BYTE_ZERO);
+    return r;
+}
+
+TN_INLINE void read_factors(reader *r, const tn_cpu_block_layout *layout) {
+    r->factor = layout->has_f32_factors ? vf32_load(r->at) : vf32_load_f16(r->at);
+    if (layout->format.has_offsets)
+        r->offset_factor =
+            layout->has_offset_factors ? vf32_load_f16(r->at + 2 * TN_LANES) : -r->factor;
+    r->at += layout->factor_bytes;
+    r->runs_left = layout->span_runs;
+}
+
+/* A word's bits in a plane, moved to bit `place` of each byte. */
+TN_INLINE vu32 plane_word(const char *plane, unsigned bits, size_t word, unsigned place) {
+    const vu32 bytes = vu32_load(plane + word % bits * TN_VECTOR_BYTES);
+    const unsigned shift = (unsigned)word / bits * bits;
+    const uint32_t mask = 0x01010101U * (((1U << bits) - 1) << place);
+    return (shift > place ? bytes >> (shift - place) : bytes << (place - shift)) & mask;
+}
+
+TN_INLINE void read_codes(reader *r, const tn_cpu_block_layout *layout, unsigned coding,
+                          vu32 words[RUN_WORDS]) {
+    const unsigned bits = coding == LEVELS ? 4 : coding, low = tn_cpu_low_bits(bits);
+    if (r->runs_left == 0)
+        read_factors(r, layout);
+    r->runs_left--;
+    /* One line more than the codes have covers the scales. */
+    TN_EACH (line, bits * TN_VECTOR_BYTES / 64 + 1)
+        __builtin_prefetch((const char *)((uintptr_t)r->at + FETCH_AHEAD + line * 64));
+    TN_EACH (w, RUN_WORDS) {
+        words[w] = plane_word(r->at, low, w, 0);
+        if (bits > low)
+            words[w] |= plane_word(r->at + low * TN_VECTOR_BYTES, bits - low, w, low);
+        if (coding == LEVELS)
+            words[w] = look_up_levels(r->levels, words[w]);
+    }
+    r->at += bits * TN_VECTOR_BYTES;
+}
+
+/* A group's scale, or then its offset. */
+TN_INLINE vf32 read_multiple(reader *r, vf32 factor, bool has_multiplier) {
+    if (!has_multiplier)
+        return factor;
+    r->at += TN_LANES;
+    return factor * vf32_from_i32(vi32_load_i8(r->at - TN_LANES));
+}
+
+/* Calls a template with a constant for the layout's coding. */
+#define FOR_CODING(layout, function, ...)                                                          \
+    do {                                                                                           \
+        static const unsigned codings[] = {4, 8, 5, 6, LEVELS, 3, 2};                              \
+        const unsigned actual = coding_of(layout);                                                 \
+        if (!EXPANDS)                                                                              \
+            function(actual, __VA_ARGS__);                                                         \
+        TN_EACH (i, EXPANDS ? TN_LENGTH(codings) : 0)                                              \
+            if (actual == codings[i])                                                              \
+                function(codings[i], __VA_ARGS__);                                                 \
+    } while (0)
+
+/* ---- A lone row ---- */
+
+TN_INLINE vf32 add_group(vf32 total, vu32 sums, reader *r, const tn_cpu_block_layout *layout,
+                         const tn_cpu_rounded_run *a, size_t group) {
+    const vf32 scale = read_multiple(r, r->factor, layout->format.has_multipliers);
+    vf32 term = ((vf32)sums - anchor) * (scale * a->scale);
+    if (layout->format.has_offsets)
+        term = vf32_fma(read_multiple(r, r->offset_factor, layout->has_offset_multipliers),
+                        vf32_splat(a->sums[group]), term);
+    return total + term;
+}
+
+TN_INLINE void multiply_panels(unsigned coding, const tn_cpu_block_call *call) {
+    const tn_cpu_block_layout layout = *call->layout;
+    const unsigned bits = bits_class(bits_of(coding));
+    reader r = reader_at(call->b, coding);
+    for (size_t column = 0; column < call->columns; column += TN_LANES) {
+        const size_t left = call->columns - column;
+        vf32 total = call->addend ? vf32_load_upto(call->addend + column, left) : vf32_zero();
+        for (const tn_cpu_rounded_run *a = call->a, *end = a + layout.runs; a < end; a++) {
+            vu32 words[RUN_WORDS];
+            read_codes(&r, &layout, coding, words);
+            vu32 sums = add_half_run((vu32){0} + a->starts[0], words, a->steps, bits);
+            /* Only some widths have halves. */
+            const bool halves = (coding < 4 || coding == 6) && layout.format.has_halves;
+            if (halves) {
+                total = add_group(total, sums, &r, &layout, a, 0);
+                sums = (vu32){0} + a->starts[1];
+            }
+            sums = add_half_run(sums, words + 4, a->steps + TN_HALF_RUN, bits);
+            total = add_group(total, sums, &r, &layout, a, halves);
+        }
+        vf32_store_upto(call->c + column, total, left);
+    }
+}
+
+static void multiply_row(const tn_cpu_block_call *call) {
+    FOR_CODING(call->layout, multiply_panels, call);
+}
+
+/* ---- Tiles ---- */
+
+typedef struct unpacked_run {
+    vu32 words[RUN_WORDS][STRIP_VECTORS];
+    vf32 scales[2][STRIP_VECTORS], offsets[2][STRIP_VECTORS];
+} unpacked_run;
+_Static_assert(sizeof(unpacked_run) == TN_CPU_UNPACKED_RUN_BYTES, "as the driver expects");
+
+TN_INLINE void unpack_panel(unsigned coding, const tn_cpu_block_layout *layout, const char *panel,
+                            tn_cpu_range runs, size_t vector, unpacked_run *to) {
+    const size_t skipped = runs.begin % layout->span_runs;
+    reader r = reader_at(panel + runs.begin / layout->span_runs * layout->span_bytes, coding);
+    read_factors(&r, layout);
+    r.at += skipped * layout->run_bytes;
+    r.runs_left -= skipped;
+    for (size_t run = runs.begin; run < runs.end; run++, to++) {
+        vu32 words[RUN_WORDS];
+        read_codes(&r, layout, coding, words);
+        TN_EACH (w, RUN_WORDS)
+            to->words[w][vector] = words[w];
+        for (size_t group = 0; group <= layout->format.has_halves; group++) {
+            /* Without its last two bits, a scale times the anchor is exact. */
+            const vf32 scale = read_multiple(&r, r.factor, layout->format.has_multipliers);
+            to->scales[group][vector] = (vf32)((vu32)scale & ~3U);
+            if (layout->format.has_offsets)
+                to->offsets[group][vector] =
+                    read_multiple(&r, r.offset_factor, layout->has_offset_multipliers);
+        }
+    }
+}
+
+static void unpack(const tn_cpu_block_layout *shared, const char *panels, size_t columns,
+                   tn_cpu_range runs, char *to) {
+    const tn_cpu_block_layout layout = *shared;
+    const size_t count = tn_cpu_divide_up(columns, TN_LANES);
+    /* A tile's vector beyond the columns repeats the last panel. */
+    for (size_t v = 0; v < tn_cpu_round_up(count, TILE_VECTORS); v++) {
+        const char *panel = panels + tn_cpu_min(v, count - 1) * layout.panel_bytes;
+        FOR_CODING(&layout, unpack_panel, &layout, panel, runs, v, (unpacked_run *)to);
+    }
+}
+
+typedef vf32 tile_totals[TILE_ROWS][TILE_VECTORS];
+
+/* The sums of integers fill the registers, so the totals stay in memory. */
+TN_INLINE void add_products(unsigned bits, const tn_cpu_block_call *call, size_t first,
+                            tile_totals totals) {
+    const size_t groups = 1 + call->layout->format.has_halves, halves = 2 / groups;
+    const unpacked_run *b = (const unpacked_run *)call->b;
+    const tn_cpu_rounded_run *a = call->a;
+    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS) {
+        for (size_t group = 0; group < groups; group++) {
+            vu32 sums[TILE_ROWS][TILE_VECTORS];
+            TN_EACH (r, TILE_ROWS)
+                TN_EACH (v, TILE_VECTORS)
+                    sums[r][v] = (vu32){0} + a[r].starts[group];
+            size_t half = group;
+            do {
+                vu32 words[TILE_VECTORS][4];
+                TN_EACH (v, TILE_VECTORS)
+                    TN_EACH (w, 4)
+                        words[v][w] = b->words[4 * half + w][first + v];
+                TN_EACH (r, TILE_ROWS)
+                    TN_EACH (v, TILE_VECTORS)
+                        sums[r][v] = add_half_run(sums[r][v], words[v],
+                                                  a[r].steps + half * TN_HALF_RUN, bits);
+            } while (++half < halves);
+            TN_OPAQUE(totals);
+            TN_EACH (r, TILE_ROWS)
+                TN_EACH (v, TILE_VECTORS) {
+                    const vf32 scale = b->scales[group][first + v], anchored = (vf32)sums[r][v];
+                    const vf32 real = TN_FUSES_FMA ? vf32_fma(anchored, scale, scale * -anchor)
+                                                   : (anchored - anchor) * scale;
+                    vf32_store((float *)&totals[r][v],
+                               vf32_fma(real, vf32_splat(a[r].scale), totals[r][v]));
+                }
+        }
+    }
+}
+
+static void add_offsets(const tn_cpu_block_call *call, size_t first, tile_totals totals) {
+    const unpacked_run *b = (const unpacked_run *)call->b;
+    const tn_cpu_rounded_run *a = call->a;
+    tile_totals sums;
+    TN_EACH (r, TILE_ROWS)
+        TN_EACH (v, TILE_VECTORS)
+            sums[r][v] = totals[r][v];
+    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS)
+        for (size_t group = 0; group <= call->layout->format.has_halves; group++)
+            TN_EACH (r, TILE_ROWS)
+                TN_EACH (v, TILE_VECTORS)
+                    sums[r][v] = vf32_fma(b->offsets[group][first + v],
+                                          vf32_splat(a[r].sums[group]), sums[r][v]);
+    TN_EACH (r, TILE_ROWS)
+        TN_EACH (v, TILE_VECTORS)
+            totals[r][v] = sums[r][v];
+}
+
+static void multiply_tile(const tn_cpu_block_call *call) {
+    const unsigned bits = bits_class(bits_of(coding_of(call->layout)));
+    for (size_t first = 0; first * TN_LANES < call->columns; first += TILE_VECTORS) {
+        tile_totals totals;
+        TN_EACH (r, TILE_ROWS)
+            TN_EACH (v, TILE_VECTORS)
+                totals[r][v] = vf32_zero();
+        for (size_t r = 0; r < call->rows; r++)
+            TN_EACH (line, (TILE_VECTORS * TN_VECTOR_BYTES + 63) / 64)
+                __builtin_prefetch(call->c + r * call->c_stride + first * TN_LANES + line * 16, 1);
+        if (bits == 8)
+            add_products(8, call, first, totals);
+        else if (bits == 6)
+            add_products(6, call, first, totals);
+        else
+            add_products(5, call, first, totals);
+        if (call->layout->format.has_offsets)
+            add_offsets(call, first, totals);
+        for (size_t v = 0, column = first * TN_LANES; v < TILE_VECTORS && column < call->columns;
+             v++, column += TN_LANES) {
+            const size_t left = call->columns - column;
+            for (size_t r = 0; r < call->rows; r++) {
+                vf32 total = totals[r][v];
+                if (call->addend)
+                    total += vf32_load_upto(call->addend + r * call->addend_stride + column, left);
+                vf32_store_upto(call->c + r * call->c_stride + column, total, left);
+            }
+        }
+    }
+}
+
+const tn_cpu_block_kernels TN_ISA(tn_cpu_blocks) = {
+    .lanes = TN_LANES,
+    .byte_zero = BYTE_ZERO,
+    .round = round_rows,
+    .multiply_row = multiply_row,
+    .unpack = unpack,
+    .multiply_tile = multiply_tile,
+};

@@ -1,0 +1,244 @@
+#include "cpu/product/block_matrix.h"
+
+#include "tenon/half.h"
+
+bool tn_cpu_multiplies_blocks(const tn_node *node) {
+    if (node->op != TN_OP_MAT_MUL)
+        return false;
+    const tn_mat_mul_attrs *attrs = node->attrs;
+    const tn_value *b = node->inputs[1];
+    if (!tn_cpu_is_f32(node->inputs[0]) || attrs->transpose_a || !attrs->transpose_b ||
+        !tn_cpu_is_constant(b) || b->shape.rank != 2 || tn_value_count(b) == 0)
+        return false;
+    if (tn_dtype_is_block(b->dtype))
+        return true;
+    const int32_t block = b->quant && b->quant->axis == 1 ? b->quant->block_size : 0;
+    return attrs->a_bits == 8 && (b->dtype == TN_U4 || b->dtype == TN_U8) && block > 0 &&
+           block % TN_RUN_LENGTH == 0 && b->shape.dims[1] % block == 0;
+}
+
+/* ---- The layout ---- */
+
+static bool has_two_bit_codes(const tn_value *weights) {
+    const uint8_t *bytes = weights->data;
+    for (size_t i = 0, count = tn_value_bytes(weights); i < count; i++)
+        if (bytes[i] & 0xcc)
+            return false;
+    return true;
+}
+
+/* The smallest layout that loses nothing of weights with scales and zero points. */
+static tn_cpu_block_layout layout_of_quantized(const tn_value *weights) {
+    const tn_quantization *quant = weights->quant;
+    const uint8_t bits = weights->dtype == TN_U8 ? 8 : has_two_bit_codes(weights) ? 2 : 4;
+    const int32_t zero = bits == 8 ? 128 : tn_zero_point(quant, 0);
+    tn_cpu_block_layout layout = {{bits, (uint8_t)zero},
+                                  .span_runs = (size_t)quant->block_size / TN_RUN_LENGTH};
+    for (size_t i = 0; i < quant->count && !layout.format.has_offsets; i++)
+        layout.format.has_offsets = tn_zero_point(quant, i) != zero;
+    for (size_t i = 0; i < quant->count && !layout.has_f32_factors; i++)
+        layout.has_f32_factors = tn_f16_to_f32(tn_f32_to_f16(quant->scales[i])) != quant->scales[i];
+    layout.has_offset_multipliers = layout.format.has_offsets;
+    return layout;
+}
+
+static tn_cpu_block_layout layout_of_blocks(tn_dtype dtype) {
+    const tn_block_format *format = tn_block_format_of(dtype);
+    return (tn_cpu_block_layout){
+        *format,
+        .has_offset_factors = format->has_offsets,
+        .has_offset_multipliers = format->has_offsets && format->has_multipliers,
+        .span_runs = tn_dtype_describe(dtype)->block_elements / (size_t)TN_RUN_LENGTH,
+    };
+}
+
+static tn_cpu_block_layout layout_of(const tn_value *weights, size_t lanes) {
+    tn_cpu_block_layout l =
+        weights->quant ? layout_of_quantized(weights) : layout_of_blocks(weights->dtype);
+    const size_t multipliers = (size_t)l.format.has_multipliers + l.has_offset_multipliers;
+    l.runs = (size_t)weights->shape.dims[1] / TN_RUN_LENGTH;
+    l.factor_bytes = lanes * (l.has_f32_factors || l.has_offset_factors ? 4 : 2);
+    l.run_bytes = lanes * ((size_t)4 * l.format.bits + (multipliers << l.format.has_halves));
+    l.span_bytes = l.factor_bytes + l.span_runs * l.run_bytes;
+    l.panel_bytes = l.runs / l.span_runs * l.span_bytes;
+    return l;
+}
+
+/* ---- Moving a run into or out of its lane ---- */
+
+static inline void move_bytes(void *packed, void *plain, size_t size, bool packs) {
+    memcpy(packs ? packed : plain, packs ? plain : packed, size);
+}
+
+/* Bits `place` and on of the codes, in a plane of `bits` bits. */
+static inline void pack_plane(char *to, size_t lanes, const uint32_t words[TN_CPU_RUN_WORDS],
+                              unsigned bits, unsigned place) {
+    const uint32_t mask = 0x01010101U * ((1U << bits) - 1);
+    _Pragma("GCC unroll 8") for (unsigned vector = 0; vector < bits; vector++) {
+        uint32_t word = 0;
+        _Pragma("GCC unroll 8") for (unsigned shift = 0; shift < 8; shift += bits) word |=
+            (words[vector + shift] >> place & mask) << shift;
+        memcpy(to + vector * lanes * sizeof word, &word, sizeof word);
+    }
+}
+
+static void pack_codes(const tn_cpu_block_matrix *m, const uint8_t *codes, char *to) {
+    const size_t lanes = m->kernels->lanes;
+    const unsigned bits = m->layout.format.bits, low = tn_cpu_low_bits(bits);
+    uint32_t words[TN_CPU_RUN_WORDS];
+    memcpy(words, codes, sizeof words);
+    if (low == 8) {
+        for (size_t w = 0; w < TN_CPU_RUN_WORDS; w++)
+            words[w] ^= 0x01010101U * (128U - m->kernels->byte_zero);
+        pack_plane(to, lanes, words, 8, 0);
+    } else if (low == 4) {
+        pack_plane(to, lanes, words, 4, 0);
+    } else {
+        pack_plane(to, lanes, words, 2, 0);
+    }
+    to += low * lanes * sizeof *words;
+    if (bits - low == 2)
+        pack_plane(to, lanes, words, 2, low);
+    else if (bits - low == 1)
+        pack_plane(to, lanes, words, 1, low);
+}
+
+static void unpack_codes(const tn_cpu_block_matrix *m, const char *from, uint8_t *codes) {
+    const size_t vector_bytes = m->kernels->lanes * sizeof(uint32_t);
+    const unsigned all = m->layout.format.bits;
+    uint32_t words[TN_CPU_RUN_WORDS] = {0};
+    for (unsigned place = 0, bits = tn_cpu_low_bits(all); bits; place += bits, bits = all - place) {
+        for (unsigned w = 0; w < TN_CPU_RUN_WORDS; w++) {
+            uint32_t word;
+            memcpy(&word, from + (place + (w & (bits - 1))) * vector_bytes, sizeof word);
+            if (bits == 8)
+                word ^= 0x01010101U * (128U - m->kernels->byte_zero);
+            words[w] |= (word >> (w & ~(bits - 1)) & 0x01010101U * ((1U << bits) - 1)) << place;
+        }
+    }
+    memcpy(codes, words, sizeof words);
+}
+
+static inline void move_multipliers(const tn_cpu_block_matrix *m, char *packed, size_t lane,
+                                    tn_coded_run *run, bool packs) {
+    const tn_cpu_block_layout *l = &m->layout;
+    const size_t lanes = m->kernels->lanes;
+    char *at = packed + (size_t)4 * l->format.bits * lanes + lane;
+    for (size_t group = 0; group <= l->format.has_halves; group++) {
+        if (l->format.has_multipliers) {
+            move_bytes(at, &run->multipliers[group], 1, packs);
+            at += lanes;
+        }
+        if (l->has_offset_multipliers) {
+            move_bytes(at, &run->offset_multipliers[group], 1, packs);
+            at += lanes;
+        }
+    }
+}
+
+static inline void move_factors(const tn_cpu_block_matrix *m, char *span, size_t lane,
+                                tn_coded_run *run, bool packs) {
+    const size_t size = sizeof run->factor;
+    move_bytes(span + lane * size, &run->factor, size, packs);
+    if (m->layout.has_offset_factors)
+        move_bytes(span + (m->kernels->lanes + lane) * size, &run->offset_factor, size, packs);
+}
+
+/* ---- Packing ---- */
+
+static void read_quantized_codes(const tn_value *weights, size_t index, uint8_t *codes) {
+    const char *from = weights->data;
+    if (weights->dtype == TN_U8) {
+        memcpy(codes, from + index * TN_RUN_LENGTH, TN_RUN_LENGTH);
+        return;
+    }
+    for (size_t i = 0; i < TN_RUN_LENGTH; i += 8) {
+        uint32_t nibbles;
+        memcpy(&nibbles, from + (index * TN_RUN_LENGTH + i) / 2, sizeof nibbles);
+        uint64_t bytes = (nibbles | (uint64_t)nibbles << 16) & 0x0000ffff0000ffffU;
+        bytes = (bytes | bytes << 8) & 0x00ff00ff00ff00ffU;
+        bytes = (bytes | bytes << 4) & 0x0f0f0f0f0f0f0f0fU;
+        memcpy(codes + i, &bytes, sizeof bytes);
+    }
+}
+
+/* `index` counts the spans of all the columns. */
+static void pack_span(const tn_cpu_block_matrix *m, size_t index, char *span, size_t lane) {
+    const tn_cpu_block_layout *l = &m->layout;
+    const tn_value *weights = m->constant;
+    const tn_quantization *quant = weights->quant;
+    const size_t own = quant && quant->count > 1 ? index : 0;
+    tn_coded_run run;
+    if (quant && l->format.has_offsets)
+        run.offset_multipliers[0] = (int8_t)(tn_zero_point(quant, own) - l->format.zero);
+    if (quant && !l->has_f32_factors)
+        run.factor = tn_f32_to_f16(quant->scales[own]);
+    char *to = span + l->factor_bytes;
+    for (size_t i = 0; i < l->span_runs; i++, to += l->run_bytes) {
+        if (quant)
+            read_quantized_codes(weights, index * l->span_runs + i, run.codes);
+        else
+            tn_coded_run_read(weights->dtype, weights->data, index * l->span_runs + i, &run);
+        pack_codes(m, run.codes, to + lane * sizeof(uint32_t));
+        move_multipliers(m, to, lane, &run, true);
+    }
+    if (quant && l->has_f32_factors)
+        memcpy(span + lane * sizeof(float), &quant->scales[own], sizeof(float));
+    else
+        move_factors(m, span, lane, &run, true);
+}
+
+/* Lanes beyond the columns repeat the last. */
+static void pack(const tn_cpu_block_matrix *m) {
+    const size_t lanes = m->kernels->lanes, spans = m->layout.runs / m->layout.span_runs;
+    char *to = m->panels;
+    for (size_t first = 0; first < m->columns; first += lanes)
+        for (size_t span = 0; span < spans; span++, to += m->layout.span_bytes)
+            for (size_t lane = 0; lane < lanes; lane++)
+                pack_span(m, tn_cpu_min(first + lane, m->columns - 1) * spans + span, to, lane);
+}
+
+static const tn_cpu_block_matrix *pack_anew(tn_cpu_compiler *compiler, const tn_value *weights) {
+    const tn_cpu_block_kernels *kernels = compiler->target->isa->blocks;
+    tn_cpu_block_matrix *m = tn_cpu_allocate(compiler, 1, sizeof *m);
+    if (!m)
+        return NULL;
+    *m = (tn_cpu_block_matrix){layout_of(weights, kernels->lanes), kernels,
+                               (size_t)weights->shape.dims[0], .constant = weights};
+    m->panels = tn_cpu_allocate_raw(compiler, tn_cpu_divide_up(m->columns, kernels->lanes),
+                                    m->layout.panel_bytes);
+    if (!m->panels)
+        return NULL;
+    pack(m);
+    if (weights->use_count > 1) {
+        m->next = compiler->shared_blocks;
+        compiler->shared_blocks = m;
+    }
+    return m;
+}
+
+const tn_cpu_block_matrix *tn_cpu_block_matrix_of(tn_cpu_compiler *compiler,
+                                                  const tn_value *weights) {
+    const tn_cpu_block_matrix *m = compiler->shared_blocks;
+    while (m && m->constant != weights)
+        m = m->next;
+    if (m || (m = pack_anew(compiler, weights)))
+        tn_cpu_packed(compiler, weights);
+    return m;
+}
+
+void tn_cpu_block_column_read(const tn_cpu_block_matrix *matrix, size_t column, float *to) {
+    const tn_cpu_block_layout *l = &matrix->layout;
+    const size_t lane = column % matrix->kernels->lanes;
+    char *at = matrix->panels + column / matrix->kernels->lanes * l->panel_bytes;
+    tn_coded_run run = {.multipliers = {1, 1}, .offset_multipliers = {1, 1}};
+    for (size_t i = 0; i < l->runs; i++, at += l->run_bytes, to += TN_RUN_LENGTH) {
+        if (i % l->span_runs == 0) {
+            move_factors(matrix, at, lane, &run, false);
+            at += l->factor_bytes;
+        }
+        unpack_codes(matrix, at + lane * sizeof(uint32_t), run.codes);
+        move_multipliers(matrix, at, lane, &run, false);
+        tn_coded_run_decode(&l->format, &run, to);
+    }
+}

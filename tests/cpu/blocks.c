@@ -1,0 +1,259 @@
+/* Weights in blocks and in halves: what their bytes mean, and products with them. */
+#include "cpu/agree.h"
+#include "tenon/half.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct block_type {
+    tn_dtype dtype;
+    size_t factors_at, factor_count;
+    /* From the gguf package's reader, for the block of `fill_pattern`: the sum of (i + 1) * x[i].
+     */
+    double checksum;
+} block_type;
+
+static const block_type types[] = {@TYPES @};
+
+static size_t block_bytes(const block_type *type) {
+    return tn_dtype_describe(type->dtype)->block_bytes;
+}
+
+static void set_factors(const block_type *type, uint8_t *block, float first, float second) {
+    const uint16_t halves[] = {tn_f32_to_f16(first), tn_f32_to_f16(second)};
+    memcpy(block + type->factors_at, halves, type->factor_count * sizeof *halves);
+}
+
+static void fill_pattern(const block_type *type, uint8_t *block) {
+    for (size_t i = 0; i < block_bytes(type); i++)
+        block[i] = (uint8_t)((i * i * 37 + i * 101 + 11) % 251);
+    set_factors(type, block, 0.5F, -0.25F);
+}
+
+/* The weights are within about 1. */
+static const tn_value *random_blocks(tn_builder *builder, const block_type *type, int64_t columns,
+                                     int64_t depth) {
+    const tn_type matrix = {type->dtype, .shape = {2, {columns, depth}}};
+    const size_t size = (size_t)tn_shape_bytes(&matrix.shape, type->dtype);
+    const float unit = block_bytes(type) > 36 ? 0x1p-21F : 0x1p-17F;
+    uint8_t *bytes = test_keep(malloc(size), free);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)test_random();
+    for (size_t i = 0; i < size; i += block_bytes(type))
+        set_factors(type, bytes + i, unit * (float)test_random_in(-1000, 1000),
+                    unit * (float)test_random_in(-1000, 1000));
+    return tn_builder_constant(builder, "w", &matrix, bytes, size);
+}
+
+static const float *reals_of(const tn_tensor *tensor) {
+    return tn_tensor_data(tensor);
+}
+
+static tn_model *first_row_of(tn_builder *builder, const tn_type *type, const void *data) {
+    const size_t size = (size_t)tn_shape_bytes(&type->shape, type->dtype);
+    const tn_value *table = tn_builder_constant(builder, "w", type, data, size);
+    return test_finish(builder,
+                       TEST_NODE(builder, GATHER, NULL, table, test_constant(builder, "i32[] 0")));
+}
+
+START_TEST(blocks_mean_what_gguf_says_and_survive_saving) {
+    const block_type *type = &types[_i];
+    const int64_t length = tn_dtype_describe(type->dtype)->block_elements;
+    const char *path = test_temporary_path("model.json");
+    uint8_t block[256];
+    tn_model *loaded;
+    fill_pattern(type, block);
+    const tn_type row = {type->dtype, .shape = {2, {1, length}}};
+    ASSERT_OK(tn_model_save(first_row_of(test_builder(), &row, block), path, &test_error));
+    ASSERT_OK(tn_model_load(test_runtime, path, &loaded, &test_error));
+    const float *reals =
+        reals_of(test_run(test_compile(TEST_KEEP(model, loaded), "interpreter", NULL)));
+    double checksum = 0;
+    for (int64_t i = 0; i < length; i++)
+        checksum += (double)(i + 1) * reals[i];
+    ck_assert_double_eq(checksum, type->checksum);
+}
+END_TEST
+
+/* Each run of 32 is whole steps of a scale of its own, so rounding it to bytes loses nothing. */
+static void set_exact_input(tn_executable *executable, int rows, int64_t depth, uint64_t seed) {
+    test_set_input(executable, 0, test_format("f32[%d,%d] 0", rows, (int)depth));
+    float *x = tn_tensor_data(tn_executable_input(executable, 0));
+    test_seed(seed);
+    for (int64_t first = 0; first < rows * depth; first += 32) {
+        const float scale = (float)test_random_in(0, 8) / 1024;
+        const int64_t least = first % 96 ? -127 : 127; /* the largest sums that there can be */
+        for (size_t i = 0; i < 32; i++)
+            x[first + i] = scale * (float)test_random_in(least, 127);
+        x[first + test_random() % 32] = scale * (test_random() % 2 ? 127.0F : -127.0F);
+    }
+}
+
+static void check_products(const tn_model *model, int64_t depth) {
+    static const int row_counts[] = {1, 3, 4, 17};
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    tn_executable *tuned[TEST_CPU_ISA_COUNT];
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++)
+        tuned[i] = test_cpu_compile(model, test_cpu_isas[i], 2);
+    for (size_t r = 0; r < TN_LENGTH(row_counts); r++) {
+        set_exact_input(reference, row_counts[r], depth, r);
+        const tn_tensor *expected = test_run(reference);
+        for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+            if (!tuned[i])
+                continue;
+            set_exact_input(tuned[i], row_counts[r], depth, r);
+            test_assert_same(test_run(tuned[i]), expected, 1e-4);
+        }
+    }
+}
+
+static const tn_mat_mul_attrs by_rows = {.transpose_b = true, .a_bits = 8};
+
+/* With a bias, and a function for the epilogue. */
+static const tn_model *layer_of(tn_builder *builder, const tn_value *weights) {
+    const tn_value *x = test_input(builder, test_format("f32[?,%d]", (int)weights->shape.dims[1]));
+    const tn_value *bias =
+        test_constant(builder, test_format("f32[%d] random", (int)weights->shape.dims[0]));
+    x = TEST_NODE(builder, MAT_MUL, &by_rows, x, weights, bias);
+    return test_finish(builder, TEST_NODE(builder, LEAKY_RELU, NULL, x));
+}
+
+START_TEST(block_products_agree) {
+    const block_type *type = &types[_i / 2];
+    const int64_t depth = _i % 2 ? 768 : tn_dtype_describe(type->dtype)->block_elements;
+    tn_builder *builder = test_builder();
+    check_products(layer_of(builder, random_blocks(builder, type, _i % 2 ? 37 : 1 + _i, depth)),
+                   depth);
+}
+END_TEST
+
+START_TEST(many_rows_and_columns_agree) {
+    tn_builder *builder = test_builder();
+    const tn_model *model = layer_of(builder, random_blocks(builder, &types[0], 300, 64));
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    tn_executable *tuned = test_compile(model, "cpu:threads=2", NULL);
+    set_exact_input(reference, 275, 64, 0);
+    set_exact_input(tuned, 275, 64, 0);
+    test_assert_same(test_run(tuned), test_run(reference), 1e-4);
+}
+END_TEST
+
+/* As MatMulNBits has them. */
+START_TEST(scales_and_zero_points_agree) {
+    enum {
+        COLUMNS = 19,
+        DEPTH = 192
+    };
+    const int bits = 2 << _i % 3, block_size = _i / 3 % 2 ? 96 : 32;
+    const bool has_own_zeros = _i / 6 % 2, fits_f16 = _i / 12;
+    uint8_t codes[COLUMNS * DEPTH], zeros[COLUMNS * DEPTH / 32];
+    float scales[TN_LENGTH(zeros)];
+    for (size_t i = 0; i < sizeof codes; i++)
+        codes[i] = (uint8_t)(test_random() & (bits == 2 ? 0x33 : 0xff));
+    for (size_t i = 0; i < sizeof zeros; i++) {
+        zeros[i] = (uint8_t)(has_own_zeros ? test_random() % (1 << bits) : 1 << (bits - 1));
+        scales[i] = (float)test_random_in(-100, 100) / (float)((fits_f16 ? 128 : 99) << bits);
+    }
+    const tn_quantization quant = {scales, zeros, (size_t)COLUMNS * DEPTH / block_size,
+                                   TN_U8,  1,     block_size};
+    const tn_type type = {bits == 8 ? TN_U8 : TN_U4, .shape = {2, {COLUMNS, DEPTH}}, &quant};
+    tn_builder *builder = test_builder();
+    check_products(
+        layer_of(builder, tn_builder_constant(builder, "w", &type, codes,
+                                              (size_t)tn_shape_bytes(&type.shape, type.dtype))),
+        DEPTH);
+}
+END_TEST
+
+START_TEST(half_weights_agree) {
+    static const int sizes[][3] = {{1, 5, 3}, {2, 700, 70}, {9, 33, 130}, {1, 64, 16}};
+    const int *size = sizes[_i / 4];
+    const tn_mat_mul_attrs attrs = {.transpose_b = _i / 2 % 2};
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, test_format("f32[%d,%d]", size[0], size[1]));
+    const tn_value *weights = test_constant(
+        builder, test_format("%s[%d,%d] random", _i % 2 ? "bf16" : "f16",
+                             size[1 + attrs.transpose_b], size[2 - attrs.transpose_b]));
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, MAT_MUL, &attrs, x, weights)), 1e-4);
+}
+END_TEST
+
+START_TEST(a_tied_embedding_is_read_from_its_packed_form) {
+    tn_builder *builder = test_builder();
+    const tn_value *table = random_blocks(builder, &types[_i], 21, 512);
+    const tn_value *rows =
+        TEST_NODE(builder, GATHER, NULL, table, test_constant(builder, "i64[4] 0 17 -1 6"));
+    tn_builder_output(builder, "rows", rows);
+    const tn_model *model =
+        test_finish(builder, TEST_NODE(builder, MAT_MUL, &by_rows, rows, table));
+    const tn_tensor *expected = test_run(test_compile(model, "interpreter", NULL));
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[i], 1);
+        if (tuned)
+            test_assert_same(test_run(tuned), expected, 0);
+    }
+}
+END_TEST
+
+START_TEST(what_is_not_finite_stays_in_its_row) {
+    tn_builder *builder = test_builder();
+    const tn_model *model = layer_of(builder, random_blocks(builder, &types[0], 1, 64));
+    tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[_i], 1);
+    for (int rows = 3; tuned && rows <= 4; rows++) {
+        set_exact_input(tuned, rows, 64, 0);
+        float *x = tn_tensor_data(tn_executable_input(tuned, 0));
+        x[40] = NAN;
+        x[2 * 64 + 3] = -INFINITY;
+        const float *y = reals_of(test_run(tuned));
+        ck_assert(isnan(y[0]) && isfinite(y[1]) && !isfinite(y[2]));
+    }
+}
+END_TEST
+
+START_TEST(weights_are_quantized_to_the_nearest_step) {
+    const tn_type type = {_i ? TN_Q4_0 : TN_Q8_0, .shape = {2, {1, 96}}};
+    const float step = _i ? 0.125F : 1.0F / 127;
+    float weights[96] = {-1};
+    uint8_t blocks[3 * 34];
+    for (size_t i = 1; i < 64; i++)
+        weights[i] = i == 40 ? 1 : (float)test_random_in(-870, 870) / 1000;
+    ASSERT_OK(tn_quantize_weights(type.dtype, blocks, TN_F32, weights, 96, &test_error));
+    const float *reals = reals_of(
+        test_run(test_compile(first_row_of(test_builder(), &type, blocks), "interpreter", NULL)));
+    for (size_t i = 0; i < 96; i++)
+        ck_assert_float_eq_tol(reals[i], weights[i], i < 64 ? step / 2 + 0x1p-11F : 1e-30F);
+    ASSERT_FAILS(tn_quantize_weights(type.dtype, blocks, TN_F32, weights, 40, &test_error),
+                 TN_ERROR_ARGUMENT, "not whole blocks");
+    weights[70] = NAN;
+    ASSERT_FAILS(tn_quantize_weights(type.dtype, blocks, TN_F32, weights, 96, &test_error),
+                 TN_ERROR_ARGUMENT, "cannot hold");
+}
+END_TEST
+
+START_TEST(blocks_are_refused_elsewhere) {
+    static const char *const messages[] = {"not a multiple of 32", "can be q4_0", "input 0 is q4_0",
+                                           "output cannot be q4_0"};
+    tn_builder *builder = test_builder();
+    const tn_type type = {TN_Q4_0, .shape = {2, {_i ? 1 : 2, _i ? 32 : 16}}};
+    const tn_value *value = _i == 1
+                                ? tn_builder_input(builder, "x", &type)
+                                : tn_builder_constant(builder, "w", &type, (uint8_t[18]){0}, 18);
+    if (_i == 2)
+        tn_builder_node(builder, &(tn_node_spec){sizeof(tn_node_spec), TN_OP_TRANSPOSE,
+                                                 .inputs = &value, .input_count = 1});
+    tn_builder_output(builder, NULL, value);
+    ASSERT_FAILS(tn_builder_status(builder, &test_error), TN_ERROR_MODEL, messages[_i]);
+}
+END_TEST
+
+TEST_SUITE(blocks) {
+    tcase_add_loop_test(tests, blocks_mean_what_gguf_says_and_survive_saving, 0, TN_LENGTH(types));
+    tcase_add_loop_test(tests, block_products_agree, 0, 2 * TN_LENGTH(types));
+    tcase_add_test(tests, many_rows_and_columns_agree);
+    tcase_add_loop_test(tests, scales_and_zero_points_agree, 0, 24);
+    tcase_add_loop_test(tests, half_weights_agree, 0, 16);
+    tcase_add_loop_test(tests, a_tied_embedding_is_read_from_its_packed_form, 0, TN_LENGTH(types));
+    tcase_add_loop_test(tests, what_is_not_finite_stays_in_its_row, 0, TEST_CPU_ISA_COUNT);
+    tcase_add_loop_test(tests, weights_are_quantized_to_the_nearest_step, 0, 2);
+    tcase_add_loop_test(tests, blocks_are_refused_elsewhere, 0, 4);
+}
