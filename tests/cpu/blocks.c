@@ -13,7 +13,12 @@ typedef struct block_type {
     double checksum;
 } block_type;
 
-static const block_type types[] = {@TYPES @};
+static const block_type types[] = {
+    {TN_Q4_0, 0, 1, -233.0},    {TN_Q4_1, 0, 2, 1727.0},      {TN_Q5_0, 0, 1, -449.5},
+    {TN_Q5_1, 0, 2, 3190.5},    {TN_Q8_0, 0, 1, 1440.5},      {TN_Q8_1, 0, 2, 688.0},
+    {TN_Q2_K, 80, 2, 314255.0}, {TN_Q3_K, 108, 1, 124489.5},  {TN_Q4_K, 0, 2, 3804511.5},
+    {TN_Q5_K, 0, 2, 8298320.5}, {TN_Q6_K, 208, 1, 1032340.5}, {TN_IQ4_NL, 0, 1, -3091.0},
+};
 
 static size_t block_bytes(const block_type *type) {
     return tn_dtype_describe(type->dtype)->block_bytes;
@@ -151,7 +156,7 @@ START_TEST(scales_and_zero_points_agree) {
     for (size_t i = 0; i < sizeof codes; i++)
         codes[i] = (uint8_t)(test_random() & (bits == 2 ? 0x33 : 0xff));
     for (size_t i = 0; i < sizeof zeros; i++) {
-        zeros[i] = (uint8_t)(has_own_zeros ? test_random() % (1 << bits) : 1 << (bits - 1));
+        zeros[i] = (uint8_t)(has_own_zeros ? test_random() % (1 << bits) : 1U << (bits - 1));
         scales[i] = (float)test_random_in(-100, 100) / (float)((fits_f16 ? 128 : 99) << bits);
     }
     const tn_quantization quant = {scales, zeros, (size_t)COLUMNS * DEPTH / block_size,

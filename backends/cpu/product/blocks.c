@@ -43,7 +43,7 @@ static tn_cpu_block_call call_at(const product *p, size_t row, tn_cpu_range colu
 }
 
 static void finish(const product *p, tn_cpu_range rows, tn_cpu_range columns) {
-    const tn_cpu_output results = tn_cpu_output_at(p->c, sizeof(float), rows.begin, columns.begin);
+    const tn_cpu_output results = tn_cpu_output_at(&p->c, sizeof(float), rows.begin, columns.begin);
     tn_cpu_finish_results(p->target, &p->epilogue, &results, rows.end - rows.begin,
                           columns.end - columns.begin);
 }

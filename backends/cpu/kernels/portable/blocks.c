@@ -191,8 +191,8 @@ TN_INLINE vf32 read_multiple(reader *r, vf32 factor, bool has_multiplier) {
         const unsigned actual = coding_of(layout);                                                 \
         if (!EXPANDS)                                                                              \
             function(actual, __VA_ARGS__);                                                         \
-        TN_EACH (i, EXPANDS ? TN_LENGTH(codings) : 0)                                              \
-            if (actual == codings[i])                                                              \
+        TN_EACH (i, TN_LENGTH(codings))                                                            \
+            if (EXPANDS && actual == codings[i])                                                   \
                 function(codings[i], __VA_ARGS__);                                                 \
     } while (0)
 
