@@ -27,8 +27,9 @@ TN_INLINE unsigned bits_class(unsigned bits) {
  * codes of 6. Bytes go as two nibbles. */
 TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps, unsigned bits) {
     const size_t together = bits == 6 ? 2 : 4;
+    const unsigned last_shift = bits == 8 ? 4 : 0;
     TN_UNROLL
-    for (unsigned shift = 0; shift <= (bits == 8 ? 4 : 0); shift += 4) {
+    for (unsigned shift = 0; shift <= last_shift; shift += 4) {
         vi16 pairs = {0};
         TN_UNROLL
         for (size_t w = 0; w < 4; w++) {
