@@ -19,7 +19,7 @@ if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
-  vnni = quads + files('kernels/portable/blocks.c', 'kernels/portable/tile_i16_i8.c')
+  vnni = quads + files('kernels/portable/blocks.c', 'kernels/portable/tile_i16_i8.c', 'kernels/x86/decode_vnni.c')
   cpu_sets += {
     'avx2': [plain, 'x86/avx2', 32, avx2],
     'avx_vnni': [vnni, 'x86/avx2', 32, avx2 + ['-mavxvnni']],

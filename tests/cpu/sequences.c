@@ -225,7 +225,27 @@ START_TEST(recurrent_layers_agree) {
 }
 END_TEST
 
+/* VNNI multiplies a lone row as integers, which must not lose these. */
+START_TEST(hybrid_rows_keep_extreme_inputs) {
+    static const char *const rows[] = {"0", "1e-38", "1e30", "inf", "nan", "-3"};
+    tn_builder *builder = test_builder();
+    const tn_model *model =
+        test_finish(builder, TEST_NODE(builder, MAT_MUL, NULL, test_input(builder, "f32[1,37]"),
+                                       test_constant(builder, "u8[37,70] {0.5@3} random 4 255")));
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    test_set_input(reference, 0, test_format("f32[1,37] %s", rows[_i]));
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+        tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[i], 1);
+        if (!tuned)
+            continue;
+        test_set_input(tuned, 0, test_format("f32[1,37] %s", rows[_i]));
+        test_assert_same(test_run(tuned), test_run(reference), 1e-6);
+    }
+}
+END_TEST
+
 TEST_SUITE(sequences) {
+    tcase_add_loop_test(tests, hybrid_rows_keep_extreme_inputs, 0, 6);
     tcase_add_loop_test(tests, attention_agrees, 0, 90);
     tcase_add_loop_test(tests, banded_attention_agrees, 0, 40);
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);

@@ -53,7 +53,8 @@ typedef struct tn_cpu_isa {
     uint32_t needs; /* TN_CPU_HAS_ bits */
     const tn_cpu_kernels *kernels;
     const struct tn_cpu_block_kernels *blocks;
-    const struct tn_cpu_tile *tiles[16]; /* up to the first NULL; see kernels/tile.h */
+    const struct tn_cpu_tile *tiles[16];            /* up to the first NULL; see kernels/tile.h */
+    const struct tn_cpu_word_decoder *word_decoder; /* optional */
 } tn_cpu_isa;
 
 /* The target's sets, best first, from its folder's sets.c. The last one has no name, and the one

@@ -72,6 +72,17 @@ typedef struct tn_cpu_coded_panel {
 typedef void tn_cpu_decoder(const tn_cpu_coded_panel *panel, tn_cpu_range depth, const float *row,
                             float *to);
 
+/* A set may be quicker with bytes of one block if each four rows of them share a word, and have
+ * their top bit flipped. A range of those starts at a multiple of four, and is decoded up to one.
+ */
+typedef struct tn_cpu_word_decoder {
+    size_t lanes;
+    /* Makes what `decode` takes as its row, for the whole depth, in at most 64 + 4 * depth bytes.
+     * False if it cannot take these numbers. */
+    bool (*split)(const float *row, size_t depth, void *to);
+    tn_cpu_decoder *decode;
+} tn_cpu_word_decoder;
+
 enum {
     TN_CPU_MOST_COLUMNS = 128,      /* of any strip */
     TN_CPU_MOST_PREPARED_ROWS = 256 /* that any `prepare` takes */

@@ -139,7 +139,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         return TN_OK;
     void *memory = tn_cpu_plan_allocate(plan, 1, tn_cpu_requantization_bytes(p->columns));
     if (memory)
-        m->epilogue.requantization = tn_cpu_requantization_of(node, p->columns, p->depth, memory);
+        m->epilogue.requantization =
+            tn_cpu_requantization_of(node, &m->operands, p->columns, p->depth, memory);
     return memory ? TN_OK : TN_ERROR_MEMORY;
 }
 

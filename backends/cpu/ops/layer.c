@@ -142,8 +142,8 @@ static tn_status compile_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *o
         void *memory = tn_cpu_allocate(compiler, 1, tn_cpu_requantization_bytes(columns));
         if (!memory)
             return TN_ERROR_MEMORY;
-        layer->requantization =
-            tn_cpu_requantization_of(node, columns, g->taps * g->inputs, memory);
+        layer->requantization = tn_cpu_requantization_of(node, &layer->form->operands, columns,
+                                                         g->taps * g->inputs, memory);
         if (tn_cpu_takes_zero_points(node))
             absorb_real_steps(compiler, operation, layer);
         else if (tn_node_input(node, 2))
@@ -155,11 +155,25 @@ static tn_status compile_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *o
     return TN_OK;
 }
 
+/* Sums that are rounded through f32 need not be wide if they are sure to fit 32 bits. */
+static bool sums_are_narrow(const tn_cpu_form *form, const tn_node *node) {
+    const tn_value *bias = tn_node_input(node, 2);
+    const int64_t most =
+        node->rounding == TN_ROUNDING_HALF_EVEN ? tn_cpu_largest_column(form) : INT64_MAX;
+    const int64_t room = most <= INT16_MAX ? INT32_MAX - most * UINT16_MAX : -1;
+    for (size_t i = 0; bias && i < tn_value_count(bias); i++)
+        if (tn_value_integer(bias, i) > room || tn_value_integer(bias, i) < -room)
+            return false;
+    return room >= 0;
+}
+
 static tn_cpu_form form_of(const tn_cpu_target *target, const tn_node *node,
                            tn_cpu_geometry sizes) {
     tn_cpu_form form = {.sizes = sizes,
                         .operands = tn_cpu_operands_of(target, node),
                         .output_size = tn_dtype_size(node->outputs[0]->dtype)};
+    if (form.operands.has_wide_sums)
+        form.operands.has_wide_sums = !sums_are_narrow(&form, node);
     tn_cpu_choose_method(&form);
     return form;
 }

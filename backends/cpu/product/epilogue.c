@@ -4,12 +4,13 @@
 
 #include <math.h>
 
-void tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds, tn_cpu_divided_epilogue *parts) {
+void tn_cpu_divide_epilogue(const tn_cpu_epilogue *epilogue, bool adds,
+                            tn_cpu_divided_epilogue *parts) {
     tn_cpu_inline_epilogue *first = &parts->first;
     tn_cpu_epilogue *rest = &parts->rest;
     *first = (tn_cpu_inline_epilogue){.bias = epilogue->bias, .low = -INFINITY, .high = INFINITY};
     *rest = *epilogue;
-if (adds && !rest->before.function) {
+    if (adds && !rest->before.function) {
         first->addend = (const char *)rest->residual;
         first->addend_stride = rest->residual_stride * sizeof(float);
         first->addend_columns = rest->residual_columns ? rest->residual_columns : SIZE_MAX;
@@ -24,7 +25,6 @@ if (adds && !rest->before.function) {
         first->clamps_high = first->high != INFINITY;
     }
     parts->has_rest = rest->residual || rest->after.function;
-    
 }
 
 void tn_cpu_finish_results(const tn_cpu_target *target, const tn_cpu_epilogue *epilogue,
@@ -120,8 +120,9 @@ static bool set_columns(tn_cpu_requantization *q, const tn_requantizer *r, const
     return true;
 }
 
-tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node, size_t columns, size_t depth,
-                                                void *memory) {
+tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node,
+                                                const tn_cpu_operands *operands, size_t columns,
+                                                size_t depth, void *memory) {
     tn_cpu_requantization *q = memory;
     uint32_t *lists = (uint32_t *)((char *)memory + HEADER_BYTES);
     const size_t length = list_length(columns);
@@ -138,7 +139,8 @@ tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node, size_t colu
     };
     if (tn_cpu_takes_zero_points(node))
         return q;
-    const tn_requantizer r = tn_requantizer_of(node);
+    tn_requantizer r = tn_requantizer_of(node);
+    r.wide_sums = operands->has_wide_sums;
     const int64_t reach = (int64_t)tn_cpu_min(depth, 1 << 20) * 255 * (r.input.max - r.input.min);
     q->output = r.output;
     q->method = method_of(&r, q->dtype);

@@ -77,6 +77,27 @@ tn_cpu_geometry tn_cpu_geometry_of(const tn_node *node, const tn_value *input,
     return g;
 }
 
+int64_t tn_cpu_largest_column(const tn_cpu_form *f) {
+    const tn_cpu_geometry *g = &f->sizes;
+    const tn_cpu_operands *o = &f->operands;
+    if (tn_dtype_size(o->weights) != 1)
+        return INT64_MAX;
+    const uint8_t *weights = o->constant->data, flip = o->weights == TN_U8 ? 128 : 0;
+    int64_t largest = 0;
+    for (size_t column = 0; column < g->groups * g->outputs; column++) {
+        const size_t first =
+            column / g->outputs * g->group_stride + column % g->outputs * g->output_stride;
+        const int32_t zero_point = tn_cpu_weight_zero_point(o, column);
+        int64_t total = 0;
+        for (size_t tap = 0; tap < g->taps; tap++)
+            for (size_t i = 0, at = first + tap * g->tap_stride; i < g->inputs;
+                 i++, at += g->input_stride)
+                total += __builtin_abs((int8_t)(weights[at] ^ flip) - zero_point);
+        largest = total > largest ? total : largest;
+    }
+    return largest;
+}
+
 void tn_cpu_choose_method(tn_cpu_form *form) {
     static const tn_cpu_method *const methods[] = {
         &tn_cpu_direct_method,   &tn_cpu_depthwise_method,  &tn_cpu_integer_depthwise_method,

@@ -4,9 +4,10 @@
 #include "cpu/product/gemm.h"
 
 enum {
-    LONG_DEPTH = 32, /* for a tile to take longer than a cache miss */
-    WIDE_STEPS = 64, /* whose products of 17 bits by 9 can be summed in 32 */
-    FEW_ROWS = 2,    /* are quicker one by one than through a decoded panel */
+    LONG_DEPTH = 32,    /* for a tile to take longer than a cache miss */
+    WIDE_STEPS = 64,    /* whose products of 17 bits by 9 can be summed in 32 */
+    FEW_ROWS = 2,       /* are quicker one by one than through a decoded panel */
+    FEW_SPLIT_ROWS = 6, /* likewise, with a word decoder */
 };
 
 /* ---- Blocking ---- */
@@ -20,7 +21,12 @@ static size_t even_part(size_t count, size_t limit) {
     return count <= limit ? count : tn_cpu_divide_up(count, tn_cpu_divide_up(count, limit));
 }
 
-/* Where things are in scratch, which starts with a decoded piece of a panel. */
+/* After a row's sums. */
+static size_t split_row_at(const tn_cpu_matrix *m, size_t row) {
+    return 4 * TN_CPU_MOST_COLUMNS + row * tn_cpu_round_up(64 + m->row_bytes, TN_ALIGNMENT);
+}
+
+/* Where things are in scratch, which starts with a decoded piece of a panel, or else split rows. */
 typedef struct scratch_layout {
     size_t sums, totals, row_sums, rows, prepared, end;
 } scratch_layout;
@@ -29,7 +35,10 @@ static scratch_layout lay_out(const tn_cpu_matrix *m, size_t rows) {
     rows = tn_cpu_min(rows, m->block_rows);
     const size_t sums = (m->block_rows + TN_CPU_SPARE_ROWS) * tn_cpu_panel_width(m, 0) * 4;
     const size_t bytes = tn_cpu_product(rows, m->row_bytes);
-    scratch_layout at = {.sums = m->coding ? 2 * m->target->l1 : 0};
+    scratch_layout at = {
+        .sums = m->coding ? tn_cpu_max(2 * m->target->l1,
+                                       m->word_decoder ? split_row_at(m, FEW_SPLIT_ROWS) : 0)
+                          : 0};
     at.totals = at.sums + tn_cpu_round_up(sums + 4, TN_ALIGNMENT);
     at.row_sums = at.totals + (m->tile->input == TN_I16 ? 2 * (at.totals - at.sums) : 0);
     at.rows = at.row_sums + (m->has_zero_points ? rows * TN_ALIGNMENT : 0);
@@ -51,6 +60,7 @@ typedef struct product {
     tn_cpu_windows windows; /* as the tile finds them; with no `rows` they are dense */
     size_t segment_steps, segment_bytes;
     bool gathers, buffers, is_wide, streams_b;
+    bool by_rows; /* codes are multiplied as they are read */
     size_t sum_size, result_size;
     size_t block_rows, group_panels, piece_steps, piece_segments;
     scratch_layout at;
@@ -67,14 +77,13 @@ static void choose_pieces(product *p) {
     const tn_cpu_matrix *m = p->matrix;
     size_t limit = p->is_wide ? WIDE_STEPS : SIZE_MAX / 2;
     /* With one tile of rows, B is read only once, and best from end to end. */
-    if (!m->is_integer && !m->tile->depth_lanes && p->gemm->rows > (m->coding ? FEW_ROWS : 6))
+    if (!m->is_integer && !m->tile->depth_lanes && (m->coding ? !p->by_rows : p->gemm->rows > 6))
         limit = m->cached_steps;
     const size_t slack = p->is_wide ? 0 : limit / 2;
     p->piece_steps = p->segment_steps;
-    p->piece_segments =
-        p->windows.selected || (m->coding && limit > SIZE_MAX / 4) ? 1 : p->windows.count;
+    p->piece_segments = p->windows.selected || p->by_rows ? 1 : p->windows.count;
     if (p->segment_steps > limit + slack) {
-        p->piece_steps = tn_cpu_round_up(even_part(p->segment_steps, limit), 2);
+        p->piece_steps = tn_cpu_round_up(even_part(p->segment_steps, limit), 4);
         p->piece_segments = 1;
     } else if (p->piece_segments * p->segment_steps > limit + slack) {
         p->piece_segments = even_part(p->windows.count, tn_cpu_max(limit / p->segment_steps, 1));
@@ -117,6 +126,20 @@ static bool needs_gathering(const tn_cpu_gemm *g) {
            (g->staging->converts || is_ragged || (g->a_step && m->tile->step > 1));
 }
 
+/* Readies a few rows for a word decoder, if they lie in one piece and it can take them. */
+static bool split_rows(const product *p) {
+    const tn_cpu_gemm *g = p->gemm;
+    const tn_cpu_matrix *m = p->matrix;
+    bool can = g->rows <= FEW_SPLIT_ROWS && m->segments == 1 && p->windows.count == 1;
+    for (size_t row = 0; can && row < g->rows; row++) {
+        const size_t offset =
+            g->windows ? g->windows->rows[row] + *g->windows->segments : row * g->a_stride;
+        can = m->word_decoder->split((const float *)(g->a + offset), m->segment_depth,
+                                     (char *)g->scratch + split_row_at(m, row));
+    }
+    return can;
+}
+
 static void start_product(product *p, const tn_cpu_gemm *g) {
     static const tn_cpu_epilogue no_epilogue;
     static const size_t whole_row = 0;
@@ -154,6 +177,7 @@ static void start_product(product *p, const tn_cpu_gemm *g) {
     s->segment_steps = 0;
     s->stack = (tn_cpu_stack){.count = 1};
     s->prefetches_c = !p->buffers && g->stack.count == 0 && m->column_bytes >= 4 * LONG_DEPTH;
+    p->by_rows = m->coding && (m->word_decoder ? split_rows(p) : g->rows <= FEW_ROWS);
     choose_pieces(p);
     choose_blocks(p);
 }
@@ -257,8 +281,9 @@ static void multiply_integers(product *p, size_t column, size_t width, const pie
     if (!p->is_wide)
         return;
     char *totals = p->totals + 8 * (column - p->group.begin);
-    for (size_t row = 0; k->is_first && row < s->rows; row++)
-        kernels->fill(totals + row * p->total_stride, 0, 8 * width);
+    const size_t together = p->total_stride == 8 * width ? s->rows : 1;
+    for (size_t row = 0; k->is_first && row < s->rows; row += together)
+        kernels->fill(totals + row * p->total_stride, 0, together * 8 * width);
     kernels->add_i32_to_i64(&(tn_cpu_runs){.to = totals,
                                            .from = s->c,
                                            .to_stride = p->total_stride,
@@ -277,8 +302,9 @@ static void multiply_codes(const product *p, size_t column, size_t width, const 
     tn_cpu_strip s = p->strip;
     s.b = p->gemm->scratch;
     s.next_b = 0;
-    if (p->gemm->rows > FEW_ROWS || k->steps == 0) {
-        m->tile->decode(&panel, depth, NULL, p->gemm->scratch);
+    tn_cpu_decoder *decode = m->word_decoder ? m->word_decoder->decode : m->tile->decode;
+    if (!p->by_rows || k->steps == 0) {
+        decode(&panel, depth, NULL, p->gemm->scratch);
         m->tile->multiply(&s);
         return;
     }
@@ -289,8 +315,9 @@ static void multiply_codes(const product *p, size_t column, size_t width, const 
     s.rows = s.segment_steps = 1;
     for (size_t row = 0; row < p->strip.rows; row++, s.c += s.c_stride) {
         const size_t offset = p->strip.row_offsets ? p->strip.row_offsets[row] : row * s.a_stride;
-        m->tile->decode(&panel, depth, (const float *)(p->strip.a + offset + *p->strip.segments),
-                        p->gemm->scratch);
+        const char *from =
+            m->word_decoder ? s.b + split_row_at(m, row) : p->strip.a + offset + *p->strip.segments;
+        decode(&panel, depth, (const float *)from, p->gemm->scratch);
         if (row > 0 && s.epilogue.addend)
             s.epilogue.addend += s.epilogue.addend_stride;
         m->tile->multiply(&s);

@@ -39,13 +39,17 @@ typedef struct tn_cpu_form {
 /* Sets the last three to the quickest way. Weights that it cannot keep coded must come as f32. */
 void tn_cpu_choose_method(tn_cpu_form *form);
 
+/* The largest sum of a column's magnitudes, for constant integer weights; INT64_MAX if unknown. */
+int64_t tn_cpu_largest_column(const tn_cpu_form *form);
+
 /* What every method's arguments start with. */
 typedef struct tn_cpu_layer {
     tn_cpu_form form;
     const char *input, *weights;
     const uint8_t *zero_point; /* the input's, if it comes with the run */
-    tn_cpu_staging staging; /* unless it does */
- tn_cpu_output output; tn_cpu_epilogue epilogue;
+    tn_cpu_staging staging;    /* unless it does */
+    tn_cpu_output output;
+    tn_cpu_epilogue epilogue;
 } tn_cpu_layer;
 
 /* Holds input line i at i % lines. */
@@ -119,7 +123,9 @@ static inline tn_cpu_source tn_cpu_source_of(const tn_cpu_geometry *g, const voi
 }
 
 static inline tn_cpu_staging tn_cpu_layer_staging(const tn_cpu_layer *layer) {
-    return layer->zero_point ? tn_cpu_staging_of(&layer->form.operands, layer->form.tile, layer->zero_point) : layer->staging;
+    return layer->zero_point
+               ? tn_cpu_staging_of(&layer->form.operands, layer->form.tile, layer->zero_point)
+               : layer->staging;
 }
 
 /* Whether each group has one input, and too few outputs to fill a matrix product by itself. */

@@ -5,6 +5,10 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+enum {
+    MOST_SPLIT_DEPTH = 1 << 15 /* whose products of bytes can be summed in 32 bits */
+};
+
 /* ---- Layout ---- */
 
 tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile, size_t segments,
@@ -31,6 +35,13 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
             o->quant.count > 1 && o->quant.block_size ? (size_t)o->quant.block_size : steps;
         const size_t blocks = tn_cpu_divide_up(steps, m.block_depth);
         m.sums_at = m.coding == TN_CPU_NIBBLES ? tn_cpu_divide_up(steps, 2) : steps;
+        const tn_cpu_word_decoder *words = o->target->isa->word_decoder;
+        if (words && words->lanes == tile->lanes &&
+            (m.coding == TN_CPU_BYTES || m.coding == TN_CPU_OFFSET_BYTES) && blocks == 1 &&
+            steps <= MOST_SPLIT_DEPTH && (segments == 1 || segment_depth % 4 == 0)) {
+            m.word_decoder = words;
+            m.sums_at = tn_cpu_round_up(steps, 4);
+        }
         m.zero_points_at = m.sums_at + blocks * sizeof(float);
         m.column_bytes = m.zero_points_at + blocks;
     }
@@ -47,7 +58,7 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
     const size_t rows =
         tn_cpu_max(o->target->l1 / 2 / (m.row_bytes + 4 * tn_cpu_panel_width(&m, 0) + 1),
                    TN_CPU_LEAST_ROWS << tn_cpu_matrix_streams(&m, 1));
-    m.cached_steps = o->target->l1 / 4 * 3 / (tile->lanes * tile->vectors * m.word_bytes) / 2 * 2;
+    m.cached_steps = o->target->l1 / 4 * 3 / (tile->lanes * tile->vectors * m.word_bytes) / 4 * 4;
     m.block_rows =
         tn_cpu_round_up(tn_cpu_min(rows, TN_CPU_MOST_PREPARED_ROWS - tile->rows), tile->rows);
     return m;
@@ -196,7 +207,7 @@ static size_t place_words(const tn_cpu_matrix *m, size_t size, size_t step, patc
 }
 
 static void place(const tn_cpu_matrix *m, tn_dtype stored, patch p) {
-    const size_t size = tn_dtype_size(stored), step = m->tile->step;
+    const size_t size = tn_dtype_size(stored), step = m->word_decoder ? 4 : m->tile->step;
     if (size == 0 || (size == 4 && m->tile->weights == TN_BF16)) {
         convert_elements(m, stored, &p);
         return;
@@ -219,9 +230,15 @@ void tn_cpu_pack_panel(const tn_cpu_matrix *m, tn_dtype stored, const tn_cpu_sou
                        size_t column, void *panel) {
     const size_t width = tn_cpu_panel_width(m, column),
                  end = tn_cpu_min(column + width, m->columns);
-    const size_t word = m->coding >= TN_CPU_F16S ? 2 : m->coding ? 1 : m->word_bytes;
-    const size_t rows = m->coding == TN_CPU_NIBBLES ? m->segment_steps / 2 : m->segment_steps;
-    if (column + width > end || m->segment_depth % m->tile->step || m->coding == TN_CPU_NIBBLES)
+    const size_t word = m->word_decoder            ? 4
+                        : m->coding >= TN_CPU_F16S ? 2
+                        : m->coding                ? 1
+                                                   : m->word_bytes;
+    const size_t rows = m->segment_steps / (m->word_decoder               ? 4
+                                            : m->coding == TN_CPU_NIBBLES ? 2
+                                                                          : 1);
+    if (column + width > end || m->segment_depth % m->tile->step || m->coding == TN_CPU_NIBBLES ||
+        (m->word_decoder && m->segment_depth % 4))
         memset(panel, 0, width * m->column_bytes);
     const bool are_joined = s->tap_stride == s->inputs * s->input_stride;
     patch p = {.from = s->data,
@@ -229,7 +246,7 @@ void tn_cpu_pack_panel(const tn_cpu_matrix *m, tn_dtype stored, const tn_cpu_sou
                .column_stride = s->output_stride,
                .depth = are_joined ? m->segment_depth : s->inputs,
                .row_bytes = width * word,
-               .flip = stored == TN_U8 ? 0x80808080U : 0};
+               .flip = stored == (m->word_decoder ? TN_I8 : TN_U8) ? 0x80808080U : 0};
     for (size_t n = column; n < end; n += p.columns) {
         p.columns = tn_cpu_min(end - n, s->outputs - n % s->outputs);
         for (size_t segment = 0, tap = n / s->outputs; segment < m->segments; segment++) {

@@ -15,7 +15,8 @@ typedef struct tn_cpu_matrix {
     size_t input_word_bytes, row_bytes; /* of A, as the tile reads it */
     size_t word_bytes, column_bytes;    /* the panel that starts at a column is that far in */
     tn_cpu_coding coding;
-    size_t block_depth; /* the rows of codes that share a scale */
+    const tn_cpu_word_decoder *word_decoder; /* if the codes are in words */
+    size_t block_depth;                      /* the rows of codes that share a scale */
     bool is_integer, has_zero_points;
     size_t cached_steps;                   /* of a panel, which stay in the first-level cache */
     size_t block_rows;                     /* the most, for a product that goes through scratch */

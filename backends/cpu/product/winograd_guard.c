@@ -52,9 +52,9 @@ static uint32_t measure(const share *s, const tile *t, uint32_t *magnitudes, siz
 
 static void mark_outputs(const tn_cpu_geometry *g, tile *t, const uint32_t *magnitudes,
                          size_t pitch, uint32_t most) {
-    for (size_t i = 0; i < t->rows * t->pixels; i++) {
+    for (uint32_t i = 0, width = (uint32_t)t->pixels; i < t->rows * width; i++) {
         const uint32_t *window =
-            magnitudes + i / t->pixels * g->y.stride * pitch + i % t->pixels * g->x.stride;
+            magnitudes + i / width * g->y.stride * pitch + i % width * g->x.stride;
         uint32_t largest = 0;
         for (size_t y = 0; y < g->y.kernel; y++)
             for (size_t x = 0; x < g->x.kernel; x++)

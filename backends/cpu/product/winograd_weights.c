@@ -63,27 +63,9 @@ size_t tn_cpu_winograd_variant_cycles(const tn_cpu_form *f) {
            tn_cpu_product(tiles, transforms);
 }
 
-/* A column's sums are extreme where each input is at one end of its range. */
 static bool sums_fit(const tn_cpu_form *f) {
-    const tn_cpu_geometry *g = &f->sizes;
-    const tn_cpu_operands *o = &f->operands;
-    const size_t depth = g->taps * g->inputs;
-    if (depth <= SUM_LIMIT / (128 * 255))
-        return true;
-    if (tn_dtype_size(o->weights) != 1 || depth > 1 << 20)
-        return false;
-    const uint8_t *weights = o->constant->data, flip = o->weights == TN_U8 ? 128 : 0;
-    for (size_t column = 0; column < g->outputs; column++) {
-        int32_t total = 0;
-        for (size_t tap = 0; tap < g->taps; tap++) {
-            const uint8_t *from = weights + column * g->output_stride + tap * g->tap_stride;
-            for (size_t i = 0; i < g->inputs; i++)
-                total += __builtin_abs((int8_t)(from[i * g->input_stride] ^ flip));
-        }
-        if (total > SUM_LIMIT / 255)
-            return false;
-    }
-    return true;
+    return f->sizes.taps * f->sizes.inputs <= SUM_LIMIT / (128 * 255) ||
+           tn_cpu_largest_column(f) <= SUM_LIMIT / 255;
 }
 
 /* The guard's two anchors along an axis must serve all of a tile's outputs. */

@@ -3,7 +3,7 @@
  * those of M. */
 #include "cpu/kernels/winograd.h"
 
-#include "cpu/kernels/portable/vector.h"
+#include "cpu/kernels/portable/lanes.h"
 
 enum {
     SIDE = TN_CPU_WINOGRAD_SIDE,
@@ -234,9 +234,9 @@ static uint32_t largest(const char *pixel, size_t channels) {
     for (size_t first = 0; first < channels; first += TN_LANES)
         most =
             vf32_max(most, vf32_abs(vf32_load(pixel + 4 * tn_cpu_min(first, channels - TN_LANES))));
-    uint32_t bits = 0;
-    for (size_t i = 0; i < TN_LANES; i++)
-        bits = (uint32_t)tn_cpu_max(bits, ((vu32)most)[i] & 0x7fffffffU);
+    const float peak = vi32_any(vf32_is_nan(most)) ? __builtin_nanf("") : vf32_peak(most);
+    uint32_t bits;
+    memcpy(&bits, &peak, sizeof bits);
     return bits;
 }
 

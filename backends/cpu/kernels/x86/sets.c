@@ -16,6 +16,7 @@ extern const tn_cpu_tile tn_cpu_i8_tile_avx_vnni, tn_cpu_i16_i8_tile_avx_vnni;
 extern const tn_cpu_tile tn_cpu_i8_tile_avx512_vnni, tn_cpu_i16_i8_tile_avx512_vnni;
 
 extern const tn_cpu_tile tn_cpu_folded_f32_tiles_avx512[2], tn_cpu_folded_i8_tile_avx512_vnni;
+extern const tn_cpu_word_decoder tn_cpu_word_decoder_avx_vnni, tn_cpu_word_decoder_avx512_vnni;
 
 #define WIDE_FLOAT_TILES                                                                           \
     TN_CPU_FLOAT_TILES(avx2), TN_CPU_FLOAT_TILES(avx512), &tn_cpu_folded_f32_tiles_avx512[0],      \
@@ -28,12 +29,14 @@ enum {
 
 const tn_cpu_isa tn_cpu_isas[] = {
     {.name = "avx512_bf16",
+     .word_decoder = &tn_cpu_word_decoder_avx512_vnni,
      .needs = AVX512 | TN_CPU_HAS_AVX512_VNNI | TN_CPU_HAS_AVX512_BF16,
      .kernels = &tn_cpu_kernels_avx512,
      .blocks = &tn_cpu_blocks_avx512_vnni,
      .tiles = {WIDE_FLOAT_TILES, VNNI_TILES(avx512_vnni), &tn_cpu_folded_i8_tile_avx512_vnni,
                &tn_cpu_bf16_tile_avx512_bf16}},
     {.name = "avx512_vnni",
+     .word_decoder = &tn_cpu_word_decoder_avx512_vnni,
      .needs = AVX512 | TN_CPU_HAS_AVX512_VNNI,
      .kernels = &tn_cpu_kernels_avx512,
      .blocks = &tn_cpu_blocks_avx512_vnni,
@@ -45,6 +48,7 @@ const tn_cpu_isa tn_cpu_isas[] = {
      .tiles = {WIDE_FLOAT_TILES, TN_CPU_PAIR_TILES(avx2), TN_CPU_PAIR_TILES(avx512),
                &tn_cpu_bytes_tile_avx2, &tn_cpu_bytes_tile_avx512}},
     {.name = "avx_vnni",
+     .word_decoder = &tn_cpu_word_decoder_avx_vnni,
      .needs = TN_CPU_HAS_AVX2 | TN_CPU_HAS_AVX_VNNI,
      .kernels = &tn_cpu_kernels_avx2,
      .blocks = &tn_cpu_blocks_avx_vnni,
