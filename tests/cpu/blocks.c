@@ -39,7 +39,7 @@ static void fill_pattern(const block_type *type, uint8_t *block) {
 static const tn_value *random_blocks(tn_builder *builder, const block_type *type, int64_t columns,
                                      int64_t depth) {
     const tn_type matrix = {type->dtype, .shape = {2, {columns, depth}}};
-    const size_t size = (size_t)tn_shape_bytes(&matrix.shape, type->dtype);
+    const size_t size = (uint32_t)tn_shape_bytes(&matrix.shape, type->dtype);
     const float unit = block_bytes(type) > 36 ? 0x1p-21F : 0x1p-17F;
     uint8_t *bytes = test_keep(malloc(size), free);
     for (size_t i = 0; i < size; i++)
