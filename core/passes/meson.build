@@ -16,6 +16,7 @@ core_sources += files(
   'operands.c',
   'passes.c',
   'permutation.c',
+  'planes.c',
   'quantized.c',
   'resize.c',
   'rewriter.c',

@@ -35,6 +35,7 @@ static const pass passes[] = {
     {"epilogues", tn_fuse_activation, TN_STAGE_FUSE, TN_STAGE_FINISH},
     {"quantized", tn_fuse_quantized, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"upsampling", tn_convolve_before_resize, TN_STAGE_FINISH, TN_STAGE_FINISH},
+    {"planes", tn_pool_by_planes, TN_STAGE_FINISH, TN_STAGE_FINISH},
     {"common", tn_merge_common, TN_STAGE_SIMPLIFY, TN_STAGE_FINISH},
     {"state", NULL, TN_STAGE_FINISH, TN_STAGE_FINISH},
 };

@@ -27,6 +27,7 @@ tn_rule tn_fuse_windows;           /* windows.c */
 tn_rule tn_fuse_affine;            /* epilogue.c */
 tn_rule tn_fuse_activation;        /* epilogue.c */
 tn_rule tn_convolve_before_resize; /* resize.c */
+tn_rule tn_pool_by_planes;         /* planes.c */
 tn_rule tn_fuse_quantized;         /* quantized.c */
 
 /* No rule, since it only reorders nodes: state.c. */

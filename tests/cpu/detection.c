@@ -124,7 +124,42 @@ START_TEST(detectors_agree) {
 }
 END_TEST
 
+/* Neighbours that f32 cannot tell apart, and that all overflow it or vanish in it. */
+START_TEST(wide_numbers_are_ranked_exactly) {
+    static const char *const inputs[] = {
+        "f64[3,500] random 1 1.0000003", "f64[3,500] random -1e60 1e60",
+        "f64[3,500] random -1e-60 1e-60", "i64[3,500] random 1000000000000 1000000000050",
+        "i32[3,500] random 2147483000 2147483647"};
+    for (size_t round = 0; round < 2 * TN_LENGTH(inputs); round++) {
+        const tn_top_k_attrs attrs = {.axis = 1, .to = TN_I64, .smallest = round % 2};
+        tn_builder *builder = test_builder();
+        const tn_value *x = test_constant(builder, inputs[round / 2]);
+        tn_value *const *best =
+            TEST_NODE_WITH(builder, TOP_K, &attrs, 2, x, test_constant(builder, "i64[1] 7"));
+        tn_builder_output(builder, NULL, best[0]);
+        test_cpu_agrees(test_finish(builder, best[1]), 0);
+    }
+}
+END_TEST
+
+START_TEST(distinct_numbers_are_the_same) {
+    static const char *const inputs[] = {"i64[300] random -20 20", "u8[0]",
+                                         "f32[8] nan 0 -0 inf nan 2 -1 2"};
+    for (size_t round = 0; round < 2 * TN_LENGTH(inputs); round++) {
+        tn_builder *builder = test_builder();
+        tn_value *const *outputs =
+            TEST_NODE_WITH(builder, UNIQUE, &(tn_unique_attrs){.sorted = round % 2}, 4,
+                           test_constant(builder, inputs[round / 2]));
+        for (size_t i = 0; i < 4; i++)
+            tn_builder_output(builder, NULL, outputs[i]);
+        test_cpu_agrees(test_finish(builder, NULL), 0);
+    }
+}
+END_TEST
+
 TEST_SUITE(detection) {
+    tcase_add_test(tests, wide_numbers_are_ranked_exactly);
+    tcase_add_test(tests, distinct_numbers_are_the_same);
     tcase_add_test(tests, the_same_boxes_survive);
     tcase_add_test(tests, detectors_agree);
     tcase_add_test(tests, the_best_few_are_the_same);

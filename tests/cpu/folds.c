@@ -17,11 +17,11 @@ START_TEST(reductions_agree) {
         const bool picks = attrs.kind == TN_REDUCE_MAX || attrs.kind == TN_REDUCE_MIN;
         if (round % 23 == 0)
             shape.dims[test_random() % (size_t)shape.rank] = 0;
-        const char *dtype = round % 4 == 1 ? "f64"
-                            : round % 4    ? "f32"
-                            : round % 8    ? "i32"
-                            : picks        ? "bool"
-                                           : "i64";
+        const char *integer = picks && round % 3 == 0 ? test_8_bits()
+                              : round % 8             ? "i32"
+                              : picks                 ? "bool"
+                                                      : "i64";
+        const char *dtype = round % 4 == 1 ? "f64" : round % 4 ? "f32" : integer;
         const char *bounds = round % 4 == 0                    ? ""
                              : attrs.kind == TN_REDUCE_PRODUCT ? "0.999 1.001"
                                                                : "-0.2 1";

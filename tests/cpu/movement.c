@@ -213,6 +213,8 @@ START_TEST(a_bad_index_is_refused) {
     test_set_input(executable, 0, "i64[3] -5 4 5");
     ASSERT_FAILS(tn_executable_run(executable, &test_error), TN_ERROR_ARGUMENT,
                  "index 5 is out of range");
+    test_set_input(executable, 0, "i64[3] -5 4 0");
+    ASSERT_OK(tn_executable_run(executable, &test_error));
 }
 END_TEST
 

@@ -143,6 +143,21 @@ static const script_row upsampling[] = {
     {SMALL "y = Resize(x, [6,8]) axes=[1,2]; y = Conv(y, w, b) pads=[1,0,0,0];"},
 };
 
+#define LAST "y = Transpose(x, [0,2,3,1]);"
+#define FIRST "y = Transpose(y, [0,3,1,2]);"
+
+static const script_row planes[] = {
+    {"x = input f32[?,3,9,8];" LAST
+     "y = Pool(y) kernel=[3,2] strides=[2,3] pads=[1,0,0,1] kind=average ceil_mode=1;" FIRST,
+     "Unsqueeze Pool Squeeze"},
+    {"x = input f32[2,9,130]; y = Transpose(x, [0,2,1]); y = Pool(y) kernel=[7] dilations=[2] "
+     "padding=same; y = Transpose(y, [0,2,1]);",
+     "Unsqueeze Pool Squeeze"},
+    {"x = input f32[1,16,9,8];" LAST "y = Pool(y) kernel=[3,3];" FIRST},
+    {"x = input f32[1,3,9,8];" LAST "y = Pool(y) kernel=[3,3]; y = Transpose(y, [0,3,2,1]);"},
+};
+
+SCRIPT_TEST(planes)
 SCRIPT_TEST(upsampling)
 SCRIPT_TEST(affine)
 SCRIPT_TEST(epilogues)
@@ -157,4 +172,5 @@ TEST_SUITE(fuse) {
     SCRIPT_ADD(hybrid);
     SCRIPT_ADD(quantized);
     SCRIPT_ADD(upsampling);
+    SCRIPT_ADD(planes);
 }

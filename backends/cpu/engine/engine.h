@@ -76,6 +76,7 @@ typedef struct tn_cpu_planned_step {
     uint32_t parts;    /* the ranges that it is cut into, for threads */
     uint32_t rounds;   /* between which a long step polls for cancellation */
     size_t first_part; /* of the present round */
+    bool checks_last;
     char *scratch;
     size_t scratch_size; /* of each thread's */
     tn_status (*check)(const void *arguments, const tn_host *host, tn_error *err);

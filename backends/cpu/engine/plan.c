@@ -67,6 +67,7 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size) {
         .arguments = arguments,
         .count = step->count,
         .check = step->check,
+        .checks_last = step->checks_last,
         .run = step->run,
         .watched = tn_cpu_resolved(plan, step->watched),
         .report = {step->kernel, operation->nodes + step->first_node,

@@ -9,6 +9,9 @@
 
 #include "cpu/engine/operator.h"
 
+/* A function that its callers specialize, by passing constants. */
+#define TN_TEMPLATE static inline __attribute__((always_inline))
+
 struct tn_cpu_plan {
     const tn_host *host;
     const tn_call *call;
@@ -52,6 +55,7 @@ typedef struct tn_cpu_step {
     /* Optional. The items form this many equal groups, each of which ends before the next begins.
      * Every item is then a range of its own, whatever the cycles. */
     uint32_t phases;
+    bool checks_last; /* `check` runs after the task, which must be safe on any data */
     /* Instead of a task, for work on one thread that polls the host or sizes its own outputs. */
     tn_status (*run)(const void *arguments, const tn_call *call, void *scratch, tn_error *err);
 } tn_cpu_step;

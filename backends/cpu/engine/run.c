@@ -58,7 +58,7 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
         tn_cpu_planned_step *step = (tn_cpu_planned_step *)instance->steps.items + i;
         if (is_current(step))
             continue;
-        if (step->check && step->check(step->arguments, host, err) != TN_OK)
+        if (step->check && !step->checks_last && step->check(step->arguments, host, err) != TN_OK)
             return host->blame(err, step->report.nodes[0]);
         if (step->run && step->run(step->arguments, call, step->scratch, err) != TN_OK)
             return host->blame(err, step->report.nodes[0]);
@@ -67,6 +67,8 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
         } else if (step->count > 0) {
             step->task(step->arguments, 0, step->count, step->scratch);
         }
+        if (step->checks_last && step->check(step->arguments, host, err) != TN_OK)
+            return host->blame(err, step->report.nodes[0]);
         if (step->watched)
             step->version = step->watched->version;
         TN_TRY(host->step_done(call, &step->report, err));

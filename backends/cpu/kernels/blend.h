@@ -23,6 +23,13 @@ typedef struct tn_cpu_tap_list {
     size_t count;
 } tn_cpu_tap_list;
 
+/* A point among four pixels: the first is at `from`, and the weights are those of the later ones.
+ */
+typedef struct tn_cpu_bilinear_point {
+    size_t to, from; /* offsets, in elements */
+    float down, across;
+} tn_cpu_bilinear_point;
+
 /* No result may overlap an operand. */
 typedef struct tn_cpu_blend_kernels {
     /* Writes the outputs from `first` up to `end` of a row whose pixels have `width` elements. */
@@ -33,6 +40,9 @@ typedef struct tn_cpu_blend_kernels {
     /* As that, with a run for each pair of a row and a column. */
     void (*blend_area)(tn_cpu_tap_list rows, tn_cpu_tap_list columns, float *to, const float *from,
                        size_t width);
+    /* For pixels of `width` elements, in rows of `row` elements. */
+    void (*blend_points)(const tn_cpu_bilinear_point *points, size_t count, float *to,
+                         const float *from, size_t width, size_t row);
 } tn_cpu_blend_kernels;
 
 #endif

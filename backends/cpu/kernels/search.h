@@ -35,14 +35,16 @@ typedef struct tn_cpu_search_kernels {
     void (*find_extremes)(const tn_cpu_search_lines *lines, const float *from, int32_t *indices);
     /* The first or last index of `number`, which is there. A NaN stands for any NaN. */
     size_t (*find_number)(const float *from, size_t count, float number, bool last);
-    /* Lists the indices of the elements that, times `sign`, are above `bar` or NaN. It stops once
-     * it has `enough`, with fewer than TN_CPU_MOST_LANES more. It looks from `*next` up to `end`,
-     * and leaves `*next` where it stopped. Returns how many it has. */
-    size_t (*list_above)(const float *from, size_t *next, size_t end, float sign, float bar,
-                         uint32_t *indices, size_t enough);
+    /* Lists the indices of the elements that are above `bar`, or `below` it; with a NaN on either
+     * side, that holds. It looks from `*next` up to `end`, and stops once it has `enough`, with
+     * fewer than TN_CPU_MOST_LANES more. Leaves `*next` where it stopped, and returns how many it
+     * has. */
+    size_t (*list_beyond)(const float *from, size_t *next, size_t end, bool below, float bar,
+                          uint32_t *indices, size_t enough);
     /* Whether each index lies from -length up to length. */
     bool (*indices_fit)(const void *indices, bool wide, size_t count, int64_t length);
-    void (*place_indices)(const tn_cpu_index_run *run, size_t count, size_t *places);
+    /* An index that is out of range counts as 0, and makes the result false. */
+    bool (*place_indices)(const tn_cpu_index_run *run, size_t count, size_t *places);
     /* Whether the intersection over union of `box` and any of `count` others is above `limit`. */
     bool (*overlaps_any)(const tn_cpu_box *box, const tn_cpu_box_group *others, size_t count,
                          float limit);

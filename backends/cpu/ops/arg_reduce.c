@@ -14,12 +14,13 @@ enum {
 typedef struct search_arguments {
     const tn_cpu_search_kernels *kernels;
     tn_cpu_reducer *reduce;
-    tn_cpu_map *widen; /* from bytes to f32 */
+    tn_cpu_map *widen; /* from a narrower type to f32 */
     void *output;
     const void *input;
     tn_dtype dtype;
     bool wide, smallest, last;
     size_t length, inner;
+    size_t extremes_at;  /* in the scratch, after any widened rows */
     size_t lanes, block; /* the lines that go side by side, and the rows in a block */
 } search_arguments;
 
@@ -51,20 +52,45 @@ static void search_columns(const void *arguments, size_t begin, size_t end, void
     }
 }
 
+TN_TEMPLATE size_t find_equal(const search_arguments *a, tn_dtype dtype, const void *rows,
+                              const void *extremes, size_t row) {
+    const uint64_t wanted = tn_cpu_order_of(dtype, extremes, row);
+    const size_t first = row * a->length, step = a->last ? SIZE_MAX : 1;
+    size_t index = a->last ? a->length - 1 : 0;
+    while (tn_cpu_order_of(dtype, rows, first + index) != wanted)
+        index += step;
+    return index;
+}
+
+static size_t find_extreme(const search_arguments *a, const void *rows, const void *extremes,
+                           size_t row) {
+    switch (a->dtype) {
+    case TN_F64:
+        return find_equal(a, TN_F64, rows, extremes, row);
+    case TN_I64:
+        return find_equal(a, TN_I64, rows, extremes, row);
+    case TN_I32:
+        return find_equal(a, TN_I32, rows, extremes, row);
+    default:
+        return a->kernels->find_number((const float *)rows + row * a->length, a->length,
+                                       tn_cpu_load_f32(extremes, row), a->last);
+    }
+}
+
 /* Finds the extremes of a block of rows, and then where each is. */
 static void search_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
     const search_arguments *a = arguments;
     for (size_t first = begin; first < end; first += a->block) {
         const size_t count = tn_cpu_min(end - first, a->block);
         const void *stored = (const char *)a->input + first * a->length * tn_dtype_size(a->dtype);
-        const float *rows = a->widen ? scratch : stored;
+        const void *rows = a->widen ? scratch : stored;
         if (a->widen)
             a->widen(scratch, stored, stored, NULL, count * a->length);
         if (a->length < LEAST_ALONG) {
             search_side_by_side(a, rows, first, count);
             continue;
         }
-        float extremes[MOST_ROWS];
+        void *extremes = (char *)scratch + a->extremes_at;
         a->reduce(&(tn_cpu_reduction){.groups = count,
                                       .to_step = 1,
                                       .from_step = a->length,
@@ -73,13 +99,11 @@ static void search_rows(const void *arguments, size_t begin, size_t end, void *s
                                       .width = 1},
                   extremes, rows);
         for (size_t i = 0; i < count; i++)
-            tn_cpu_store_index(
-                a->output, a->wide, first + i,
-                a->kernels->find_number(rows + i * a->length, a->length, extremes[i], a->last));
+            tn_cpu_store_index(a->output, a->wide, first + i, find_extreme(a, rows, extremes, i));
     }
 }
 
-static inline size_t search_line(const search_arguments *a, tn_dtype dtype, size_t first) {
+TN_TEMPLATE size_t search_line(const search_arguments *a, tn_dtype dtype, size_t first) {
     const uint64_t flip = a->smallest ? UINT64_MAX : 0;
     const uint64_t nan = dtype == TN_F64 ? UINT64_MAX : UINT32_MAX;
     const bool real = tn_dtype_is_float(dtype);
@@ -108,7 +132,8 @@ static void search_any_type(const void *arguments, size_t begin, size_t end, voi
 
 static bool accepts(const tn_node *node) {
     const tn_dtype to = node->outputs[0]->dtype;
-    return tn_cpu_is_ordered(node->inputs[0]) && (to == TN_I32 || to == TN_I64);
+    return (tn_cpu_is_ordered(node->inputs[0]) || node->inputs[0]->dtype == TN_BOOL) &&
+           (to == TN_I32 || to == TN_I64);
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -124,25 +149,30 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         return plan->host->fail(plan->err, TN_ERROR_UNSUPPORTED, "the axis has over 2^31 elements");
     const tn_cpu_map_row *widening =
         tn_dtype_size(input->dtype) <= 2 && inner == 1
-            ? tn_cpu_find_map(plan->kernels, TN_OP_CAST, input->dtype, TN_F32)
+            ? tn_cpu_find_map(plan->kernels, TN_OP_CAST,
+                              input->dtype == TN_BOOL ? TN_U8 : input->dtype, TN_F32)
             : NULL;
     const size_t block =
         tn_cpu_max(tn_cpu_min(plan->target->l1 / 2 / sizeof(float) / length, MOST_ROWS), 1);
+    const bool as_f32 = input->dtype == TN_F32 || widening;
+    const size_t extremes_at =
+        widening ? tn_cpu_round_up(tn_cpu_product(block * length, sizeof(float)), sizeof(double))
+                 : 0;
     const tn_cpu_step step = {
         .kernel = "search",
-        .task = input->dtype != TN_F32 && !widening ? search_any_type
-                : inner == 1                        ? search_rows
-                                                    : search_columns,
+        .task = !as_f32 && (inner > 1 || length < LEAST_ALONG) ? search_any_type
+                : inner == 1                                   ? search_rows
+                                                               : search_columns,
         .count = tn_value_count(output),
         .cycles = tn_value_count(input),
-        .scratch = widening ? tn_cpu_product(block * length, sizeof(float)) : 0,
+        .scratch = extremes_at + block * sizeof(double),
     };
     search_arguments *a = tn_cpu_add_step(plan, &step, sizeof *a);
     if (!a)
         return TN_ERROR_MEMORY;
     *a = (search_arguments){
         .kernels = plan->kernels->search,
-        .reduce = tn_cpu_find_reducer(plan->kernels->reduce, TN_F32,
+        .reduce = tn_cpu_find_reducer(plan->kernels->reduce, as_f32 ? TN_F32 : input->dtype,
                                       attrs->smallest ? TN_REDUCE_MIN : TN_REDUCE_MAX),
         .widen = widening ? widening->map : NULL,
         .dtype = input->dtype,
@@ -152,6 +182,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .length = length,
         .inner = inner,
         .lanes = plan->kernels->lanes,
+        .extremes_at = extremes_at,
         .block = block,
     };
     tn_cpu_bind(plan, &a->output, output);

@@ -1,11 +1,14 @@
 /* Cumulate, Range, and the products and means of integers. Their loops are plain, since each turn
  * waits on the last, or since models use them only on what is small. */
 #include "common/loops.h"
+#include "cpu/ops/formulas.h"
 #include "cpu/ops/reduce.h"
 #include "tenon/geometry.h"
 
 enum {
-    MOST_LINES = 256 /* that Cumulate follows side by side */
+    MOST_LINES = 256, /* that Cumulate follows side by side */
+    MOST_ROWS = 6,    /* as that, of lines that lie apart: the cache has few ways */
+    LEAST_VECTOR_LINES = 32,
 };
 
 typedef struct counting_arguments {
@@ -15,7 +18,8 @@ typedef struct counting_arguments {
     const tn_node *node;
     const tn_shape *shape; /* of the input */
     tn_dtype dtype;
-    tn_loops kept, reduced; /* by Reduce */
+    tn_cpu_map *widen, *combine, *narrow; /* for Cumulate */
+    tn_loops kept, reduced;               /* by Reduce */
 } counting_arguments;
 
 static bool is_plain(const tn_value *value, bool or_real) {
@@ -147,8 +151,8 @@ typedef union running_total {
 } running_total;
 
 /* Adds element `at` to a total, and writes its result. */
-static inline void accumulate(const counting_arguments *a, tn_dtype dtype, tn_cumulate_attrs attrs,
-                              running_total *total, size_t at) {
+TN_TEMPLATE void accumulate(const counting_arguments *a, tn_dtype dtype, tn_cumulate_attrs attrs,
+                            running_total *total, size_t at) {
     const running_total before = *total;
     const bool multiplies = attrs.kind == TN_REDUCE_PRODUCT;
     if (dtype == TN_F32 || dtype == TN_F64) {
@@ -161,40 +165,69 @@ static inline void accumulate(const counting_arguments *a, tn_dtype dtype, tn_cu
     }
 }
 
-/* Follows `width` neighbouring lines side by side. */
-static inline void cumulate_lines(const counting_arguments *a, tn_dtype dtype, size_t first,
-                                  size_t step, size_t length, size_t width) {
-    const tn_cumulate_attrs attrs = *(const tn_cumulate_attrs *)a->node->attrs;
+/* Lines that are followed side by side, so that their additions overlap. */
+typedef struct bundle {
+    size_t first, width, line_step;
+    size_t length, step;
+} bundle;
+
+TN_TEMPLATE void cumulate_bundle(const counting_arguments *a, tn_dtype dtype,
+                                 tn_cumulate_attrs attrs, bundle b) {
     const bool multiplies = attrs.kind == TN_REDUCE_PRODUCT;
     running_total start = {.integer = multiplies}, totals[MOST_LINES];
     if (tn_dtype_is_float(dtype))
         start.real = multiplies;
-    for (size_t i = 0; width == 1 && i < length; i++)
-        accumulate(a, dtype, attrs, &start, first + (attrs.reverse ? length - 1 - i : i) * step);
-    for (size_t line = 0; line < width; line++)
+    for (size_t line = 0; line < b.width; line++)
         totals[line] = start;
-    for (size_t i = 0; width > 1 && i < length; i++)
-        for (size_t line = 0; line < width; line++)
-            accumulate(a, dtype, attrs, &totals[line],
-                       first + (attrs.reverse ? length - 1 - i : i) * step + line);
+    for (size_t i = 0; b.width == 1 && i < b.length; i++)
+        accumulate(a, dtype, attrs, &start,
+                   b.first + (attrs.reverse ? b.length - 1 - i : i) * b.step);
+    for (size_t i = 0; b.width > 1 && i < b.length; i++) {
+        const size_t first = b.first + (attrs.reverse ? b.length - 1 - i : i) * b.step;
+        for (size_t line = 0; line < b.width; line++)
+            accumulate(a, dtype, attrs, &totals[line], first + line * b.line_step);
+    }
+}
+
+/* Neighbouring lines of f32, in vectors. Their totals are f64. */
+static void cumulate_vectors(const counting_arguments *a, tn_cumulate_attrs attrs, bundle b) {
+    double totals[MOST_LINES], terms[MOST_LINES];
+    for (size_t line = 0; line < b.width; line++)
+        totals[line] = attrs.kind == TN_REDUCE_PRODUCT;
+    for (size_t i = 0; i < b.length; i++) {
+        const size_t first = b.first + (attrs.reverse ? b.length - 1 - i : i) * b.step;
+        const float *from = (const float *)a->input + first;
+        a->widen(terms, from, from, NULL, b.width);
+        if (!attrs.exclusive)
+            a->combine(totals, totals, terms, NULL, b.width);
+        a->narrow((float *)a->output + first, totals, totals, NULL, b.width);
+        if (attrs.exclusive)
+            a->combine(totals, totals, terms, NULL, b.width);
+    }
 }
 
 /* One item, since the axis may not be known until the run. */
 static void cumulate(const void *arguments, size_t begin, size_t end, void *scratch) {
     const counting_arguments *a = arguments;
+    const tn_cumulate_attrs attrs = *(const tn_cumulate_attrs *)a->node->attrs;
+    const bool is_usual = attrs.kind == TN_REDUCE_SUM && !attrs.exclusive && !attrs.reverse;
     const int32_t axis = tn_axis_resolve(given_axis(a), a->shape->rank);
-    const size_t length = (size_t)a->shape->dims[axis], outer = tn_dims_product(a->shape, 0, axis);
+    const size_t length = (size_t)a->shape->dims[axis];
     const size_t inner = tn_dims_product(a->shape, axis + 1, a->shape->rank);
+    const size_t lines = tn_dims_product(a->shape, 0, axis) * inner;
+    bundle b = {.line_step = inner == 1 ? length : 1, .length = length, .step = inner};
     (void)begin, (void)end, (void)scratch;
-    for (size_t slab = 0; slab < outer; slab++) {
-        for (size_t column = 0; column < inner; column += MOST_LINES) {
-            const size_t first = slab * length * inner + column;
-            const size_t width = tn_cpu_min(inner - column, MOST_LINES);
-            if (a->dtype == TN_F32)
-                cumulate_lines(a, TN_F32, first, inner, length, width);
-            else
-                cumulate_lines(a, a->dtype, first, inner, length, width);
-        }
+    for (size_t line = 0; line < lines; line += b.width) {
+        const size_t column = line % inner;
+        b.first = (line - column) * length + column;
+        b.width = inner == 1 ? tn_cpu_min(lines - line, MOST_ROWS)
+                             : tn_cpu_min(inner - column, MOST_LINES);
+        if (a->dtype == TN_F32 && b.width >= LEAST_VECTOR_LINES)
+            cumulate_vectors(a, attrs, b);
+        else if (a->dtype == TN_F32 && is_usual)
+            cumulate_bundle(a, TN_F32, (tn_cumulate_attrs){.kind = TN_REDUCE_SUM}, b);
+        else
+            cumulate_bundle(a, a->dtype, attrs, b);
     }
 }
 
@@ -207,7 +240,16 @@ static tn_status reshape_cumulate(tn_cpu_plan *plan, const tn_cpu_operation *ope
     const tn_node *node = operation->nodes[0];
     const tn_cpu_step step = {
         .kernel = "cumulate", .task = cumulate, .count = 1, .check = check_axis};
-    return add_step(plan, node, &step, node->inputs[1]) ? TN_OK : TN_ERROR_MEMORY;
+    const bool multiplies = ((const tn_cumulate_attrs *)node->attrs)->kind == TN_REDUCE_PRODUCT;
+    counting_arguments *a = add_step(plan, node, &step, node->inputs[1]);
+    if (!a)
+        return TN_ERROR_MEMORY;
+    a->widen = tn_cpu_find_map(plan->kernels, TN_OP_CAST, TN_F32, TN_F64)->map;
+    a->combine =
+        tn_cpu_find_map(plan->kernels, multiplies ? TN_OP_MUL : TN_OP_ADD, TN_F64, TN_DTYPE_NONE)
+            ->map;
+    a->narrow = tn_cpu_find_map(plan->kernels, TN_OP_CAST, TN_F64, TN_F32)->map;
+    return TN_OK;
 }
 
 const tn_cpu_operator tn_cpu_cumulate_operator = {

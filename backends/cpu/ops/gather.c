@@ -4,12 +4,20 @@
 #include "cpu/ops/indices.h"
 #include "cpu/product/block_matrix.h"
 
+#include <stdatomic.h>
+
+enum {
+    MOST_SHARED_PLACES = 8192 /* that are kept for several slabs */
+};
+
 typedef struct gather_arguments {
     tn_cpu_indices indices;
     char *output;
     const char *input;
     const tn_value *table;             /* the input, if what is picked gets dequantized */
     const tn_cpu_block_matrix *packed; /* instead of the input's data; or NULL */
+    size_t room;                       /* for places, in the scratch */
+    atomic_bool *strayed;              /* an index was out of range */
 } gather_arguments;
 
 /* Writes the real values of `count` of the table's elements, from `first` on. */
@@ -43,15 +51,17 @@ static void gather_units(const void *arguments, size_t begin, size_t end, void *
     const gather_arguments *a = arguments;
     const tn_cpu_indices *indices = &a->indices;
     const size_t unit = indices->unit, reals = unit / sizeof(float);
-    size_t places[TN_CPU_PLACES], listed_first = 0, listed = 0;
+    size_t *places = scratch, listed_first = 0, listed = 0;
     size_t slab = begin / indices->tuples, tuple = begin % indices->tuples;
-    (void)scratch;
     while (begin < end) {
-        const size_t count =
-            tn_cpu_min(tn_cpu_min(end - begin, indices->tuples - tuple), TN_CPU_PLACES);
+        const size_t count = tn_cpu_min(tn_cpu_min(end - begin, indices->tuples - tuple), a->room);
         const size_t first = slab / indices->slabs_per_batch * indices->tuples + tuple;
-        if (first != listed_first || count > listed)
-            tn_cpu_list_places(indices, listed_first = first, listed = count, places);
+        if (first != listed_first || count > listed) {
+            listed_first = first;
+            listed = count;
+            if (!tn_cpu_list_places(indices, first, count, places))
+                atomic_store(a->strayed, true);
+        }
         char *to = a->output + begin * unit;
         for (size_t i = 0; a->table && i < count; i++)
             dequantize(a, (slab * indices->slab + places[i]) * reals, reals,
@@ -65,6 +75,15 @@ static void gather_units(const void *arguments, size_t begin, size_t end, void *
             slab++;
         }
     }
+}
+
+/* Looking first would read long lists of indices twice. */
+static tn_status check_afterwards(const void *arguments, const tn_host *host, tn_error *err) {
+    const gather_arguments *a = arguments;
+    if (!atomic_load(a->strayed))
+        return TN_OK;
+    atomic_store(a->strayed, false);
+    return tn_cpu_check_indices(&a->indices, host, err);
 }
 
 /* One index that is known already and in range makes a slice, which may need no copy. */
@@ -119,7 +138,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_value *input = tn_cpu_input(plan, node, 0), *indices = tn_cpu_input(plan, node, 1);
     const tn_value *output = tn_cpu_resolved(plan, node->outputs[0]);
     gather_arguments *a = tn_cpu_plan_allocate(plan, 1, sizeof *a);
-    if (!a)
+    if (!a || !(a->strayed = tn_cpu_plan_allocate(plan, 1, sizeof *a->strayed)))
         return TN_ERROR_MEMORY;
     tn_cpu_describe_indices(plan, node, tn_dtype_size(output->dtype), &a->indices);
     a->table = dequantizes(node) ? input : NULL;
@@ -128,11 +147,16 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     if (!a->table && as_slice(&a->indices, indices, &move))
         return tn_cpu_add_move(plan, &move);
     const size_t units = tn_value_bytes(output) / a->indices.unit;
+    const bool has_elements = tn_value_count(input) > 0;
+    a->room = tn_cpu_min(a->indices.tuples,
+                         a->indices.slabs_per_batch > 1 ? MOST_SHARED_PLACES : TN_CPU_PLACES);
     const tn_cpu_step step = {.kernel = "gather",
                               .task = gather_units,
                               .count = units,
                               .cycles = tn_value_bytes(output) / 16 + units * 2,
-                              .check = tn_cpu_check_indices,
+                              .scratch = a->room * sizeof(size_t),
+                              .check = has_elements ? check_afterwards : tn_cpu_check_indices,
+                              .checks_last = has_elements,
                               .arguments = a};
     if (!tn_cpu_add_step(plan, &step, 0))
         return TN_ERROR_MEMORY;

@@ -37,49 +37,50 @@ tn_status tn_cpu_check_indices(const void *arguments, const tn_host *host, tn_er
 }
 
 /* For `count` tuples of one index, from `first` on. */
-static void place_run(const tn_cpu_indices *a, size_t first, size_t count, tn_cpu_index_run run,
+static bool place_run(const tn_cpu_indices *a, size_t first, size_t count, tn_cpu_index_run run,
                       size_t *places) {
     run.indices = a->data + first * (a->wide ? sizeof(int64_t) : sizeof(int32_t));
     run.wide = a->wide;
     run.length = a->dims[a->axis];
-    a->kernels->search->place_indices(&run, count, places);
+    return a->kernels->search->place_indices(&run, count, places);
 }
 
-static void list_elements(const tn_cpu_indices *a, size_t first, size_t count, size_t *places) {
+static bool list_elements(const tn_cpu_indices *a, size_t first, size_t count, size_t *places) {
     const tn_loop *row = tn_loops_row(&a->loops);
     const size_t width = (size_t)row->count, step = (size_t)row->strides[0];
+    bool fit = true;
     tn_cursor at;
     tn_cursor_start(&at, &a->loops, first / width);
     for (size_t done = 0, column = first % width; done < count; column = 0) {
         const size_t length = tn_cpu_min(width - column, count - done);
-        place_run(a, first + done, length,
-                  (tn_cpu_index_run){.stride = a->axis_stride,
-                                     .start = (size_t)at.offsets[0] + column * step,
-                                     .step = step},
-                  places + done);
+        fit &= place_run(a, first + done, length,
+                         (tn_cpu_index_run){.stride = a->axis_stride,
+                                            .start = (size_t)at.offsets[0] + column * step,
+                                            .step = step},
+                         places + done);
         done += length;
         tn_cursor_next(&at, &a->loops);
     }
+    return fit;
 }
 
-void tn_cpu_list_places(const tn_cpu_indices *indices, size_t first, size_t count, size_t *places) {
-    if (indices->by_element) {
-        list_elements(indices, first, count, places);
-        return;
-    }
-    if (indices->depth == 1) {
-        place_run(indices, first, count, (tn_cpu_index_run){.stride = 1}, places);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        size_t place = 0;
-        for (size_t level = 0; level < indices->depth; level++) {
-            const int64_t length = indices->dims[indices->axis + level];
-            const int64_t index = given_index(indices, (first + i) * indices->depth + level);
-            place = place * (size_t)length + (size_t)(index < 0 ? index + length : index);
+bool tn_cpu_list_places(const tn_cpu_indices *indices, size_t first, size_t count, size_t *places) {
+    if (indices->by_element)
+        return list_elements(indices, first, count, places);
+    if (indices->depth == 1)
+        return place_run(indices, first, count, (tn_cpu_index_run){.stride = 1}, places);
+    bool fit = true;
+    memset(places, 0, count * sizeof *places);
+    for (size_t level = 0; level < indices->depth; level++) {
+        const uint64_t length = (uint64_t)indices->dims[indices->axis + level];
+        for (size_t i = 0; i < count; i++) {
+            const int64_t given = given_index(indices, (first + i) * indices->depth + level);
+            const uint64_t index = (uint64_t)given + (given < 0 ? length : 0);
+            fit &= index < length;
+            places[i] = (size_t)(places[i] * length + (index < length ? index : 0));
         }
-        places[i] = place;
     }
+    return fit;
 }
 
 static void describe_slabs(tn_cpu_indices *a, const tn_node *node, const tn_shape *input,

@@ -37,7 +37,8 @@ void tn_cpu_describe_indices(const tn_cpu_plan *plan, const tn_node *node, size_
 /* A step's `check`, for arguments that start with a tn_cpu_indices. */
 tn_status tn_cpu_check_indices(const void *arguments, const tn_host *host, tn_error *err);
 
-/* Lists the units that `count` tuples name, from tuple `first` on. */
-void tn_cpu_list_places(const tn_cpu_indices *indices, size_t first, size_t count, size_t *places);
+/* Lists the units that `count` tuples name, from tuple `first` on. An index that is out of range
+ * counts as 0, and makes the result false. */
+bool tn_cpu_list_places(const tn_cpu_indices *indices, size_t first, size_t count, size_t *places);
 
 #endif

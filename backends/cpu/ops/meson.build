@@ -8,6 +8,7 @@ cpu_sources += files(
   'detect.c',
   'dft.c',
   'elementwise.c',
+  'exact_resize.c',
   'filter_gradient.c',
   'formulas.c',
   'fused_loop.c',
@@ -44,5 +45,6 @@ cpu_sources += files(
   'suppression.c',
   'table.c',
   'top_k.c',
+  'unique.c',
   'view.c',
 )

@@ -9,15 +9,15 @@ typedef struct non_zero_arguments {
     uint64_t mask; /* of the bits that make it other than 0 */
 } non_zero_arguments;
 
-static inline bool is_set(const non_zero_arguments *a, size_t size, size_t index) {
+TN_TEMPLATE bool is_set(const non_zero_arguments *a, size_t size, size_t index) {
     uint64_t little_endian = 0;
     memcpy(&little_endian, a->input + index * size, size);
     return (little_endian & a->mask) != 0;
 }
 
 /* The columns of a row are listed first, with no branch to mispredict. */
-static inline tn_status list_as(const non_zero_arguments *a, size_t size, const tn_call *call,
-                                size_t *columns, tn_error *err) {
+TN_TEMPLATE tn_status list_as(const non_zero_arguments *a, size_t size, const tn_call *call,
+                              size_t *columns, tn_error *err) {
     const size_t count = (size_t)tn_shape_count(a->shape), rank = (size_t)a->shape->rank;
     tn_shape listed = {.rank = 2, .dims = {0, a->shape->rank}};
     size_t found = 0;

@@ -7,18 +7,19 @@
 #include "tenon/half.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Whether tn_cpu_order_of takes the value's type, and a greater number there is a greater real. */
 static inline bool tn_cpu_is_ordered(const tn_value *value) {
     const tn_dtype dtype = value->dtype;
     return (tn_dtype_is_float(dtype) || dtype == TN_I8 || dtype == TN_U8 || dtype == TN_I16 ||
-            dtype == TN_I32 || dtype == TN_I64 || dtype == TN_BOOL) &&
+            dtype == TN_I32 || dtype == TN_I64) &&
            (!value->quant || (value->quant->count == 1 && value->quant->scales[0] > 0));
 }
 
 /* Grows with element `index`, where NaN is the largest and the two zeros are equal. It has 32 bits
  * unless the type has more. */
-static inline uint64_t tn_cpu_order_of(tn_dtype dtype, const void *data, size_t index) {
+TN_TEMPLATE uint64_t tn_cpu_order_of(tn_dtype dtype, const void *data, size_t index) {
     const uint64_t sign = (uint64_t)1 << 63;
     switch (dtype) {
     case TN_F32:
@@ -42,6 +43,18 @@ static inline uint64_t tn_cpu_order_of(tn_dtype dtype, const void *data, size_t 
     default:
         return ((const uint8_t *)data)[index] ^ (dtype == TN_I8 ? 0x80U : 0);
     }
+}
+
+typedef struct tn_cpu_ranked {
+    uint64_t order;
+    size_t index;
+} tn_cpu_ranked;
+
+/* For qsort: by order, and then by index. */
+static inline int tn_cpu_compare_ranked(const void *first, const void *second) {
+    const tn_cpu_ranked *a = first, *b = second;
+    return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
+                                : (a->index > b->index) - (a->index < b->index);
 }
 
 /* Into an i32 or i64 tensor. */

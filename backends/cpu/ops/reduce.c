@@ -3,6 +3,8 @@
 #include "cpu/ops/reduce.h"
 
 #include "common/loops.h"
+#include "cpu/ops/move.h"
+#include "cpu/ops/order.h"
 #include "tenon/geometry.h"
 
 #include <math.h>
@@ -125,7 +127,9 @@ unsigned tn_cpu_reduced_axes(const tn_cpu_plan *plan, const tn_node *node) {
 /* Any set can tell which kernels there are. */
 static bool accepts(const tn_node *node) {
     const tn_reduction kind = (tn_reduction)((const tn_reduce_attrs *)node->attrs)->kind;
-    return !tn_node_is_quantized(node) &&
+    const bool picks = kind == TN_REDUCE_MAX || kind == TN_REDUCE_MIN;
+    return (!tn_node_is_quantized(node) ||
+            (picks && tn_cpu_only_moves(node) && tn_cpu_is_ordered(node->inputs[0]))) &&
            tn_cpu_find_reducer(tn_cpu_isas[0].kernels->reduce, node->inputs[0]->dtype, kind);
 }
 

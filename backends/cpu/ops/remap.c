@@ -1,8 +1,8 @@
 /* Pad and nearest Resize: along each axis, every output index has one source index or none. The
  * last axis that changes makes the rows, and the axes after it a unit. */
 #include "common/pad.h"
-#include "common/resize.h"
 #include "cpu/ops/move.h"
+#include "cpu/ops/resize.h"
 #include "tenon/geometry.h"
 
 enum {
@@ -239,12 +239,11 @@ static bool accepts_nearest(const tn_node *node) {
 static tn_status reshape_nearest(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_shape *shape = &tn_cpu_resolved(plan, node->outputs[0])->shape;
-    const tn_value *inputs[4];
-    for (size_t i = 0; i < TN_LENGTH(inputs); i++)
-        inputs[i] = tn_cpu_input(plan, node, i);
+    tn_resize_axis maps[TN_MAX_RANK];
+    tn_cpu_resolve_resize(plan, node, maps);
     axis_map axes[TN_MAX_RANK];
     for (int32_t i = 0; i < shape->rank; i++) {
-        const tn_resize_axis map = tn_resize_resolve(node, inputs, shape, i);
+        const tn_resize_axis map = maps[i];
         axes[i] = unchanged_axis((size_t)map.input);
         if (map.unchanged)
             continue;

@@ -1,7 +1,8 @@
 /* Linear and cubic f32 Resize. A pass takes two neighbouring axes. It blends each input row along
  * its length once, into a ring of rows in the scratch, and blends those into the output rows. */
+#include "cpu/ops/resize.h"
+
 #include "common/loops.h"
-#include "cpu/kernels/blend.h"
 #include "cpu/ops/fusion.h"
 
 /* Takes [outer, down, along, inner] to the same. */
@@ -57,7 +58,17 @@ static void resize_rows(const void *arguments, size_t begin, size_t end, void *s
         resize_block(p, begin, end, first, tn_cpu_min(first + p->block, p->along.output), scratch);
 }
 
-static tn_status list_taps(tn_cpu_plan *plan, const tn_resize_axis *map, tn_cpu_blend_axis *taps) {
+void tn_cpu_resolve_resize(const tn_cpu_plan *plan, const tn_node *node, tn_resize_axis *maps) {
+    const tn_shape *shape = &tn_cpu_resolved(plan, node->outputs[0])->shape;
+    const tn_value *inputs[4];
+    for (size_t i = 0; i < TN_LENGTH(inputs); i++)
+        inputs[i] = tn_cpu_input(plan, node, i);
+    for (int32_t axis = 0; axis < shape->rank; axis++)
+        maps[axis] = tn_resize_resolve(node, inputs, shape, axis);
+}
+
+tn_status tn_cpu_list_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
+                                  tn_cpu_blend_axis *taps) {
     const size_t most = tn_cpu_min((size_t)tn_resize_max_taps(map), (size_t)map->input);
     *taps = (tn_cpu_blend_axis){
         .input = (size_t)map->input, .output = (size_t)map->output, .most = most};
@@ -74,8 +85,8 @@ static tn_status list_taps(tn_cpu_plan *plan, const tn_resize_axis *map, tn_cpu_
  */
 static pass *add_pass(tn_cpu_plan *plan, const tn_resize_axis *maps, size_t count, size_t inner) {
     pass *p = tn_cpu_plan_allocate(plan, 1, sizeof *p);
-    if (!p || list_taps(plan, &maps[0], &p->down) != TN_OK ||
-        list_taps(plan, &maps[1], &p->along) != TN_OK)
+    if (!p || tn_cpu_list_resize_taps(plan, &maps[0], &p->down) != TN_OK ||
+        tn_cpu_list_resize_taps(plan, &maps[1], &p->along) != TN_OK)
         return NULL;
     p->inner = inner;
     p->columns = count;
@@ -113,9 +124,8 @@ static int32_t last_changed(const tn_resize_axis *maps, int32_t end) {
 }
 
 static bool accepts(const tn_node *node) {
-    const tn_resize_attrs *attrs = node->attrs;
-    return attrs->mode != TN_RESIZE_NEAREST && attrs->coordinates != TN_COORDINATES_CROP &&
-           tn_cpu_is_f32(node->inputs[0]) && tn_cpu_is_f32(node->outputs[0]);
+    return tn_cpu_resize_blends(node) && tn_cpu_is_f32(node->inputs[0]) &&
+           tn_cpu_is_f32(node->outputs[0]);
 }
 
 static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
@@ -125,17 +135,14 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
-    const tn_value *inputs[4], *output = tn_cpu_resolved(plan, tn_cpu_result(operation));
-    for (size_t i = 0; i < TN_LENGTH(inputs); i++)
-        inputs[i] = tn_cpu_input(plan, node, i);
+    const tn_value *output = tn_cpu_resolved(plan, tn_cpu_result(operation));
     /* Axis i is at level i + 2, after two of length 1, so that every level has one before it. */
     const tn_resize_axis single = {
         .attrs = node->attrs, .input = 1, .output = 1, .unchanged = true};
     tn_resize_axis maps[TN_MAX_RANK + 2] = {single, single};
     const int32_t rank = output->shape.rank;
-    for (int32_t axis = 0; axis < rank; axis++)
-        maps[axis + 2] = tn_resize_resolve(node, inputs, &output->shape, axis);
-    const tn_value *from = inputs[0];
+    tn_cpu_resolve_resize(plan, node, maps + 2);
+    const tn_value *from = tn_cpu_input(plan, node, 0);
     size_t count = tn_value_count(from);
     int32_t level = last_changed(maps, rank + 2);
     for (level = level ? level : rank + 1; level > 0;) {

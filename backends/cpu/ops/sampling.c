@@ -9,6 +9,7 @@
 
 enum {
     MOST_SAMPLES = 16, /* along each axis of a bin, if their number is fixed */
+    BATCH_POINTS = 128,
 };
 
 typedef struct sampling {
@@ -62,15 +63,50 @@ static inline tn_cpu_tap_list find_grid_taps(const tn_grid_sample_attrs *attrs, 
     return (tn_cpu_tap_list){.items = room, .count = count};
 }
 
+static void sample_anywhere(const sampling *s, size_t entry, size_t point) {
+    tn_cpu_tap y[TN_MOST_GRID_TAPS], x[TN_MOST_GRID_TAPS];
+    blend(s, entry,
+          find_grid_taps(s->attrs, s->places[2 * point + 1], s->height, s->width * s->channels, y),
+          find_grid_taps(s->attrs, s->places[2 * point], s->width, s->channels, x), point);
+}
+
+/* Bilinear points that lie well inside the image are the most usual, and go in batches. */
+static void sample_image(const sampling *s, size_t entry, size_t begin, size_t end) {
+    const tn_grid_sample_attrs *attrs = s->attrs;
+    const size_t channels = s->channels, row = s->width * channels;
+    const double last_y = (double)s->height - 1, last_x = (double)s->width - 1;
+    const double scale_y = (last_y + !attrs->align_corners) / 2,
+                 scale_x = (last_x + !attrs->align_corners) / 2;
+    const bool linear = attrs->mode == TN_RESIZE_LINEAR;
+    tn_cpu_bilinear_point points[BATCH_POINTS];
+    size_t count = 0;
+    for (size_t point = begin; point < end; point++) {
+        const double y = s->places[2 * point + 1] * scale_y + last_y / 2;
+        const double x = s->places[2 * point] * scale_x + last_x / 2;
+        if (!(linear && y > 0 && y < last_y && x > 0 && x < last_x)) {
+            sample_anywhere(s, entry, point);
+            continue;
+        }
+        const int64_t top = (int64_t)y, left = (int64_t)x;
+        points[count++] =
+            (tn_cpu_bilinear_point){.to = point * channels,
+                                    .from = (size_t)top * row + (size_t)left * channels,
+                                    .down = (float)(y - (double)top),
+                                    .across = (float)(x - (double)left)};
+    }
+    if (count > 0)
+        s->kernels->blend_points(points, count, s->output, s->input + entry * s->height * row,
+                                 channels, row);
+}
+
 static void sample_grid(const void *arguments, size_t begin, size_t end, void *scratch) {
     const sampling *s = arguments;
-    const size_t row = s->width * s->channels;
+    const size_t points = s->items / s->batch;
     (void)scratch;
-    for (size_t point = begin; point < end; point++) {
-        tn_cpu_tap y[TN_MOST_GRID_TAPS], x[TN_MOST_GRID_TAPS];
-        blend(s, point / (s->items / s->batch),
-              find_grid_taps(s->attrs, s->places[2 * point + 1], s->height, row, y),
-              find_grid_taps(s->attrs, s->places[2 * point], s->width, s->channels, x), point);
+    for (size_t stop; begin < end; begin = stop) {
+        const size_t entry = begin / points;
+        stop = tn_cpu_min(tn_cpu_min(end, begin + BATCH_POINTS), (entry + 1) * points);
+        sample_image(s, entry, begin, stop);
     }
 }
 
@@ -86,7 +122,7 @@ static tn_status reshape_grid(tn_cpu_plan *plan, const tn_cpu_operation *operati
     const tn_cpu_step step = {.kernel = "grid_sample",
                               .task = sample_grid,
                               .count = points,
-                              .cycles = 60 * points + outputs};
+                              .cycles = 30 * points + outputs};
     return add_step(plan, node, &step) ? TN_OK : TN_ERROR_MEMORY;
 }
 

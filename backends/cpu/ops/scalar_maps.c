@@ -65,9 +65,9 @@ static uint64_t integer_power(int64_t base, int64_t exponent) {
 /* Truncates to an integer from -highest - 1 to highest, which is below a power of two. */
 static inline int64_t saturate(double number, int64_t highest) {
     const double lowest = (double)(-highest - 1);
-    if (number >= -lowest)
-        return highest;
-    return number > lowest ? (int64_t)number : number <= lowest ? -highest - 1 : 0;
+    if (fabs(number) < -lowest)
+        return (int64_t)number;
+    return number > 0 ? highest : number < 0 ? -highest - 1 : 0;
 }
 
 #define CLIP(name, type, highest)                                                                  \
@@ -84,15 +84,15 @@ static inline int64_t saturate(double number, int64_t highest) {
 
 /* clang-format off */
 LIBM(tan, a)
-LIBM(asin, a)
-LIBM(acos, a)
-LIBM(atan, a)
+F64(asin, asin(a))
+F64(acos, acos(a))
+F64(atan, atan(a))
 LIBM(sinh, a)
 LIBM(cosh, a)
 LIBM(asinh, a)
 LIBM(acosh, a)
 LIBM(atanh, a)
-LIBM(atan2, a, b)
+F64(atan2, atan2(a, b))
 LIBM(fmod, a, b)
 SCALAR(modulo_f32, float, float, floored(fmodf(a, b), b))
 F64(modulo, floored(fmod(a, b), b))
@@ -128,6 +128,7 @@ SCALAR(f32_to_i64, int64_t, float, saturate(a, INT64_MAX))
 SCALAR(f64_to_i64, int64_t, double, saturate(a, INT64_MAX))
 SCALAR(f64_to_i32, int32_t, double, saturate(a, INT32_MAX))
 SCALAR(f64_to_bool, uint8_t, double, a != 0)
+SCALAR(i16_to_f32, float, int16_t, a)
 SCALAR(u32_to_i64, int64_t, uint32_t, a)
 
 #define ON(TYPE, OP, cost, name) {.function = (OP), .dtype = TN_##TYPE, .cycles = (cost), .map = (name)}
@@ -138,15 +139,15 @@ SCALAR(u32_to_i64, int64_t, uint32_t, a)
 
 static const tn_cpu_map_row rows[] = {
     ON_FLOATS(TN_OP_TAN, tan),
-    ON_FLOATS(TN_OP_ASIN, asin),
-    ON_FLOATS(TN_OP_ACOS, acos),
-    ON_FLOATS(TN_OP_ATAN, atan),
+    ON(F64, TN_OP_ASIN, 250, asin_f64),
+    ON(F64, TN_OP_ACOS, 250, acos_f64),
+    ON(F64, TN_OP_ATAN, 250, atan_f64),
     ON_FLOATS(TN_OP_SINH, sinh),
     ON_FLOATS(TN_OP_COSH, cosh),
     ON_FLOATS(TN_OP_ASINH, asinh),
     ON_FLOATS(TN_OP_ACOSH, acosh),
     ON_FLOATS(TN_OP_ATANH, atanh),
-    ON_FLOATS(TN_OP_ATAN2, atan2),
+    ON(F64, TN_OP_ATAN2, 250, atan2_f64),
     ON_FLOATS(TN_OP_REM, fmod),
     ON_FLOATS(TN_OP_MOD, modulo),
     ON(F64, TN_OP_FLOOR_DIV, 50, floor_divide_f64),
@@ -180,6 +181,7 @@ static const tn_cpu_map_row rows[] = {
     CAST(F64, I64, f64_to_i64),
     CAST(F64, I32, f64_to_i32),
     CAST(F64, BOOL, f64_to_bool),
+    CAST(I16, F32, i16_to_f32),
     CAST(U32, I64, u32_to_i64),
 };
 /* clang-format on */

@@ -24,8 +24,8 @@ size_t tn_cpu_suppression_scratch(size_t boxes) {
 static size_t list_candidates(const tn_cpu_suppression *rule, uint32_t *indices, uint64_t *heap) {
     size_t listed = rule->count, next = 0, count = 0;
     if (rule->has_floor)
-        listed = rule->kernels->list_above(rule->scores, &next, rule->count, 1, rule->floor,
-                                           indices, SIZE_MAX);
+        listed = rule->kernels->list_beyond(rule->scores, &next, rule->count, false, rule->floor,
+                                            indices, SIZE_MAX);
     for (size_t i = 0; i < listed; i++) {
         const uint32_t index = rule->has_floor ? indices[i] : (uint32_t)i;
         if (!rule->has_floor || rule->scores[index] > rule->floor)

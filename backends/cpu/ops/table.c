@@ -45,9 +45,11 @@
     X(arg_reduce) \
     X(top_k) \
     X(non_zero) \
+    X(unique) \
     X(pool) \
     X(indexed_pool) \
     X(resize) \
+    X(exact_resize) \
     X(grid_sample) \
     X(roi_align) \
     X(suppression) \

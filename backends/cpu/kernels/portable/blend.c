@@ -101,8 +101,26 @@ static void blend_runs(tn_cpu_tap_list taps, float *to, const float *from, size_
         blend_area((tn_cpu_tap_list){.items = &whole, .count = 1}, taps, to, from, width);
 }
 
+static void blend_points(const tn_cpu_bilinear_point *points, size_t count, float *to,
+                         const float *from, size_t width, size_t row) {
+    for (const tn_cpu_bilinear_point *p = points; p < points + count; p++) {
+        const vf32 right = vf32_splat(p->across), left = 1 - right;
+        const vf32 lower = vf32_splat(p->down), upper = 1 - lower;
+        const float *top = from + p->from;
+        for (size_t i = 0; i < width; i += TN_LANES) {
+            vf32 rows[2];
+            TN_UNROLL
+            for (size_t r = 0; r < 2; r++)
+                rows[r] = vf32_fma(vf32_load_upto(top + r * row + width + i, width - i), right,
+                                   vf32_load_upto(top + r * row + i, width - i) * left);
+            vf32_store_upto(to + p->to + i, vf32_fma(rows[1], lower, rows[0] * upper), width - i);
+        }
+    }
+}
+
 const tn_cpu_blend_kernels TN_ISA(tn_cpu_blend) = {
     .blend_along = blend_along,
     .blend_runs = blend_runs,
     .blend_area = blend_area,
+    .blend_points = blend_points,
 };

@@ -232,7 +232,14 @@ static void pad(const tn_cpu_padded_rows *rows, char *to, const char *from) {
 TN_INLINE void index_as(char *to, const char *from, const size_t *places, size_t count, size_t unit,
                         bool scatters, size_t fixed) {
     const size_t size = fixed ? fixed : unit;
-    for (size_t i = 0; i < count; i++)
+    size_t i = 0;
+    for (; fixed == 4 && i + 4 <= count; i += 4) {
+        TN_UNROLL
+        for (size_t j = 0; j < 4; j++)
+            memcpy(to + (scatters ? places[i + j] : i + j) * 4,
+                   from + (scatters ? i + j : places[i + j]) * 4, 4);
+    }
+    for (; i < count; i++)
         copy_unit(to + (scatters ? places[i] : i) * size, from + (scatters ? i : places[i]) * size,
                   size, fixed);
 }

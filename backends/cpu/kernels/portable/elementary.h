@@ -99,4 +99,26 @@ TN_INLINE vf32 vf32_sine(vf32 x, uint32_t quarter_turns) {
     return (vf32)((vu32)result ^ (quadrant >> 1 << 31));
 }
 
+/* The angle is folded into the first eighth of a turn, and then to within pi / 8 of 0 for the
+ * series. Zeros, extremes and NaN on both sides are left to libm. */
+TN_INLINE vf32 vf32_atan2(vf32 y, vf32 x) {
+    static const float series[] = {1.0F / 17, -1.0F / 15, 1.0F / 13, -1.0F / 11,
+                                   1.0F / 9,  -1.0F / 7,  1.0F / 5,  -1.0F / 3};
+    const vf32 small = vf32_min(vf32_abs(x), vf32_abs(y)),
+               large = vf32_max(vf32_abs(x), vf32_abs(y));
+    const vi32 far = small > large * 0.41421356F;
+    const vf32 ratio =
+        vf32_select(far, small - large, small) / vf32_select(far, small + large, large);
+    const vf32 square = ratio * ratio;
+    vf32 angle = vf32_fma(vf32_polynomial(square, series, 8), square * ratio, ratio);
+    angle = vf32_select(far, angle + 0.785398163F, angle);
+    angle = vf32_select(vf32_abs(y) > vf32_abs(x), 1.57079633F - angle, angle);
+    angle = vf32_copy_sign(vf32_select(x < 0, 3.14159265F - angle, angle), y);
+    const vi32 unusual = ~((large > 0x1p-100F) & (large < 0x1p126F));
+    if (vi32_any(unusual))
+        for (size_t i = 0; i < TN_LANES; i++)
+            angle[i] = unusual[i] ? atan2f(y[i], x[i]) : angle[i];
+    return angle;
+}
+
 #endif

@@ -76,6 +76,10 @@ TN_INLINE void map_other(vector_function *function, tn_cpu_map *whole, size_t si
 
 #define PICK(mask, a, b) vf32_select((vi32)(mask), (vf32)(a), (vf32)(b))
 
+static TN_NOINLINE vf32 angle_of(vf32 y, vf32 x) {
+    return vf32_atan2(y, x);
+}
+
 /* Saturates, with NaN as 0. */
 TN_INLINE vi32 vi32_truncate(vf32 x) {
     const vf32 bounded = vf32_clamp(x, vf32_splat(-0x1p31F), vf32_splat(0x1.fffffep30F));
@@ -91,11 +95,11 @@ CHEAP(maximum, vf32_max(a, b))
 CHEAP(minimum, vf32_min(a, b))
 CHEAP(squared_difference, (a - b) * (a - b))
 CHEAP(prelu, vf32_leaky_relu(a, b))
-CHEAP(absolute, vf32_abs(a))
-CHEAP(negate, -a)
+COSTLY(absolute, vf32_abs(a))
+COSTLY(negate, -a)
 CHEAP(square, (a * a))
-CHEAP(cube, (a * a * a))
-CHEAP(clip_gradient, (vi32)b & (a > (float)parameters[0]) & (a < (float)parameters[1]))
+COSTLY(cube, (a * a * a))
+COSTLY(clip_gradient, (vi32)b & (a > (float)parameters[0]) & (a < (float)parameters[1]))
 COSTLY(divide, a / b)
 COSTLY(floor_divide, vf32_floor(a / b))
 COSTLY(sign, vf32_sign(a))
@@ -112,6 +116,10 @@ COSTLY(sine, vf32_sine(a, 0))
 COSTLY(cosine, vf32_sine(a, 1))
 COSTLY(error_function, vf32_erf(a))
 COSTLY(softplus, vf32_softplus(a))
+COSTLY(angle, angle_of(a, b))
+COSTLY(arc_tangent, angle_of(a, vf32_splat(1)))
+COSTLY(arc_sine, angle_of(a, vf32_sqrt((1 - a) * (1 + a))))
+COSTLY(arc_cosine, angle_of(vf32_sqrt((1 - a) * (1 + a)), a))
 COSTLY(power, vf32_pow(a, b))
 
 F64(add, a + b)
@@ -297,6 +305,10 @@ static const tn_cpu_map_row rows[] = {
     ON(F32, TN_OP_COS, 20, cosine_f32),
     ON(F32, TN_OP_ERF, 12, error_function_f32),
     ON(F32, TN_OP_SOFTPLUS, 16, softplus_f32),
+    ON(F32, TN_OP_ATAN2, 20, angle_f32),
+    ON(F32, TN_OP_ATAN, 20, arc_tangent_f32),
+    ON(F32, TN_OP_ASIN, 25, arc_sine_f32),
+    ON(F32, TN_OP_ACOS, 25, arc_cosine_f32),
     ON(F32, TN_OP_POW, 30, power_f32),
     ON(F32, TN_OP_CLIP_GRADIENT, 3, clip_gradient_f32),
     ON(F64, TN_OP_CLIP, 4, clip_f64),

@@ -2,6 +2,7 @@
 
 #include "cpu/kernels/portable/bytes.h"
 #include "cpu/kernels/portable/integers.h"
+#include "cpu/kernels/portable/lanes.h"
 
 #include <math.h>
 
@@ -81,9 +82,7 @@ TN_INLINE void reduce_columns(tn_reduction kind, const tn_cpu_reduction *r, floa
 
 /* Leaves a run of neighbouring terms combined into the lanes of one vector. */
 TN_INLINE vf32 reduce_run(tn_reduction kind, const float *from, size_t count) {
-    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const vf32 start = vf32_splat(neutral(kind));
-    vf32 total = start;
+    vf32 total = vf32_splat(neutral(kind));
     size_t i = 0;
     for (; i + 4 * TN_LANES <= count; i += 4 * TN_LANES) {
         const float *in = from + i;
@@ -95,8 +94,7 @@ TN_INLINE vf32 reduce_run(tn_reduction kind, const float *from, size_t count) {
         total = combine(kind, total, vf32_load(from + i));
     if (i == count)
         return total;
-    const vi32 present = (vi32)vf32_load(numbers) < (int32_t)(count - i);
-    return combine(kind, total, vf32_select(present, vf32_load_part(from + i, count - i), start));
+    return combine(kind, total, vf32_load_filled(from + i, count - i, neutral(kind)));
 }
 
 static TN_NOINLINE void transpose_in_memory(vf32 square[TN_LANES]) {
@@ -124,12 +122,29 @@ TN_INLINE void reduce_rows(tn_reduction kind, const tn_cpu_reduction *r, float *
     }
 }
 
-static TN_NOINLINE vf32 load_spaced(const float *from, size_t step) {
+/* Every other element of two vectors' worth, but for the very last, which is not read. */
+TN_INLINE vf32 load_alternate(const float *from) {
+    const vf32 low = vf32_load(from), high = vf32_load(from + TN_LANES - 1);
+#if TN_VECTOR_BYTES == 64
+    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29,
+                                   31);
+#elif TN_VECTOR_BYTES == 32
+    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 9, 11, 13, 15);
+#else
+    return __builtin_shufflevector(low, high, 0, 2, 5, 7);
+#endif
+}
+
+static TN_NOINLINE vf32 load_apart(const float *from, size_t step) {
     vf32 vector = vf32_zero();
     TN_UNROLL
     for (size_t i = 0; i < TN_LANES; i++)
         vector[i] = from[i * step];
     return vector;
+}
+
+TN_INLINE vf32 load_spaced(const float *from, size_t step) {
+    return step == 2 ? load_alternate(from) : load_apart(from, step);
 }
 
 /* As that, for terms that fill no vector. There are at least TN_LANES groups. */
@@ -153,7 +168,7 @@ TN_INLINE void reduce_f32(tn_reduction kind, const tn_cpu_reduction *reduction, 
         for (size_t g = 0; g < r.groups; g++)
             for (size_t i = 0; i < r.width; i++)
                 to[g * r.to_step + i] = scaled(kind, vf32_splat(neutral(kind)), &r)[0];
-    } else if (single && r.term_step == 1 && r.terms > 4) {
+    } else if (single && r.term_step == 1 && r.terms > (r.from_step == 2 ? 16 : 4)) {
         reduce_rows(kind, &r, to, from);
     } else if (single && r.groups >= TN_LANES) {
         reduce_short_rows(kind, &r, to, from);
@@ -179,58 +194,75 @@ static void minimum_f32(const tn_cpu_reduction *reduction, void *to, const void 
 
 /* ---- The rest, in loops that the compiler vectorizes ---- */
 
+#define LANES(type) (TN_VECTOR_BYTES / sizeof(type))
+#define ROLLED _Pragma("GCC unroll 1") /* or it is spelled out before it can be vectorized */
+
 /* NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression): the arguments are types. */
-#define REDUCER(name, type, start, expression, finish)                                             \
+#define REDUCER(name, type, start, expression, scales)                                             \
     TN_INLINE type name##_of(type a, type b) {                                                     \
         return (type)(expression);                                                                 \
     }                                                                                              \
-    static TN_NOINLINE void name##_into(type *restrict totals, const type *restrict from,          \
-                                        size_t width, size_t terms, size_t step) {                 \
-        const size_t lanes = TN_VECTOR_BYTES / sizeof(type), whole = width / lanes * lanes;        \
+    TN_INLINE void name##_columns(const tn_cpu_reduction *r, type *restrict to,                    \
+                                  const type *restrict from) {                                     \
+        const size_t width = r->width, whole = width / LANES(type) * LANES(type);                  \
+        const size_t terms = r->terms, step = r->term_step;                                        \
         for (size_t i = 0; i < width; i++)                                                         \
-            totals[i] = start;                                                                     \
+            to[i] = start;                                                                         \
         for (size_t t = 0; t < terms; t++) {                                                       \
             for (size_t i = 0; i < whole; i++)                                                     \
-                totals[i] = name##_of(totals[i], from[t * step + i]);                              \
+                to[i] = name##_of(to[i], from[t * step + i]);                                      \
             for (size_t i = whole; i < width; i++)                                                 \
-                totals[i] = name##_of(totals[i], from[t * step + i]);                              \
+                to[i] = name##_of(to[i], from[t * step + i]);                                      \
         }                                                                                          \
     }                                                                                              \
-    static void name(const tn_cpu_reduction *r, void *results, const void *terms) {                \
-        for (size_t g = 0; g < r->groups; g++) {                                                   \
-            type *to = (type *)results + g * r->to_step, partial[TN_BLOCK], a = start;             \
-            const type *from = r->terms ? (const type *)terms + g * r->from_step : NULL;           \
-            if (r->width > 1 || r->term_step > 1) {                                                \
-                name##_into(to, from, r->width, r->terms, r->term_step);                           \
-                for (size_t i = 0; i < r->width; i++)                                              \
-                    a = to[i], to[i] = finish;                                                     \
-                continue;                                                                          \
+    TN_INLINE type name##_row(const type *from, size_t count) {                                    \
+        type total = start, lanes[LANES(type)];                                                    \
+        size_t done = 0;                                                                           \
+        if (count >= 3 * LANES(type)) {                                                            \
+            memcpy(lanes, from, sizeof lanes);                                                     \
+            for (done = LANES(type); done + 2 * LANES(type) <= count; done += 2 * LANES(type)) {   \
+                ROLLED                                                                             \
+                for (size_t i = 0; i < LANES(type); i++)                                           \
+                    lanes[i] = name##_of(lanes[i],                                                 \
+                                         name##_of(from[done + i], from[done + LANES(type) + i])); \
             }                                                                                      \
-            const size_t blocks = r->terms < 4 * TN_BLOCK ? 0 : r->terms / TN_BLOCK;               \
-            if (blocks)                                                                            \
-                name##_into(partial, from, TN_BLOCK, blocks, TN_BLOCK);                            \
-            for (size_t i = 0; blocks && i < TN_BLOCK; i++)                                        \
-                a = name##_of(a, partial[i]);                                                      \
-            for (size_t i = blocks * TN_BLOCK; i < r->terms; i++)                                  \
-                a = name##_of(a, from[i]);                                                         \
-            *to = finish;                                                                          \
+            for (size_t i = 0; i < LANES(type); i++)                                               \
+                total = name##_of(total, lanes[i]);                                                \
+        }                                                                                          \
+        for (; done < count; done++)                                                               \
+            total = name##_of(total, from[done]);                                                  \
+        return total;                                                                              \
+    }                                                                                              \
+    static void name(const tn_cpu_reduction *given, void *results, const void *terms) {            \
+        const tn_cpu_reduction r = *given;                                                         \
+        for (size_t g = 0; g < r.groups; g++) {                                                    \
+            type *to = (type *)results + g * r.to_step;                                            \
+            const type *from = r.terms ? (const type *)terms + g * r.from_step : NULL;             \
+            if (r.width == 1 && r.term_step <= 1)                                                  \
+                *to = name##_row(from, r.terms);                                                   \
+            else                                                                                   \
+                name##_columns(&r, to, from);                                                      \
+            for (size_t i = 0; (scales) && r.scale != 1 && i < r.width; i++)                       \
+                to[i] = (type)(to[i] * r.scale);                                                   \
         }                                                                                          \
     }
 #define EXTREMES(suffix, type, lowest, highest)                                                    \
-    REDUCER(maximum_##suffix, type, lowest, (a > b) | (a != a) ? a : b, a)                         \
-    REDUCER(minimum_##suffix, type, highest, (a < b) | (a != a) ? a : b, a)
+    REDUCER(maximum_##suffix, type, lowest, (a > b) | (a != a) ? a : b, false)                     \
+    REDUCER(minimum_##suffix, type, highest, (a < b) | (a != a) ? a : b, false)
 
 /* What may overflow is done unsigned, which gives the same bits. */
 /* clang-format off */
-REDUCER(sum_f64, double, 0, a + b, (a * r->scale))
-REDUCER(sum_i32, uint32_t, 0, a + b, a)
-REDUCER(sum_i64, uint64_t, 0, a + b, a)
-REDUCER(product_f32, float, 1, (a * b), a)
-REDUCER(product_f64, double, 1, (a * b), a)
+REDUCER(sum_f64, double, 0, a + b, true)
+REDUCER(sum_i32, uint32_t, 0, a + b, false)
+REDUCER(sum_i64, uint64_t, 0, a + b, false)
+REDUCER(product_f32, float, 1, (a * b), false)
+REDUCER(product_f64, double, 1, (a * b), false)
 EXTREMES(f64, double, -INFINITY, INFINITY)
 EXTREMES(i32, int32_t, INT32_MIN, INT32_MAX)
 EXTREMES(i64, int64_t, INT64_MIN, INT64_MAX)
-EXTREMES(bool, uint8_t, 0, 1)
+EXTREMES(u8, uint8_t, 0, UINT8_MAX)
+EXTREMES(i8, int8_t, INT8_MIN, INT8_MAX)
+REDUCER(minimum_bool, uint8_t, 1, (a & b), false)
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
 
@@ -318,7 +350,9 @@ const tn_cpu_reduce_kernels TN_ISA(tn_cpu_reduce) = {
             [TN_F64] = {sum_f64, sum_f64, product_f64, maximum_f64, minimum_f64},
             [TN_I32] = {sum_i32, NULL, NULL, maximum_i32, minimum_i32},
             [TN_I64] = {sum_i64, NULL, NULL, maximum_i64, minimum_i64},
-            [TN_BOOL] = {NULL, NULL, NULL, maximum_bool, minimum_bool},
+            [TN_U8] = {NULL, NULL, NULL, maximum_u8, minimum_u8},
+            [TN_I8] = {NULL, NULL, NULL, maximum_i8, minimum_i8},
+            [TN_BOOL] = {NULL, NULL, NULL, maximum_u8, minimum_bool},
         },
     .halve = halve,
     .find_largest = find_largest,

@@ -27,11 +27,11 @@ TN_INLINE vi32 beats(vf32 a, vf32 b) {
 
 static void find_extremes(const tn_cpu_search_lines *lines, const float *from, int32_t *indices) {
     const tn_cpu_search_lines l = *lines;
-    const float sign = l.smallest ? -1.0F : 1.0F;
+    const uint32_t sign = (uint32_t)l.smallest << 31;
     vf32 best = vf32_splat(-INFINITY);
     vi32 index = {0};
     for (size_t i = 0; i < l.length; i++) {
-        const vf32 next = load_lanes(from + i * l.step, l.line_step, l.lines) * sign;
+        const vf32 next = (vf32)((vu32)load_lanes(from + i * l.step, l.line_step, l.lines) ^ sign);
         const vi32 wins = l.last ? ~beats(best, next) : beats(next, best);
         best = vf32_max(best, next);
         index = (wins & (int32_t)i) | (~wins & index);
@@ -52,12 +52,14 @@ static size_t find_number(const float *from, size_t count, float number, bool la
     return 0;
 }
 
-static size_t list_above(const float *from, size_t *next, size_t end, float sign, float bar,
-                         uint32_t *indices, size_t enough) {
+static size_t list_beyond(const float *from, size_t *next, size_t end, bool below, float bar,
+                          uint32_t *indices, size_t enough) {
+    const uint32_t sign = (uint32_t)below << 31;
     size_t i = *next, count = 0;
     for (; i < end && count < enough; i += TN_LANES) {
-        const vi32 above = ~(vf32_load_upto(from + i, end - i) * sign <= bar);
-        for (uint32_t bits = first_lane_bits(above, end - i); bits; bits &= bits - 1)
+        const vi32 beyond =
+            ~((vf32)((vu32)vf32_load_upto(from + i, end - i) ^ sign) <= (below ? -bar : bar));
+        for (uint32_t bits = first_lane_bits(beyond, end - i); bits; bits &= bits - 1)
             indices[count++] = (uint32_t)i + (uint32_t)__builtin_ctz(bits);
     }
     *next = i;
@@ -93,28 +95,35 @@ static bool indices_fit(const void *indices, bool wide, size_t count, int64_t le
                 : indices_fit_as(indices, false, count, length);
 }
 
-TN_INLINE size_t place_of(const tn_cpu_index_run *run, bool wide, size_t i) {
+/* Adds the index's excess to `any`. */
+TN_INLINE size_t resolve_index(const tn_cpu_index_run *run, bool wide, size_t i, uint64_t *any) {
     const int64_t index = index_at(run->indices, wide, i);
-    return (size_t)(index + (index < 0 ? run->length : 0)) * run->stride + run->start +
-           i * run->step;
+    const uint64_t beyond = excess(index, run->length);
+    *any |= beyond;
+    return (size_t)(((uint64_t)index + (index < 0 ? (uint64_t)run->length : 0)) &
+                    ((beyond >> 63) - 1));
 }
 
-TN_INLINE void place_indices_as(const tn_cpu_index_run *given, bool wide, size_t count,
+TN_INLINE bool place_indices_as(const tn_cpu_index_run *given, bool wide, size_t count,
                                 size_t *restrict places) {
     const tn_cpu_index_run run = *given;
-    const size_t whole = count / 8 * 8;
+    const bool narrow = run.stride <= UINT32_MAX && run.length <= UINT32_MAX;
+    const size_t whole = narrow ? count / 8 * 8 : 0;
+    uint64_t any = 0;
+    size_t start = run.start;
+    /* Vectors multiply 32 bits much faster than 64. */
     TN_INDEPENDENT
-    for (size_t i = 0; i < whole; i++)
-        places[i] = place_of(&run, wide, i);
-    for (size_t i = whole; i < count; i++)
-        places[i] = place_of(&run, wide, i);
+    for (size_t i = 0; i < whole; i++, start += run.step)
+        places[i] =
+            start + (size_t)(uint32_t)resolve_index(&run, wide, i, &any) * (uint32_t)run.stride;
+    for (size_t i = whole; i < count; i++, start += run.step)
+        places[i] = start + resolve_index(&run, wide, i, &any) * run.stride;
+    return any >> 63 == 0;
 }
 
-static void place_indices(const tn_cpu_index_run *run, size_t count, size_t *places) {
-    if (run->wide)
-        place_indices_as(run, true, count, places);
-    else
-        place_indices_as(run, false, count, places);
+static bool place_indices(const tn_cpu_index_run *run, size_t count, size_t *places) {
+    return run->wide ? place_indices_as(run, true, count, places)
+                     : place_indices_as(run, false, count, places);
 }
 
 /* ---- Boxes ---- */
@@ -144,7 +153,7 @@ static bool overlaps_any(const tn_cpu_box *box, const tn_cpu_box_group *others, 
 const tn_cpu_search_kernels TN_ISA(tn_cpu_search) = {
     .find_extremes = find_extremes,
     .find_number = find_number,
-    .list_above = list_above,
+    .list_beyond = list_beyond,
     .indices_fit = indices_fit,
     .place_indices = place_indices,
     .overlaps_any = overlaps_any,

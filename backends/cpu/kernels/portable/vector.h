@@ -87,7 +87,8 @@ TN_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) {
     return vf32_at_most(vf32_at_least(x, low), high);
 }
 
-/* These keep a NaN on either side. */
+/* These keep a NaN on either side. A set may have quicker ones of its own. */
+#ifndef TN_HAS_OWN_EXTREMES
 TN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
     return (vf32)((vi32)vf32_at_least(a, b) | vf32_is_nan(b));
 }
@@ -95,6 +96,7 @@ TN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
 TN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
     return (vf32)((vi32)vf32_at_most(a, b) | vf32_is_nan(b));
 }
+#endif
 
 TN_INLINE vf32 vf32_abs(vf32 x) {
     return (vf32)((vu32)x & 0x7fffffffU);

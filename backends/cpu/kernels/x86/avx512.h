@@ -49,6 +49,19 @@ TN_INLINE vf32 vf32_at_most(vf32 x, vf32 high) {
     return (vf32)_mm512_min_ps((__m512)high, (__m512)x);
 }
 
+/* The instructions give their second operand if either is NaN; the mask keeps a NaN in the first.
+ */
+#define TN_HAS_OWN_EXTREMES
+TN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
+    const __mmask16 is_number = _mm512_cmp_ps_mask((__m512)b, (__m512)b, _CMP_ORD_Q);
+    return (vf32)_mm512_mask_max_ps((__m512)b, is_number, (__m512)b, (__m512)a);
+}
+
+TN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
+    const __mmask16 is_number = _mm512_cmp_ps_mask((__m512)b, (__m512)b, _CMP_ORD_Q);
+    return (vf32)_mm512_mask_min_ps((__m512)b, is_number, (__m512)b, (__m512)a);
+}
+
 TN_INLINE vf32 vf32_sqrt(vf32 x) {
     return (vf32)_mm512_sqrt_ps((__m512)x);
 }
