@@ -7,6 +7,7 @@ sources = files(
   'folds.c',
   'int8_layers.c',
   'int8_tensors.c',
+  'integer_lstm.c',
   'movement.c',
   'norms.c',
   'product.c',

@@ -5,6 +5,7 @@ common_sources += files(
   'binary.c',
   'curve.c',
   'fixed_point.c',
+  'lstm.c',
   'real.c',
   'requantizer.c',
   'softmax.c',

@@ -15,6 +15,7 @@
     X(copy) \
     X(elementwise) \
     X(fft) \
+    X(integer_gates) \
     X(norm) \
     X(pairwise) \
     X(quantized_map) \

@@ -17,6 +17,7 @@ cpu_sources += files(
   'gather.c',
   'group_norm.c',
   'indices.c',
+  'integer_lstm.c',
   'layer.c',
   'lrn.c',
   'move.c',

@@ -25,6 +25,7 @@
     X(group_norm) \
     X(lrn) \
     X(attention) \
+    X(integer_lstm) \
     X(recurrent) \
     /* Tensors */ \
     X(view) \

@@ -118,6 +118,11 @@ TN_INLINE vi16 vi16_narrow(const vi32 v[2]) {
     return vuzp1q_s16((vi16)v[0], (vi16)v[1]);
 }
 
+#define vi16_multiply_high neon_multiply_high_halves
+TN_INLINE vi16 vi16_multiply_high(vi16 a, vi16 b) {
+    return vqrdmulhq_s16(a, b);
+}
+
 #define vu16_min neon_min_halves
 TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
     return vminq_u16(a, b);

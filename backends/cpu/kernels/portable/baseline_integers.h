@@ -173,6 +173,14 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return __builtin_convertvector(halves, vi32);
 }
 
+/* a * b / 2^15, to nearest with halves up. They must not both be -2^15. */
+TN_INLINE vi16 vi16_multiply_high(vi16 a, vi16 b) {
+    const vu32 half = (vu32){0} + (1 << 14);
+    const vu32 even = vu32_add_pair_products(half, (vi16)((vu32)a & 0xffffU), b);
+    const vu32 odd = vu32_add_pair_products(half, (vi16)((vu32)a & 0xffff0000U), b);
+    return (vi16)((even << 1 >> 16) | (odd << 1 & 0xffff0000U));
+}
+
 TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
     return a ^ ((a ^ b) & (vu16)(b < a));
 }

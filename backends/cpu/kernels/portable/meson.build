@@ -8,6 +8,7 @@ cpu_portable_sources = files(
   'depthwise.c',
   'elementwise.c',
   'fft.c',
+  'integer_gates.c',
   'integer_winograd.c',
   'norm.c',
   'pairwise.c',

@@ -175,6 +175,10 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }
 
+TN_INLINE vi16 vi16_multiply_high(vi16 a, vi16 b) {
+    return (vi16)_mm256_mulhrs_epi16((__m256i)a, (__m256i)b);
+}
+
 TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
     return (vu16)_mm256_min_epu16((__m256i)a, (__m256i)b);
 }

@@ -174,6 +174,10 @@ TN_INLINE vi32 vi32_load_u16(const void *from) {
     return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
 }
 
+TN_INLINE vi16 vi16_multiply_high(vi16 a, vi16 b) {
+    return (vi16)_mm512_mulhrs_epi16((__m512i)a, (__m512i)b);
+}
+
 TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
     return (vu16)_mm512_min_epu16((__m512i)a, (__m512i)b);
 }
