@@ -1,9 +1,6 @@
 /* Table look-ups: a one-hot vector times a matrix is a row of it, and what is done to each row that
  * is looked up can be done to the table, once. */
-#include "base/number.h"
 #include "passes/rules.h"
-
-#include <math.h>
 
 static bool counts_from_zero(const tn_value *value, int64_t depth) {
     if (!tn_is_constant(value) || !tn_is_along_last_axis(value) ||
@@ -37,13 +34,6 @@ static tn_value *one_hot_indices(const tn_value *value, int64_t depth) {
     return NULL;
 }
 
-static bool is_finite(const tn_value *constant) {
-    for (size_t i = 0, count = tn_value_count(constant); i < count; i++)
-        if (!isfinite(tn_load_number(TN_F32, constant->data, i)))
-            return false;
-    return true;
-}
-
 static bool raise_one_hot_product(tn_rewriter *r, tn_node *node) {
     const tn_mat_mul_attrs *attrs = node->attrs;
     const tn_value *hot = node->inputs[0];
@@ -55,7 +45,7 @@ static bool raise_one_hot_product(tn_rewriter *r, tn_node *node) {
     tn_value *indices = one_hot_indices(hot, depth);
     if (!indices || !tn_dtype_is_integer(indices->dtype) || indices->dtype == TN_U64 ||
         hot->shape.dims[hot->shape.rank - 1] != depth || depth == 0 || depth > INT32_MAX ||
-        !is_finite(table))
+        !tn_is_finite_constant(table))
         return false;
     /* An index that is out of range gives zeros, so it goes to an added row, as `depth` or -1. */
     tn_emitter *e = &r->e;

@@ -163,6 +163,16 @@ bool tn_is_weight(const tn_value *value) {
     return tn_is_constant(value) || tn_is_constant(tn_dequantized(value));
 }
 
+bool tn_is_finite_constant(const tn_value *value) {
+    if (!tn_is_constant(value))
+        return false;
+    const size_t count = tn_dtype_is_float(value->dtype) ? tn_value_count(value) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(tn_load_number(value->dtype, value->data, i)))
+            return false;
+    return true;
+}
+
 bool tn_is_along_last_axis(const tn_value *value) {
     for (int32_t axis = 0; axis < value->shape.rank - 1; axis++)
         if (value->shape.dims[axis] != 1)

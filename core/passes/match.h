@@ -71,6 +71,9 @@ tn_value *tn_dequantized(const tn_value *value);
 /* Whether it is a constant, or is dequantized from one. */
 bool tn_is_weight(const tn_value *value);
 
+/* Whether it is a constant with no NaN and no infinity. */
+bool tn_is_finite_constant(const tn_value *value);
+
 /* Whether every dimension but the last is 1. */
 bool tn_is_along_last_axis(const tn_value *value);
 

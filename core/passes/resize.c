@@ -49,6 +49,10 @@ bool tn_convolve_before_resize(tn_rewriter *r, tn_node *node) {
         !is_pointwise(node) || !ignores_channels(resize) ||
         !saves_work(&resize->inputs[0]->shape, &node->inputs[0]->shape, &node->outputs[0]->shape))
         return false;
+    /* Interpolating between infinities gives NaN. */
+    for (uint32_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && !tn_is_finite_constant(node->inputs[i]))
+            return false;
     tn_conv_attrs attrs = *(const tn_conv_attrs *)node->attrs;
     const tn_activation activation = tn_activation_of(node);
     const tn_clip_attrs range = tn_range_of(activation);

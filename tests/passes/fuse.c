@@ -139,6 +139,7 @@ static const script_row upsampling[] = {
     {SMALL "k = const f32[4] 1 2 2 1; y = Resize(x, _, k) mode=cubic; y = Conv(y, w, b);",
      "Conv Resize"},
     {SMALL "k = const f32[4] 1 2 2 1.2; y = Resize(x, _, k) mode=linear; y = Conv(y, w, b);"},
+    {SMALL "b = const f32[6] inf; y = Resize(x, [6,9]) axes=[1,2] mode=cubic; y = Conv(y, w, b);"},
     {SMALL "y = Resize(x, [2,2]) axes=[1,2]; y = Conv(y, w, b);"},
     {SMALL "y = Resize(x, [6,8]) axes=[1,2]; y = Conv(y, w, b) pads=[1,0,0,0];"},
 };

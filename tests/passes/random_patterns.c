@@ -2,7 +2,7 @@
  *
  *     %0 to %3       are the dimensions of x
  *     %S %T %W       are lengths drawn for this use; W may fill a vector and leave a tail
- *     %+             is S + W
+ *     %P %+          are a wide padding, and S + P
  *     $(a|b)         is any of its parts
  *     ~(a|b)         is usually the first, and the others are near misses
  *
@@ -137,9 +137,10 @@ static const form forms[] = {
         "y = Reshape(y, [%0,$(%1|-1),%W]);" EPILOGUE("%W")},
     {2, WEIGHTS("%1,%W") "z = input f32[$(%0,%W|%W|%0,1)]; y = MatMul(x, w); y = $(Add|Mul)(y, z);"
         EPILOGUE("%W")},
-    {2, "z = input f32[%0,%S]; p = const i32[2,2] 0 0 ~(0 %W|%W 0); z = Pad(z, p~(|, 0|, 1));"
+    {2, "$(x = Slice(x, [0], [1]); z = input f32[1,%+];|z = input f32[%0,%+];)"
+        "z = Slice(z, [0], [%S], [1]); p = const i32[2,2] 0 0 ~(0 %P|%P 0); z = Pad(z, p~(|, 0|, 1));"
         WEIGHTS("%1,%+") "y = MatMul(x, w); y = Add(y, z);" CLAMP},
-    {4, "z = input f32[%0,%1,%2,%S]; p = const i32[4,2] 0 0 0 0 0 0 0 %W; z = Pad(z, p);"
+    {4, "z = input f32[%0,%1,%2,%S]; p = const i32[4,2] 0 0 0 0 0 0 0 %P; z = Pad(z, p);"
         WEIGHTS("%+,$(1,1|3,3),%3") "y = Conv(x, w) padding=same; y = Add(z, y);" CLAMP},
     {4, "p = const i32[4,2] 0 0 $(1 1|2 0|0 3) $(1 1|0 2) 0 0; y = Pad(x, p~(|, 0|, 1)) mode=~(constant|edge);"
         WEIGHTS("%W,3,3,%3") "y = Conv(y, w) $(|strides=[2,2]|padding=same|pads=[1,0,0,1]);" EPILOGUE("%W")},
@@ -242,7 +243,8 @@ const tn_value *random_pattern(tn_builder *builder, const tn_value *x) {
     w.lengths['S'] = 1 + random_below(4);
     w.lengths['T'] = 1 + random_below(4);
     w.lengths['W'] = widths[random_below(TN_LENGTH(widths))];
-    w.lengths['+'] = w.lengths['S'] + w.lengths['W'];
+    w.lengths['P'] = 16 + w.lengths['W'];
+    w.lengths['+'] = w.lengths['S'] + w.lengths['P'];
     write_out(&w, chosen->script, chosen->script + strlen(chosen->script));
     return script_apply(builder, x, w.text);
 }

@@ -85,7 +85,7 @@ TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
 
 #define vu32_load_multiply_high neon_load_high_words
 TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, const uint32_t *again, vu32 b) {
-(void)again;
+    (void)again;
     return vu32_multiply_high(vu32_load(a), b);
 }
 

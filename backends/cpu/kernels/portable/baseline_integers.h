@@ -115,7 +115,7 @@ TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
 
 /* May read one number beyond the vector. `again` is `a`, made opaque so that it is read twice. */
 TN_INLINE vu32 vu32_load_multiply_high(const uint32_t *a, const uint32_t *again, vu32 b) {
-(void)again;
+    (void)again;
     return vu32_multiply_high(vu32_load(a), b);
 }
 
