@@ -67,7 +67,7 @@ foreach isa, set : cpu_sets
   if isa.endswith('vnni')
     defines += '-DTN_CPU_VNNI'
   endif
-  flags = [defines, set[3], leaf, set[2] > 16 ? descriptors : []]
+  flags = [defines, set[3], leaf]
   part = static_library('cpu_' + isa, set[0], c_args: flags, kwargs: backend_part)
   cpu_set_defines += {isa: defines}
   cpu_set_parts += {isa: part}
