@@ -124,9 +124,11 @@ bool tn_absorb_operands(tn_rewriter *r, tn_node *node) {
 }
 
 bool tn_keep_weights_small(tn_rewriter *r, tn_node *node) {
-    const size_t index = node->op == TN_OP_GATHER ? 0 : 1;
+    size_t index = node->op == TN_OP_GATHER ? 0 : 1;
+    if (node->op == TN_OP_LSTM && !tn_dequantized(node->inputs[index]))
+        index++;
     if (node->op != TN_OP_GATHER && node->op != TN_OP_MAT_MUL && node->op != TN_OP_CONV &&
-        node->op != TN_OP_CONV_TRANSPOSE)
+        node->op != TN_OP_CONV_TRANSPOSE && node->op != TN_OP_LSTM)
         return false;
     tn_value *weights = tn_dequantized(node->inputs[index]);
     if (!tn_is_constant(weights) || tn_dtype_describe(weights->dtype)->bits > 8 ||

@@ -60,6 +60,11 @@ static const row rows[] = {
      "_ y = com.microsoft:DynamicQuantizeLSTM a b b _ _ _ _ _ c d c d activations=Relu,Relu,Relu",
      {"f32[1,1,1] 1", "const i8[1,1,4] 3 5 1 7", "const f32[1] 0.5", "const i8[1] 1"},
      "f32[1,1,1] 6"},
+    {13,
+     "_ y = com.microsoft:DynamicQuantizeLSTM a b b _ _ _ _ _ c d c d activations=Relu,Relu,Relu",
+     {"f32[1,1,1] 1", "const i8[1,1,4] 3 5 1 7", "const f32[1,4] 1 0.5 1 0.25",
+      "const i8[1,4] 1 1 1 3"},
+     "f32[1,1,1] 4"},
 
     /* With queries of zero, attention is the mean of the values that it may see. */
     {13,

@@ -70,7 +70,7 @@ typedef struct product {
     tn_cpu_range group;
     char *sums, *totals;
     size_t total_stride;
-    tn_cpu_strip strip;
+    tn_cpu_strip strip, row_strip;
 } product;
 
 static void choose_pieces(product *p) {
@@ -143,6 +143,7 @@ static bool split_rows(const product *p) {
 static void start_product(product *p, const tn_cpu_gemm *g) {
     static const tn_cpu_epilogue no_epilogue;
     static const size_t whole_row = 0;
+    static const float one = 1;
     const tn_cpu_matrix *m = p->matrix = g->matrix;
     const tn_cpu_epilogue *e = p->epilogue = g->epilogue ? g->epilogue : &no_epilogue;
     const size_t word = m->input_word_bytes;
@@ -178,6 +179,15 @@ static void start_product(product *p, const tn_cpu_gemm *g) {
     s->stack = (tn_cpu_stack){.count = 1};
     s->prefetches_c = !p->buffers && g->stack.count == 0 && m->column_bytes >= 4 * LONG_DEPTH;
     p->by_rows = m->coding && (m->word_decoder ? split_rows(p) : g->rows <= FEW_ROWS);
+    if (p->by_rows)
+        p->row_strip = (tn_cpu_strip){.rows = 1,
+                                      .a = (const char *)&one,
+                                      .segments = &whole_row,
+                                      .segment_count = 1,
+                                      .segment_steps = 1,
+                                      .b = g->scratch,
+                                      .panel_bytes = 4 * full_width(m),
+                                      .stack = {.count = 1}};
     choose_pieces(p);
     choose_blocks(p);
 }
@@ -292,35 +302,40 @@ static void multiply_integers(product *p, size_t column, size_t width, const pie
                                            .bytes = 4 * width});
 }
 
-static void multiply_codes(const product *p, size_t column, size_t width, const piece *k) {
-    static const float one = 1;
-    static const size_t at_start = 0;
+static void decode_panels(const product *p, size_t column, size_t width, const piece *k,
+                          const void *row) {
     const tn_cpu_matrix *m = p->matrix;
-    const tn_cpu_coded_panel panel =
-        tn_cpu_coded_panel_at(m, p->b + column * m->column_bytes, width);
-    const tn_cpu_range depth = {k->start, k->start + k->steps};
-    tn_cpu_strip s = p->strip;
-    s.b = p->gemm->scratch;
-    s.next_b = 0;
-    tn_cpu_decoder *decode = m->word_decoder ? m->word_decoder->decode : m->tile->decode;
+    for (size_t i = 0; i < width; i += full_width(m)) {
+        const tn_cpu_coded_panel panel = tn_cpu_coded_panel_at(
+            m, p->b + (column + i) * m->column_bytes, tn_cpu_min(width, full_width(m)));
+        (m->word_decoder ? m->word_decoder->decode
+                         : m->tile->decode)(&panel, (tn_cpu_range){k->start, k->start + k->steps},
+                                            row, (float *)p->gemm->scratch + i);
+    }
+}
+
+static void multiply_codes(product *p, size_t column, size_t width, const piece *k) {
+    const tn_cpu_matrix *m = p->matrix;
+    tn_cpu_strip *s = &p->strip;
+    s->b = p->gemm->scratch;
+    s->next_b = 0;
     if (!p->by_rows || k->steps == 0) {
-        decode(&panel, depth, NULL, p->gemm->scratch);
-        m->tile->multiply(&s);
+        decode_panels(p, column, width, k, NULL);
+        m->tile->multiply(s);
         return;
     }
     /* A row's sums get their epilogue from the tile, as a panel that is multiplied by 1. */
-    s.a = (const char *)&one;
-    s.row_offsets = NULL;
-    s.segments = &at_start;
-    s.rows = s.segment_steps = 1;
-    for (size_t row = 0; row < p->strip.rows; row++, s.c += s.c_stride) {
-        const size_t offset = p->strip.row_offsets ? p->strip.row_offsets[row] : row * s.a_stride;
-        const char *from =
-            m->word_decoder ? s.b + split_row_at(m, row) : p->strip.a + offset + *p->strip.segments;
-        decode(&panel, depth, (const float *)from, p->gemm->scratch);
-        if (row > 0 && s.epilogue.addend)
-            s.epilogue.addend += s.epilogue.addend_stride;
-        m->tile->multiply(&s);
+    tn_cpu_strip *sums = &p->row_strip;
+    sums->columns = s->columns;
+    sums->epilogue = s->epilogue;
+    for (size_t row = 0; row < s->rows; row++) {
+        const size_t offset = s->row_offsets ? s->row_offsets[row] : row * s->a_stride;
+        decode_panels(p, column, width, k,
+                      m->word_decoder ? s->b + split_row_at(m, row) : s->a + offset + *s->segments);
+        sums->c = s->c + row * s->c_stride;
+        if (row > 0 && sums->epilogue.addend)
+            sums->epilogue.addend += sums->epilogue.addend_stride;
+        m->tile->multiply(sums);
     }
 }
 
@@ -374,8 +389,8 @@ static void run_piece(product *p, const piece *k) {
     for (size_t column = p->group.begin, width; column < p->group.end; column += width) {
         width = tn_cpu_panel_width(m, column);
         s->b = p->b + column * m->column_bytes + (m->coding ? 0 : k->start * width * m->word_bytes);
-        if (s->rows == 1 && !m->coding && column + more < p->group.end &&
-            tn_cpu_panel_width(m, column + more) == full)
+        if (s->rows == 1 && (!m->coding || (p->by_rows && k->steps > 0)) &&
+            column + more < p->group.end && tn_cpu_panel_width(m, column + more) == full)
             width += more;
         s->columns = tn_cpu_min(width, m->columns - column);
         s->c = p->sums + (column - p->group.begin) * p->sum_size;

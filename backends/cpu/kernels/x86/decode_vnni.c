@@ -24,7 +24,9 @@ static bool split(const float *row, size_t depth, void *to) {
     const float peak = vf32_peak(most);
     if (vi32_any(vf32_is_nan(most)) || peak > 0x1p80F || (peak < 0x1p-80F && peak > 0))
         return false;
-    const float factor = peak > 0 ? 0x7f0000 / peak : 1;
+    /* A power of two, which brings the peak to between 2^22 and 2^23, less room to round. */
+    const int32_t exponent = ((vi32)vf32_splat(peak * 1.01F + 0x1p-80F))[0] & 0x7f800000;
+    const vf32 factor = (vf32)vi32_splat((int32_t)(((127U + 22 + 127) << 23) - (uint32_t)exponent));
     const size_t pitch = tn_cpu_round_up(depth, TN_LANES);
     vi32 sums[3] = {0};
     for (size_t k = 0; k < depth; k += TN_LANES) {
@@ -41,7 +43,7 @@ static bool split(const float *row, size_t depth, void *to) {
         }
     }
     split_row *header = to;
-    header->scale = 1 / factor;
+    header->scale = ((vf32)vi32_splat(exponent - (22 << 23)))[0];
     for (size_t digit = 0; digit < 3; digit++) /* exactly, since they are under 2^24 */
         header->digit_sums[digit] = (int32_t)vf32_sum(vf32_from_i32(sums[digit]));
     return true;

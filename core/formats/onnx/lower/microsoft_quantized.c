@@ -122,27 +122,9 @@ static void lower_dynamic_mat_mul(tn_onnx_node *n) {
     n->out[0] = tn_onnx_scaled_product(n->e, a, tn_onnx_inputs(n, 4) + 1, tn_onnx_optional(n, 4));
 }
 
-/* Runs in float on the weights' real values, as a hybrid layer does. They are stored transposed,
- * with a scale for each direction or for each of its columns. */
-static void lower_dynamic_lstm(tn_onnx_node *n) {
-    enum {
-        FIRST_SCALE = 8
-    };
-    tn_emitter *e = n->e;
-    for (size_t i = 0; i < 2; i++) {
-        tn_value *by_columns = TN_EMIT_INTS(e, 0, 1, -1);
-        const tn_onnx_scaling scaling = {
-            regroup(e, tn_onnx_required(n, FIRST_SCALE + 2 * i), by_columns),
-            regroup(e, tn_onnx_required(n, FIRST_SCALE + 2 * i + 1), by_columns)};
-        n->in[1 + i] = BINARY(e, TRANSPOSE, tn_onnx_dequantize(n, n->in[1 + i], scaling, TN_F32),
-                              TN_EMIT_INTS(e, 0, 2, 1));
-    }
-    tn_onnx_lower_recurrent(n);
-}
-
 const tn_onnx_operator tn_onnx_microsoft_quantized_operators[] = {
     {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0, TN_ONNX_SEES_QUANTIZATION},
-    {"DynamicQuantizeLSTM", lower_dynamic_lstm, 3, TN_OP_LSTM},
+    {"DynamicQuantizeLSTM", tn_onnx_lower_recurrent, 3, TN_OP_LSTM},
     {"DynamicQuantizeMatMul", lower_dynamic_mat_mul, 3},
     {"MatMulIntegerToFloat", lower_mat_mul_to_float, 4},
     {"NhwcMaxPool", lower_spatial, 1, MAX_POOL, TN_ONNX_MOVES},

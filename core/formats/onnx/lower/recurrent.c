@@ -136,11 +136,29 @@ static tn_value *first_state(const tn_onnx_node *n, size_t input, int64_t index,
     return states ? gather(n->e, states, integer(n->e, index), batch_major) : NULL;
 }
 
+/* DynamicQuantizeLSTM runs in float on the weights' real values, as a hybrid layer does. They are
+ * stored transposed, with a scale for each direction or for each of its columns. */
+static tn_value *weights_of(const tn_onnx_node *n, size_t input, int64_t index) {
+    enum {
+        FIRST_SCALE = 8
+    };
+    tn_emitter *e = n->e;
+    tn_value *weights = tn_onnx_entry(e, n->in[input], index);
+    if (!weights || !tn_dtype_is_integer(weights->dtype))
+        return weights;
+    const size_t scale = FIRST_SCALE + 2 * (input - WEIGHTS);
+    const tn_onnx_scaling scaling = {.scale = tn_onnx_entry(e, tn_onnx_required(n, scale), index),
+                                     .zero_point =
+                                         tn_onnx_entry(e, tn_onnx_required(n, scale + 1), index)};
+    weights = BINARY(e, TRANSPOSE, weights, TN_EMIT_INTS(e, 1, 0));
+    return tn_onnx_ok(n->reader) ? tn_onnx_dequantize(n, weights, scaling, TN_F32) : weights;
+}
+
 static void read_operands(const tn_onnx_node *n, int64_t index, tn_onnx_direction *d) {
     tn_emitter *e = n->e;
     d->x = n->in[INPUT];
-    d->weights = tn_onnx_entry(e, n->in[WEIGHTS], index);
-    d->recurrence = tn_onnx_entry(e, n->in[RECURRENCE], index);
+    d->weights = weights_of(n, WEIGHTS, index);
+    d->recurrence = weights_of(n, RECURRENCE, index);
     d->lengths = tn_onnx_optional(n, LENGTHS);
     d->hidden = first_state(n, FIRST_HIDDEN, index, d->batch_major);
     if (d->op == TN_OP_LSTM) {
