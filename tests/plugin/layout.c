@@ -11,7 +11,6 @@
 #if UINTPTR_MAX == UINT64_MAX
 /* clang-format off */
 PIN(tn_error, code, 0) PIN(tn_error, message, 4)
-PIN(tn_dtype_info, name, 0) PIN(tn_dtype_info, bits, 5) PIN(tn_dtype_info, family, 6)
 PIN(tn_shape, rank, 0) PIN(tn_shape, dims, 8)
 PIN(tn_quantization, scales, 0) PIN(tn_quantization, zero_points, 8) PIN(tn_quantization, count, 16)
 PIN(tn_quantization, zero_point_type, 24) PIN(tn_quantization, axis, 28)
