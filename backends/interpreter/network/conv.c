@@ -34,8 +34,9 @@ static int64_t first_weight(const tn_filter *f, int64_t channel, int64_t tap) {
 }
 
 /* Without input channels there is nothing to sum, however many taps the filter claims. */
-static tn_taps taps_of(const conv *c, int64_t pixel) {
-    return c->filter.inputs > 0 ? tn_taps_of(&c->window, c->transposed, pixel) : (tn_taps){0};
+static tn_tap_cursor taps_of(const conv *c, int64_t pixel) {
+    return c->filter.inputs > 0 ? tn_tap_cursor_of(&c->window, c->transposed, pixel)
+                                : (tn_tap_cursor){0};
 }
 
 /* The panel has a row for each tap and input channel. */
@@ -75,7 +76,7 @@ tn_status tn_run_conv(const tn_kernel_call *k) {
         fill_panel(k, &c, channel);
         for (int64_t pixel = 0; pixel < c.pixels; pixel++) {
             tn_lanes sums = {{0}};
-            for (tn_taps t = taps_of(&c, pixel); tn_taps_next(&t);)
+            for (tn_tap_cursor t = taps_of(&c, pixel); tn_tap_cursor_next(&t);)
                 multiply_pixel(&sums, x + t.pixel * c.input_channels, firsts,
                                panel + t.tap * inputs, inputs);
             tn_panel_store(k, &sums, pixel * c.channels, channel, c.channels);
@@ -97,7 +98,7 @@ tn_status tn_run_wide_conv(const tn_kernel_call *k) {
     for (int64_t index = 0; index < c.pixels * c.channels; index++) {
         const int64_t channel = index % c.channels;
         tn_wide_sum sum = {0};
-        for (tn_taps t = taps_of(&c, index / c.channels); tn_taps_next(&t);) {
+        for (tn_tap_cursor t = taps_of(&c, index / c.channels); tn_tap_cursor_next(&t);) {
             const int64_t input = t.pixel * c.input_channels + first_input(f, channel);
             const int64_t weight = first_weight(f, channel, t.tap);
             for (int64_t i = 0; i < f->inputs; i++)

@@ -23,7 +23,7 @@ tn_status tn_run_filter_gradient(const tn_kernel_call *k) {
     float *sums = memset(result->data, 0, tn_value_bytes(result));
     int64_t work = 0;
     for (int64_t pixel = 0; pixel < tn_shape_count(&dy->shape) / outputs; pixel++) {
-        for (tn_taps t = tn_taps_of(&window, false, pixel); tn_taps_next(&t);) {
+        for (tn_tap_cursor t = tn_tap_cursor_of(&window, false, pixel); tn_tap_cursor_next(&t);) {
             add_products(&f, (const float *)x->data + t.pixel * inputs,
                          (const float *)dy->data + pixel * outputs, sums + t.tap * f.tap_stride);
             TN_TRY(tn_pace(k, &work, f.tap_stride));

@@ -3,20 +3,20 @@
 #include "interpreter/network/network.h"
 #include "interpreter/network/taps.h"
 
-static double average(const tn_value *x, tn_taps t, int64_t channel, bool count_pads) {
+static double average(const tn_value *x, tn_tap_cursor t, int64_t channel, bool count_pads) {
     const int64_t channels = x->shape.dims[x->shape.rank - 1];
     double sum = 0;
-    while (tn_taps_next(&t))
+    while (tn_tap_cursor_next(&t))
         sum += tn_real_load(x, t.pixel * channels + channel);
     return t.count == 0 ? 0 : sum / (double)(count_pads ? t.padded_count : t.count);
 }
 
 /* The first NaN wins, or else the first of equals. */
-static double maximum(const tn_value *x, tn_taps t, int64_t channel, int64_t *pixel) {
+static double maximum(const tn_value *x, tn_tap_cursor t, int64_t channel, int64_t *pixel) {
     const int64_t channels = x->shape.dims[x->shape.rank - 1];
     double best = -INFINITY;
     *pixel = -1;
-    while (!isnan(best) && tn_taps_next(&t)) {
+    while (!isnan(best) && tn_tap_cursor_next(&t)) {
         const double number = tn_real_load(x, t.pixel * channels + channel);
         if (*pixel < 0 || !(number <= best)) {
             best = number;
@@ -37,7 +37,7 @@ tn_status tn_run_pool(const tn_kernel_call *k) {
     const int64_t pixels = tn_shape_count(&y->shape) / channels;
     int64_t work = 0;
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
-        const tn_taps taps = tn_taps_of(&window, false, pixel);
+        const tn_tap_cursor taps = tn_tap_cursor_of(&window, false, pixel);
         for (int64_t channel = 0; channel < channels; channel++) {
             const int64_t index = pixel * channels + channel;
             int64_t source = -1;
@@ -63,13 +63,13 @@ tn_status tn_run_pool_gradient(const tn_kernel_call *k) {
     for (int64_t index = 0, count = tn_shape_count(&dy->shape); index < count; index++) {
         const float gradient = ((const float *)dy->data)[index];
         const int64_t channel = index % channels;
-        tn_taps t = tn_taps_of(&window, false, index / channels);
+        tn_tap_cursor t = tn_tap_cursor_of(&window, false, index / channels);
         int64_t source = -1;
         if (attrs->kind == TN_POOL_MAX)
             maximum(x, t, channel, &source);
         if (source >= 0)
             dx[source * channels + channel] += gradient;
-        while (attrs->kind == TN_POOL_AVERAGE && tn_taps_next(&t))
+        while (attrs->kind == TN_POOL_AVERAGE && tn_tap_cursor_next(&t))
             dx[t.pixel * channels + channel] +=
                 gradient / (float)(attrs->count_pads ? t.padded_count : t.count);
         TN_TRY(tn_pace(k, &work, t.count));

@@ -45,8 +45,8 @@ static axis_taps transposed_taps(const tn_window_axis *axis, int64_t output) {
     return found;
 }
 
-tn_taps tn_taps_of(const tn_window *window, bool transposed, int64_t pixel) {
-    tn_taps t = {.count = 1, .padded_count = 1};
+tn_tap_cursor tn_tap_cursor_of(const tn_window *window, bool transposed, int64_t pixel) {
+    tn_tap_cursor t = {.count = 1, .padded_count = 1};
     int64_t tap_stride = 1, pixel_stride = 1;
     for (int i = TN_MAX_SPATIAL - 1; i >= 0; i--) {
         const tn_window_axis *axis = &window->axes[i];

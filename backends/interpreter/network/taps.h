@@ -1,6 +1,6 @@
 /* The taps of one window that fall on the input, and not in the padding, in row-major order:
  *
- *     for (tn_taps t = tn_taps_of(&window, false, pixel); tn_taps_next(&t);)
+ *     for (tn_tap_cursor t = tn_tap_cursor_of(&window, false, pixel); tn_tap_cursor_next(&t);)
  *         sum += x[t.pixel] * filter[t.tap];
  *
  * A pixel is a flat index over the batch and the spatial axes. */
@@ -9,7 +9,7 @@
 
 #include "tenon/geometry.h"
 
-typedef struct tn_taps {
+typedef struct tn_tap_cursor {
     int64_t tap, pixel;   /* the current one, and the input's pixel under it */
     int64_t count;        /* of taps on the input */
     int64_t padded_count; /* of taps on the input or its pads; not for a transposed window */
@@ -17,13 +17,13 @@ typedef struct tn_taps {
     struct {
         int64_t index, count, tap_step, pixel_step;
     } axes[TN_MAX_SPATIAL];
-} tn_taps;
+} tn_tap_cursor;
 
 /* For a pixel of the output. A transposed window gives the inputs that add to that pixel. */
-tn_taps tn_taps_of(const tn_window *window, bool transposed, int64_t pixel);
+tn_tap_cursor tn_tap_cursor_of(const tn_window *window, bool transposed, int64_t pixel);
 
 /* Moves to the first tap, and then to each next one. False after the last. */
-static inline bool tn_taps_next(tn_taps *t) {
+static inline bool tn_tap_cursor_next(tn_tap_cursor *t) {
     if (t->visited == t->count)
         return false;
     if (t->visited++ == 0)
