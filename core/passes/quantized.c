@@ -187,7 +187,7 @@ static bool quantize_layer_inputs(tn_rewriter *r, const tn_node *node, tn_value 
 }
 
 /* How many of the operator's first inputs an integer kernel takes quantized; 0 if there is none. */
-static uint32_t quantized_operands(const tn_node *node) {
+static uint32_t quantized_operands(const tn_node *node, int bits) {
     switch (node->op) {
     case TN_OP_CONCAT:
         return node->input_count;
@@ -195,8 +195,8 @@ static uint32_t quantized_operands(const tn_node *node) {
         return ((const tn_reduce_attrs *)node->attrs)->kind == TN_REDUCE_MEAN;
     case TN_OP_POOL:
         return ((const tn_pool_attrs *)node->attrs)->kind == TN_POOL_AVERAGE;
-    case TN_OP_SOFTMAX:
-        return 1;
+    case TN_OP_SOFTMAX: /* of 16 bits, it is quicker in f32 */
+        return bits == 8;
     case TN_OP_CAST:
     case TN_OP_SELECT:
     case TN_OP_ADD_N:
@@ -212,7 +212,7 @@ static bool is_layer(const tn_node *node) {
 
 static bool fuse_operator(tn_rewriter *r, tn_node *quantize, const tn_node *node) {
     const tn_type type = tn_value_type(quantize->outputs[0]);
-    const uint32_t operands = quantized_operands(node);
+    const uint32_t operands = quantized_operands(node, bits_of(quantize->outputs[0]));
     tn_value **inputs = operands > 0 || is_layer(node) ? tn_copy_inputs(r, node) : NULL;
     if (!inputs ||
         (is_layer(node) && !quantize_layer_inputs(r, node, inputs, quantize->outputs[0])))
@@ -240,7 +240,7 @@ static bool saturation_covers(const tn_value *value, const tn_clip_attrs *range)
 static bool quantize_before_view(tn_rewriter *r, tn_node *quantize, const tn_node *view) {
     const tn_node *source = tn_is_reshaping(view) ? tn_source(view->inputs[0]) : NULL;
     if (!source || view->outputs[0]->use_count > 1 || view->inputs[0]->use_count > 1 ||
-        !(is_layer(source) || quantized_operands(source) > 0))
+        !(is_layer(source) || quantized_operands(source, bits_of(quantize->outputs[0])) > 0))
         return false;
     tn_value **inputs = tn_copy_inputs(r, view);
     if (!inputs)

@@ -237,6 +237,23 @@ START_TEST(means_and_sums_agree) {
 }
 END_TEST
 
+START_TEST(extremes_agree) {
+    test_seed((uint64_t)_i + 1);
+    const tn_reduce_attrs attrs = {.kind = _i % 2 ? TN_REDUCE_MAX : TN_REDUCE_MIN};
+    const char *dtype = any_width();
+    const char *input = spanning(dtype, test_format("2,%d,4,%d", _i ? 7 : 0, ONE_OF(3, 70)), 0.1);
+    check_node(TN_OP_REDUCE, test_rounding(), &attrs, input,
+               _i % 3 == 1 ? "i32[1] -1" : "i32[2] 1 2",
+               test_format("%s[*] %s", dtype, strchr(input, '{')));
+}
+END_TEST
+
+START_TEST(wide_softmax_agrees) {
+    check_node(TN_OP_SOFTMAX, TN_ROUNDING_FIXED_POINT, &(tn_softmax_attrs){.axis = _i, .beta = 1},
+               "i16[9,70] {0.0002}", NULL, "i16[*] {0.000030517578125}");
+}
+END_TEST
+
 START_TEST(softmax_agrees) {
     test_seed((uint64_t)_i + 1);
     const char *dtype = test_8_bits();
@@ -268,8 +285,9 @@ END_TEST
 START_TEST(linear_resizing_agrees) {
     test_seed((uint64_t)_i + 1);
     const tn_resize_attrs attrs = {TEST_INTS(1, 2), TN_RESIZE_LINEAR, _i % 3};
-    const char *type = test_quantized(
-        test_8_bits(), test_format("2,%d,6,%d", ONE_OF(1, 5), ONE_OF(1, 21, 32, 40)), 0.1);
+    const char *type =
+        test_quantized(_i % 4 ? test_8_bits() : "i16",
+                       test_format("2,%d,6,%d", ONE_OF(1, 5), ONE_OF(1, 21, 32, 40)), 0.1);
     check_node(TN_OP_RESIZE, TN_ROUNDING_FIXED_POINT, &attrs, type,
                test_format("i32[2] %d %d", ONE_OF(1, 3, 10, 33), ONE_OF(2, 12, 17)), type);
 }
@@ -290,6 +308,8 @@ TEST_SUITE(int8_tensors) {
     tcase_add_loop_test(tests, global_pools_agree, 0, 6);
     tcase_add_loop_test(tests, other_softmaxes_agree, 0, 24);
     tcase_add_loop_test(tests, means_and_sums_agree, 0, 48);
+    tcase_add_loop_test(tests, extremes_agree, 0, 16);
+    tcase_add_loop_test(tests, wide_softmax_agrees, 0, 2);
     tcase_add_loop_test(tests, softmax_agrees, 0, 16);
     tcase_add_loop_test(tests, linear_resizing_agrees, 0, 18);
 }

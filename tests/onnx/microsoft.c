@@ -201,6 +201,23 @@ START_TEST(nodes_give_their_results) {
 }
 END_TEST
 
+/* A mask of every query and key would take 256 MiB. */
+START_TEST(long_attention_builds_no_mask) {
+    const fields graph =
+        JOIN(node("y = com.microsoft:GroupQueryAttention a a a _ _ b c num_heads=1 kv_num_heads=1 "
+                  "local_window_size=3"),
+             input("a", "f32[1,8192,2]"), initializer("b", tensor_proto("i32[1] 8191")),
+             initializer("c", tensor_proto("i32[] 8192")), outputs("y"));
+    tn_executable *executable = compile_file(model_file(13, graph), test_backends[_i]);
+    test_set_input(executable, 0, "f32[1,8192,2] 0.5");
+    test_assert_tensor(test_run(executable), "f32[1,8192,2] 0.5");
+    uint64_t current, peak;
+    tn_runtime_memory(test_runtime, &current, &peak);
+    ck_assert_uint_lt(peak, 16 << 20);
+}
+END_TEST
+
 TEST_SUITE(microsoft) {
+    tcase_add_loop_test(tests, long_attention_builds_no_mask, 0, TN_LENGTH(test_backends));
     tcase_add_loop_test(tests, nodes_give_their_results, 0, TN_LENGTH(rows));
 }

@@ -121,6 +121,7 @@ static const script_row quantized[] = {
     {REAL "y = Reduce(x, [1,2]) kind=mean keep_dims=1; y = Reshape(y, [1,4]);" AGAIN,
      "Reduce Reshape Dequantize", ONE_STEP},
     {REAL "y = Softmax(x);" AGAIN, "Softmax Dequantize", ONE_STEP},
+    {WORDS "y = Softmax(x);" WORDS_AGAIN},
     {REAL "y = Tanh(x);" AGAIN, "Tanh Dequantize", ONE_STEP},
     {REAL "y = Pool(x) kernel=[2,2]; y = Reshape(y, [-1]); y = Quantize(y) -> u8[] {0.02@120};",
      "Pool Reshape"},

@@ -55,3 +55,63 @@ bool tn_real_softmax_accepts(const tn_node *node) {
 int32_t tn_real_softmax_weight(const tn_node *node, int32_t distance) {
     return (int32_t)round(exp(-real_step(node) * distance) * 0x1p24);
 }
+
+static double exponential(const void *unused, double x) {
+    (void)unused;
+    return exp(x);
+}
+
+static double one_over_one_plus(const void *unused, double x) {
+    (void)unused;
+    return 1 / (1 + x);
+}
+
+static const tn_curve weight_curve = {.function = exponential,
+                                      .input_scale = 10.0 / 65535,
+                                      .output_scale = 2.0 / 65535,
+                                      .input_zero_point = INT16_MAX};
+static const tn_curve inverse_curve = {.function = one_over_one_plus,
+                                       .input_scale = 1.0 / 65535,
+                                       .output_scale = 2.0 / 65535,
+                                       .input_zero_point = INT16_MIN};
+
+bool tn_wide_softmax_prepare(const tn_node *node, tn_wide_softmax *softmax) {
+    const tn_softmax_attrs *attrs = node->attrs;
+    const float scale = tn_affine_of(node->inputs[0]).scale * attrs->beta;
+    const tn_affine output = tn_affine_of(node->outputs[0]);
+    *softmax = (tn_wide_softmax){.to_curve = tn_multiplier_from(scale / weight_curve.input_scale)};
+    return node->op == TN_OP_SOFTMAX && node->rounding == TN_ROUNDING_FIXED_POINT &&
+           node->inputs[0]->dtype == TN_I16 && node->outputs[0]->dtype == TN_I16 &&
+           output.zero_point == 0 && fabsf(output.scale * 32768 - 1) <= 1e-3F && scale > 0;
+}
+
+void tn_wide_softmax_tabulate(tn_wide_softmax *softmax, int32_t knots[2][TN_CURVE_KNOTS]) {
+    tn_curve_tabulate(&weight_curve, knots[0]);
+    tn_curve_tabulate(&inverse_curve, knots[1]);
+    softmax->weight_knots = knots[0];
+    softmax->inverse_knots = knots[1];
+}
+
+/* Weights are in Q0, and wait in the output for their total. */
+void tn_wide_softmax_line(const tn_wide_softmax *softmax, int16_t *to, const int16_t *from,
+                          size_t count, size_t stride) {
+    const size_t end = count * stride;
+    int32_t largest = INT16_MIN;
+    for (size_t i = 0; i < end; i += stride)
+        largest = from[i] > largest ? from[i] : largest;
+    int64_t total = 0;
+    for (size_t i = 0; i < end; i += stride) {
+        const int64_t place = (int64_t)tn_rescale(from[i] - largest, softmax->to_curve) + INT16_MAX;
+        to[i] = tn_curve_at(&weight_curve, softmax->weight_knots,
+                            (int16_t)tn_saturate(place, INT16_MIN, INT16_MAX));
+        total += to[i];
+    }
+    const int32_t bounded = tn_saturate(total, 2, INT32_MAX);
+    const int32_t room = tn_leading_zeros((uint32_t)bounded) - 1;
+    const int64_t above_one = ((((int64_t)bounded << room) + (1 << 13)) >> 14) - (3 << 15);
+    const int32_t factor = tn_curve_at(&inverse_curve, softmax->inverse_knots,
+                                       (int16_t)tn_saturate(above_one, INT16_MIN, INT16_MAX));
+    for (size_t i = 0; i < end; i += stride)
+        to[i] = (int16_t)tn_saturate((to[i] * factor + (1 << (29 - room))) >> (30 - room), 0,
+                                     INT16_MAX);
+}

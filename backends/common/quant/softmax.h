@@ -1,9 +1,11 @@
-/* The fixed-point Softmax and LogSoftmax of 8-bit numbers, in three steps: a weight for each
- * element from its distance below the row's largest, the weights' total, then each result. */
+/* Quantized softmaxes. First the fixed-point Softmax and LogSoftmax of 8-bit numbers, in three
+ * steps: a weight for each element from its distance below the row's largest, the weights' total,
+ * then each result. */
 #ifndef TENON_COMMON_QUANT_SOFTMAX_H
 #define TENON_COMMON_QUANT_SOFTMAX_H
 
 #include "common/quant/affine.h"
+#include "common/quant/curve.h"
 
 typedef struct tn_softmax {
     tn_affine output;
@@ -43,5 +45,22 @@ int32_t tn_real_softmax_weight(const tn_node *node, int32_t distance);
 static inline float tn_real_softmax_factor(const tn_affine *output, int64_t total) {
     return 1 / ((float)total * output->scale);
 }
+
+/* ---- The fixed-point Softmax of 16 bits ---- */
+
+typedef struct tn_wide_softmax {
+    tn_multiplier to_curve;
+    const int32_t *weight_knots, *inverse_knots; /* optional */
+} tn_wide_softmax;
+
+/* False if the node's types, scales or rounding call for another formula. */
+bool tn_wide_softmax_prepare(const tn_node *node, tn_wide_softmax *softmax);
+
+/* Optional: makes it quicker, with memory that must last as long as it does. */
+void tn_wide_softmax_tabulate(tn_wide_softmax *softmax, int32_t knots[2][TN_CURVE_KNOTS]);
+
+/* One line, whose elements lie `stride` apart. `to` may be `from`. */
+void tn_wide_softmax_line(const tn_wide_softmax *softmax, int16_t *to, const int16_t *from,
+                          size_t count, size_t stride);
 
 #endif

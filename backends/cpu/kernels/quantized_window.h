@@ -9,6 +9,7 @@
 /* What tn_average_pool or tn_average_reduce comes to. */
 typedef enum tn_cpu_window_formula {
     TN_CPU_WINDOW_LARGEST, /* of the stored numbers */
+    TN_CPU_WINDOW_SMALLEST,
     TN_CPU_WINDOW_STORED_MEAN,
     TN_CPU_WINDOW_REAL_MEAN,
     TN_CPU_WINDOW_RESCALED_SUM,

@@ -48,4 +48,5 @@ cpu_sources += files(
   'top_k.c',
   'unique.c',
   'view.c',
+  'wide_softmax.c',
 )

@@ -1,4 +1,5 @@
-/* A quantized Pool, and a Reduce to a sum or mean, which is a pool over one window. */
+/* A quantized Pool, and a Reduce to a sum, a mean or an extreme, which is a pool over one window.
+ */
 #include "common/loops.h"
 #include "common/quant/average.h"
 #include "common/taps.h"
@@ -68,7 +69,7 @@ static void pool_blocks(const void *arguments, size_t begin, size_t end, void *s
     }
 }
 
-/* For a Reduce along the last axis, or one too long for 32 bits. An item is one
+/* For a sum or a mean along the last axis, or one too long for 32 bits. An item is one
  * output. */
 static void reduce_lines(const void *arguments, size_t begin, size_t end, void *scratch) {
     const pooling *p = arguments;
@@ -181,12 +182,20 @@ static uint32_t reduced_axes(const tn_value *axes, int32_t rank) {
     return mask;
 }
 
+static bool is_extreme(int32_t kind) {
+    return kind == TN_REDUCE_MAX || kind == TN_REDUCE_MIN;
+}
+
 /* The axes must be neighbours. */
 static bool accepts_reduce(const tn_node *node) {
     const tn_value *axes = tn_node_input(node, 1);
     const int32_t rank = node->inputs[0]->shape.rank;
-    if (!keeps_its_width(node) || ((const tn_reduce_attrs *)node->attrs)->kind > TN_REDUCE_MEAN ||
-        rank < 0 || (axes && !tn_cpu_is_constant(axes)))
+    const int32_t kind = ((const tn_reduce_attrs *)node->attrs)->kind;
+    if (!keeps_its_width(node) || rank < 0 || (axes && !tn_cpu_is_constant(axes)))
+        return false;
+    const bool keeps_its_numbers =
+        tn_average_of(node).keeps_scale && node->inputs[0]->dtype == node->outputs[0]->dtype;
+    if (is_extreme(kind) ? !keeps_its_numbers : kind > TN_REDUCE_MEAN)
         return false;
     const uint32_t mask = reduced_axes(axes, rank);
     return mask != 0 && ((mask + (mask & -mask)) & mask) == 0;
@@ -205,12 +214,15 @@ static tn_status reshape_reduce(tn_cpu_plan *plan, const tn_cpu_operation *opera
     const int64_t length = (int64_t)tn_dims_product(shape, first, end);
     pooling p = describe(plan, node, tn_dims_product(shape, end, shape->rank));
     p.window = (tn_window){.axes = {whole_axis(1), whole_axis(1), whole_axis(length)}};
-    p.divisor = ((const tn_reduce_attrs *)node->attrs)->kind == TN_REDUCE_MEAN ? length : 1;
+    const int32_t kind = ((const tn_reduce_attrs *)node->attrs)->kind;
+    p.divisor = kind == TN_REDUCE_MEAN ? length : 1;
     p.function.multiplier = tn_average_multiplier(&p.average, p.divisor);
-    if (node->rounding == TN_ROUNDING_FIXED_POINT)
+    if (is_extreme(kind))
+        p.function.formula = kind == TN_REDUCE_MAX ? TN_CPU_WINDOW_LARGEST : TN_CPU_WINDOW_SMALLEST;
+    else if (node->rounding == TN_ROUNDING_FIXED_POINT)
         p.function.formula = TN_CPU_WINDOW_RESCALED_SUM;
     tn_cpu_step step = step_for(plan, node, &p);
-    if (p.channels == 1 || !sum_fits(node, (double)length)) {
+    if (!is_extreme(kind) && (p.channels == 1 || !sum_fits(node, (double)length))) {
         step.task = reduce_lines;
         step.count = tn_dims_product(shape, 0, first) * p.channels;
         step.cycles = tn_cpu_product(step.count, (size_t)length / (p.channels == 1 ? 4 : 1) + 50);

@@ -1,4 +1,4 @@
-/* The linear Resize of 8-bit images. An item is one row of the output. */
+/* The linear Resize of quantized images. An item is one row of the output. */
 #include "cpu/engine/plan.h"
 #include "cpu/kernels/quantized_window.h"
 
@@ -35,8 +35,30 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
+static void run_wide(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const resize *r = arguments;
+    const size_t channels = r->channels, input_row = r->input_width * channels;
+    int16_t *to = (int16_t *)r->output + begin * r->width * channels;
+    (void)scratch;
+    for (size_t line = begin; line < end; line++) {
+        const tn_bilinear_place *row = &r->rows[line % r->height];
+        const int16_t *image =
+            (const int16_t *)r->input + line / r->height * r->input_height * input_row;
+        const int16_t *top = image + row->low * input_row, *bottom = image + row->high * input_row;
+        for (const tn_bilinear_place *column = r->columns; column < r->columns + r->width;
+             column++) {
+            const size_t left = column->low * channels, right = column->high * channels;
+            for (size_t c = 0; c < channels; c++) {
+                const int32_t corners[] = {top[left + c], top[right + c], bottom[left + c],
+                                           bottom[right + c]};
+                *to++ = (int16_t)tn_bilinear_blend(TN_I16, row, column, corners);
+            }
+        }
+    }
+}
+
 static bool accepts(const tn_node *node) {
-    return tn_bilinear_accepts(node) && tn_cpu_is_8_bits(node->inputs[0]) &&
+    return tn_bilinear_accepts(node) && node->inputs[0]->dtype != TN_U16 &&
            node->inputs[0]->shape.rank == 4;
 }
 
@@ -68,9 +90,9 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     };
     const tn_cpu_step step = {
         .kernel = "int8_bilinear",
-        .task = run,
+        .task = r.dtype == TN_I16 ? run_wide : run,
         .count = (size_t)(to[0] * to[1]),
-        .cycles = tn_cpu_product(tn_value_count(output), 2),
+        .cycles = tn_cpu_product(tn_value_count(output), r.dtype == TN_I16 ? 10 : 2),
         .scratch =
             tn_cpu_product(r.run_pixels * r.channels + TN_CPU_SPARE_ELEMENTS, sizeof(int32_t)),
     };

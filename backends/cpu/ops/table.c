@@ -14,6 +14,7 @@
     X(quantized_reduce) \
     X(quantized_resize) \
     X(quantized_softmax) \
+    X(wide_softmax) \
     X(quantize) \
     /* Layers */ \
     X(block_layer) \

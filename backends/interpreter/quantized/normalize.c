@@ -1,7 +1,6 @@
 /* Softmax, LogSoftmax and L2Norm, a line along the axis at a time. The fixed-point formulas fix the
  * output's quantization; a node that has another goes through real numbers. */
 #include "common/loops.h"
-#include "common/quant/curve.h"
 #include "common/quant/softmax.h"
 #include "interpreter/quantized/kernels.h"
 
@@ -94,51 +93,16 @@ static void softmax_of_whole_weights(const line *l) {
     }
 }
 
-static double exponential(const void *unused, double x) {
-    (void)unused;
-    return exp(x);
-}
-
-static double one_over_one_plus(const void *unused, double x) {
-    (void)unused;
-    return 1 / (1 + x);
-}
-
-/* Weights are in Q0, and wait in the output for their total. */
-static void softmax_16_bits(const line *l, tn_multiplier to_curve) {
-    static const tn_curve weight = {exponential, NULL, 10.0 / 65535, 2.0 / 65535, INT16_MAX};
-    static const tn_curve inverse = {one_over_one_plus, NULL, 1.0 / 65535, 2.0 / 65535, INT16_MIN};
-    const int32_t largest = largest_of(l);
-    int64_t total = 0;
-    for (size_t i = 0; i < l->count; i++) {
-        const int64_t place = (int64_t)tn_rescale(get(l, i) - largest, to_curve) + INT16_MAX;
-        const int32_t w =
-            tn_curve_at(&weight, NULL, (int16_t)tn_saturate(place, INT16_MIN, INT16_MAX));
-        set(l, i, w);
-        total += w;
-    }
-    const int32_t bounded = tn_saturate(total, 2, INT32_MAX);
-    const int32_t room = tn_leading_zeros((uint32_t)bounded) - 1;
-    const int64_t above_one = ((((int64_t)bounded << room) + (1 << 13)) >> 14) - (3 << 15);
-    const int32_t factor =
-        tn_curve_at(&inverse, NULL, (int16_t)tn_saturate(above_one, INT16_MIN, INT16_MAX));
-    for (size_t i = 0; i < l->count; i++) {
-        const int32_t w = tn_stored(l->y, l->first + i * l->stride);
-        set(l, i, tn_saturate((w * factor + (1 << (29 - room))) >> (30 - room), 0, INT16_MAX));
-    }
-}
-
 static void softmax_line(const line *l) {
-    const float scale = l->input.scale * ((const tn_softmax_attrs *)l->node->attrs)->beta;
     tn_softmax softmax;
+    tn_wide_softmax wide;
     if (tn_softmax_prepare(l->node, &softmax))
         softmax_8_bits(l, &softmax);
     else if (tn_real_softmax_accepts(l->node))
         softmax_of_whole_weights(l);
-    else if (l->node->op == TN_OP_SOFTMAX && l->node->rounding == TN_ROUNDING_FIXED_POINT &&
-             l->x->dtype == TN_I16 && l->y->dtype == TN_I16 && l->output.zero_point == 0 &&
-             fabsf(l->output.scale * 32768 - 1) <= 1e-3F && scale > 0)
-        softmax_16_bits(l, tn_multiplier_from(scale / (10.0 / 65535)));
+    else if (tn_wide_softmax_prepare(l->node, &wide))
+        tn_wide_softmax_line(&wide, (int16_t *)l->y->data + l->first,
+                             (const int16_t *)l->x->data + l->first, l->count, l->stride);
     else
         softmax_of_reals(l);
 }

@@ -148,11 +148,12 @@ static void mask_panel(const tn_cpu_query_panel *scores, const tn_cpu_attention_
     for (size_t first = 0; first < s.rows; first += TN_LANES) {
         if (is_all_zeros(mask->data + first * step, 0, 1, step ? s.rows - first : 1))
             continue;
-        for (size_t key = first; key < tn_cpu_min(first + TN_LANES, s.rows); key++) {
-            const vf32 number = vf32_splat(mask->data[key * step]);
-            for (size_t v = 0; v < s.vectors; v++)
-                vf32_store(place(&s, key, v),
-                           masked(vf32_load(place(&s, key, v)), number, masking));
+        const size_t keys = tn_cpu_min(s.rows - first, TN_LANES), width = s.vectors * TN_LANES;
+        for (size_t v = 0; v < s.vectors; v++) {
+            const float *number = mask->data + first * step;
+            float *at = place(&s, first, v);
+            for (size_t key = 0; key < keys; key++, at += width, number += step)
+                vf32_store(at, masked(vf32_load(at), vf32_splat(*number), masking));
         }
     }
 }

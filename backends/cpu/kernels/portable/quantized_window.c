@@ -15,15 +15,18 @@ TN_INLINE vi8 load_tap(const tn_cpu_window_run *run, size_t at) {
     return vi8_load_upto(run->input + at, (size_t)(run->input_end - run->input) - at);
 }
 
-/* Flipped so that bytes compare as signed and halves as unsigned. */
-TN_INLINE void find_largest(size_t size, const tn_cpu_storage *output,
-                            const tn_cpu_window_run *shared) {
+/* Flipped so that bytes compare as signed and halves as unsigned, and the wanted one is largest. */
+TN_INLINE void find_extremes(size_t size, const tn_cpu_window_function *f,
+                             const tn_cpu_window_run *shared) {
     const tn_cpu_window_run run = *shared;
-    const tn_affine *bounds = &output->affine;
-    const vi8 flip = size == 1 ? vi8_splat(output->dtype == TN_U8 ? INT8_MIN : 0)
-                               : (vi8)vi16_splat(output->dtype == TN_I16 ? INT16_MIN : 0);
-    const vi8 min = flip ^ (size == 1 ? vi8_splat(bounds->min) : (vi8)vi16_splat(bounds->min));
-    const vi8 max = flip ^ (size == 1 ? vi8_splat(bounds->max) : (vi8)vi16_splat(bounds->max));
+    const bool reverses = f->formula == TN_CPU_WINDOW_SMALLEST;
+    const int32_t worst = reverses ? f->output.affine.max : f->output.affine.min;
+    const int32_t best = reverses ? f->output.affine.min : f->output.affine.max;
+    const vi8 flip = vi8_splat(-reverses) ^
+                     (size == 1 ? vi8_splat(f->output.dtype == TN_U8 ? INT8_MIN : 0)
+                                : (vi8)vi16_splat(f->output.dtype == TN_I16 ? INT16_MIN : 0));
+    const vi8 min = flip ^ (size == 1 ? vi8_splat(worst) : (vi8)vi16_splat(worst));
+    const vi8 max = flip ^ (size == 1 ? vi8_splat(best) : (vi8)vi16_splat(best));
     for (size_t w = 0; w < run.windows; w++) {
         for (size_t at = 0; at < run.channels * size; at += TN_VECTOR_BYTES) {
             vi8 v = min;
@@ -124,11 +127,11 @@ TN_INLINE void divide(const tn_cpu_window_function *f, const tn_cpu_quantizer *q
 }
 
 static void pool(const tn_cpu_window_function *function, const tn_cpu_window_run *shared) {
-    if (function->formula == TN_CPU_WINDOW_LARGEST) {
+    if (function->formula <= TN_CPU_WINDOW_SMALLEST) {
         if (function->input.size == 1)
-            find_largest(1, &function->output, shared);
+            find_extremes(1, function, shared);
         else
-            find_largest(2, &function->output, shared);
+            find_extremes(2, function, shared);
         return;
     }
     const tn_cpu_window_function f = *function;
@@ -263,7 +266,7 @@ static uint8_t largest_byte(const uint8_t *from, size_t count, int32_t flip) {
     return (uint8_t)(largest ^ flip);
 }
 
-static int64_t weigh_row(const tn_cpu_softmax_table *table, int32_t *weights,
+static int64_t weigh_row(const tn_cpu_softmax_table *restrict table, int32_t *restrict weights,
                          const uint8_t *distances, size_t count) {
     enum {
         PIECE = 64 * TN_LANES /* whose terms fit in the lanes */
