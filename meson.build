@@ -94,11 +94,25 @@ endif
 
 subdir('tools/install')
 subdir('tools/tflite_c')
+subdir('tools/text')
+libtenon_text = shared_library(
+  'tenon_text',
+  text_sources,
+  c_args: '-D_POSIX_C_SOURCE=200809L',
+  dependencies: [tenon_dep, text_dependencies],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+tenon_text_dep = declare_dependency(link_with: libtenon_text, dependencies: tenon_dep)
+meson.override_dependency('tenon-text', tenon_text_dep)
+
 subdir('tools/cli')
 tenon_cli = executable(
   'tenon',
   cli_sources,
-  dependencies: [tenon_dep, cli_dependencies],
+  dependencies: [tenon_text_dep, cli_dependencies],
   install: true,
   install_rpath: '$ORIGIN' / bindir_to_libdir,
 )

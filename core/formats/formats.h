@@ -4,6 +4,7 @@
 #define TENON_FORMATS_FORMATS_H
 
 #include "graph/model.h"
+#include "tenon/language.h"
 
 /* TFLite and Circle. */
 bool tn_tflite_recognize(tn_mapping bytes);
@@ -18,6 +19,12 @@ tn_status tn_ort_import(tn_model *model, tn_error *err);
 
 bool tn_json_recognize(tn_mapping bytes);
 tn_status tn_json_import(tn_model *model, tn_error *err);
+
+/* Language models. A Hugging Face model's first file is its config.json. */
+bool tn_gguf_recognize(tn_mapping bytes);
+tn_status tn_gguf_import(tn_model *model, const tn_language_options *options, tn_error *err);
+tn_status tn_hugging_face_import(tn_model *model, const tn_language_options *options,
+                                 tn_error *err);
 
 /* The path of the model in an nnpackage folder, on the heap. */
 tn_status tn_nnpackage_model_path(tn_heap *heap, const char *folder, char **path, tn_error *err);

@@ -6,6 +6,12 @@
 #include "graph/files.h"
 #include "graph/spans.h"
 
+#define READS_LANGUAGE_MODELS (TN_BUILD_OS && TN_BUILD_JSON)
+
+#if READS_LANGUAGE_MODELS
+static const tn_language_options language_defaults = {sizeof language_defaults};
+#endif
+
 static const struct {
     bool (*recognize)(tn_mapping bytes);
     tn_status (*import)(tn_model *model, tn_error *err);
@@ -31,6 +37,10 @@ static tn_status import(tn_model *model, tn_error *err) {
     const tn_mapping bytes = model->files[0].bytes;
     if (bytes.size == 0)
         return tn_fail(err, TN_ERROR_FORMAT, "is empty");
+#if READS_LANGUAGE_MODELS
+    if (tn_gguf_recognize(bytes))
+        return tn_gguf_import(model, &language_defaults, err);
+#endif
     for (size_t i = 0; importers[i].recognize; i++)
         if (importers[i].recognize(bytes))
             return importers[i].import(model, err);
@@ -53,7 +63,36 @@ static tn_status import_memory(tn_model *model, const void *data, size_t size,
     return import(model, err);
 }
 
+#if READS_LANGUAGE_MODELS
+static bool find_within(const char *folder, const char *name, char path[TN_PATH_ROOM]) {
+    return tn_format(path, TN_PATH_ROOM, "%s/%s", folder, name) < TN_PATH_ROOM &&
+           tn_path_is_taken(path);
+}
+
+static bool is_language_folder(const char *path) {
+    char within[TN_PATH_ROOM];
+    return find_within(path, "model.gguf", within) || find_within(path, "config.json", within);
+}
+
+static tn_status import_language(tn_model *model, const char *path,
+                                 const tn_language_options *options, tn_error *err) {
+    char within[TN_PATH_ROOM];
+    const bool is_folder = tn_is_folder(path);
+    const bool is_gguf = !is_folder || find_within(path, "model.gguf", within);
+    if (!is_gguf && !find_within(path, "config.json", within))
+        return tn_fail(err, TN_ERROR_FORMAT, "is a folder with no config.json");
+    tn_mapping bytes;
+    TN_TRY(tn_model_add_file(model, is_folder ? within : path, (tn_bytes){0}, &bytes, err));
+    TN_TRY((is_gguf ? tn_gguf_import : tn_hugging_face_import)(model, options, err));
+    return model->maps_files ? TN_OK : tn_model_find_spans(model, err);
+}
+#endif
+
 static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
+#if READS_LANGUAGE_MODELS
+    if (is_language_folder(path))
+        return import_language(model, path, &language_defaults, err);
+#endif
 #if TN_BUILD_TFLITE && TN_BUILD_OS
     if (tn_bundle_path_length(path)) {
         tn_bytes member;
@@ -123,6 +162,22 @@ tn_status tn_model_load_mapped(tn_runtime *runtime, const char *path, tn_model *
                                tn_error *err) {
     return load(runtime, path, true, model, err);
 }
+
+#if READS_LANGUAGE_MODELS
+tn_status tn_model_load_language(tn_runtime *runtime, const char *path,
+                                 const tn_language_options *options, tn_model **model,
+                                 tn_error *err) {
+    tn_language_options chosen;
+    *model = NULL;
+    if (!path)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "the model's path is NULL");
+    TN_TRY(tn_read_options(&chosen, sizeof chosen, options, err));
+    TN_TRY(tn_model_create(runtime, model, err));
+    /* Weights that are rounded leave the file, so a snapshot of it would only take room. */
+    (*model)->maps_files = chosen.mapped || chosen.quantize;
+    return finish(tn_context(err, import_language(*model, path, &chosen, err), "%s", path), model);
+}
+#endif
 
 tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, size_t size,
                                tn_ownership ownership, tn_model **model, tn_error *err) {

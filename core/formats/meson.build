@@ -8,3 +8,6 @@ endif
 foreach format : formats + (has_os ? ['tensor'] : [])
   subdir(format)
 endforeach
+if has_os and 'json' in formats
+  subdir('language')
+endif

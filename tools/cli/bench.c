@@ -2,6 +2,7 @@
 #include "cases.h"
 #include "files.h"
 #include "inputs.h"
+#include "language.h"
 #include "profile.h"
 
 #include <stdlib.h>
@@ -79,6 +80,10 @@ static tn_status measure(cli_model *model, cJSON *result, tn_error *err) {
 
 static tn_status bench_model(const cli_session *session, const char *path, cJSON *result,
                              cJSON *events, tn_error *err) {
+    const cli_args *args = session->args;
+    if (cli_is_language_model(path) || args->prompt_tokens.given || args->new_tokens.given ||
+        args->depth.given)
+        return cli_bench_language(session, path, result, events, err);
     cli_model model;
     const double start = cli_clock();
     tn_status status = cli_model_open(&model, session, path, err);
@@ -95,19 +100,20 @@ static tn_status bench_model(const cli_session *session, const char *path, cJSON
 /* A case stands for its model, so that the model is timed on the case's inputs. */
 static bool is_model_or_case(const char *path) {
     if (cli_is_folder(path))
-        return cli_is_case(path);
+        return cli_is_case(path) || cli_is_language_model(path);
     const char *slash = strrchr(path, '/');
     if (slash && strncmp(slash, "/model.", strlen("/model.")) == 0)
         return false;
     return cli_has_extension(path, ".tflite") || cli_has_extension(path, ".circle") ||
-           cli_has_extension(path, ".onnx") || cli_has_extension(path, ".ort");
+           cli_has_extension(path, ".onnx") || cli_has_extension(path, ".ort") ||
+           cli_has_extension(path, ".gguf");
 }
 
 static tn_status find_models(const cli_strings *operands, cli_strings *paths, tn_error *err) {
     for (size_t i = 0; i < operands->count; i++) {
         const char *operand = operands->items[i];
         const size_t before = paths->count;
-        if (cli_is_folder(operand))
+        if (cli_is_folder(operand) && !cli_is_language_model(operand))
             TRY(cli_find(operand, is_model_or_case, paths, err));
         else
             cli_strings_take(paths, cli_format("%s", operand));
@@ -117,7 +123,34 @@ static tn_status find_models(const cli_strings *operands, cli_strings *paths, tn
     return TN_OK;
 }
 
+/* Language models have figures of their own, and so a table of their own. */
+static void print_table_of(const cli_args *args, const cJSON *results, const cli_column *columns) {
+    cJSON *rows = cJSON_CreateArray();
+    for (cJSON *result = results->child; result; result = result->next)
+        if (cJSON_HasObjectItem(result, columns[1].key))
+            cJSON_AddItemReferenceToArray(rows, result);
+    if (rows->child && args->csv) {
+        cli_print_csv_heading(columns);
+        for (const cJSON *row = rows->child; row; row = row->next)
+            cli_print_csv_row(row, columns);
+    } else if (rows->child) {
+        cli_print_table(rows, columns);
+    }
+    cJSON_Delete(rows);
+}
+
 static void print_results(const cli_args *args, cJSON *results, bool single) {
+    static const cli_column language_columns[] = {
+        {"model", "model"},
+        {"prompt_tokens", "prompt"},
+        {"prompt_tokens_per_s", "tokens/s", 1},
+        {"depth", "depth"},
+        {"new_tokens", "new"},
+        {"new_tokens_per_s", "tokens/s", 1},
+        {"first_token_ms", "first token ms", 1},
+        {"peak_rss_bytes", "peak memory", CLI_BYTES},
+        {NULL},
+    };
     static const cli_column columns[] = {
         {"model", "model"},
         {"median_ms", "median ms", 4},
@@ -136,15 +169,11 @@ static void print_results(const cli_args *args, cJSON *results, bool single) {
         cli_print_json(single ? results->child : results);
     } else if (args->csv && args->profile) {
         cli_print_profile_csv(results);
-    } else if (args->csv) {
-        cli_print_csv_heading(columns);
-        cJSON_ArrayForEach(result, results) {
-            cli_print_csv_row(result, columns);
-        }
     } else {
         for (result = results->child; args->profile && result; result = result->next)
             cli_print_profile(result);
-        cli_print_table(results, columns);
+        print_table_of(args, results, columns);
+        print_table_of(args, results, language_columns);
     }
 }
 

@@ -7,6 +7,7 @@
 
 static const cli_command commands[] = {
     {CLI_RUN, "run", "MODEL", "Run a model once, and summarize its outputs", cli_run},
+    {CLI_GENERATE, "generate", "MODEL", "Continue a prompt with a language model", cli_generate},
     {CLI_BENCH, "bench", "MODEL...", "Time models, or every model in a folder", cli_bench},
     {CLI_CHECK, "check", "PATH...", "Run every test case at or under each path", cli_check},
     {CLI_INFO, "info", "MODEL...", "Describe a model, and where its nodes would run", cli_info},
@@ -19,7 +20,8 @@ static const cli_command commands[] = {
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [OPTION...]\n\n"
-          "Runs and trains .tflite, .circle, .onnx, .ort and Tenon JSON models.\n\nCommands:\n",
+          "Runs and trains .tflite, .circle, .onnx, .ort and Tenon JSON models, and generates\n"
+          "text from .gguf files and from Hugging Face and GenAI folders.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-9s %-9s %s\n", commands[i].name, commands[i].operands,

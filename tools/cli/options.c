@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 /* A parser stores a value in its field, or returns what it expected instead. */
 typedef const char *parser(const char *text, void *field);
@@ -56,6 +57,46 @@ static const char *as_setting(const char *text, void *field) {
     cli_setting *setting = field;
     setting->given = true;
     return as_amount(text, &setting->value);
+}
+
+static const char *as_whole_setting(const char *text, void *field) {
+    cli_setting *setting = field;
+    const char *expected = as_whole(text, &setting->whole);
+    *setting = (cli_setting){(double)setting->whole, true, setting->whole};
+    return expected;
+}
+
+static const char *as_token_count(const char *text, void *field) {
+    return as_whole_setting(text, field) || ((cli_setting *)field)->whole > INT32_MAX
+               ? "a whole number below 2^31"
+               : NULL;
+}
+
+static const char *as_share(const char *text, void *field) {
+    return as_amount(text, field) || *(double *)field > 1 ? "a number from 0 to 1" : NULL;
+}
+
+static const char *as_any_text(const char *text, void *field) {
+    as_text(text, field);
+    return NULL;
+}
+
+/* The list ends with TN_DTYPE_NONE. */
+static bool is_among(const char *text, const tn_dtype *types, tn_dtype *found) {
+    for (; (*found = *types); types++)
+        if (strcasecmp(text, tn_dtype_name(*types)) == 0)
+            return true;
+    return false;
+}
+
+static const char *as_block_type(const char *text, void *field) {
+    return is_among(text, (tn_dtype[]){TN_Q8_0, TN_Q4_0, 0}, field) ? NULL : "q8_0 or q4_0";
+}
+
+static const char *as_cache_type(const char *text, void *field) {
+    return is_among(text, (tn_dtype[]){TN_F16, TN_BF16, TN_F32, TN_Q8_0, 0}, field)
+               ? NULL
+               : "f16, bf16, f32 or q8_0";
 }
 
 static const char *as_bytes(const char *text, void *field) {
@@ -149,7 +190,8 @@ typedef struct option {
 enum {
     TAKES_INPUTS = CLI_RUN | CLI_BENCH | CLI_DIFF,
     READS_DATA = TAKES_INPUTS | CLI_TRAIN,
-    COMPILES = TAKES_INPUTS | CLI_CHECK | CLI_INFO | CLI_TRAIN,
+    COMPILES = TAKES_INPUTS | CLI_CHECK | CLI_INFO | CLI_TRAIN | CLI_GENERATE,
+    LOADS_LANGUAGE = CLI_GENERATE | CLI_BENCH | CLI_INFO | CLI_CONVERT,
     EVERY = 0xffff,
 };
 
@@ -164,6 +206,40 @@ static const option options[] = {
     {CLI_RUN | CLI_TRAIN, 0, "labels", "FILE", as_text, FIELD(labels), NULL,
      "Class names, as lines, JSON, YAML, CSV or pbtxt (default: the model's)"},
     {CLI_RUN, 0, "dump", "DIR", as_text, FIELD(dump), NULL, "Write every node's outputs as .npy"},
+    {CLI_GENERATE, 'p', "prompt", "TEXT", as_any_text, FIELD(prompt), NULL,
+     "The text to continue, taken as it is"},
+    {CLI_GENERATE, 0, "prompt-file", "FILE", as_text, FIELD(prompt_file), NULL,
+     "The same from a file in UTF-8; - is stdin"},
+    {CLI_GENERATE, 0, "tokens", "1,2,3", as_text, FIELD(tokens), NULL, "The same as token ids"},
+    {CLI_GENERATE, 'n', "max-tokens", "N", as_token_count, FIELD(max_tokens), NULL,
+     "Stop after this many (default: at an end token, or a full context)"},
+    {CLI_GENERATE, 0, "stop", "TEXT", as_list, FIELD(stops), NULL, "Stop before this text; may repeat"},
+    {CLI_GENERATE, 0, "ignore-end", NULL, as_flag, FIELD(ignore_end), NULL, "Go on past end tokens"},
+    {CLI_GENERATE, 0, "temperature", "T", as_amount, FIELD(temperature), "0.8",
+     "0 always takes the likeliest token"},
+    {CLI_GENERATE, 0, "top-k", "K", as_whole, FIELD(top_k), "40", "Choose among this many; 0 is all"},
+    {CLI_GENERATE, 0, "top-p", "P", as_share, FIELD(top_p), "0.95",
+     "Then among the fewest whose probabilities add up to this"},
+    {CLI_GENERATE, 0, "min-p", "P", as_share, FIELD(min_p), "0.05",
+     "Then among those with this share of the highest probability"},
+    {CLI_GENERATE, 0, "repetition-penalty", "R", as_positive, FIELD(repetition_penalty), "1",
+     "Above 1, makes the tokens so far less likely"},
+    {CLI_GENERATE, 0, "seed", "N", as_whole_setting, FIELD(sampling_seed), NULL,
+     "The same seed gives the same text (default: a new one)"},
+    {CLI_GENERATE, 0, "logits", "FILE.npy", as_text, FIELD(logits), NULL,
+     "Write the prompt's logits, as positions by vocabulary"},
+    {CLI_BENCH, 0, "prompt-tokens", "P", as_token_count, FIELD(prompt_tokens), NULL,
+     "Time a language model on a prompt this long (default: 512)"},
+    {CLI_BENCH, 0, "new-tokens", "N", as_token_count, FIELD(new_tokens), NULL,
+     "And on generating this many (default: 64)"},
+    {CLI_BENCH, 0, "depth", "D", as_token_count, FIELD(depth), NULL,
+     "With this many in the cache already (default: 0)"},
+    {LOADS_LANGUAGE, 0, "quantize", "q8_0|q4_0", as_block_type, FIELD(quantize), NULL,
+     "Round a language model's weights as they load"},
+    {LOADS_LANGUAGE, 0, "context", "N", as_count, FIELD(context), NULL,
+     "The tokens that its cache has room for (default: the model's own)"},
+    {LOADS_LANGUAGE, 0, "cache", "TYPE", as_cache_type, FIELD(cache), NULL,
+     "The cache's type: f16, bf16, f32 or q8_0 (default: f16)"},
     {CLI_BENCH, 0, "seconds", "S", as_amount, FIELD(seconds), "1", "How long to time each model"},
     {CLI_BENCH, 0, "profile", NULL, as_flag, FIELD(profile), NULL, "Time each step and operator"},
     {CLI_BENCH, 0, "trace", "FILE", as_text, FIELD(trace), NULL, "Write a trace for Perfetto"},

@@ -15,6 +15,7 @@ enum {
     CLI_BACKENDS = 1 << 6,
     CLI_CONFORM = 1 << 7,
     CLI_TRAIN = 1 << 8,
+    CLI_GENERATE = 1 << 9,
 };
 
 /* One number, or one for each channel. */
@@ -27,6 +28,7 @@ typedef struct cli_numbers {
 typedef struct cli_setting {
     double value;
     bool given;
+    uint64_t whole; /* the value, exactly, of an option that takes whole numbers */
 } cli_setting;
 
 /* What the user asked for. An option that was not given has its default, or else is zero. */
@@ -53,6 +55,14 @@ typedef struct cli_args {
     const char *trace, *graph, *only;
     uint64_t cases, seed;
 
+    uint64_t context, top_k;
+    tn_dtype quantize, cache;
+    const char *prompt, *prompt_file, *tokens, *logits;
+    cli_setting max_tokens, sampling_seed, prompt_tokens, new_tokens, depth;
+    double temperature, top_p, min_p, repetition_penalty;
+    cli_strings stops;
+    bool ignore_end;
+
     bool isolate, nodes, build_config;
     double tolerance;
 
@@ -78,6 +88,7 @@ void cli_args_clear(cli_args *args);
 void cli_print_help(const cli_command *command);
 
 tn_status cli_run(const cli_args *args, tn_error *err);
+tn_status cli_generate(const cli_args *args, tn_error *err);
 tn_status cli_bench(const cli_args *args, tn_error *err);
 tn_status cli_check(const cli_args *args, tn_error *err);
 tn_status cli_info(const cli_args *args, tn_error *err);

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "cases.h"
+#include "language.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,7 +69,11 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
     *model = (cli_model){session, path};
     char *in_case = cli_case_model(path);
     model->file = in_case ? in_case : cli_format("%s", path);
-    TRY((session->args->mmap ? tn_model_load_mapped : tn_model_load)(session->runtime, model->file,
+    const tn_language_options language = cli_language_options(session->args);
+    if (language.context || language.cache || language.quantize)
+        TRY(tn_model_load_language(session->runtime, model->file, &language, &model->model, err));
+    else
+        TRY((language.mapped ? tn_model_load_mapped : tn_model_load)(session->runtime, model->file,
                                                                      &model->model, err));
     TRY(choose_graph(model, session->args->signature, err));
 

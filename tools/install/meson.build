@@ -28,6 +28,11 @@ pkgconfig.generate(
   libraries_private: ['-lm', '-ldl', '-pthread', '-lcjson'],
 )
 pkgconfig.generate(
+  name: 'tenon-text',
+  description: 'Generates text with language models, on Tenon',
+  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ltenon_text', '-ltenon'],
+)
+pkgconfig.generate(
   name: 'tenon-static',
   description: 'Tenon with its interpreter and cpu backends linked in',
   libraries: ['${libdir}/libtenon.a', '-lm', '-ldl', '-pthread', '-lcjson'],

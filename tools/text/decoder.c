@@ -1,0 +1,196 @@
+#include "decoder.h"
+
+#include "tenon/tensor.h"
+
+#include <stdio.h>
+
+enum {
+    BATCH = 256,
+    GENAI_BATCH = 128, /* its graphs make logits for every position */
+    GENAI_DEFAULT_CONTEXT = 32768,
+};
+
+/* ---- GenAI's interface ---- */
+
+static const char *port_name(const cJSON *settings, const char *side, const char *key,
+                             const char *fallback) {
+    return text_string(text_member(settings, side), key, fallback);
+}
+
+static tn_tensor *find_input(tn_executable *executable, const cJSON *settings, const char *key) {
+    size_t index;
+    const char *name = port_name(settings, "inputs", key, key);
+    return tn_executable_find_input(executable, name, &index, NULL) == TN_OK
+               ? tn_executable_input(executable, index)
+               : NULL;
+}
+
+/* The names have "%d" where the layer's number goes. */
+static void spell_name(char *name, size_t room, const char *pattern, int32_t layer) {
+    const char *mark = strstr(pattern, "%d");
+    snprintf(name, room, "%.*s%d%s", (int)(mark ? (size_t)(mark - pattern) : strlen(pattern)),
+             pattern, (int)layer, mark ? mark + 2 : "");
+}
+
+/* One buffer is both the past and the present, so that it is updated in place. */
+static tn_status bind_cache(text_decoder *decoder, tn_runtime *runtime, const cJSON *settings,
+                            const char *past, const char *present, tn_error *err) {
+    tn_executable *executable = decoder->executable;
+    size_t input, output;
+    TRY(tn_executable_find_input(executable, past, &input, err));
+    TRY(tn_executable_find_output(executable, present, &output, err));
+    const tn_type type = {
+        tn_tensor_type(tn_executable_input(executable, input))->dtype,
+        .shape = {4,
+                  {1, text_index(text_member(settings, "num_key_value_heads")),
+                   (int64_t)decoder->context, text_index(text_member(settings, "head_size"))}}};
+    const int64_t size = tn_shape_bytes(&type.shape, type.dtype);
+    if (size <= 0 || (uint64_t)size > SIZE_MAX || decoder->caches[input])
+        return text_fail(err, TN_ERROR_FORMAT, "genai_config.json does not describe %.80s", past);
+    if (!(decoder->caches[input] = calloc((size_t)size, 1)))
+        return text_no_memory(err);
+    tn_tensor *cache;
+    TRY(tn_tensor_wrap(runtime, &type, decoder->caches[input], (size_t)size, &cache, err));
+    tn_status status = tn_executable_bind_input(executable, input, cache, err);
+    if (status == TN_OK)
+        status = tn_executable_bind_output(executable, output, cache, err);
+    tn_tensor_release(cache);
+    return status;
+}
+
+static tn_status bind_caches(text_decoder *decoder, tn_runtime *runtime, const cJSON *settings,
+                             tn_error *err) {
+    static const char *const names[][4] = {
+        {"past_key_names", "past_key_values.%d.key", "present_key_names", "present.%d.key"},
+        {"past_value_names", "past_key_values.%d.value", "present_value_names", "present.%d.value"},
+    };
+    decoder->caches = calloc(tn_executable_input_count(decoder->executable) + 1, sizeof(void *));
+    if (!decoder->caches)
+        return text_no_memory(err);
+    for (int32_t layer = 0; layer < text_index(text_member(settings, "num_hidden_layers")); layer++)
+        for (size_t i = 0; i < LENGTH(names); i++) {
+            char past[128], present[128];
+            spell_name(past, sizeof past, port_name(settings, "inputs", names[i][0], names[i][1]),
+                       layer);
+            spell_name(present, sizeof present,
+                       port_name(settings, "outputs", names[i][2], names[i][3]), layer);
+            TRY(bind_cache(decoder, runtime, settings, past, present, err));
+        }
+    return TN_OK;
+}
+
+static bool holds_indices(const tn_tensor *tensor) {
+    return tn_tensor_type(tensor)->dtype == TN_I32 || tn_tensor_type(tensor)->dtype == TN_I64;
+}
+
+static tn_status connect_genai(text_decoder *decoder, tn_runtime *runtime, const cJSON *genai,
+                               tn_error *err) {
+    const cJSON *model = text_member(genai, "model"), *settings = text_member(model, "decoder");
+    const int32_t longest = text_index(text_member(model, "context_length"));
+    tn_executable *executable = decoder->executable;
+    if (longest < 1 || decoder->context > (size_t)longest)
+        return text_fail(err, TN_ERROR_ARGUMENT, "genai_config.json allows a context of %d tokens",
+                         longest < 0 ? 0 : (int)longest);
+    if (!decoder->context)
+        decoder->context =
+            longest < GENAI_DEFAULT_CONTEXT ? (size_t)longest : GENAI_DEFAULT_CONTEXT;
+    decoder->batch = GENAI_BATCH;
+    decoder->tokens = find_input(executable, settings, "input_ids");
+    decoder->positions = find_input(executable, settings, "position_ids");
+    decoder->mask = find_input(executable, settings, "attention_mask");
+    if (!decoder->tokens || !decoder->mask ||
+        !text_flag(text_member(genai, "search"), "past_present_share_buffer", true))
+        return text_fail(err, TN_ERROR_UNSUPPORTED,
+                         "the model must take input_ids and attention_mask, and share its cache's "
+                         "buffers, as those built for the CPU do");
+    size_t index;
+    TRY(tn_executable_find_output(executable, port_name(settings, "outputs", "logits", "logits"),
+                                  &index, err));
+    decoder->logits = tn_executable_output(executable, index);
+    TRY(bind_caches(decoder, runtime, settings, err));
+    for (size_t i = 0; i < tn_executable_input_count(executable); i++) {
+        const tn_tensor *input = tn_executable_input(executable, i);
+        const bool is_fed =
+            input == decoder->tokens || input == decoder->positions || input == decoder->mask;
+        if (!decoder->caches[i] && !(is_fed && holds_indices(input)))
+            return text_fail(err, TN_ERROR_UNSUPPORTED, "the model's input %.80s is not supported",
+                             tn_tensor_name(input));
+    }
+    TRY(tn_tensor_resize(decoder->mask, &(tn_shape){2, {1, (int64_t)decoder->context}}, err));
+    memset(tn_tensor_data(decoder->mask), 0, tn_tensor_bytes(decoder->mask));
+    return TN_OK;
+}
+
+/* ---- Both kinds ---- */
+
+tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const tn_model *model,
+                              const cJSON *genai, uint64_t context,
+                              const tn_compile_options *options, tn_error *err) {
+    *decoder = (text_decoder){.context = context > INT32_MAX ? INT32_MAX : (size_t)context,
+                              .batch = BATCH};
+    TRY(tn_compile(model, options, &decoder->executable, err));
+    if (genai) {
+        TRY(connect_genai(decoder, runtime, genai, err));
+    } else {
+        decoder->tokens = tn_executable_input(decoder->executable, 0);
+        decoder->positions = tn_executable_input(decoder->executable, 1);
+        decoder->rows = tn_executable_input(decoder->executable, 2);
+        decoder->logits = tn_executable_output(decoder->executable, 0);
+        decoder->context =
+            strtoul(tn_model_find_metadata(model, "language.context")->data, NULL, 10);
+    }
+    const tn_type *type = tn_tensor_type(decoder->logits);
+    int64_t vocabulary = type->shape.rank > 0 ? type->shape.dims[type->shape.rank - 1] : TN_UNKNOWN;
+    if (vocabulary == TN_UNKNOWN)
+        vocabulary = text_index(text_member(text_member(genai, "model"), "vocab_size"));
+    if (type->dtype != TN_F32 || vocabulary < 1 || vocabulary > INT32_MAX)
+        return text_fail(err, TN_ERROR_UNSUPPORTED, "the logits must be f32, and of a known size");
+    decoder->vocabulary = (size_t)vocabulary;
+    return TN_OK;
+}
+
+void text_decoder_release(text_decoder *decoder) {
+    const size_t count = decoder->caches ? tn_executable_input_count(decoder->executable) : 0;
+    tn_executable_release(decoder->executable);
+    for (size_t i = 0; i < count; i++)
+        free(decoder->caches[i]);
+    free((void *)decoder->caches);
+}
+
+static void store(tn_tensor *tensor, size_t index, size_t number) {
+    if (tn_tensor_type(tensor)->dtype == TN_I32)
+        ((int32_t *)tn_tensor_data(tensor))[index] = (int32_t)number;
+    else
+        ((int64_t *)tn_tensor_data(tensor))[index] = (int64_t)number;
+}
+
+/* With these ids, or else with the numbers from `first` on. */
+static tn_status feed(tn_tensor *tensor, const int32_t *ids, size_t first, size_t count,
+                      tn_error *err) {
+    if (!tensor)
+        return TN_OK;
+    const tn_shape list = {1, {(int64_t)count}}, row = {2, {1, (int64_t)count}};
+    TRY(tn_tensor_resize(tensor, tn_tensor_type(tensor)->shape.rank == 1 ? &list : &row, err));
+    for (size_t i = 0; i < count; i++)
+        store(tensor, i, ids ? (size_t)ids[i] : first + i);
+    return TN_OK;
+}
+
+tn_status text_decoder_run(text_decoder *decoder, const int32_t *tokens, size_t count, size_t start,
+                           size_t wanted, const float **logits, tn_error *err) {
+    TRY(feed(decoder->tokens, tokens, 0, count, err));
+    TRY(feed(decoder->positions, NULL, start, count, err));
+    TRY(feed(decoder->rows, NULL, count - wanted, wanted, err));
+    while (decoder->mask && decoder->unmasked < start + count)
+        store(decoder->mask, decoder->unmasked++, 1);
+    while (decoder->mask && decoder->unmasked > start + count)
+        store(decoder->mask, --decoder->unmasked, 0);
+    TRY(tn_executable_run(decoder->executable, err));
+    const size_t rows = tn_tensor_bytes(decoder->logits) / sizeof(float) / decoder->vocabulary;
+    if (rows < wanted)
+        return text_fail(err, TN_ERROR_UNSUPPORTED,
+                         "the model gives the logits of %zu positions, not %zu", rows, wanted);
+    *logits =
+        (const float *)tn_tensor_data(decoder->logits) + (rows - wanted) * decoder->vocabulary;
+    return TN_OK;
+}

@@ -1,0 +1,142 @@
+#include "support.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_FILE_MEGABYTES = 128
+};
+
+tn_status text_fail(tn_error *err, tn_status code, const char *format, ...) {
+    if (!err)
+        return code;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = '?';
+    return err->code = code;
+}
+
+tn_status text_context(tn_error *err, tn_status status, const char *text) {
+    if (status != TN_OK && err) {
+        const tn_error inner = *err;
+        text_fail(err, status, "%s: %s", text, inner.message);
+    }
+    return status;
+}
+
+tn_status text_read_options(void *ours, size_t our_size, const void *theirs, tn_error *err) {
+    const size_t size = theirs ? *(const size_t *)theirs : 0;
+    memset(ours, 0, our_size);
+    if (theirs && size < sizeof size)
+        return text_fail(err, TN_ERROR_ARGUMENT, "the options' size is not set");
+    for (size_t i = our_size; i < size; i++)
+        if (((const char *)theirs)[i])
+            return text_fail(err, TN_ERROR_UNSUPPORTED,
+                             "the options need a later version of Tenon");
+    if (theirs)
+        memcpy(ours, theirs, size < our_size ? size : our_size);
+    *(size_t *)ours = our_size;
+    return TN_OK;
+}
+
+tn_status text_reserve(text_buffer *buffer, size_t size, tn_error *err) {
+    if (size < buffer->capacity)
+        return TN_OK;
+    const size_t capacity = size + size / 2 + 64;
+    char *data = size < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
+    if (!data)
+        return text_no_memory(err);
+    *buffer = (text_buffer){data, buffer->size, capacity};
+    return TN_OK;
+}
+
+tn_status text_append(text_buffer *buffer, const void *data, size_t size, tn_error *err) {
+    TRY(text_reserve(buffer, buffer->size + size, err));
+    if (size)
+        memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+    return TN_OK;
+}
+
+tn_status text_join_path(text_buffer *path, const char *folder, const char *name, tn_error *err) {
+    TRY(text_assign(path, text_of(folder), err));
+    TRY(text_append(path, "/", folder != NULL, err));
+    return text_append(path, name, strlen(name), err);
+}
+
+static tn_status read_path(const char *path, text_buffer *contents, tn_error *err) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return errno == ENOENT || errno == ENOTDIR
+                   ? TN_OK
+                   : text_fail(err, TN_ERROR_IO, "%s", strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return text_fail(err, TN_ERROR_IO, "is not a regular file");
+    if (about.st_size > (off_t)MOST_FILE_MEGABYTES << 20)
+        return text_fail(err, TN_ERROR_LIMIT, "is larger than %d MiB", MOST_FILE_MEGABYTES);
+    TRY(text_reserve(contents, (size_t)about.st_size, err));
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return text_fail(err, TN_ERROR_IO, "%s", strerror(errno));
+    contents->size = fread(contents->data, 1, (size_t)about.st_size, file);
+    contents->data[contents->size] = '\0';
+    const bool failed = ferror(file);
+    fclose(file);
+    return failed ? text_fail(err, TN_ERROR_IO, "cannot be read") : TN_OK;
+}
+
+tn_status text_read_file(const char *folder, const char *name, text_buffer *contents,
+                         tn_error *err) {
+    text_buffer path = {0};
+    tn_status status = text_join_path(&path, folder, name, err);
+    if (status == TN_OK)
+        status = text_context(err, read_path(path.data, contents, err), path.data);
+    free(path.data);
+    return status;
+}
+
+tn_status text_read_json(const char *folder, const char *name, cJSON **tree, tn_error *err) {
+    text_buffer contents = {0};
+    const char *end = NULL;
+    tn_status status = text_read_file(folder, name, &contents, err);
+    const bool is_there = status == TN_OK && contents.data;
+    *tree = is_there ? cJSON_ParseWithOpts(contents.data, &end, true) : NULL;
+    if (is_there && !cJSON_IsObject(*tree)) {
+        status = text_fail(err, TN_ERROR_FORMAT,
+                           "%s%s%s: is damaged or truncated: no JSON object in UTF-8, at byte %zu",
+                           folder ? folder : "", folder ? "/" : "", name,
+                           end && !*tree ? (size_t)(end - contents.data) : 0);
+        cJSON_Delete(*tree);
+        *tree = NULL;
+    }
+    free(contents.data);
+    return status;
+}
+
+const cJSON *text_member(const cJSON *object, const char *key) {
+    const cJSON *item =
+        cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    return cJSON_IsNull(item) ? NULL : item;
+}
+
+const char *text_string(const cJSON *object, const char *key, const char *fallback) {
+    const char *string = cJSON_GetStringValue(text_member(object, key));
+    return string ? string : fallback;
+}
+
+bool text_flag(const cJSON *object, const char *key, bool fallback) {
+    const cJSON *item = text_member(object, key);
+    return item ? cJSON_IsTrue(item) : fallback;
+}
+
+int32_t text_index(const cJSON *item) {
+    const double number = cJSON_GetNumberValue(item);
+    return number >= 0 && number <= INT32_MAX && number == (int32_t)number ? (int32_t)number : -1;
+}
