@@ -280,67 +280,81 @@ static void unpack(const tn_cpu_block_layout *shared, const char *panels, size_t
 
 typedef vf32 tile_totals[TILE_ROWS][TILE_VECTORS];
 
-/* The sums of integers fill the registers, so the totals stay in memory. */
+#define TN_EACH_SUM(r, v)                                                                          \
+    TN_EACH (r, TILE_ROWS)                                                                         \
+        TN_EACH (v, TILE_VECTORS)
+
+/* Adds `halves` halves of a run, from half `group` on. The pointers are at the tile's first vector,
+ * and the sums of integers fill the registers, so the totals stay in memory. */
+TN_INLINE void add_group_products(unsigned bits, const tn_cpu_rounded_run *a, const vu32 *words,
+                                  const vf32 *scales, size_t group, size_t halves,
+                                  tile_totals totals) {
+    vu32 sums[TILE_ROWS][TILE_VECTORS];
+    const char *starts = (const char *)&a->starts[group];
+    const int8_t *steps = a->steps + group * TN_HALF_RUN;
+    TN_OPAQUE(starts);
+    TN_EACH_SUM (r, v)
+        sums[r][v] = (vu32){0} + *(const uint32_t *)(starts + r * sizeof *a);
+    do {
+        vu32 half[TILE_VECTORS][4];
+        TN_OPAQUE(steps);
+        TN_OPAQUE(words);
+        TN_EACH (v, TILE_VECTORS)
+            TN_EACH (w, 4)
+                half[v][w] = words[w * STRIP_VECTORS + v];
+        TN_EACH_SUM (r, v)
+            sums[r][v] = add_half_run(sums[r][v], half[v], steps + r * sizeof *a, bits);
+        steps += TN_HALF_RUN;
+        words += (size_t)4 * STRIP_VECTORS;
+    } while (--halves);
+    vf32 scale[TILE_VECTORS], excess[TILE_VECTORS];
+    TN_EACH (v, TILE_VECTORS) {
+        scale[v] = scales[v];
+        excess[v] = scale[v] * -anchor;
+    }
+    TN_OPAQUE(totals);
+    TN_EACH (r, TILE_ROWS) {
+        const vf32 row_scale = vf32_splat(a[r].scale);
+        TN_EACH (v, TILE_VECTORS) {
+            const vf32 real = TN_FUSES_FMA ? vf32_fma((vf32)sums[r][v], scale[v], excess[v])
+                                           : ((vf32)sums[r][v] - anchor) * scale[v];
+            totals[r][v] = vf32_fma(real, row_scale, totals[r][v]);
+        }
+    }
+}
+
 TN_INLINE void add_products(unsigned bits, const tn_cpu_block_call *call, size_t first,
                             tile_totals totals) {
     const size_t groups = 1 + call->layout->format.has_halves, halves = 2 / groups;
     const unpacked_run *b = (const unpacked_run *)call->b;
     const tn_cpu_rounded_run *a = call->a;
-    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS) {
-        for (size_t group = 0; group < groups; group++) {
-            vu32 sums[TILE_ROWS][TILE_VECTORS];
-            TN_EACH (r, TILE_ROWS)
-                TN_EACH (v, TILE_VECTORS)
-                    sums[r][v] = (vu32){0} + a[r].starts[group];
-            size_t half = group;
-            do {
-                vu32 words[TILE_VECTORS][4];
-                TN_EACH (v, TILE_VECTORS)
-                    TN_EACH (w, 4)
-                        words[v][w] = b->words[4 * half + w][first + v];
-                TN_EACH (r, TILE_ROWS)
-                    TN_EACH (v, TILE_VECTORS)
-                        sums[r][v] = add_half_run(sums[r][v], words[v],
-                                                  a[r].steps + half * TN_HALF_RUN, bits);
-            } while (++half < halves);
-            TN_OPAQUE(totals);
-            TN_EACH (r, TILE_ROWS)
-                TN_EACH (v, TILE_VECTORS) {
-                    const vf32 scale = b->scales[group][first + v], anchored = (vf32)sums[r][v];
-                    const vf32 real = TN_FUSES_FMA ? vf32_fma(anchored, scale, scale * -anchor)
-                                                   : (anchored - anchor) * scale;
-                    vf32_store((float *)&totals[r][v],
-                               vf32_fma(real, vf32_splat(a[r].scale), totals[r][v]));
-                }
-        }
-    }
+    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS)
+        for (size_t group = 0; group < groups; group++)
+            add_group_products(bits, a, &b->words[0][0] + 4 * group * STRIP_VECTORS + first,
+                               &b->scales[group][first], group, halves, totals);
 }
 
 static void add_offsets(const tn_cpu_block_call *call, size_t first, tile_totals totals) {
     const unpacked_run *b = (const unpacked_run *)call->b;
     const tn_cpu_rounded_run *a = call->a;
     tile_totals sums;
-    TN_EACH (r, TILE_ROWS)
-        TN_EACH (v, TILE_VECTORS)
-            sums[r][v] = totals[r][v];
+    TN_EACH_SUM (r, v)
+        sums[r][v] = totals[r][v];
     for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS)
         for (size_t group = 0; group <= call->layout->format.has_halves; group++)
-            TN_EACH (r, TILE_ROWS)
-                TN_EACH (v, TILE_VECTORS)
-                    sums[r][v] = vf32_fma(b->offsets[group][first + v],
-                                          vf32_splat(a[r].sums[group]), sums[r][v]);
-    TN_EACH (r, TILE_ROWS)
-        TN_EACH (v, TILE_VECTORS)
-            totals[r][v] = sums[r][v];
+            TN_EACH_SUM (r, v)
+                sums[r][v] = vf32_fma(b->offsets[group][first + v], vf32_splat(a[r].sums[group]),
+                                      sums[r][v]);
+    TN_EACH_SUM (r, v)
+        totals[r][v] = sums[r][v];
 }
 
 static void multiply_tile(const tn_cpu_block_call *call) {
     const unsigned bits = bits_class(bits_of(coding_of(call->layout)));
     for (size_t first = 0; first * TN_LANES < call->columns; first += TILE_VECTORS) {
         tile_totals totals;
-        TN_EACH (r, TILE_ROWS)
-            TN_EACH (v, TILE_VECTORS)
-                totals[r][v] = vf32_zero();
+        TN_EACH_SUM (r, v)
+            totals[r][v] = vf32_zero();
         for (size_t r = 0; r < call->rows; r++)
             TN_EACH (line, (TILE_VECTORS * TN_VECTOR_BYTES + 63) / 64)
                 __builtin_prefetch(call->c + r * call->c_stride + first * TN_LANES + line * 16, 1);
