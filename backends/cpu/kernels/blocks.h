@@ -20,7 +20,7 @@
 
 enum {
     TN_CPU_RUN_WORDS = TN_RUN_LENGTH / 4,
-    TN_CPU_BLOCK_TILE_ROWS = 8,
+    TN_CPU_BLOCK_TILE_ROWS = 6,
     TN_CPU_BLOCK_STRIP_COLUMNS = 32,
     /* Of a strip's run, once it is unpacked: the codes, and two scales and two offsets. */
     TN_CPU_UNPACKED_RUN_BYTES = TN_CPU_BLOCK_STRIP_COLUMNS * (TN_RUN_LENGTH + 16),
@@ -54,6 +54,7 @@ typedef struct tn_cpu_block_call {
     const tn_cpu_block_layout *layout;
     const tn_cpu_rounded_run *a;
     const char *b;
+    const char *next_b; /* for a lone row: the weights to start fetching as b ends */
     size_t rows, columns, runs;
     const float *addend; /* what the results start from, which may be themselves; or NULL */
     float *c;

@@ -210,18 +210,16 @@ static const tn_cpu_block_matrix *pack_anew(tn_cpu_compiler *compiler, const tn_
     if (!m->panels)
         return NULL;
     pack(m);
-    if (weights->use_count > 1) {
-        m->next = compiler->shared_blocks;
-        compiler->shared_blocks = m;
-    }
-    return m;
+    if ((m->previous = compiler->block_matrix))
+        compiler->block_matrix->next = m;
+    return compiler->block_matrix = m;
 }
 
 const tn_cpu_block_matrix *tn_cpu_block_matrix_of(tn_cpu_compiler *compiler,
                                                   const tn_value *weights) {
-    const tn_cpu_block_matrix *m = compiler->shared_blocks;
+    const tn_cpu_block_matrix *m = weights->use_count > 1 ? compiler->block_matrix : NULL;
     while (m && m->constant != weights)
-        m = m->next;
+        m = m->previous;
     if (m || (m = pack_anew(compiler, weights)))
         tn_cpu_packed(compiler, weights);
     return m;

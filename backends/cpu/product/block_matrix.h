@@ -11,7 +11,7 @@ typedef struct tn_cpu_block_matrix {
     size_t columns;
     char *panels;
     const tn_value *constant;
-    const struct tn_cpu_block_matrix *next; /* among the compiler's shared ones */
+    const struct tn_cpu_block_matrix *previous, *next; /* in the order of their first uses */
 } tn_cpu_block_matrix;
 
 /* Whether the node is a MatMul that such a matrix can serve. Its b has a block type, or it is

@@ -9,7 +9,7 @@ enum {
     STRIP = TN_CPU_BLOCK_STRIP_COLUMNS,
     MOST_LONE_ROWS = 3,
     GROUP_STRIPS = 8, /* that use a chunk of the rounded rows while it is in the second cache */
-    MOST_BAND_ROWS = 256,
+    MOST_BAND_ROWS = 264,
     ROUNDING_CYCLES = 20, /* for a run */
 };
 
@@ -21,7 +21,8 @@ typedef struct product {
     tn_cpu_output c;
     tn_cpu_epilogue epilogue;
     size_t rows, strips;
-    size_t band_rows, chunk_runs;
+    size_t cached_strips;         /* that lone rows take turns at */
+    size_t band_rows, chunk_runs; /* for tiles */
 } product;
 
 static const char *panels_at(const tn_cpu_block_matrix *m, size_t column) {
@@ -48,17 +49,24 @@ static void finish(const product *p, tn_cpu_range rows, tn_cpu_range columns) {
                           columns.end - columns.begin);
 }
 
+/* Where the thread that starts at this strip is likely to start in the next product. */
+static const char *next_start(const product *p, size_t strip) {
+    const tn_cpu_block_matrix *next = p->matrix->next ? p->matrix->next : p->matrix;
+    return panels_at(next, (size_t)((uint64_t)next->columns * strip / p->strips) / STRIP * STRIP);
+}
+
 /* Each thread rounds the rows for itself, which is quicker than waiting for another. */
 static void multiply_lone_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
     const product *p = arguments;
     const tn_cpu_block_matrix *m = p->matrix;
-    const size_t together = p->rows == 1 ? end - begin : 1;
     m->kernels->round(&m->layout, p->a, p->rows, 1, scratch);
-    for (size_t strip = begin; strip < end; strip += together) {
+    for (size_t strip = begin, stop; strip < end; strip = stop) {
+        stop = tn_cpu_min(strip + p->cached_strips, end);
         for (size_t row = 0; row < p->rows; row++) {
-            tn_cpu_block_call call = call_at(p, row, columns_of(p, strip, strip + together));
+            tn_cpu_block_call call = call_at(p, row, columns_of(p, strip, stop));
             call.a = (const tn_cpu_rounded_run *)scratch + row * m->layout.runs;
             call.b = panels_at(m, strip * STRIP);
+            call.next_b = stop < end ? panels_at(m, stop * STRIP) : next_start(p, begin);
             m->kernels->multiply_row(&call);
         }
     }
@@ -120,11 +128,13 @@ static size_t even_part(size_t count, size_t most) {
 
 static bool add_lone_rows(tn_cpu_plan *plan, product *p, const tn_value *a) {
     const tn_cpu_block_matrix *m = p->matrix;
+    const size_t strip_bytes = STRIP / m->kernels->lanes * m->layout.panel_bytes;
+    p->cached_strips = p->rows == 1 ? p->strips : tn_cpu_divide_up(p->target->l2 / 4, strip_bytes);
     const tn_cpu_step step = {
         .kernel = "block_rows",
         .task = multiply_lone_rows,
         .count = p->strips,
-        .cycles = m->columns / m->kernels->lanes * m->layout.panel_bytes / 8 * p->rows,
+        .cycles = p->strips * strip_bytes / 8 * p->rows,
         .scratch = p->rows * m->layout.runs * sizeof *p->rounded,
         .costly_start = true,
         .arguments = p,

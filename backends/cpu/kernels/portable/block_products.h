@@ -2,7 +2,7 @@
  *
  *   BYTE_ZERO       see kernels/blocks.h
  *   bits_class      the most bits that need the same instructions as codes of `bits` do
- *   add_half_run    adds the products of four words of codes with 16 steps of the input
+ *   add_words       adds the products of STEP_WORDS words of codes with the input's steps
  *   look_up_levels  replaces codes of 4 bits with their levels, as packed bytes */
 #ifndef TENON_CPU_KERNELS_PORTABLE_BLOCK_PRODUCTS_H
 #define TENON_CPU_KERNELS_PORTABLE_BLOCK_PRODUCTS_H
@@ -18,6 +18,7 @@ TN_INLINE vi8 splat_steps(const int8_t *steps, size_t word) {
 
 #if defined TN_CPU_AVX2 || defined TN_CPU_AVX512
 #define BYTE_ZERO 128
+#define STEP_WORDS ((size_t)4)
 
 TN_INLINE unsigned bits_class(unsigned bits) {
     return bits <= 5 ? 5 : bits;
@@ -25,7 +26,7 @@ TN_INLINE unsigned bits_class(unsigned bits) {
 
 /* Eight products with codes of 5 bits fit in 16 bits, as 8 * 31 * 127 < 2^15, and so do four with
  * codes of 6. Bytes go as two nibbles. */
-TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps, unsigned bits) {
+TN_INLINE vu32 add_words(vu32 sums, const vu32 *words, const int8_t *steps, unsigned bits) {
     const size_t together = bits == 6 ? 2 : 4;
     const unsigned last_shift = bits == 8 ? 4 : 0;
     TN_UNROLL
@@ -49,12 +50,18 @@ TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps,
 #define BYTE_ZERO 0
 #endif
 
+#ifdef TN_CPU_NEON_DOT
+#define STEP_WORDS ((size_t)4)
+#else
+#define STEP_WORDS ((size_t)1)
+#endif
+
 TN_INLINE unsigned bits_class(unsigned bits) {
     (void)bits;
     return 8;
 }
 
-TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps, unsigned bits) {
+TN_INLINE vu32 add_words(vu32 sums, const vu32 *words, const int8_t *steps, unsigned bits) {
     (void)bits;
 #ifdef TN_CPU_NEON_DOT
     const vi8 all = vld1q_s8(steps);
@@ -62,24 +69,25 @@ TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps,
     wide = vdotq_laneq_s32(wide, (vi8)words[1], all, 1);
     wide = vdotq_laneq_s32(wide, (vi8)words[2], all, 2);
     return (vu32)vdotq_laneq_s32(wide, (vi8)words[3], all, 3);
-#else
-    TN_UNROLL
-    for (size_t w = 0; w < 4; w++) {
-        const vi8 quad = splat_steps(steps, w);
-#if defined TN_CPU_VNNI
-        sums = vu32_add_quad_products(sums, (vu8)words[w], quad);
+#elif defined TN_CPU_VNNI
+    return vu32_add_quad_products(sums, (vu8)*words, splat_steps(steps, 0));
 #elif defined TN_CPU_NEON
-        sums = vu32_add_quad_products(sums, (vu8)quad, (vi8)words[w]); /* no step is -128 */
+    return vu32_add_quad_products(sums, (vu8)splat_steps(steps, 0), (vi8)*words); /* none is -128 */
 #else
-        sums = vu32_add_pair_products(sums, (vi16)words[w] >> 8, (vi16)quad >> 8);
-        sums = vu32_add_pair_products(sums, (vi16)((vu16)words[w] << 8) >> 8,
-                                      (vi16)((vu16)quad << 8) >> 8);
-#endif
-    }
-    return sums;
+    const vi16 codes = (vi16)*words, quad = (vi16)splat_steps(steps, 0);
+    sums = vu32_add_pair_products(sums, codes >> 8, quad >> 8);
+    return vu32_add_pair_products(sums, (vi16)((vu16)codes << 8) >> 8,
+                                  (vi16)((vu16)quad << 8) >> 8);
 #endif
 }
 #endif
+
+TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps, unsigned bits) {
+    TN_UNROLL
+    for (size_t w = 0; w < 4; w += STEP_WORDS)
+        sums = add_words(sums, words + w, steps + 4 * w, bits);
+    return sums;
+}
 
 /* `levels` holds the 16 of them over and over. */
 TN_INLINE vu32 look_up_levels(vi8 levels, vu32 codes) {

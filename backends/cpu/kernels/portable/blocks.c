@@ -6,9 +6,8 @@ enum {
     RUN_WORDS = TN_CPU_RUN_WORDS,
     RUN_VECTORS = TN_RUN_LENGTH / TN_LANES, /* of f32 */
     STRIP_VECTORS = TN_CPU_BLOCK_STRIP_COLUMNS / TN_LANES,
-    TILE_VECTORS = TN_VECTOR_REGISTERS < 32 ? 1 : 2,
-    LEVELS = 9,           /* in the place of a number of bits: 4, which stand for a byte */
-    FETCH_AHEAD = 3 << 10 /* bytes */
+    TILE_VECTORS = TN_VECTOR_REGISTERS < 32 && STEP_WORDS > 1 ? 1 : 2,
+    LEVELS = 9, /* in the place of a number of bits: 4, which stand for a byte */
 };
 
 /* Sums of products start from the bits of this number, whose last place is 1. They stay within
@@ -163,9 +162,6 @@ TN_INLINE void read_codes(reader *r, const tn_cpu_block_layout *layout, unsigned
     if (r->runs_left == 0)
         read_factors(r, layout);
     r->runs_left--;
-    /* One line more than the codes have covers the scales. */
-    TN_EACH (line, bits * TN_VECTOR_BYTES / 64 + 1)
-        __builtin_prefetch((const char *)((uintptr_t)r->at + FETCH_AHEAD + line * 64));
     TN_EACH (w, RUN_WORDS) {
         words[w] = plane_word(r->at, low, w, 0);
         if (bits > low)
@@ -198,6 +194,25 @@ TN_INLINE vf32 read_multiple(reader *r, vf32 factor, bool has_multiplier) {
 
 /* ---- A lone row ---- */
 
+enum {
+    PAGE = 4096,
+    STREAMS = 8,
+    WINDOW = STREAMS * PAGE,
+    PIECE = 256,
+};
+
+/* A core reads memory quickest from several pages at once. So while one window of the weights is
+ * read in order, the next is fetched across its pages. Fetches piece number `at / PIECE`. */
+TN_INLINE void fetch_piece(const tn_cpu_block_call *call, size_t size, size_t at) {
+    const size_t piece = at % WINDOW / PIECE;
+    const size_t place = at / WINDOW * WINDOW + piece % STREAMS * PAGE + piece / STREAMS * PIECE;
+    const uintptr_t address =
+        place < size ? (uintptr_t)call->b + place : (uintptr_t)call->next_b + (place - size);
+    TN_EACH (line, PIECE / 64)
+        __builtin_prefetch(
+            (const char *)(address + 64 * line)); // NOLINT(performance-no-int-to-ptr)
+}
+
 TN_INLINE vf32 add_group(vf32 total, vu32 sums, reader *r, const tn_cpu_block_layout *layout,
                          const tn_cpu_rounded_run *a, size_t group) {
     const vf32 scale = read_multiple(r, r->factor, layout->format.has_multipliers);
@@ -211,12 +226,16 @@ TN_INLINE vf32 add_group(vf32 total, vu32 sums, reader *r, const tn_cpu_block_la
 TN_INLINE void multiply_panels(unsigned coding, const tn_cpu_block_call *call) {
     const tn_cpu_block_layout layout = *call->layout;
     const unsigned bits = bits_class(bits_of(coding));
+    const size_t size = tn_cpu_divide_up(call->columns, TN_LANES) * layout.panel_bytes;
+    size_t fetched = 0;
     reader r = reader_at(call->b, coding);
     for (size_t column = 0; column < call->columns; column += TN_LANES) {
         const size_t left = call->columns - column;
         vf32 total = call->addend ? vf32_load_upto(call->addend + column, left) : vf32_zero();
         for (const tn_cpu_rounded_run *a = call->a, *end = a + layout.runs; a < end; a++) {
             vu32 words[RUN_WORDS];
+            for (; fetched <= (size_t)(r.at - call->b); fetched += PIECE)
+                fetch_piece(call, size, fetched + WINDOW);
             read_codes(&r, &layout, coding, words);
             vu32 sums = add_half_run((vu32){0} + a->starts[0], words, a->steps, bits);
             /* Only some widths have halves. */
@@ -253,6 +272,10 @@ TN_INLINE void unpack_panel(unsigned coding, const tn_cpu_block_layout *layout, 
     r.runs_left -= skipped;
     for (size_t run = runs.begin; run < runs.end; run++, to++) {
         vu32 words[RUN_WORDS];
+        const uintptr_t next_strip = (uintptr_t)r.at + STRIP_VECTORS * layout->panel_bytes;
+        for (size_t at = 0; at <= layout->run_bytes; at += 64)
+            __builtin_prefetch((const char *)(next_strip + at), 0,
+                               2); // NOLINT(performance-no-int-to-ptr)
         read_codes(&r, layout, coding, words);
         TN_EACH (w, RUN_WORDS)
             to->words[w][vector] = words[w];
@@ -284,54 +307,43 @@ typedef vf32 tile_totals[TILE_ROWS][TILE_VECTORS];
     TN_EACH (r, TILE_ROWS)                                                                         \
         TN_EACH (v, TILE_VECTORS)
 
-/* Adds `halves` halves of a run, from half `group` on. The pointers are at the tile's first vector,
- * and the sums of integers fill the registers, so the totals stay in memory. */
-TN_INLINE void add_group_products(unsigned bits, const tn_cpu_rounded_run *a, const vu32 *words,
-                                  const vf32 *scales, size_t group, size_t halves,
+/* Adds the products of one group, of `words` words, from vector `first` of the strip on. */
+TN_INLINE void add_group_products(unsigned bits, size_t words, const tn_cpu_rounded_run *a,
+                                  const unpacked_run *b, size_t group, size_t first,
                                   tile_totals totals) {
     vu32 sums[TILE_ROWS][TILE_VECTORS];
-    const char *starts = (const char *)&a->starts[group];
-    const int8_t *steps = a->steps + group * TN_HALF_RUN;
-    TN_OPAQUE(starts);
     TN_EACH_SUM (r, v)
-        sums[r][v] = (vu32){0} + *(const uint32_t *)(starts + r * sizeof *a);
-    do {
-        vu32 half[TILE_VECTORS][4];
-        TN_OPAQUE(steps);
-        TN_OPAQUE(words);
+        sums[r][v] = (vu32){0} + a[r].starts[group];
+    TN_EACH (part, words / STEP_WORDS) {
+        const size_t word = group * words + part * STEP_WORDS;
+        vu32 codes[TILE_VECTORS][STEP_WORDS];
         TN_EACH (v, TILE_VECTORS)
-            TN_EACH (w, 4)
-                half[v][w] = words[w * STRIP_VECTORS + v];
+            TN_EACH (w, STEP_WORDS)
+                codes[v][w] = b->words[word + w][first + v];
         TN_EACH_SUM (r, v)
-            sums[r][v] = add_half_run(sums[r][v], half[v], steps + r * sizeof *a, bits);
-        steps += TN_HALF_RUN;
-        words += (size_t)4 * STRIP_VECTORS;
-    } while (--halves);
-    vf32 scale[TILE_VECTORS], excess[TILE_VECTORS];
-    TN_EACH (v, TILE_VECTORS) {
-        scale[v] = scales[v];
-        excess[v] = scale[v] * -anchor;
+            sums[r][v] = add_words(sums[r][v], codes[v], a[r].steps + 4 * word, bits);
     }
-    TN_OPAQUE(totals);
-    TN_EACH (r, TILE_ROWS) {
-        const vf32 row_scale = vf32_splat(a[r].scale);
-        TN_EACH (v, TILE_VECTORS) {
-            const vf32 real = TN_FUSES_FMA ? vf32_fma((vf32)sums[r][v], scale[v], excess[v])
-                                           : ((vf32)sums[r][v] - anchor) * scale[v];
-            totals[r][v] = vf32_fma(real, row_scale, totals[r][v]);
-        }
+    TN_EACH_SUM (r, v) {
+        const vf32 scale = b->scales[group][first + v], anchored = (vf32)sums[r][v];
+        const vf32 real =
+            TN_FUSES_FMA ? vf32_fma(anchored, scale, scale * -anchor) : (anchored - anchor) * scale;
+        totals[r][v] = vf32_fma(real, vf32_splat(a[r].scale), totals[r][v]);
     }
 }
 
-TN_INLINE void add_products(unsigned bits, const tn_cpu_block_call *call, size_t first,
-                            tile_totals totals) {
-    const size_t groups = 1 + call->layout->format.has_halves, halves = 2 / groups;
+TN_INLINE void sum_products(unsigned bits, size_t groups, const tn_cpu_block_call *call,
+                            size_t first, tile_totals totals) {
     const unpacked_run *b = (const unpacked_run *)call->b;
     const tn_cpu_rounded_run *a = call->a;
-    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS)
-        for (size_t group = 0; group < groups; group++)
-            add_group_products(bits, a, &b->words[0][0] + 4 * group * STRIP_VECTORS + first,
-                               &b->scales[group][first], group, halves, totals);
+    tile_totals sums;
+    TN_EACH_SUM (r, v)
+        sums[r][v] = vf32_zero();
+    for (const unpacked_run *end = b + call->runs; b < end; b++, a += TILE_ROWS) {
+        TN_EACH (group, groups)
+            add_group_products(bits, RUN_WORDS / groups, a, b, group, first, sums);
+    }
+    TN_EACH_SUM (r, v)
+        totals[r][v] = sums[r][v];
 }
 
 static void add_offsets(const tn_cpu_block_call *call, size_t first, tile_totals totals) {
@@ -353,17 +365,16 @@ static void multiply_tile(const tn_cpu_block_call *call) {
     const unsigned bits = bits_class(bits_of(coding_of(call->layout)));
     for (size_t first = 0; first * TN_LANES < call->columns; first += TILE_VECTORS) {
         tile_totals totals;
-        TN_EACH_SUM (r, v)
-            totals[r][v] = vf32_zero();
         for (size_t r = 0; r < call->rows; r++)
             TN_EACH (line, (TILE_VECTORS * TN_VECTOR_BYTES + 63) / 64)
                 __builtin_prefetch(call->c + r * call->c_stride + first * TN_LANES + line * 16, 1);
-        if (bits == 8)
-            add_products(8, call, first, totals);
-        else if (bits == 6)
-            add_products(6, call, first, totals);
+        /* Codes with halves have at most 6 bits, and the others never have 6. */
+        if (call->layout->format.has_halves)
+            sum_products(bits_class(6), 2, call, first, totals);
+        else if (bits == 8)
+            sum_products(8, 1, call, first, totals);
         else
-            add_products(5, call, first, totals);
+            sum_products(5, 1, call, first, totals);
         if (call->layout->format.has_offsets)
             add_offsets(call, first, totals);
         for (size_t v = 0, column = first * TN_LANES; v < TILE_VECTORS && column < call->columns;
