@@ -202,12 +202,11 @@ START_TEST(every_operator_refuses_what_it_does_not_read) {
     fields constants = node("seq = SequenceConstruct x x");
     for (size_t i = 0; i < TN_LENGTH(operands); i++)
         constants = JOIN(constants, initializer(operands[i][0], tensor_proto(operands[i][1])));
-    for (const tn_onnx_operator *const *family = _i ? tn_onnx_microsoft_families
-                                                    : tn_onnx_standard_families;
-         *family; family++)
+    for (const tn_onnx_operator *const *family = tn_onnx_domains[_i].families; *family; family++)
         for (const tn_onnx_operator *row = *family; row->name; row++)
-            check_operator(constants, test_format("%s%s", _i ? "com.microsoft:" : "", row->name),
-                           row);
+            check_operator(
+                constants,
+                test_format("%s%s%s", tn_onnx_domains[_i].name, _i ? ":" : "", row->name), row);
 }
 END_TEST
 
@@ -251,7 +250,7 @@ START_TEST(a_newer_opset_of_another_domain_is_refused_where_it_is_used) {
 END_TEST
 
 TEST_SUITE(accounting) {
-    tcase_add_loop_test(tests, every_operator_refuses_what_it_does_not_read, 0, 2);
+    tcase_add_loop_test(tests, every_operator_refuses_what_it_does_not_read, 0, TN_ONNX_DOMAINS);
     tcase_add_test(tests, a_function_takes_only_the_attributes_that_it_declares);
     tcase_add_loop_test(tests, the_highest_of_two_opsets_counts, 0, 2);
     tcase_add_test(tests, a_newer_opset_of_another_domain_is_refused_where_it_is_used);

@@ -169,6 +169,31 @@ START_TEST(integer_operators_see_stored_numbers) {
 }
 END_TEST
 
+static fields narrow_constant(const char *name, int type, int64_t length, const char *bytes) {
+    return initializer(name,
+                       JOIN(number_field(TENSOR_DIMS, length), number_field(TENSOR_DATA_TYPE, type),
+                            text_field(TENSOR_RAW_DATA, bytes)));
+}
+
+START_TEST(narrow_types_follow_their_values) {
+    const fields same =
+        function("Same", "x", "y", child_field(FUNCTION_NODE, node_proto("y = Transpose x")));
+    const fields start =
+        JOIN(narrow_constant("e4m3", 17, 2, "\x38\xc4"), narrow_constant("power", 24, 1, "\x80"),
+             narrow_constant("int2", 26, 4, "\xe4"), node("moved = local:Same e4m3"));
+    const fields graph = JOIN(start, node("y = DequantizeLinear moved power"),
+                              node("z = Cast int2 to=6"), outputs("y z"));
+    tn_executable *executable = compile_file(JOIN(model_file(25, graph), same), test_backends[_i]);
+    test_assert_tensor(test_run(executable), "f32[2] 2 -6");
+    test_assert_tensor(tn_executable_output(executable, 1), "i32[4] 0 1 -2 -1");
+    tn_model *model = NULL;
+    ASSERT_FAILS(
+        try_load(JOIN(model_file(25, JOIN(start, node("y = Add moved moved"), outputs("y"))), same),
+                 &model),
+        TN_ERROR_UNSUPPORTED, "(Add): element type float8e4m3fn");
+}
+END_TEST
+
 START_TEST(axes_that_turn_out_empty_mean_all) {
     const fields graph = JOIN(input("axes", "i64[?]"), constant("x", "f32[2,2] 1 2 3 4"),
                               node("y = ReduceSum x axes"), outputs("y"));
@@ -222,6 +247,7 @@ TEST_SUITE(graphs) {
     test_add_for_each_backend(tests, a_scan_follows_its_axes_and_directions);
     test_add_for_each_backend(tests, functions_pass_on_attributes_and_absent_inputs);
     test_add_for_each_backend(tests, integer_operators_see_stored_numbers);
+    test_add_for_each_backend(tests, narrow_types_follow_their_values);
     test_add_for_each_backend(tests, axes_that_turn_out_empty_mean_all);
     test_add_for_each_backend(tests, random_numbers_change_until_the_state_is_reset);
     test_add_for_each_backend(tests, other_domains_reach_custom_operators);

@@ -133,6 +133,29 @@ static const row rows[] = {
     {29, "y = Pack a bits=5", {"u8[3] 1 2 3"}, "u8[2] 65 12"},
     {29, "y = Unpack a b radix=3 group_size=5", {"u8[2] 102 7", "i64[] 7"}, "u8[7] 0 1 2 0 1 1 2"},
 
+    {23,
+     "y = ai.onnx.preview:FlexAttention a b b",
+     {"f32[1,2,1,1] 0", "f32[1,1,2,1] 2 4"},
+     "f32[1,2,1,1] 3"},
+
+    /* Narrow floats come out as their codes. */
+    {25,
+     "y = Cast a to=17",
+     {"f32[6] 1 -1.0625 0.002 1000 -inf nan"},
+     "u8[6] 56 184 1 126 254 127"},
+    {25, "y = Cast a to=18 saturate=0", {"f32[4] 1 -1e-9 -1000 240"}, "u8[4] 64 0 128 127"},
+    {25, "y = Cast a to=19 saturate=0", {"f32[3] 57344 -1e5 1.375"}, "u8[3] 123 252 62"},
+    {25, "y = Cast a to=24", {"f32[4] 1 1.01 0 inf"}, "u8[4] 127 128 0 254"},
+    {25,
+     "y = QuantizeLinear a b output_dtype=23",
+     {"f32[3] 5 -99 0.4", "const f32[] 2"},
+     "u4[3] 4 15 0"},
+    {25,
+     "y = QuantizeLinear a b output_dtype=26",
+     {"f32[3] -9 -2 9", "const f32[] 2"},
+     "i4[3] -2 -1 1"},
+    {25, "y = EyeLike a dtype=17", {"f32[1,1] 0"}, "!float8e4m3fn is not supported"},
+
     /* What other runtimes accept. */
     {8, "y = Affine a alpha=2.0 beta=1.0", {"f32[1] 3"}, "f32[1] 7"},
     {8, "y = ImageScaler a scale=2.0 bias=1.0,2.0", {"f32[1,2,1,1] 3"}, "f32[1,2,1,1] 7 8"},
@@ -195,7 +218,7 @@ static const row rows[] = {
     {13, "y = MaxPool a", {"f32[1,1,1] 0"}, "!0 spatial axes"},
     {13, "y = Einsum a equation=ij->k", {"f32[1,1] 0"}, "!does not fit its inputs"},
     {13, "y = If a", {"bool[] 1"}, "!then_branch is missing"},
-    {13, "y = Cast a to=17", {"f32[1] 0"}, "!unsupported types: float8e4m3fn"},
+    {13, "y = Cast a to=27", {"f32[1] 0"}, "!unsupported types: float6e2m3"},
     {14, "y = RNN a a a activations=Mish,", {"f32[1,1,1] 0"}, "!activation \"Mish\""},
 };
 

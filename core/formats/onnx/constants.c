@@ -96,14 +96,14 @@ static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn
                                err));
     }
     int64_t offset = 0;
-    int64_t length = tn_shape_bytes(&type->shape, type->dtype);
+    int64_t length = tn_onnx_stored_bytes(tensor, type);
     TN_TRY(external_number(tensor, "offset", &offset, err));
     TN_TRY(external_number(tensor, "length", &length, err));
     if (!tn_range_fits((uint64_t)offset, (uint64_t)length, file->size))
         return tn_fail(err, TN_ERROR_FORMAT, "\"%.*s\" is too short for %lld bytes at offset %lld",
                        TN_PROTO_TEXT(location), (long long)length, (long long)offset);
     *data = (tn_bytes){length ? file->data + offset : tensor.data, (size_t)length};
-    return tn_onnx_check_data(type, *data, err);
+    return tn_onnx_accept_data(tensor, type, &reader->e.model->arena, data, err);
 }
 
 tn_value *tn_onnx_constant(tn_onnx_reader *reader, tn_proto tensor, const char *name) {
@@ -130,6 +130,9 @@ tn_value *tn_onnx_sparse_constant(tn_onnx_reader *reader, tn_proto sparse, const
     for (uint64_t length; rank < TN_LENGTH(dims) && tn_proto_next_number(&numbers, &length);)
         dims[rank++] = (int64_t)length;
     tn_value *shape = tn_emit_ints(e, dims, rank);
+    if (tn_onnx_narrow_of_tensor(tn_proto_child(sparse, SPARSE_VALUES)))
+        tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "sparse tensor \"%s\" cannot have a narrow type",
+                     name);
     tn_value *values = tn_onnx_constant(reader, tn_proto_child(sparse, SPARSE_VALUES), name);
     tn_value *indices = tn_onnx_constant(reader, tn_proto_child(sparse, SPARSE_INDICES), name);
     tn_value *zeros = BINARY(e, EXPAND, number_like(e, values, 0), shape);

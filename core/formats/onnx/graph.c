@@ -8,6 +8,7 @@ typedef struct binding {
     tn_proto initializer;
     bool sparse;
     tn_proto withheld_by; /* a NodeProto that names this output, which its lowering does not give */
+    const tn_onnx_narrow *narrow;
 } binding;
 
 static tn_onnx_scope open_scope(tn_onnx_reader *reader, tn_onnx_scope *outer) {
@@ -70,6 +71,11 @@ static tn_value *value_of(tn_onnx_reader *reader, binding *bound, tn_proto name)
     return bound->value ? tn_onnx_capture(reader, bound->value) : NULL;
 }
 
+static const tn_onnx_narrow *narrow_of(const tn_onnx_scope *scope, tn_proto name) {
+    const binding *bound = find_binding(scope, name);
+    return bound ? bound->narrow : NULL;
+}
+
 static tn_value *graph_result(const tn_onnx_scope *scope, tn_proto name) {
     binding *bound = find_binding(scope, name);
     tn_value *value = bound ? value_of(scope->reader, bound, name) : NULL;
@@ -91,6 +97,11 @@ static bool declared_type(tn_onnx_scope *scope, tn_proto name, tn_type *type) {
     return info && tn_onnx_read_type(tn_proto_child(*info, VALUE_INFO_TYPE), type, NULL) == TN_OK;
 }
 
+static void refuse_narrow(const tn_onnx_node *n, const tn_onnx_narrow *type) {
+    if (type)
+        tn_onnx_unsupported(n, "element type %s is not supported here", type->name);
+}
+
 static void read_inputs(tn_onnx_node *n) {
     tn_proto rest = n->proto;
     tn_proto name;
@@ -99,6 +110,10 @@ static void read_inputs(tn_onnx_node *n) {
             continue;
         binding *bound = find_binding(n->scope, name);
         n->in[i] = bound ? value_of(n->reader, bound, name) : NULL;
+        if (bound && bound->narrow && i < TN_ONNX_OPERANDS)
+            n->narrow_in[i] = bound->narrow;
+        else if (bound && bound->narrow)
+            refuse_narrow(n, bound->narrow);
     }
 }
 
@@ -123,7 +138,8 @@ static void bind_outputs(tn_onnx_node *n) {
         if (value->shape.rank < 0 && value->kind == TN_KIND_TENSOR && value->producer &&
             declared_type(n->scope, name, &declared) && declared.shape.rank > 0)
             value->shape = tn_shape_unknown(declared.shape.rank);
-        bind(n->scope, name, (binding){value});
+        bind(n->scope, name,
+             (binding){value, .narrow = i < TN_ONNX_OPERANDS ? n->narrow_out[i] : NULL});
     }
 }
 
@@ -135,22 +151,29 @@ static void follow_row(tn_onnx_node *n, const tn_onnx_operator *row) {
         if (quant && !(row->flags & TN_ONNX_MOVES && quant->count == 1 && !quant->block_size))
             n->in[i] = tn_onnx_plain(n->e, n->in[i]);
     }
+    for (size_t i = 0; i < TN_ONNX_OPERANDS && !(row->flags & TN_ONNX_KEEPS_CODES); i++) {
+        if (!(row->flags & TN_ONNX_DECODES))
+            refuse_narrow(n, n->narrow_in[i]);
+        else if (n->narrow_in[i])
+            n->in[i] = tn_onnx_decode(n->e, n->in[i], n->narrow_in[i]);
+    }
+    n->narrow_out[0] = row->flags & TN_ONNX_KEEPS_CODES ? n->narrow_in[0] : NULL;
     n->variant = row->variant;
     if (tn_onnx_ok(n->reader))
         row->lower(n);
 }
 
 void tn_onnx_lower_as(tn_onnx_node *n, const char *name) {
-    follow_row(n, tn_name_map_get(&n->reader->standard_operators, name, strlen(name)));
+    follow_row(n,
+               tn_name_map_get(&n->reader->operators[TN_ONNX_DEFAULT_DOMAIN], name, strlen(name)));
 }
 
-static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row) {
-    const int64_t version = n->reader->microsoft_opset;
-    if (version > TN_ONNX_NEWEST_MICROSOFT_OPSET &&
-        tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
+static void lower_operator(tn_onnx_node *n, const tn_onnx_operator *row, size_t domain) {
+    const int64_t version = n->reader->versions[domain];
+    if (version > tn_onnx_domains[domain].newest_opset)
         tn_onnx_unsupported(
             n, "opset %lld of its domain is not supported: the newest that Tenon knows is %d",
-            (long long)version, TN_ONNX_NEWEST_MICROSOFT_OPSET);
+            (long long)version, tn_onnx_domains[domain].newest_opset);
     follow_row(n, row);
     tn_onnx_refuse_the_rest(n);
 }
@@ -181,12 +204,19 @@ static void inline_function(tn_onnx_node *n, tn_proto function) {
     tn_proto rest = function;
     tn_proto name;
     for (size_t i = 0; tn_proto_next_child(&rest, FUNCTION_INPUT, &name); i++)
-        bind(&scope, name, (binding){tn_onnx_optional(n, i)});
+        bind(&scope, name,
+             (binding){tn_onnx_optional(n, i),
+                       .narrow = i < TN_ONNX_OPERANDS ? n->narrow_in[i] : NULL});
     tn_onnx_read_nodes(&scope, function, FUNCTION_NODE);
     rest = function;
     for (size_t i = 0; i < n->output_count && tn_proto_next_child(&rest, FUNCTION_OUTPUT, &name);
-         i++)
+         i++) {
         n->out[i] = graph_result(&scope, name);
+        if (i < TN_ONNX_OPERANDS)
+            n->narrow_out[i] = narrow_of(&scope, name);
+        else
+            refuse_narrow(n, narrow_of(&scope, name));
+    }
     close_scope(&scope);
     tn_onnx_dismiss_declared(n, function);
     tn_onnx_refuse_the_rest(n);
@@ -210,7 +240,7 @@ static void lower_node(tn_onnx_scope *scope, tn_proto proto) {
     read_inputs(&n);
     const tn_onnx_callee callee = tn_onnx_find_callee(reader, proto);
     if (callee.row)
-        lower_operator(&n, callee.row);
+        lower_operator(&n, callee.row, callee.domain);
     else if (callee.function)
         inline_function(&n, callee.function->proto);
     else if (callee.custom)
@@ -251,7 +281,10 @@ static void bind_initializers(tn_onnx_scope *scope) {
         const tn_proto name = tn_onnx_initializer_name(field);
         if (name.data)
             bind(scope, name,
-                 (binding){NULL, field.bytes, field.number == GRAPH_SPARSE_INITIALIZER});
+                 (binding){NULL, field.bytes, field.number == GRAPH_SPARSE_INITIALIZER,
+                           .narrow = field.number == GRAPH_INITIALIZER
+                                         ? tn_onnx_narrow_of_tensor(field.bytes)
+                                         : NULL});
     }
 }
 
@@ -285,6 +318,7 @@ void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const
     rest = graph;
     for (size_t i = 0; i < output_count; i++) {
         tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);
+        refuse_narrow(n, narrow_of(&scope, tn_proto_child(info, VALUE_INFO_NAME)));
         outputs[i] =
             tn_onnx_plain(n->e, graph_result(&scope, tn_proto_child(info, VALUE_INFO_NAME)));
     }
@@ -304,7 +338,9 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
         const tn_status status =
             tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &type, e->err);
         tn_emit_check(e, tn_context(e->err, status, "input \"%.*s\"", TN_PROTO_TEXT(name)));
-        bind(&scope, name, (binding){tn_emit_input(e, tn_onnx_string(reader, name), &type)});
+        bind(&scope, name,
+             (binding){tn_emit_input(e, tn_onnx_string(reader, name), &type),
+                       .narrow = tn_onnx_narrow_of_type(tn_proto_child(info, VALUE_INFO_TYPE))});
     }
     tn_onnx_read_nodes(&scope, graph, GRAPH_NODE);
     rest = graph;

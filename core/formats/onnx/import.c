@@ -23,24 +23,29 @@ static bool is_default_domain(tn_proto domain) {
     return domain.size == 0 || tn_proto_is(domain, "ai.onnx");
 }
 
-static bool is_microsoft_domain(tn_proto domain) {
-    return tn_proto_is(domain, "com.microsoft");
+static const tn_onnx_domain *find_domain(tn_proto name) {
+    for (size_t i = 0; i < TN_ONNX_DOMAINS; i++)
+        if (i == TN_ONNX_DEFAULT_DOMAIN ? is_default_domain(name)
+                                        : tn_proto_is(name, tn_onnx_domains[i].name))
+            return &tn_onnx_domains[i];
+    return NULL;
 }
 
 /* Nodes bind to the highest version of a domain that is imported more than once. 0 if it never is.
  */
-static int64_t highest_version(tn_proto message, uint32_t field, bool (*is_domain)(tn_proto)) {
+static int64_t highest_version(tn_proto message, uint32_t field, size_t domain) {
     int64_t highest = 0;
     for (tn_proto opset; tn_proto_next_child(&message, field, &opset);) {
         const int64_t version = tn_proto_integer(opset, OPSET_VERSION, 0);
-        if (is_domain(tn_proto_child(opset, OPSET_DOMAIN)) && version > highest)
+        if (find_domain(tn_proto_child(opset, OPSET_DOMAIN)) == &tn_onnx_domains[domain] &&
+            version > highest)
             highest = version;
     }
     return highest;
 }
 
 int64_t tn_onnx_opset(tn_onnx_reader *reader, tn_proto message, uint32_t field, int64_t fallback) {
-    const int64_t version = highest_version(message, field, is_default_domain);
+    const int64_t version = highest_version(message, field, TN_ONNX_DEFAULT_DOMAIN);
     if (version > TN_ONNX_NEWEST_OPSET)
         tn_emit_fail(&reader->e, TN_ERROR_UNSUPPORTED,
                      "ONNX opset %lld is not supported: the newest that Tenon knows is %d",
@@ -76,14 +81,16 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
     const tn_proto domain = tn_proto_child(node, NODE_DOMAIN);
     const tn_proto type = tn_proto_child(node, NODE_OP_TYPE);
     tn_onnx_callee callee = {0};
-    if (is_default_domain(domain))
-        callee.row = look_up(&reader->standard_operators, type);
-    if (!callee.row && reader->functions.count)
+    const tn_onnx_domain *known = find_domain(domain);
+    const tn_onnx_operator *row =
+        known ? look_up(&reader->operators[known - tn_onnx_domains], type) : NULL;
+    /* A model's own function comes before an extension of the same name. */
+    if (!(row && is_default_domain(domain)) && reader->functions.count)
         callee.function =
             look_up(&reader->functions,
                     function_key(reader, domain, type, tn_proto_child(node, NODE_OVERLOAD)));
-    if (!callee.function && is_microsoft_domain(domain))
-        callee.row = look_up(&reader->microsoft_operators, type);
+    if (!callee.function && row)
+        callee = (tn_onnx_callee){row, .domain = (size_t)(known - tn_onnx_domains)};
     if (callee.row || callee.function)
         return callee;
     char name[256];
@@ -96,7 +103,7 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
     return callee;
 }
 
-const tn_onnx_operator *const tn_onnx_standard_families[] = {
+static const tn_onnx_operator *const standard_families[] = {
     tn_onnx_elementwise_operators, tn_onnx_shape_operators,
     tn_onnx_index_operators,       tn_onnx_reduce_operators,
     tn_onnx_window_operators,      tn_onnx_matrix_operators,
@@ -109,13 +116,19 @@ const tn_onnx_operator *const tn_onnx_standard_families[] = {
     tn_onnx_packing_operators,     NULL,
 };
 
-const tn_onnx_operator *const tn_onnx_microsoft_families[] = {
+static const tn_onnx_operator *const microsoft_families[] = {
     tn_onnx_microsoft_operators,
     tn_onnx_microsoft_attention_operators,
     tn_onnx_microsoft_quantized_operators,
     tn_onnx_block_weight_operators,
     tn_onnx_expert_operators,
     NULL,
+};
+
+const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS] = {
+    {"", standard_families, TN_ONNX_NEWEST_OPSET},
+    {"com.microsoft", microsoft_families, 1},
+    {"ai.onnx.preview", (const tn_onnx_operator *const[]){tn_onnx_preview_operators, NULL}, 1},
 };
 
 static tn_status index_operators(tn_name_map *map, const tn_onnx_operator *const *families,
@@ -142,8 +155,11 @@ static tn_status index_functions(tn_onnx_reader *reader, tn_proto file, tn_error
 
 static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err) {
     tn_model *model = reader->e.model;
-    TN_TRY(index_operators(&reader->standard_operators, tn_onnx_standard_families, err));
-    TN_TRY(index_operators(&reader->microsoft_operators, tn_onnx_microsoft_families, err));
+    for (size_t i = 0; i < TN_ONNX_DOMAINS; i++) {
+
+        reader->versions[i] = highest_version(file, MODEL_OPSET, i);
+        TN_TRY(index_operators(&reader->operators[i], tn_onnx_domains[i].families, err));
+    }
     TN_TRY(index_functions(reader, file, err));
     const tn_proto graph = tn_proto_child(file, MODEL_GRAPH);
     if (!graph.data)
@@ -155,7 +171,6 @@ static tn_status read_model(tn_onnx_reader *reader, tn_proto file, tn_error *err
     const int64_t opset =
         tn_onnx_opset(reader, file, MODEL_OPSET, before_opsets ? 1 : TN_ONNX_NEWEST_OPSET);
     TN_TRY(reader->e.status);
-    reader->microsoft_opset = highest_version(file, MODEL_OPSET, is_microsoft_domain);
 
     model->main =
         tn_graph_create(model, tn_onnx_string(reader, tn_proto_child(graph, GRAPH_NAME)), err);
@@ -175,10 +190,11 @@ tn_status tn_onnx_import_message(tn_model *model, tn_bytes message, const char *
     model->format = format;
     tn_heap *heap = model->heap;
     tn_onnx_reader reader = {.scratch = {heap},
-                             .standard_operators = {heap},
-                             .microsoft_operators = {heap},
+
                              .functions = {heap},
                              .data_files = {heap}};
+    for (size_t i = 0; i < TN_ONNX_DOMAINS; i++)
+        reader.operators[i] = (tn_name_map){heap};
     tn_emitter_init(&reader.e, model, NULL, err);
     reader.e.rounding = TN_ROUNDING_HALF_EVEN;
     bool damaged = false;
@@ -189,8 +205,8 @@ tn_status tn_onnx_import_message(tn_model *model, tn_bytes message, const char *
                            : tn_name_map_put(&reader.data_files, "", 0, &own_file, err);
     if (status == TN_OK)
         status = read_model(&reader, file, err);
-    tn_name_map_clear(&reader.standard_operators);
-    tn_name_map_clear(&reader.microsoft_operators);
+    for (size_t i = 0; i < TN_ONNX_DOMAINS; i++)
+        tn_name_map_clear(&reader.operators[i]);
     tn_name_map_clear(&reader.functions);
     tn_name_map_clear(&reader.data_files);
     tn_arena_clear(&reader.scratch);

@@ -32,6 +32,7 @@ core_sources += files(
   'lower/text.c',
   'lower/window.c',
   'metadata.c',
+  'narrow.c',
   'node.c',
   'order.c',
   'ort.c',

@@ -206,6 +206,17 @@ tn_dtype tn_onnx_dtype_attribute(const tn_onnx_node *n, const char *name, tn_dty
     return dtype;
 }
 
+const tn_onnx_narrow *tn_onnx_narrow_attribute(const tn_onnx_node *n, const char *name,
+                                               const tn_onnx_narrow *fallback) {
+    const int64_t number = tn_onnx_int(n, name, 0);
+    return number ? tn_onnx_narrow_type(number) : fallback;
+}
+
+tn_onnx_rounding tn_onnx_read_rounding(const tn_onnx_node *n) {
+    return (tn_onnx_rounding){tn_onnx_flag(n, "saturate", true), n->opset < 24,
+                              tn_onnx_choice(n, "round_mode", "up,down,nearest")};
+}
+
 int64_t tn_onnx_axis(const tn_onnx_node *n, const char *name, int64_t fallback) {
     const int64_t axis = tn_onnx_int(n, name, fallback);
     if (axis >= -TN_MAX_RANK && axis <= TN_MAX_RANK)

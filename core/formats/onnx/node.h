@@ -29,6 +29,8 @@ struct tn_onnx_node {
     tn_value **out;
     size_t input_count, output_count;
     tn_onnx_consumed *consumed;
+    /* The narrow types of the first operands; NULL for any other type. */
+    const tn_onnx_narrow *narrow_in[TN_ONNX_OPERANDS], *narrow_out[TN_ONNX_OPERANDS];
 };
 
 enum {
@@ -37,6 +39,11 @@ enum {
     TN_ONNX_SEES_QUANTIZATION = 1,
     /* They keep it if it is per tensor: the operator only moves elements. */
     TN_ONNX_MOVES = 2,
+    /* Inputs of a narrow type come as their numbers. Without this flag or the next they are
+     * refused. */
+    TN_ONNX_DECODES = 4,
+    /* They come as their codes, and the result has the type of the first. */
+    TN_ONNX_KEEPS_CODES = 8,
 };
 
 /* A family's table ends with a row of zeros. */
@@ -48,10 +55,6 @@ struct tn_onnx_operator {
     uint8_t flags;
 };
 
-/* The families of each domain. Both lists end with NULL. */
-extern const tn_onnx_operator *const tn_onnx_standard_families[],
-    *const tn_onnx_microsoft_families[];
-
 extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_operators[],
     tn_onnx_index_operators[], tn_onnx_reduce_operators[], tn_onnx_window_operators[],
     tn_onnx_matrix_operators[], tn_onnx_norm_operators[], tn_onnx_image_operators[],
@@ -60,7 +63,7 @@ extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_ope
     tn_onnx_text_operators[], tn_onnx_patch_operators[], tn_onnx_microsoft_operators[],
     tn_onnx_microsoft_attention_operators[], tn_onnx_microsoft_quantized_operators[],
     tn_onnx_activation_operators[], tn_onnx_logarithm_operators[], tn_onnx_packing_operators[],
-    tn_onnx_block_weight_operators[], tn_onnx_expert_operators[];
+    tn_onnx_block_weight_operators[], tn_onnx_expert_operators[], tn_onnx_preview_operators[];
 
 /* Lowers the node as the operator of this name in the default domain. */
 void tn_onnx_lower_as(tn_onnx_node *n, const char *name);
@@ -109,6 +112,13 @@ int64_t tn_onnx_int(const tn_onnx_node *n, const char *name, int64_t fallback);
 bool tn_onnx_flag(const tn_onnx_node *n, const char *name, bool fallback);
 float tn_onnx_float(const tn_onnx_node *n, const char *name, float fallback);
 tn_dtype tn_onnx_dtype_attribute(const tn_onnx_node *n, const char *name, tn_dtype fallback);
+
+/* If the attribute names a narrow type, or is absent and `fallback` is one. Otherwise NULL. */
+const tn_onnx_narrow *tn_onnx_narrow_attribute(const tn_onnx_node *n, const char *name,
+                                               const tn_onnx_narrow *fallback);
+
+/* By the attributes `saturate` and `round_mode`. */
+tn_onnx_rounding tn_onnx_read_rounding(const tn_onnx_node *n);
 
 /* An int within the range of axes, so that arithmetic on it cannot overflow. */
 int64_t tn_onnx_axis(const tn_onnx_node *n, const char *name, int64_t fallback);

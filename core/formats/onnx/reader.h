@@ -14,6 +14,19 @@
 typedef struct tn_onnx_node tn_onnx_node;
 typedef struct tn_onnx_operator tn_onnx_operator;
 
+typedef struct tn_onnx_domain {
+    const char *name;
+    const tn_onnx_operator *const *families; /* ends with NULL */
+    int newest_opset;
+} tn_onnx_domain;
+
+enum {
+    TN_ONNX_DEFAULT_DOMAIN = 0,
+    TN_ONNX_DOMAINS = 3
+};
+
+extern const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS];
+
 typedef struct tn_onnx_function {
     tn_proto proto;
     bool surveyed;
@@ -22,13 +35,14 @@ typedef struct tn_onnx_function {
 typedef struct tn_onnx_reader {
     tn_emitter e;
     tn_arena scratch; /* lasts until the import ends */
-    tn_name_map standard_operators, microsoft_operators;
+    tn_name_map operators[TN_ONNX_DOMAINS];
+    int64_t versions[TN_ONNX_DOMAINS]; /* that the model imports */
     tn_name_map functions;
     tn_name_map data_files;      /* their mappings, by the location that tensors give */
     struct tn_onnx_frame *frame; /* the subgraph being made; NULL in the main graph */
     uint32_t depth;              /* of subgraphs and function calls */
     size_t nodes_read;
-    int64_t microsoft_opset;
+
 } tn_onnx_reader;
 
 /* The names of one graph, or of one call of a function. */
@@ -70,6 +84,7 @@ typedef struct tn_onnx_callee {
     const tn_onnx_operator *row;
     tn_onnx_function *function;
     const tn_custom_op *custom;
+    size_t domain; /* of the row */
 } tn_onnx_callee;
 
 tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node);

@@ -8,7 +8,7 @@
 #include "graph/value.h"
 #include "tenon/tensor.h"
 
-/* By ONNX's number. */
+/* By ONNX's number. The gaps are the types of narrow.h. */
 static const struct {
     uint8_t dtype;
     char missing[15];
@@ -30,17 +30,9 @@ static const struct {
     {TN_C64},
     {TN_C128},
     {TN_BF16},
-    {.missing = "float8e4m3fn"},
-    {.missing = "float8e4m3fnuz"},
-    {.missing = "float8e5m2"},
-    {.missing = "float8e5m2fnuz"},
-    {TN_U4},
+    [21] = {TN_U4},
     {TN_I4},
-    {.missing = "float4e2m1"},
-    {.missing = "float8e8m0"},
-    {.missing = "uint2"},
-    {.missing = "int2"},
-    {.missing = "float6e2m3"},
+    [27] = {.missing = "float6e2m3"},
     {.missing = "float6e3m2"},
 };
 
@@ -51,7 +43,8 @@ const char *tn_onnx_missing_dtype(int64_t number) {
 }
 
 tn_status tn_onnx_dtype(int64_t number, tn_dtype *dtype, tn_error *err) {
-    const char *missing = tn_onnx_missing_dtype(number);
+    const tn_onnx_narrow *narrow = tn_onnx_narrow_type(number);
+    const char *missing = narrow ? narrow->name : tn_onnx_missing_dtype(number);
     if (missing)
         return tn_fail(err, TN_ERROR_UNSUPPORTED, "element type %s is not supported", missing);
     if (number <= 0 || (uint64_t)number >= TN_LENGTH(element_types))
@@ -59,6 +52,23 @@ tn_status tn_onnx_dtype(int64_t number, tn_dtype *dtype, tn_error *err) {
                        "element type %lld is unknown", (long long)number);
     *dtype = (tn_dtype)element_types[number].dtype;
     return TN_OK;
+}
+
+static tn_status storage_dtype(int64_t number, tn_dtype *dtype, tn_error *err) {
+    const tn_onnx_narrow *narrow = tn_onnx_narrow_type(number);
+    if (!narrow)
+        return tn_onnx_dtype(number, dtype, err);
+    *dtype = narrow->storage;
+    return TN_OK;
+}
+
+const tn_onnx_narrow *tn_onnx_narrow_of_tensor(tn_proto tensor) {
+    return tn_onnx_narrow_type(tn_proto_integer(tensor, TENSOR_DATA_TYPE, 0));
+}
+
+const tn_onnx_narrow *tn_onnx_narrow_of_type(tn_proto type) {
+    tn_kind kind;
+    return tn_onnx_narrow_type(tn_proto_integer(tn_onnx_unwrap_type(type, &kind), TYPE_ELEMENT, 0));
 }
 
 tn_proto tn_onnx_unwrap_type(tn_proto type, tn_kind *kind) {
@@ -85,7 +95,7 @@ tn_status tn_onnx_read_type(tn_proto proto, tn_type *type, tn_error *err) {
     if (!tensor.data)
         return tn_fail(err, TN_ERROR_UNSUPPORTED,
                        "its type is not that of a tensor, a sequence of tensors or an optional");
-    TN_TRY(tn_onnx_dtype(tn_proto_integer(tensor, TYPE_ELEMENT, 0), &type->dtype, err));
+    TN_TRY(storage_dtype(tn_proto_integer(tensor, TYPE_ELEMENT, 0), &type->dtype, err));
     tn_proto dims = tn_proto_child(tensor, TYPE_SHAPE);
     if (!dims.data || type->kind & TN_KIND_SEQUENCE)
         return TN_OK;
@@ -99,7 +109,7 @@ tn_status tn_onnx_read_type(tn_proto proto, tn_type *type, tn_error *err) {
 
 tn_status tn_onnx_tensor_type(tn_proto tensor, tn_type *type, tn_error *err) {
     *type = (tn_type){0};
-    TN_TRY(tn_onnx_dtype(tn_proto_integer(tensor, TENSOR_DATA_TYPE, 0), &type->dtype, err));
+    TN_TRY(storage_dtype(tn_proto_integer(tensor, TENSOR_DATA_TYPE, 0), &type->dtype, err));
     tn_proto_numbers dims = {tensor, TENSOR_DIMS, TN_WIRE_VARINT};
     for (uint64_t length; tn_proto_next_number(&dims, &length);) {
         if (length > INT64_MAX)
@@ -109,15 +119,41 @@ tn_status tn_onnx_tensor_type(tn_proto tensor, tn_type *type, tn_error *err) {
     return tn_type_check(type, TN_ERROR_FORMAT, err);
 }
 
-tn_status tn_onnx_check_data(const tn_type *type, tn_bytes data, tn_error *err) {
-    const int64_t needed = tn_shape_bytes(&type->shape, type->dtype);
+static bool has_two_bits(tn_proto tensor) {
+    const tn_onnx_narrow *narrow = tn_onnx_narrow_of_tensor(tensor);
+    return narrow && narrow->encoding == TN_ONNX_TWO_BITS;
+}
+
+int64_t tn_onnx_stored_bytes(tn_proto tensor, const tn_type *type) {
+    const int64_t bytes = tn_shape_bytes(&type->shape, type->dtype);
+    return has_two_bits(tensor) ? (bytes + 1) / 2 : bytes;
+}
+
+static tn_status widen_two_bits(const tn_type *type, tn_arena *arena, tn_bytes *data,
+                                tn_error *err) {
+    const size_t size = (size_t)tn_shape_bytes(&type->shape, type->dtype);
+    const uint8_t *packed = data->data;
+    void *wide = tn_arena_alloc(arena, size + 1, 1, err);
+    if (!wide)
+        return TN_ERROR_MEMORY;
+    const int sign = type->dtype == TN_I4 ? 2 : 0;
+    for (size_t i = 0, count = (size_t)tn_shape_count(&type->shape); i < count; i++)
+        tn_store_integer(type->dtype, wide, i, ((packed[i / 4] >> i % 4 * 2 & 3) ^ sign) - sign);
+    *data = (tn_bytes){wide, size};
+    return TN_OK;
+}
+
+tn_status tn_onnx_accept_data(tn_proto tensor, const tn_type *type, tn_arena *arena,
+                              tn_bytes *stored, tn_error *err) {
+    const tn_bytes data = *stored;
+    const int64_t needed = tn_onnx_stored_bytes(tensor, type);
     if ((uint64_t)needed != data.size)
         return tn_fail(err, TN_ERROR_FORMAT, "it has %zu bytes, but %s%pS needs %lld", data.size,
                        tn_dtype_name(type->dtype), (const void *)&type->shape, (long long)needed);
     for (size_t i = 0; type->dtype == TN_BOOL && i < data.size; i++)
         if (((const uint8_t *)data.data)[i] > 1)
             return tn_fail(err, TN_ERROR_FORMAT, "a bool is neither 0 nor 1");
-    return TN_OK;
+    return has_two_bits(tensor) ? widen_two_bits(type, arena, stored, err) : TN_OK;
 }
 
 /* The field that lists a type's elements, and the unsigned type that each of its numbers fills. */
@@ -161,7 +197,7 @@ tn_status tn_onnx_tensor_data(tn_proto tensor, const tn_type *type, tn_arena *ar
             tn_store_integer(unit, decoded, i, (int64_t)bits);
         *data = (tn_bytes){decoded, count * tn_dtype_size(unit)};
     }
-    return tn_onnx_check_data(type, *data, err);
+    return tn_onnx_accept_data(tensor, type, arena, data, err);
 }
 
 /* ---- .pb files ---- */

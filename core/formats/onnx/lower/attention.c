@@ -68,16 +68,19 @@ static tn_value *weigh(tn_emitter *e, const tn_onnx_attention *a, tn_value *scor
     return choose(e, BY_NUMBER(e, EQUAL, best, -INFINITY), number_like(e, scores, 0), weights);
 }
 
+static tn_value *scaled_scores(tn_emitter *e, tn_value *q, tn_value *k, float scale) {
+    tn_value *factor =
+        scale != 0 ? number_like(e, q, scale)
+                   : cast(e, UNARY(e, RSQRT, cast(e, length_of(e, q, 3), TN_F64)), q->dtype);
+    return grouped_product(e, BINARY(e, MUL, q, factor), k, true);
+}
+
 static tn_value *spell_attention(tn_emitter *e, tn_onnx_attention *a) {
     tn_value *q = a->q;
     if (a->causal)
         tn_onnx_set_window(e, a, NULL, -1, 0);
     a->bias = bias_with_ranges(e, a);
-    tn_value *scale = a->scale != 0
-                          ? number_like(e, q, a->scale)
-                          : cast(e, UNARY(e, RSQRT, cast(e, length_of(e, q, 3), TN_F64)), q->dtype);
-    tn_value *x = a->stages[TN_ONNX_SCORES] =
-        grouped_product(e, BINARY(e, MUL, q, scale), a->k, true);
+    tn_value *x = a->stages[TN_ONNX_SCORES] = scaled_scores(e, q, a->k, a->scale);
     if (a->cap > 0)
         x = BY_NUMBER(e, MUL, UNARY(e, TANH, BY_NUMBER(e, DIV, x, a->cap)), a->cap);
     a->stages[TN_ONNX_CAPPED_SCORES] = x;
@@ -213,6 +216,30 @@ static void lower_rotary_embedding(tn_onnx_node *n) {
                        tn_onnx_flag(n, "interleaved", false));
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, x) : x;
 }
+
+static tn_value *modify(const tn_onnx_node *n, const char *name, tn_value *x) {
+    const tn_proto graph = tn_proto_child(tn_onnx_attribute(n, name), ATTRIBUTE_GRAPH);
+    tn_value *y = x;
+    if (graph.data)
+        tn_onnx_inline_graph(n, graph, &x, 1, &y, 1);
+    return y;
+}
+
+static void lower_flex_attention(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const tn_dtype dtype = n->in[QUERY]->dtype;
+    const tn_dtype precision =
+        tn_onnx_dtype_attribute(n, "softmax_precision", dtype == TN_F64 ? TN_F64 : TN_F32);
+    tn_value *x = scaled_scores(e, cast(e, n->in[QUERY], precision), cast(e, n->in[KEY], precision),
+                                tn_onnx_float(n, "scale", 0));
+    x = modify(n, "prob_mod", UNARY(e, SOFTMAX, modify(n, "score_mod", x)));
+    n->out[0] = cast(e, grouped_product(e, x, cast(e, n->in[VALUE], precision), false), dtype);
+}
+
+const tn_onnx_operator tn_onnx_preview_operators[] = {
+    {"FlexAttention", lower_flex_attention, 3},
+    {0},
+};
 
 const tn_onnx_operator tn_onnx_attention_operators[] = {
     {"Attention", lower_attention, 3},

@@ -125,8 +125,25 @@ static void lower_shrink(tn_onnx_node *n) {
     n->out[0] = cast(e, y, n->in[0]->dtype);
 }
 
-/* These concern only the 8-bit floats, which are refused by their type. */
-#define FLOAT8_ATTRIBUTES "saturate,round_mode"
+/* `narrow` is NULL, or the type that `dtype` stands for. */
+static void convert(tn_onnx_node *n, tn_dtype dtype, const tn_onnx_narrow *narrow) {
+    tn_emitter *e = n->e;
+    const tn_onnx_rounding how = tn_onnx_read_rounding(n);
+    tn_value *x = n->in[0];
+    n->narrow_out[0] = narrow;
+    if (narrow && narrow->encoding != TN_ONNX_TWO_BITS) {
+        n->out[0] = tn_onnx_encode(e, x, narrow, how);
+        return;
+    }
+    /* A float that is out of range has no defined result. ONNX 1.22's cases expect it to wrap. */
+    if (narrow || (tn_dtype_size(dtype) == 0 && tn_dtype_is_float(x->dtype)))
+        x = cast(e, x, TN_I32);
+    if (narrow) {
+        const int sign = dtype == TN_I4 ? 2 : 0;
+        x = BY_NUMBER(e, SUB, BY_NUMBER(e, XOR, BY_NUMBER(e, AND, x, 3), sign), sign);
+    }
+    n->out[0] = cast(e, x, dtype);
+}
 
 static void lower_cast(tn_onnx_node *n) {
     /* The first opset gives the type by name. */
@@ -134,16 +151,16 @@ static void lower_cast(tn_onnx_node *n) {
                                      TN_I64, TN_BOOL, TN_F16, TN_F64, TN_U32, TN_U64};
     const char *names =
         "FLOAT,UINT8,INT8,UINT16,INT16,INT32,INT64,BOOL,FLOAT16,DOUBLE,UINT32,UINT64";
-    tn_onnx_dismiss(n, FLOAT8_ATTRIBUTES);
-    const bool by_name = tn_proto_child(tn_onnx_attribute(n, "to"), ATTRIBUTE_STRING).size > 0;
-    n->out[0] = cast(n->e, n->in[0],
-                     by_name ? named[tn_onnx_choice(n, "to", names)]
-                             : tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE));
+    if (tn_proto_child(tn_onnx_attribute(n, "to"), ATTRIBUTE_STRING).size > 0) {
+        convert(n, named[tn_onnx_choice(n, "to", names)], NULL);
+        return;
+    }
+    const tn_onnx_narrow *narrow = tn_onnx_narrow_attribute(n, "to", NULL);
+    convert(n, narrow ? narrow->storage : tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE), narrow);
 }
 
 static void lower_cast_like(tn_onnx_node *n) {
-    tn_onnx_dismiss(n, FLOAT8_ATTRIBUTES);
-    n->out[0] = cast(n->e, n->in[0], n->in[1]->dtype);
+    convert(n, n->in[1]->dtype, n->narrow_in[1]);
 }
 
 static void lower_bit_cast(tn_onnx_node *n) {
@@ -167,8 +184,8 @@ const tn_onnx_operator tn_onnx_elementwise_operators[] = {
     {"BitwiseNot", lower_unary, 1, TN_OP_NOT},
     {"BitwiseOr", lower_binary, 2, TN_OP_OR},
     {"BitwiseXor", lower_binary, 2, TN_OP_XOR},
-    {"Cast", lower_cast, 1},
-    {"CastLike", lower_cast_like, 2},
+    {"Cast", lower_cast, 1, 0, TN_ONNX_DECODES},
+    {"CastLike", lower_cast_like, 2, 0, TN_ONNX_DECODES},
     {"Ceil", lower_unary, 1, TN_OP_CEIL},
     {"Clip", lower_clip, 1},
     {"Cos", lower_unary, 1, TN_OP_COS},
@@ -181,8 +198,8 @@ const tn_onnx_operator tn_onnx_elementwise_operators[] = {
     {"Greater", lower_binary, 2, TN_OP_GREATER},
     {"GreaterOrEqual", lower_binary, 2, TN_OP_GREATER_EQUAL},
     {"ImageScaler", lower_image_scaler, 1},
-    {"IsInf", lower_is_inf, 1},
-    {"IsNaN", lower_is_nan, 1},
+    {"IsInf", lower_is_inf, 1, 0, TN_ONNX_DECODES},
+    {"IsNaN", lower_is_nan, 1, 0, TN_ONNX_DECODES},
     {"Less", lower_binary, 2, TN_OP_LESS},
     {"LessOrEqual", lower_binary, 2, TN_OP_LESS_EQUAL},
     {"Log", lower_unary, 1, TN_OP_LOG},

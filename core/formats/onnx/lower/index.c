@@ -110,7 +110,7 @@ static void lower_top_k(tn_onnx_node *n) {
 
 const tn_onnx_operator tn_onnx_index_operators[] = {
     {"Compress", lower_compress, 2},
-    {"Gather", lower_gather, 2},
+    {"Gather", lower_gather, 2, 0, TN_ONNX_KEEPS_CODES},
     {"GatherElements", lower_gather_elements, 2},
     {"GatherND", lower_gather_nd, 2},
     {"NonZero", lower_non_zero, 1},
@@ -119,7 +119,7 @@ const tn_onnx_operator tn_onnx_index_operators[] = {
     {"Scatter", lower_scatter, 3, TN_OP_SCATTER_ELEMENTS},
     {"ScatterElements", lower_scatter, 3, TN_OP_SCATTER_ELEMENTS},
     {"ScatterND", lower_scatter, 3, TN_OP_SCATTER_ND},
-    {"TensorScatter", lower_tensor_scatter, 2},
+    {"TensorScatter", lower_tensor_scatter, 2, 0, TN_ONNX_KEEPS_CODES},
     {"TopK", lower_top_k, 1},
     {"Trilu", lower_trilu, 1},
     {"Unique", lower_unique, 1},

@@ -123,7 +123,8 @@ static void lower_dynamic_mat_mul(tn_onnx_node *n) {
 }
 
 const tn_onnx_operator tn_onnx_microsoft_quantized_operators[] = {
-    {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0, TN_ONNX_SEES_QUANTIZATION},
+    {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0,
+     TN_ONNX_SEES_QUANTIZATION | TN_ONNX_DECODES},
     {"DynamicQuantizeLSTM", tn_onnx_lower_recurrent, 3, TN_OP_LSTM},
     {"DynamicQuantizeMatMul", lower_dynamic_mat_mul, 3},
     {"MatMulIntegerToFloat", lower_mat_mul_to_float, 4},
@@ -139,6 +140,6 @@ const tn_onnx_operator tn_onnx_microsoft_quantized_operators[] = {
     {"QLinearSigmoid", lower_sigmoid, 2, 0, TN_ONNX_SEES_QUANTIZATION},
     {"QLinearSoftmax", lower_softmax, 2, 0, TN_ONNX_SEES_QUANTIZATION},
     {"QLinearWhere", lower_where, 9, 0, TN_ONNX_SEES_QUANTIZATION},
-    {"QuantizeLinear", tn_onnx_lower_quantize, 2},
+    {"QuantizeLinear", tn_onnx_lower_quantize, 2, 0, TN_ONNX_DECODES},
     {0},
 };

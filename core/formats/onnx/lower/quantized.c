@@ -95,12 +95,15 @@ static tn_value *store_steps(tn_emitter *e, tn_value *steps, tn_onnx_scaling s, 
     return cast(e, steps, dtype);
 }
 
+static tn_dtype division_type(const tn_onnx_node *n, tn_onnx_scaling s) {
+    return tn_onnx_dtype_attribute(n, "precision",
+                                   tn_dtype_is_float(s.scale->dtype) ? s.scale->dtype : TN_F32);
+}
+
 tn_value *tn_onnx_quantize(const tn_onnx_node *n, tn_value *x, tn_onnx_scaling scaling,
                            tn_dtype dtype) {
     tn_emitter *e = n->e;
-    const tn_dtype scale_type = scaling.scale->dtype;
-    const tn_dtype precision = tn_onnx_dtype_attribute(
-        n, "precision", tn_dtype_is_float(scale_type) ? scale_type : TN_F32);
+    const tn_dtype precision = division_type(n, scaling);
     x = cast(e, tn_onnx_plain(e, x), precision);
     const tn_type type = {
         dtype, .quant = precision == TN_F32 ? quantization(e, scaling, x->shape.rank) : NULL};
@@ -113,7 +116,8 @@ tn_value *tn_onnx_quantize(const tn_onnx_node *n, tn_value *x, tn_onnx_scaling s
 tn_value *tn_onnx_dequantize(const tn_onnx_node *n, tn_value *x, tn_onnx_scaling scaling,
                              tn_dtype dtype) {
     tn_emitter *e = n->e;
-    const tn_quantization *quant = quantization(e, scaling, x->shape.rank);
+    const tn_quantization *quant =
+        tn_dtype_is_float(x->dtype) ? NULL : quantization(e, scaling, x->shape.rank);
     if (quant)
         return TN_EMIT_AS(e, DEQUANTIZE, NULL, &(tn_type){dtype}, attach(e, x, quant));
     tn_value *steps = without_zero_point(e, x, scaling, TN_F32);
@@ -125,13 +129,36 @@ static tn_onnx_scaling linear_scaling(const tn_onnx_node *n) {
                              tn_onnx_int(n, "block_size", 0) ? tn_onnx_size(n, "block_size") : 0};
 }
 
+static tn_value *quantize_narrow(const tn_onnx_node *n, const tn_onnx_narrow *type) {
+    tn_emitter *e = n->e;
+    const tn_onnx_scaling s = linear_scaling(n);
+    if (type->encoding == TN_ONNX_TWO_BITS) {
+        const int least = type->storage == TN_I4 ? -2 : 0;
+        tn_value *steps =
+            cast(e, tn_onnx_plain(e, tn_onnx_quantize(n, n->in[0], s, type->storage)), TN_I8);
+        return cast(e, BY_NUMBER(e, MIN, BY_NUMBER(e, MAX, steps, least), least + 3),
+                    type->storage);
+    }
+    const tn_dtype precision = division_type(n, s);
+    tn_value *x = cast(e, n->in[0], precision);
+    x = BINARY(e, DIV, x, spread(e, s.scale, precision, x, s));
+    if (s.zero_point)
+        x = BINARY(e, ADD, x, spread(e, s.zero_point, precision, x, s));
+    return tn_onnx_encode(e, x, type, tn_onnx_read_rounding(n));
+}
+
 void tn_onnx_lower_quantize(tn_onnx_node *n) {
     const tn_value *zero_point = tn_onnx_optional(n, 2);
+    tn_onnx_dismiss(n, "saturate"); /* integers always do */
+    n->narrow_out[0] = tn_onnx_narrow_attribute(n, "output_dtype", n->narrow_in[2]);
+    if (n->narrow_out[0]) {
+        n->out[0] = quantize_narrow(n, n->narrow_out[0]);
+        return;
+    }
     const tn_dtype dtype =
         tn_onnx_dtype_attribute(n, "output_dtype", zero_point ? zero_point->dtype : TN_U8);
     if (zero_point && zero_point->dtype != dtype)
         tn_onnx_invalid(n, "output_dtype is not the type of the zero point");
-    tn_onnx_dismiss(n, "saturate"); /* integers always do */
     n->out[0] = tn_onnx_quantize(n, n->in[0], linear_scaling(n), dtype);
 }
 
@@ -224,11 +251,12 @@ static void lower_linear_mat_mul(tn_onnx_node *n) {
 
 const tn_onnx_operator tn_onnx_quantized_operators[] = {
     {"ConvInteger", lower_conv_integer, 2},
-    {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0, TN_ONNX_SEES_QUANTIZATION},
+    {"DequantizeLinear", tn_onnx_lower_dequantize, 2, 0,
+     TN_ONNX_SEES_QUANTIZATION | TN_ONNX_DECODES},
     {"DynamicQuantizeLinear", lower_dynamic_quantize, 1},
     {"MatMulInteger", lower_mat_mul_integer, 2},
     {"QLinearConv", lower_linear_conv, 8, 0, TN_ONNX_SEES_QUANTIZATION},
     {"QLinearMatMul", lower_linear_mat_mul, 8, 0, TN_ONNX_SEES_QUANTIZATION},
-    {"QuantizeLinear", tn_onnx_lower_quantize, 2},
+    {"QuantizeLinear", tn_onnx_lower_quantize, 2, 0, TN_ONNX_DECODES},
     {0},
 };

@@ -7,9 +7,10 @@ static void lower_identity(tn_onnx_node *n) {
     n->out[0] = n->in[0];
 }
 
-static tn_value *constant_of_attribute(const tn_onnx_node *n) {
+static tn_value *constant_of_attribute(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     const tn_proto dense = tn_proto_child(tn_onnx_attribute(n, "value"), ATTRIBUTE_TENSOR);
+    n->narrow_out[0] = tn_onnx_narrow_of_tensor(dense);
     if (dense.data)
         return tn_onnx_constant(n->reader, dense, "");
     const tn_proto sparse =
@@ -238,19 +239,19 @@ const tn_onnx_operator tn_onnx_shape_operators[] = {
     {"DynamicSlice", lower_slice, 3, 0, TN_ONNX_MOVES},
     {"Expand", lower_expand, 2},
     {"EyeLike", lower_eye_like, 1},
-    {"Flatten", lower_flatten, 1, 0, TN_ONNX_MOVES},
-    {"Identity", lower_identity, 1, 0, TN_ONNX_SEES_QUANTIZATION},
-    {"Pad", lower_pad, 1},
+    {"Flatten", lower_flatten, 1, 0, TN_ONNX_MOVES | TN_ONNX_KEEPS_CODES},
+    {"Identity", lower_identity, 1, 0, TN_ONNX_SEES_QUANTIZATION | TN_ONNX_KEEPS_CODES},
+    {"Pad", lower_pad, 1, 0, TN_ONNX_KEEPS_CODES},
     {"Range", lower_range, 3},
-    {"Reshape", lower_reshape, 1, 0, TN_ONNX_MOVES},
-    {"Shape", lower_shape, 1, 0, TN_ONNX_SEES_QUANTIZATION},
-    {"Size", lower_size, 1, 0, TN_ONNX_SEES_QUANTIZATION},
+    {"Reshape", lower_reshape, 1, 0, TN_ONNX_MOVES | TN_ONNX_KEEPS_CODES},
+    {"Shape", lower_shape, 1, 0, TN_ONNX_SEES_QUANTIZATION | TN_ONNX_DECODES},
+    {"Size", lower_size, 1, 0, TN_ONNX_SEES_QUANTIZATION | TN_ONNX_DECODES},
     {"Slice", lower_slice, 1, 0, TN_ONNX_MOVES},
     {"SpaceToDepth", lower_depth, 1, TN_OP_SPACE_TO_DEPTH, TN_ONNX_MOVES},
     {"Split", lower_split, 1, 0, TN_ONNX_MOVES},
-    {"Squeeze", lower_squeeze, 1, 0, TN_ONNX_MOVES},
+    {"Squeeze", lower_squeeze, 1, 0, TN_ONNX_MOVES | TN_ONNX_KEEPS_CODES},
     {"Tile", lower_tile, 2},
-    {"Transpose", lower_transpose, 1, 0, TN_ONNX_MOVES},
-    {"Unsqueeze", lower_unsqueeze, 1, 0, TN_ONNX_MOVES},
+    {"Transpose", lower_transpose, 1, 0, TN_ONNX_MOVES | TN_ONNX_KEEPS_CODES},
+    {"Unsqueeze", lower_unsqueeze, 1, 0, TN_ONNX_MOVES | TN_ONNX_KEEPS_CODES},
     {0},
 };
