@@ -58,6 +58,15 @@ static bool gains(const tn_node *node) {
     return tn_computes_in_halves(node);
 }
 
+/* A small matrix is better off in f32, where scales can be folded into it. */
+static bool is_kept_weight(const tn_rewriter *r, const tn_node *node, uint32_t index) {
+    const size_t least_count = 1 << 16;
+    const tn_value *input = node->inputs[index];
+    return r->options->keeps_half_weights && node->op == TN_OP_MAT_MUL && index == 1 &&
+           !((const tn_mat_mul_attrs *)node->attrs)->transpose_a && tn_is_constant(input) &&
+           input->shape.rank == 2 && tn_value_count(input) >= least_count;
+}
+
 bool tn_widen_halves(tn_rewriter *r, tn_node *node) {
     if (!r->options->widens_halves || !gains(node))
         return false;
@@ -68,7 +77,9 @@ bool tn_widen_halves(tn_rewriter *r, tn_node *node) {
     if (!inputs || !outputs || !types)
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)
-        inputs[i] = stays_narrow(node, i) ? node->inputs[i] : emit_widened(e, node->inputs[i]);
+        inputs[i] = stays_narrow(node, i) || is_kept_weight(r, node, i)
+                        ? node->inputs[i]
+                        : emit_widened(e, node->inputs[i]);
     for (uint32_t i = 0; i < node->output_count; i++) {
         types[i] = tn_value_type(node->outputs[i]);
         types[i].dtype = is_half(node->outputs[i]) ? TN_F32 : types[i].dtype;

@@ -10,7 +10,8 @@ typedef struct tn_pass_options {
      * from the graph's model and no producer. On failure they are as they were. */
     tn_status (*evaluate)(void *evaluator, tn_graph *graph, const tn_node *node, tn_error *err);
     void *evaluator;
-    bool widens_halves; /* f16 and bf16 are to be computed in f32 */
+    bool widens_halves;      /* f16 and bf16 are to be computed in f32 */
+    bool keeps_half_weights; /* but the backend's f32 MatMul can read them */
 } tn_pass_options;
 
 /* Takes a freshly inferred copy. Leaves it and its subgraphs inferred and tidy, with the same

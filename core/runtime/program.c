@@ -182,9 +182,10 @@ static bool declines_halves(tn_backend *backend, const tn_graph *graph, tn_error
 static tn_status rewrite(tn_program *program, tn_graph *graph, tn_error *err) {
     const tn_compile_options *options = &program->options;
     tn_error reason;
+    tn_backend *first = options->backend_count > 0 ? options->backends[0] : NULL;
     const tn_pass_options passes = {options->disabled_passes, tn_fold_node, program,
-                                    options->backend_count > 0 &&
-                                        declines_halves(options->backends[0], graph, &reason)};
+                                    first && declines_halves(first, graph, &reason),
+                                    first && first->api->minor > 0};
     return tn_passes_run(graph, &passes, err);
 }
 #endif

@@ -183,6 +183,21 @@ START_TEST(half_weights_agree) {
 }
 END_TEST
 
+START_TEST(a_half_model_keeps_its_large_weights_small) {
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f16[2,256]");
+    x = TEST_NODE(builder, MAT_MUL, NULL, x, test_constant(builder, "f16[256,4096] random"));
+    const tn_model *model = test_finish(builder, x);
+    uint64_t before, after;
+    tn_runtime_memory(test_runtime, &before, NULL);
+    tn_executable *tuned =
+        test_compile(model, "cpu:threads=1", &(tn_compile_options){.no_fallback = true});
+    tn_runtime_memory(test_runtime, &after, NULL);
+    test_assert_agree(test_compile(model, "interpreter", NULL), tuned, 1e-3);
+    ck_assert_uint_lt(after - before, (uint64_t)3 * 256 * 4096);
+}
+END_TEST
+
 START_TEST(a_tied_embedding_is_read_from_its_packed_form) {
     tn_builder *builder = test_builder();
     const tn_value *table = random_blocks(builder, &types[_i], 21, 512);
@@ -257,6 +272,7 @@ TEST_SUITE(blocks) {
     tcase_add_test(tests, many_rows_and_columns_agree);
     tcase_add_loop_test(tests, scales_and_zero_points_agree, 0, 24);
     tcase_add_loop_test(tests, half_weights_agree, 0, 16);
+    tcase_add_test(tests, a_half_model_keeps_its_large_weights_small);
     tcase_add_loop_test(tests, a_tied_embedding_is_read_from_its_packed_form, 0, TN_LENGTH(types));
     tcase_add_loop_test(tests, what_is_not_finite_stays_in_its_row, 0, TEST_CPU_ISA_COUNT);
     tcase_add_loop_test(tests, weights_are_quantized_to_the_nearest_step, 0, 2);

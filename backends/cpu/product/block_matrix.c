@@ -188,14 +188,44 @@ static void pack_span(const tn_cpu_block_matrix *m, size_t index, char *span, si
         move_factors(m, span, lane, &run, true);
 }
 
+/* A block of one run of nibbles or bytes has its words as a plane wants them, after its factors. */
+static inline void pack_plain_span(const tn_cpu_block_matrix *m, const char *block,
+                                   size_t block_bytes, size_t bits, char *span, size_t lane) {
+    const size_t lanes = m->kernels->lanes;
+    const uint32_t flip = bits == 8 ? 0x01010101U * m->kernels->byte_zero : 0;
+    char *codes = span + m->layout.factor_bytes + lane * sizeof flip;
+    if (m->layout.has_offset_factors)
+        memcpy(span + (lanes + lane) * sizeof(uint16_t), block + sizeof(uint16_t),
+               sizeof(uint16_t));
+    memcpy(span + lane * sizeof(uint16_t), block, sizeof(uint16_t));
+    _Pragma("GCC unroll 8") for (size_t w = 0; w < bits; w++) {
+        uint32_t word;
+        memcpy(&word, block + block_bytes - (bits - w) * sizeof word, sizeof word);
+        word ^= flip;
+        memcpy(codes + w * lanes * sizeof word, &word, sizeof word);
+    }
+}
+
 /* Lanes beyond the columns repeat the last. */
 static void pack(const tn_cpu_block_matrix *m) {
-    const size_t lanes = m->kernels->lanes, spans = m->layout.runs / m->layout.span_runs;
-    char *to = m->panels;
-    for (size_t first = 0; first < m->columns; first += lanes)
-        for (size_t span = 0; span < spans; span++, to += m->layout.span_bytes)
-            for (size_t lane = 0; lane < lanes; lane++)
-                pack_span(m, tn_cpu_min(first + lane, m->columns - 1) * spans + span, to, lane);
+    const tn_cpu_block_layout layout = m->layout;
+    const size_t lanes = m->kernels->lanes, spans = layout.runs / layout.span_runs;
+    const tn_dtype_info *type = tn_dtype_describe(m->constant->dtype);
+    const size_t plain_bits = type->block_elements == TN_RUN_LENGTH ? layout.format.bits : 0;
+    const size_t size = type->block_bytes;
+    const char *data = m->constant->data;
+    for (size_t column = 0; column < tn_cpu_round_up(m->columns, lanes); column++) {
+        const size_t first = tn_cpu_min(column, m->columns - 1) * spans, lane = column % lanes;
+        char *to = m->panels + column / lanes * layout.panel_bytes;
+        for (size_t span = first; span < first + spans; span++, to += layout.span_bytes) {
+            if (plain_bits == 4)
+                pack_plain_span(m, data + span * size, size, 4, to, lane);
+            else if (plain_bits == 8)
+                pack_plain_span(m, data + span * size, size, 8, to, lane);
+            else
+                pack_span(m, span, to, lane);
+        }
+    }
 }
 
 static const tn_cpu_block_matrix *pack_anew(tn_cpu_compiler *compiler, const tn_value *weights) {
