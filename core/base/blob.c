@@ -49,6 +49,9 @@ tn_blob *tn_blob_retain(tn_blob *blob) {
 }
 
 static void destroy(tn_blob *blob) {
+    if (blob->mirror)
+        blob->mirror->release(&blob->mirror->buffer);
+    tn_free(blob->pool->heap, blob->mirror);
     blob->pool->bytes -= blob->capacity;
     tn_free(blob->pool->heap, blob);
 }
@@ -56,6 +59,8 @@ static void destroy(tn_blob *blob) {
 void tn_blob_release(tn_blob *blob) {
     if (!blob || --blob->references)
         return;
+    if (blob->mirror)
+        blob->mirror->is_current = false;
     if (blob->on_release)
         blob->on_release(blob);
     while (blob->item_count)

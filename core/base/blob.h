@@ -4,6 +4,7 @@
 #define TENON_BASE_BLOB_H
 
 #include "base/heap.h"
+#include "tenon/graph.h"
 
 typedef struct tn_blob tn_blob;
 
@@ -16,6 +17,13 @@ typedef struct tn_blob_pool {
     size_t bytes;                       /* of all its blobs, in use or spare */
 } tn_blob_pool;
 
+/* A blob's memory on a device. It stays with the blob when that is used again. */
+typedef struct tn_mirror {
+    tn_buffer buffer;
+    bool is_current; /* the contents are here, and not in the blob's `data` */
+    void (*release)(tn_buffer *buffer);
+} tn_mirror;
+
 struct tn_blob {
     void *data; /* aligned to TN_ALIGNMENT */
     size_t capacity;
@@ -23,6 +31,7 @@ struct tn_blob {
     size_t item_count; /* if not 0, `data` is that many tn_values, whose storage this blob holds */
     tn_blob_pool *pool;
     tn_blob *next_spare;
+    tn_mirror *mirror;                 /* or NULL */
     void (*on_release)(tn_blob *blob); /* or NULL; only in a pool that does not recycle */
 };
 

@@ -26,6 +26,23 @@ void tn_buffer_release(tn_buffer *buffer) {
     *buffer = (tn_buffer){0};
 }
 
+static void release_when_idle(tn_buffer *buffer) {
+    if (buffer->space)
+        tn_device_wait(buffer->space, NULL);
+    tn_buffer_release(buffer);
+}
+
+tn_status tn_buffer_reserve(tn_backend *space, size_t size, tn_buffer *buffer, tn_error *err) {
+    tn_buffer grown;
+    if (buffer->space == space && size <= buffer->size)
+        return TN_OK;
+    TN_TRY(tn_device_wait(buffer->space ? buffer->space : space, err));
+    TN_TRY(tn_buffer_create(space, size, &grown, err));
+    tn_buffer_release(buffer);
+    *buffer = grown;
+    return TN_OK;
+}
+
 tn_status tn_buffer_write(const tn_buffer *to, const void *from, tn_error *err) {
     tn_error unwanted;
     const tn_backend *space = to->space;
@@ -61,4 +78,31 @@ tn_status tn_device_wait(tn_backend *space, tn_error *err) {
     tn_error unwanted;
     err = either(err, &unwanted);
     return tn_backend_result(space, space->api->device->wait(space->state, err), err);
+}
+
+/* ---- Cells on a device ---- */
+
+tn_buffer tn_cell_buffer(const tn_value *cell) {
+    const tn_mirror *mirror = cell->storage ? cell->storage->mirror : NULL;
+    if (!mirror || !mirror->is_current)
+        return (tn_buffer){0};
+    return (tn_buffer){mirror->buffer.space, mirror->buffer.handle, 0, tn_value_bytes(cell)};
+}
+
+tn_status tn_cell_fetch(const tn_value *cell, const tn_backend *reader, tn_error *err) {
+    const tn_buffer buffer = tn_cell_buffer(cell);
+    if (!buffer.space || buffer.space == reader)
+        return TN_OK;
+    TN_TRY(tn_buffer_read(&buffer, cell->data, err));
+    cell->storage->mirror->is_current = false;
+    return TN_OK;
+}
+
+tn_status tn_cell_provide_on(tn_backend *space, const tn_value *cell, tn_error *err) {
+    tn_blob *blob = cell->storage;
+    TN_TRY(TN_RESERVE(blob->pool->heap, blob->mirror, 1, err));
+    blob->mirror->release = release_when_idle;
+    TN_TRY(tn_buffer_reserve(space, tn_value_bytes(cell), &blob->mirror->buffer, err));
+    blob->mirror->is_current = true;
+    return TN_OK;
 }

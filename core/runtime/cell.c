@@ -16,6 +16,8 @@ static tn_status provide_bytes(tn_blob_pool *pool, tn_value *cell, uint64_t size
         tn_blob_release(blob);
         blob = cell->storage = tn_blob_create(pool, size, err);
     }
+    if (blob && blob->mirror)
+        blob->mirror->is_current = false;
     cell->data = blob ? blob->data : NULL;
     cell->version = 0;
     return blob ? TN_OK : TN_ERROR_MEMORY;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/value.h"
+#include "runtime/device.h"
 
 /* Marks that keep a value from being listed twice. */
 typedef struct marks {
@@ -57,6 +58,11 @@ static void trace_values(const tn_plan *plan) {
         for (size_t u = 0; u < stage->unit_count; u++)
             for (uint32_t i = 0; i < units[u].region.node_count; i++)
                 trace_node(&units[u], i, units[0].region.first_value_id);
+    }
+    for (uint32_t i = 0; i < plan->update_count; i++) {
+        tn_home *home = tn_plan_home(plan, plan->updates[i].node->outputs[0]->id);
+        home->place = TN_HOME_BLOB;
+        home->update = i + 1;
     }
     for (uint32_t i = 0; i < plan->graph->output_count; i++) {
         const tn_value *output = plan->graph->outputs[i];
@@ -154,5 +160,5 @@ tn_status tn_plan_connect(tn_plan *plan, tn_error *err) {
     for (size_t i = 0; status == TN_OK && i < plan->stage_count; i++)
         status = find_watches(plan, &plan->stages[i], seen, err);
     tn_free(plan->program->heap, seen);
-    return status;
+    return status == TN_OK ? tn_find_device_values(plan, err) : status;
 }

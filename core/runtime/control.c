@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "graph/value.h"
+#include "runtime/device.h"
 
 tn_status tn_read_single(const tn_value *cell, const char *what, int64_t *number, tn_error *err) {
     if (tn_shape_count(&cell->shape) != 1)
@@ -87,6 +88,8 @@ static tn_status run_trip(tn_unit_instance *instance, const tn_node *node, size_
                           tn_error *err) {
     tn_frame *body = instance->subframes[1];
     pass_loop_values(instance, body);
+    for (size_t i = 0; i < carried; i++) /* so that the body may update them in place */
+        tn_cell_clear(&instance->cells[i]);
     tn_status status = tn_frame_run(body, err);
     for (size_t i = 0; status == TN_OK && i < node->output_count; i++) {
         if (i < carried)
@@ -147,13 +150,14 @@ static tn_status write_variable(tn_state *state, int64_t index, const tn_value *
     return TN_OK;
 }
 
-static tn_status read_variable(const tn_state *state, int64_t index, tn_value *value,
+static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *value,
                                tn_error *err) {
+    const tn_state *state = frame->runner->state;
     if (tn_cell_is_empty(&state->variables[index]))
         return tn_fail(err, TN_ERROR_ARGUMENT, "variable \"%s\" is read before it is written",
                        state->variables[index].name);
     tn_cell_borrow(value, &state->variables[index]);
-    return TN_OK;
+    return tn_cell_fetch(value, tn_plan_device(frame->plan, value), err);
 }
 
 static tn_status run_once(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
@@ -183,7 +187,8 @@ static tn_status dispatch(tn_unit_instance *instance, const tn_node *node, tn_er
     if (TN_BUILD_OP_CALL_ONCE && node->op == TN_OP_CALL_ONCE)
         return run_once(instance, node, err);
     if (TN_BUILD_OP_READ_VARIABLE && node->op == TN_OP_READ_VARIABLE)
-        return read_variable(state, attrs->variable, tn_call_output(&instance->call, node, 0), err);
+        return read_variable(instance->frame, attrs->variable,
+                             tn_call_output(&instance->call, node, 0), err);
     if (TN_BUILD_OP_WRITE_VARIABLE && node->op == TN_OP_WRITE_VARIABLE)
         return write_variable(state, attrs->variable, tn_call_input(&instance->call, node, 0), err);
     return tn_sequence_node_run(instance, err);

@@ -101,17 +101,6 @@ static void find_lifetimes(const tn_unit_instance *instance) {
         (tn_block){instance->needs.value_bytes + instance->needs.scratch_bytes, 0, end};
 }
 
-static tn_status grow_piece(tn_backend *space, arena_piece *piece, size_t size, tn_error *err) {
-    tn_buffer grown;
-    if (piece->memory.space && size <= piece->memory.size)
-        return TN_OK;
-    TN_TRY(tn_device_wait(space, err));
-    TN_TRY(tn_buffer_create(space, size, &grown, err));
-    tn_buffer_release(&piece->memory);
-    piece->memory = grown;
-    return TN_OK;
-}
-
 /* The lowest block that has no piece yet; NULL if all have one. */
 static const tn_block *lowest_unplaced(const device_layout *layout) {
     const tn_block *lowest = NULL;
@@ -141,7 +130,8 @@ static tn_status place_blocks(const tn_unit_instance *instance, tn_error *err) {
             if (belongs(layout, i, base, arena->piece_limit) && !belongs(layout, i, base, size))
                 size = layout->blocks[i].offset - base + layout->blocks[i].size;
         TN_TRY(TN_RESERVE(heap_of(instance), *piece, 1, err));
-        const tn_status status = grow_piece(instance->unit->backend, *piece, size, err);
+        const tn_status status =
+            tn_buffer_reserve(instance->unit->backend, size, &(*piece)->memory, err);
         if (status == TN_ERROR_MEMORY && size > least) {
             arena->piece_limit = size / 2;
             continue;
@@ -189,14 +179,35 @@ static tn_resident *resident_for(const tn_unit_instance *instance, const tn_valu
                : NULL;
 }
 
+/* Where a value lies on the device, if not in the arena. */
+static tn_status find_own_buffer(const tn_unit_instance *instance, const tn_value *twin,
+                                 bool made_here, tn_buffer *buffer, tn_error *err) {
+    const tn_resident *resident = resident_for(instance, twin);
+    tn_backend *space = instance->unit->backend;
+    if (resident) {
+        *buffer = resident->is_output_too ? resident->aside : resident->tensor->buffer;
+        buffer->size = resident->tensor->buffer.size;
+        return TN_OK;
+    }
+    if (made_here && twin->storage &&
+        !(tn_op_describe(twin->producer->op)->traits & TN_TRAIT_SIZES_ITSELF) &&
+        tn_plan_device(instance->unit->plan, twin) == space)
+        TN_TRY(tn_cell_provide_on(space, twin, err));
+    *buffer = tn_cell_buffer(twin);
+    return TN_OK;
+}
+
 static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) {
     const device_layout *layout = instance->layout;
     for (size_t i = 0; i < layout->count; i++) {
         const tn_value *twin = i + 1 < layout->count ? twin_at(instance, i) : NULL;
-        const tn_resident *resident = twin ? resident_for(instance, twin) : NULL;
-        layout->buffers[i] = resident ? resident->tensor->buffer : layout->pieces[i]->memory;
-        if (resident)
+        layout->buffers[i] = (tn_buffer){0};
+        if (twin)
+            TN_TRY(find_own_buffer(instance, twin, i >= instance->unit->region.input_count,
+                                   &layout->buffers[i], err));
+        if (layout->buffers[i].space)
             continue;
+        layout->buffers[i] = layout->pieces[i]->memory;
         layout->buffers[i].offset = layout->blocks[i].offset;
         layout->buffers[i].size = layout->blocks[i].size;
         if (twin && i < instance->unit->region.input_count)
@@ -212,7 +223,7 @@ static tn_status download_outputs(const tn_unit_instance *instance, tn_error *er
         tn_resident *resident = resident_for(instance, twin);
         if (resident)
             resident->written = true;
-        if (!resident || !resident->stays)
+        if (resident ? !resident->stays : !tn_cell_buffer(twin).space)
             TN_TRY(tn_buffer_read(twin->buffer, twin->data, err));
     }
     return TN_OK;
@@ -267,4 +278,46 @@ bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_bac
                     region->nodes[n]->inputs[i] == value && !tn_is_shape_input(region->nodes[n], i);
     }
     return uses == value->use_count && !tn_program_is_observed(plan->program);
+}
+
+/* Counts the reads of the device that first reads or makes each value, and the variables' writes,
+ * which only pass a blob on. */
+static void count_device_uses(const tn_unit *unit, const tn_node *node, uint32_t *uses) {
+    const tn_backend **devices = unit->plan->devices;
+    if (node->op == TN_OP_WRITE_VARIABLE)
+        uses[node->inputs[0]->id]++;
+    if (!tn_unit_is_on_device(unit))
+        return;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tn_value *input = node->inputs[i];
+        if (!input || tn_is_shape_input(node, i))
+            continue;
+        devices[input->id] = devices[input->id] ? devices[input->id] : unit->backend;
+        uses[input->id] += devices[input->id] == unit->backend;
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        devices[node->outputs[i]->id] = unit->backend;
+}
+
+tn_status tn_find_device_values(tn_plan *plan, tn_error *err) {
+    const tn_graph *graph = plan->graph;
+    const tn_unit *unit = plan->units, *end = unit + plan->unit_count;
+    while (unit != end && !tn_unit_is_on_device(unit))
+        unit++;
+    if (unit == end || tn_program_is_observed(plan->program))
+        return TN_OK;
+    plan->devices =
+        tn_arena_alloc(&graph->model->arena, graph->value_count, sizeof(tn_backend *), err);
+    uint32_t *uses =
+        plan->devices ? tn_alloc(plan->program->heap, graph->value_count, sizeof *uses, err) : NULL;
+    if (!uses)
+        return TN_ERROR_MEMORY;
+    for (unit = plan->units; unit != end; unit++)
+        for (size_t n = 0; n < unit->region.node_count; n++)
+            count_device_uses(unit, unit->region.nodes[n], uses);
+    for (size_t i = 0; i < graph->value_count; i++)
+        if (uses[i] != graph->values[i]->use_count)
+            plan->devices[i] = NULL;
+    tn_free(plan->program->heap, uses);
+    return TN_OK;
 }

@@ -2,8 +2,9 @@
  *
  * To the rest of the host, a device region is one that plans its own values: what crosses its edge
  * has host memory as usual. Its inputs are uploaded just before it runs and its outputs downloaded
- * just after, unless the caller has bound tensors that are on that device already. Nothing stays on
- * the device between regions, so all of one backend's regions share one arena there. */
+ * just after, unless the caller has bound tensors that are on that device already. A blob that only
+ * the device needs, such as a variable's, stays there in its mirror. Nothing else stays between
+ * regions, so all of one backend's regions share one arena there. */
 #ifndef TENON_RUNTIME_DEVICE_H
 #define TENON_RUNTIME_DEVICE_H
 
@@ -24,8 +25,26 @@ void tn_device_release_arenas(tn_runner *runner);
  * no host memory when a tensor on that device is bound to it. */
 bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_backend *space);
 
+/* Fills the plan's `devices`. */
+tn_status tn_find_device_values(tn_plan *plan, tn_error *err);
+
+static inline const tn_backend *tn_plan_device(const tn_plan *plan, const tn_value *value) {
+    return plan->devices ? plan->devices[value->id] : NULL;
+}
+
+/* Brings a cell's contents to the host, unless they are there or on `reader`, which may be NULL. */
+tn_status tn_cell_fetch(const tn_value *cell, const tn_backend *reader, tn_error *err);
+
+/* The cell's contents, if they are on a device; otherwise a buffer with no space. */
+tn_buffer tn_cell_buffer(const tn_value *cell);
+
+/* Makes a device the place where the contents of the cell's blob are to be written. */
+tn_status tn_cell_provide_on(tn_backend *space, const tn_value *cell, tn_error *err);
+
 /* In these `err` may be NULL. The buffer holds a reference to its backend. */
 tn_status tn_buffer_create(tn_backend *space, size_t size, tn_buffer *buffer, tn_error *err);
+/* Replaces a buffer that is too small or elsewhere, and loses its contents. */
+tn_status tn_buffer_reserve(tn_backend *space, size_t size, tn_buffer *buffer, tn_error *err);
 void tn_buffer_release(tn_buffer *buffer);
 tn_status tn_buffer_write(const tn_buffer *to, const void *from, tn_error *err);
 tn_status tn_buffer_read(const tn_buffer *from, void *to, tn_error *err);

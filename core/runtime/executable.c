@@ -2,14 +2,50 @@
 
 #include "base/error.h"
 #include "runtime/device.h"
+#include "runtime/in_place.h"
 
 static void start_clock(tn_runner *runner) {
     if (runner->timeout || runner->program->options.profile)
         runner->run_start = tn_clock();
 }
 
+/* A model that updates state in place tends to go back and forth between long inputs and one short
+ * one, as a prompt and a token are. So its smallest inputs keep a frame, with its plans, and all
+ * others take turns in a second. */
+static tn_status choose_frame(tn_executable *exe, tn_error *err) {
+    tn_frame *last = exe->frame, *other = exe->idle_frame;
+    if (!TN_BUILD_UPDATES || last->plan->update_count == 0)
+        return TN_OK;
+    uint64_t bytes = 1; /* 0 is for a frame that has not been used */
+    for (size_t i = 0; i < exe->input_count; i++)
+        bytes += tn_tensor_bytes(tn_executable_input(exe, i));
+    bool stays = last->input_bytes == 0 || last->input_bytes == bytes;
+    if (!stays && other && other->input_bytes != bytes) {
+        const bool is_smallest = bytes < last->input_bytes && bytes < other->input_bytes;
+        stays = is_smallest == (last->input_bytes < other->input_bytes);
+    }
+    if (!stays) {
+        const tn_status status =
+            other ? TN_OK : tn_frame_create(&exe->runner, last->plan, &other, err);
+        if (status != TN_OK) {
+            tn_frame_destroy(other);
+            return status;
+        }
+        other->outputs = last->outputs;
+        other->residents = last->residents;
+        tn_frame_pass_arena(other, last);
+        exe->frame = other;
+        exe->idle_frame = last;
+    }
+    exe->frame->input_bytes = bytes;
+    return TN_OK;
+}
+
 static tn_status prepare(tn_executable *exe, tn_error *err) {
+    if (tn_ports_share_a_tensor(exe)) /* resizing that output would spoil the input */
+        return TN_OK;
     start_clock(&exe->runner);
+    TN_TRY(choose_frame(exe, err));
     tn_status status = tn_ports_pass_inputs(exe, err);
     if (status == TN_OK)
         status = tn_frame_prepare(exe->frame, err);
@@ -86,6 +122,7 @@ void tn_executable_release(tn_executable *executable) {
     tn_runner *runner = &executable->runner;
     tn_program *program = runner->program;
     tn_frame_destroy(executable->frame);
+    tn_frame_destroy(executable->idle_frame);
     tn_device_release_arenas(runner);
     tn_ports_release(executable);
     for (size_t i = 0; i < runner->counter_count; i++)
@@ -105,6 +142,7 @@ static tn_status run(tn_executable *exe, tn_error *err) {
     tn_runner *runner = &exe->runner;
     start_clock(runner);
     TN_TRY(tn_runner_poll(runner, err));
+    TN_TRY(choose_frame(exe, err));
     TN_TRY(tn_ports_fetch_residents(exe, err));
     TN_TRY(tn_ports_pass_inputs(exe, err));
     TN_TRY(tn_frame_run(exe->frame, err));

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/value.h"
 #include "runtime/device.h"
+#include "runtime/in_place.h"
 #include "runtime/tensor.h"
 
 static tn_heap *heap_of(const tn_frame *frame) {
@@ -86,6 +87,12 @@ void tn_frame_destroy(tn_frame *frame) {
 
 tn_status tn_frame_provide(tn_frame *frame, tn_value *twin, tn_error *err) {
     const uint32_t place = tn_plan_home(frame->plan, twin->id)->place;
+    const uint32_t update = tn_plan_home(frame->plan, twin->id)->update;
+    bool provided = false;
+    if (TN_BUILD_UPDATES && update)
+        TN_TRY(tn_update_provide(frame, &frame->plan->updates[update - 1], &provided, err));
+    if (provided)
+        return TN_OK;
     if (place < TN_HOME_OUTPUT || !frame->outputs)
         return tn_cell_provide(&frame->runner->state->blobs, twin, err);
     tn_tensor *tensor = frame->outputs[place - TN_HOME_OUTPUT];
@@ -141,6 +148,11 @@ void tn_frame_finish(tn_frame *frame) {
     const tn_plan *plan = frame->plan;
     for (size_t i = 0; i < plan->graph->input_count; i++)
         tn_cell_clear(tn_frame_input(frame, i));
+    for (size_t i = 0; i < plan->update_count; i++) {
+        tn_value *updated = frame->values[plan->updates[i].node->outputs[0]->id];
+        tn_blob_release(updated->storage);
+        updated->storage = NULL;
+    }
     for (size_t s = 0; s < plan->stage_count; s++) {
         const tn_unit *unit = &plan->units[plan->stages[s].first_unit];
         for (size_t i = 0; unit->kind == TN_UNIT_HOST && i < unit->region.value_count; i++)

@@ -49,9 +49,11 @@ typedef struct tn_stage_instance {
 /* A device tensor that the caller bound to an input or an output. The executable's own tensor
  * stands in for it wherever the host needs the contents. */
 typedef struct tn_resident {
-    tn_tensor *tensor; /* NULL if none is bound */
-    bool stays;        /* the host never needs the contents */
-    bool written;      /* in this run, by the region that makes it */
+    tn_tensor *tensor;  /* NULL if none is bound */
+    bool stays;         /* the host never needs the contents */
+    bool written;       /* in this run, by the region that makes it */
+    bool is_output_too; /* for an input, which a run then reads from `aside` */
+    tn_buffer aside;
 } tn_resident;
 
 struct tn_frame {
@@ -64,6 +66,8 @@ struct tn_frame {
     tn_snapshot *snapshots;
     tn_block *blocks;          /* the planner's, for one stage at a time */
     char *arena;               /* shared by the stages */
+    uintptr_t last_arena;      /* where that was, while another frame has it */
+    uint64_t input_bytes;      /* in its latest run, if it has such a partner */
     tn_tensor *const *outputs; /* where the graph's outputs are written; NULL for a subgraph */
     tn_resident *residents;    /* by input, then output; NULL until one is bound */
 };
@@ -92,6 +96,9 @@ tn_status tn_frame_provide(tn_frame *frame, tn_value *twin, tn_error *err);
 
 /* Of this frame and those below it. */
 uint64_t tn_frame_memory(const tn_frame *frame, tn_memory_use use);
+
+/* Passes the arena to another frame of the same plan, so that one serves both. */
+void tn_frame_pass_arena(tn_frame *to, tn_frame *from);
 
 /* Reshapes a stage, unless all that it watches is as it was the last time. */
 tn_status tn_stage_reshape(tn_frame *frame, size_t index, tn_error *err);

@@ -9,6 +9,7 @@ core_sources += files(
   'executable.c',
   'frame.c',
   'host.c',
+  'in_place.c',
   'inspect.c',
   'manager.c',
   'partition.c',

@@ -2,6 +2,7 @@
 #include "runtime/program.h"
 
 #include "base/error.h"
+#include "runtime/in_place.h"
 
 typedef struct cutter {
     tn_plan *plan;
@@ -55,7 +56,7 @@ static tn_status place(cutter *c, tn_stage *stage, uint32_t index, tn_unit_kind 
     const tn_choice *choice = &c->choices[index];
     const tn_unit *last = stage->unit_count ? &plan->units[plan->unit_count - 1] : NULL;
     if (!last || kind != TN_UNIT_REGION || last->backend != choice->backend ||
-        tn_program_is_observed(plan->program)) {
+        choice->opens_region || tn_program_is_observed(plan->program)) {
         TN_TRY(TN_RESERVE(plan->program->heap, plan->units, plan->unit_count + (size_t)1, c->err));
         plan->units[plan->unit_count++] = (tn_unit){.region.nodes = &plan->order[c->placed],
                                                     .kind = kind,
@@ -129,6 +130,8 @@ tn_status tn_partition(tn_program *program, tn_graph *graph, tn_plan **plan, tn_
     tn_graph_tidy(graph);
     tn_mark_shape_arithmetic(graph);
     tn_status status = tn_choose_backends(program, graph, choices, err);
+    if (status == TN_OK && TN_BUILD_UPDATES)
+        status = tn_find_updates(made, choices, err);
     if (status == TN_OK)
         status = cut(&(cutter){made, choices, 0, err});
     tn_free(program->heap, choices);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "graph/value.h"
 #include "runtime/device.h"
+#include "runtime/in_place.h"
 
 enum {
     MOST_TO_SEARCH = 16 /* more inputs or outputs than this get an index of their names */
@@ -57,8 +58,10 @@ void tn_ports_release(tn_executable *exe) {
     const size_t count = exe->input_count + exe->output_count;
     for (size_t i = 0; i < 2 * count; i++)
         tn_tensor_release(exe->own[i]);
-    for (size_t i = 0; exe->residents && i < count; i++)
+    for (size_t i = 0; exe->residents && i < count; i++) {
         tn_tensor_release(exe->residents[i].tensor);
+        tn_buffer_release(&exe->residents[i].aside);
+    }
     tn_free(exe->runner.program->heap, exe->own);
     tn_free(exe->runner.program->heap, exe->residents);
     tn_free(exe->runner.program->heap, exe->by_address);
@@ -195,9 +198,11 @@ static tn_status bind(tn_executable *exe, bool output, size_t index, tn_tensor *
     const bool may_be_bound =
         tensor != own && tensor != tensor_at(exe, slot) && atomic_load(&tensor->references) > 1;
     for (size_t i = output ? 0 : exe->input_count;
-         may_be_bound && i < exe->input_count + exe->output_count; i++)
-        if (tensor_at(exe, i) == tensor)
-            return tn_fail(err, TN_ERROR_ARGUMENT, "an output cannot share its tensor");
+         may_be_bound && i < exe->input_count + exe->output_count; i++) {
+        if (tensor_at(exe, i) == tensor && output && i >= exe->input_count)
+            return tn_fail(err, TN_ERROR_ARGUMENT, "two outputs cannot share a tensor");
+        exe->has_shared |= tensor_at(exe, i) == tensor;
+    }
     return set_tensor(exe, slot, tensor, err);
 }
 
@@ -209,6 +214,20 @@ tn_status tn_executable_bind_input(tn_executable *executable, size_t index, tn_t
 tn_status tn_executable_bind_output(tn_executable *executable, size_t index, tn_tensor *tensor,
                                     tn_error *err) {
     return bind(executable, true, index, tensor, err);
+}
+
+static bool is_output_too(const tn_executable *exe, size_t input) {
+    for (size_t i = 0; exe->has_shared && i < exe->output_count; i++)
+        if (tensor_at(exe, exe->input_count + i) == tensor_at(exe, input))
+            return true;
+    return false;
+}
+
+bool tn_ports_share_a_tensor(const tn_executable *exe) {
+    for (size_t i = 0; i < exe->input_count; i++)
+        if (is_output_too(exe, i))
+            return true;
+    return false;
 }
 
 /* ---- Around a run ---- */
@@ -247,7 +266,8 @@ static void rank_outputs(const tn_executable *exe) {
     }
 }
 
-static tn_status check_apart(const tn_executable *exe, size_t input, tn_error *err) {
+/* An input whose memory is an output's is copied aside, unless the run updates it in place. */
+static tn_status keep_apart(const tn_executable *exe, size_t input, tn_error *err) {
     const uintptr_t start = (uintptr_t)exe->tensors[input]->data;
     const uintptr_t end = start + tn_tensor_bytes(exe->tensors[input]);
     size_t below = 0; /* how many outputs start before the input ends */
@@ -258,10 +278,17 @@ static tn_status check_apart(const tn_executable *exe, size_t input, tn_error *e
         else
             above = middle;
     }
-    if (below && output_end(exe, exe->by_address[below - 1].furthest) > start)
-        return tn_fail(err, TN_ERROR_ARGUMENT, "input %zu and output %u share memory", input,
-                       (unsigned)exe->by_address[below - 1].furthest);
-    return TN_OK;
+    const uint32_t output = below ? exe->by_address[below - 1].furthest : 0;
+    if (!below || output_end(exe, output) <= start)
+        return TN_OK;
+    if (output_start(exe, output) != start)
+        return tn_fail(err, TN_ERROR_ARGUMENT,
+                       "input %zu and output %u share memory, but do not start together", input,
+                       (unsigned)output);
+    if (TN_BUILD_UPDATES && tn_updates_input(exe->frame->plan, output, input))
+        return TN_OK;
+    tn_value *twin = tn_frame_input(exe->frame, input);
+    return tn_cell_hold(&exe->runner.state->blobs, twin, twin, err);
 }
 
 tn_status tn_ports_pass_inputs(tn_executable *exe, tn_error *err) {
@@ -275,9 +302,16 @@ tn_status tn_ports_pass_inputs(tn_executable *exe, tn_error *err) {
             !tn_shape_fits(&twin->shape, &own->declared))
             return tn_fail(err, TN_ERROR_ARGUMENT, "input \"%s\": shape %pS does not fit %pS",
                            own->name, &twin->shape, &own->declared);
-        TN_TRY(check_apart(exe, i, err));
+        TN_TRY(keep_apart(exe, i, err));
     }
     return TN_OK;
+}
+
+static tn_status copy_aside(tn_resident *resident, tn_error *err) {
+    const tn_buffer *from = &resident->tensor->buffer;
+    TN_TRY(tn_buffer_reserve(from->space, from->size, &resident->aside, err));
+    const tn_buffer to = {from->space, resident->aside.handle, 0, from->size};
+    return tn_buffer_copy(&to, from, err);
 }
 
 /* Brings the contents of device tensors to the host, where it needs them. */
@@ -285,10 +319,13 @@ tn_status tn_ports_fetch_residents(tn_executable *exe, tn_error *err) {
     for (size_t i = 0; exe->residents && i < exe->input_count + exe->output_count; i++) {
         tn_resident *resident = &exe->residents[i];
         resident->written = false;
-        if (i < exe->input_count && resident->tensor)
-            TN_TRY(resident->stays
-                       ? tn_tensor_resize(exe->own[i], &resident->tensor->type.shape, err)
-                       : tn_tensor_copy(exe->own[i], resident->tensor, err));
+        if (i >= exe->input_count || !resident->tensor)
+            continue;
+        TN_TRY(resident->stays ? tn_tensor_resize(exe->own[i], &resident->tensor->type.shape, err)
+                               : tn_tensor_copy(exe->own[i], resident->tensor, err));
+        resident->is_output_too = is_output_too(exe, i);
+        if (resident->is_output_too)
+            TN_TRY(copy_aside(resident, err));
     }
     return TN_OK;
 }

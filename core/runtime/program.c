@@ -24,6 +24,7 @@ void tn_program_release(tn_program *program) {
         tn_free(program->heap, plan->units);
         tn_free(program->heap, plan->stages);
         tn_free(program->heap, plan->watches);
+        tn_free(program->heap, plan->updates);
     }
     for (size_t i = 0; i < program->options.backend_count; i++)
         tn_backend_release(program->options.backends[i]);

@@ -55,7 +55,16 @@ enum {
 typedef struct tn_home {
     uint32_t place;
     uint32_t first, last; /* its lifetime, as positions in `order` */
+    uint32_t update;      /* 1 + the index of the update in place that makes it; 0 for none */
 } tn_home;
+
+/* A node whose output may take its input's memory; see in_place.h. */
+typedef struct tn_update {
+    const tn_node *node;
+    const tn_value *root; /* the state that it changes, perhaps after other updates */
+    /* 1 + the index of the graph output, and of the variable, that it ends in; 0 for none. */
+    uint32_t port, variable;
+} tn_update;
 
 struct tn_plan {
     tn_program *program;
@@ -65,7 +74,10 @@ struct tn_plan {
     tn_stage *stages;
     tn_watch *watches;
     tn_home *homes; /* by value id, from `first_made` on */
-    uint32_t unit_count, stage_count, watch_count;
+    tn_update *updates;
+    /* By value id: the device that alone needs the contents, if any. NULL if no unit is on one. */
+    const tn_backend **devices;
+    uint32_t unit_count, stage_count, watch_count, update_count;
     uint32_t first_made;   /* inputs and constants have lower ids */
     const char **reasons;  /* for tn_placement, by position in `order`; NULL if there are none */
     uint32_t *packed_uses; /* while compiling: for each constant, the uses that were packed */
@@ -132,6 +144,7 @@ typedef struct tn_choice {
     tn_backend *backend; /* NULL unless it goes in a region */
     const char *reason;  /* NULL if there is none */
     bool requested;      /* by the placement option */
+    bool opens_region;   /* even after a node of the same backend */
 } tn_choice;
 
 /* Chooses a backend for each of the graph's nodes that goes in a region. If some have none, fails

@@ -68,10 +68,33 @@ static void *moved(const void *pointer, uintptr_t old_arena, char *new_arena) {
     return pointer && new_arena ? new_arena + ((uintptr_t)pointer - old_arena) : NULL;
 }
 
-/* Nothing in the arena is alive between stages, so only the other stages' pointers move. */
+/* Nothing in the arena is alive between stages, so only pointers move. */
+static void follow_arena(tn_frame *frame, uintptr_t old) {
+    const tn_plan *plan = frame->plan;
+    for (uint32_t id = plan->first_made; id < plan->graph->value_count; id++)
+        if (tn_plan_home(plan, id)->place == TN_HOME_ARENA)
+            frame->values[id]->data = moved(frame->values[id]->data, old, frame->arena);
+    for (size_t i = 0; i < plan->unit_count; i++)
+        frame->units[i].call.workspace = moved(frame->units[i].call.workspace, old, frame->arena);
+    for (size_t i = 0; !frame->arena && i < plan->stage_count; i++)
+        frame->stages[i].shaped = false;
+}
+
+void tn_frame_pass_arena(tn_frame *to, tn_frame *from) {
+    to->arena = from->arena;
+    from->last_arena = (uintptr_t)from->arena;
+    from->arena = NULL;
+    if ((uintptr_t)to->arena != to->last_arena)
+        follow_arena(to, to->last_arena);
+    /* After a failure to grow, the arena may have started again from less. */
+    for (size_t i = 0; i < to->plan->stage_count; i++)
+        if (to->stages[i].arena_bytes + to->stages[i].workspace_bytes >
+            tn_allocated_size(to->arena))
+            to->stages[i].shaped = false;
+}
+
 static tn_status grow_arena(tn_frame *frame, size_t size, tn_error *err) {
     tn_heap *heap = frame->runner->program->heap;
-    const tn_plan *plan = frame->plan;
     const size_t capacity = tn_allocated_size(frame->arena);
     const uintptr_t old = (uintptr_t)frame->arena;
     if (frame->arena && size <= capacity)
@@ -81,13 +104,7 @@ static tn_status grow_arena(tn_frame *frame, size_t size, tn_error *err) {
     frame->arena = roomy > size ? tn_alloc_aligned(heap, roomy, err) : NULL;
     if (!frame->arena)
         frame->arena = tn_alloc_aligned(heap, size, err);
-    for (uint32_t id = plan->first_made; id < plan->graph->value_count; id++)
-        if (tn_plan_home(plan, id)->place == TN_HOME_ARENA)
-            frame->values[id]->data = moved(frame->values[id]->data, old, frame->arena);
-    for (size_t i = 0; i < plan->unit_count; i++)
-        frame->units[i].call.workspace = moved(frame->units[i].call.workspace, old, frame->arena);
-    for (size_t i = 0; !frame->arena && i < plan->stage_count; i++)
-        frame->stages[i].shaped = false;
+    follow_arena(frame, old);
     return frame->arena ? TN_OK : TN_ERROR_MEMORY;
 }
 

@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "graph/value.h"
+#include "runtime/device.h"
 
 #define MAGIC "TENSTATE"
 
@@ -37,10 +38,12 @@ static tn_status fill(tn_state *state, tn_value *cell, const tn_shape *shape, co
         tn_cell_clear(cell);
         return TN_ERROR_MEMORY;
     }
-    if (contents)
+    if (contents) {
         memcpy(cell->data, contents, tn_value_bytes(cell));
-    else
+    } else {
+        tn_expect_sparse_use(state->blobs.heap, cell->data, tn_value_bytes(cell));
         tn_zero_lazily(state->blobs.heap, cell->data, tn_value_bytes(cell));
+    }
     cell->version = tn_state_new_version(state);
     return TN_OK;
 }
@@ -139,6 +142,8 @@ tn_status tn_state_save(const tn_state *state, void *data, size_t capacity, size
     if (data && capacity < needed)
         return tn_fail(err, TN_ERROR_ARGUMENT, "the state takes %zu bytes, and the buffer has %zu",
                        needed, capacity);
+    for (size_t i = 0; data && i < state->model->variable_count; i++)
+        TN_TRY(tn_cell_fetch(&state->variables[i], NULL, err));
     if (data)
         write_state(state, data);
     return TN_OK;

@@ -205,6 +205,8 @@ static tn_status attach(tn_tensor *tensor, void *data, size_t capacity, tn_error
         const size_t size = tn_tensor_bytes(tensor);
         if (has_contents(tensor) && !(data = tn_alloc_aligned(heap_of(tensor), size, err)))
             return TN_ERROR_MEMORY;
+        if (data && !tensor->model) /* an application's own tensor may be a cache */
+            tn_expect_sparse_use(heap_of(tensor), data, size);
         if (data)
             tn_zero_lazily(heap_of(tensor), data, size);
         set_memory(tensor, data, size, false);

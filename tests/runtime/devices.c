@@ -148,6 +148,65 @@ START_TEST(a_model_may_leave_the_device_and_return) {
 }
 END_TEST
 
+START_TEST(a_device_tensor_may_be_an_input_and_an_output) {
+    tn_backend *device;
+    tn_executable *exe = compile_on_device("f32[2]", false, &device);
+    tn_tensor *both = device_tensor(device, "f32[2] 1 -2");
+    ASSERT_OK(tn_executable_bind_input(exe, 0, both, &test_error));
+    ASSERT_OK(tn_executable_bind_output(exe, 0, both, &test_error));
+    uploads = downloads = 0;
+    for (int i = 0; i < 3; i++)
+        test_run(exe);
+    ck_assert(uploads == 0 && downloads == 0);
+    assert_on_device(both, "f32[2] -1 2");
+}
+END_TEST
+
+/* A running total, which the signature "peek" gives to the host. */
+static tn_executable *compile_total(void) {
+    tn_builder *b = test_builder();
+    const tn_type type = test_type("f32[?]");
+    const tn_type first = test_type("f32[100000]");
+    const tn_variable_attrs total = {tn_builder_variable(b, "total", &first, NULL, 0)};
+    tn_builder_open_graph(b, "peek");
+    tn_builder_output(b, "total", test_add_node(b, TN_OP_READ_VARIABLE, &total, NULL, NULL, 0));
+    tn_builder_signature(b, "peek", tn_builder_close_graph(b));
+    const tn_value *old = test_add_node(b, TN_OP_READ_VARIABLE, &total, NULL, NULL, 0);
+    const tn_value *sum = TEST_NODE(b, ADD, NULL, old, tn_builder_input(b, "x", &type));
+    const tn_value *negated = TEST_NODE(b, NEG, NULL, sum);
+    TEST_NODE(b, WRITE_VARIABLE, &total, sum);
+    ASSERT_OK(tn_runtime_add_plugin(test_runtime, register_pretend, &test_error));
+    tn_executable *exe = test_compile(test_finish(b, negated), "pretend",
+                                      &(tn_compile_options){.placement = "Add=pretend"});
+    test_set_input(exe, 0, "f32[100000] 1");
+    return exe;
+}
+
+START_TEST(a_variable_stays_on_the_device_until_the_host_needs_it) {
+    tn_executable *exe = compile_total(), *peek;
+    for (int i = 0; i < 3; i++)
+        test_run(exe);
+    const size_t allocations = test_allocations();
+    uploads = downloads = 0;
+    const tn_tensor *result = test_run(exe);
+    ck_assert(uploads == 1 && downloads == 1);
+    ck_assert_uint_eq(test_allocations(), allocations);
+    test_assert_tensor(result, "f32[100000] -4");
+
+    size_t size;
+    void *saved = tn_tensor_data(test_tensor("u8[500000] 0"));
+    ASSERT_OK(tn_executable_save_state(exe, saved, 500000, &size, &test_error));
+    test_run(exe);
+    ASSERT_OK(tn_executable_open_signature(exe, "peek", &peek, &test_error));
+    test_assert_tensor(test_run(TEST_KEEP(executable, peek)), "f32[100000] 5");
+    test_run(exe);
+    ASSERT_OK(tn_executable_reset_state(exe, &test_error));
+    test_assert_tensor(test_run(exe), "f32[100000] -1");
+    ASSERT_OK(tn_executable_restore_state(exe, saved, size, &test_error));
+    test_assert_tensor(test_run(exe), "f32[100000] -5");
+}
+END_TEST
+
 static void note_reason(void *context, const tn_placement *placed) {
     ck_assert(!placed->on_device);
     *(const char **)context = test_format("%s", placed->reason);
@@ -170,6 +229,8 @@ END_TEST
 TEST_SUITE(devices) {
     tcase_add_test(tests, only_a_regions_edges_are_copied);
     tcase_add_test(tests, bound_device_tensors_are_not_copied);
+    tcase_add_test(tests, a_device_tensor_may_be_an_input_and_an_output);
+    tcase_add_test(tests, a_variable_stays_on_the_device_until_the_host_needs_it);
     tcase_add_test(tests, a_model_may_leave_the_device_and_return);
     tcase_add_test(tests, a_tiny_island_stays_on_the_host_and_still_serves_device_tensors);
 }

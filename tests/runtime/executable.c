@@ -71,7 +71,7 @@ START_TEST(input_shapes_replace_the_declared_ones) {
 END_TEST
 
 START_TEST(the_callers_memory_is_used_in_place) {
-    float x[2] = {1, 1}, y[2] = {0};
+    float x[3] = {1, 1}, y[2] = {0};
     const tn_type type = test_type("f32[1,2]");
     tn_executable *exe = test_compile(dense_model("f32[1,2]"), test_backends[_i], NULL);
     tn_tensor *output;
@@ -82,7 +82,7 @@ START_TEST(the_callers_memory_is_used_in_place) {
     ck_assert_ptr_eq(tn_tensor_data(test_run(exe)), y);
     ck_assert(y[0] == 4 && y[1] == 6 && x[0] == 1 && x[1] == 1);
 
-    ASSERT_OK(tn_tensor_attach(tn_executable_output(exe, 0), x, sizeof x, &test_error));
+    ASSERT_OK(tn_tensor_attach(tn_executable_output(exe, 0), x + 1, sizeof y, &test_error));
     ASSERT_FAILS(tn_executable_run(exe, &test_error), TN_ERROR_ARGUMENT, "share memory");
     ASSERT_OK(tn_executable_bind_output(exe, 0, NULL, &test_error));
     test_assert_tensor(test_run(exe), "f32[1,2] 4 6");
@@ -127,7 +127,7 @@ START_TEST(an_overlap_is_found_among_many_ports) {
                                    &test_error));
     for (size_t i = 0; i < MANY; i++) {
         tn_tensor *input = tn_executable_input(exe, 3);
-        ASSERT_OK(tn_tensor_attach(input, memory[i * 37 % MANY] + i % 3, size, &test_error));
+        ASSERT_OK(tn_tensor_attach(input, memory[i * 37 % MANY] + i % 2 * 2, size, &test_error));
         ASSERT_FAILS(tn_executable_run(exe, &test_error), TN_ERROR_ARGUMENT,
                      test_format("input 3 and output %zu share memory", i));
         ASSERT_OK(tn_tensor_attach(input, memory[i] + 3, size, &test_error));
@@ -144,7 +144,6 @@ START_TEST(a_bound_tensor_must_fit) {
     ASSERT_FAILS(tn_executable_bind_input(exe, 1, wide, &test_error), TN_ERROR_ARGUMENT,
                  "no input 1");
     ASSERT_OK(tn_executable_bind_input(exe, 0, wide, &test_error));
-    ASSERT_FAILS(tn_executable_bind_output(exe, 0, wide, &test_error), TN_ERROR_ARGUMENT, "share");
     ASSERT_FAILS(tn_executable_run(exe, &test_error), TN_ERROR_ARGUMENT, "does not fit [1,2]");
 }
 END_TEST

@@ -8,6 +8,7 @@ sources = files(
   'custom.c',
   'devices.c',
   'executable.c',
+  'in_place.c',
   'limits.c',
   'memory.c',
   'placement.c',

@@ -56,7 +56,7 @@ tn_status tn_register_cpu_backend(const tn_host *host, tn_error *err) {
         .name = NAME,
         .version = TN_VERSION,
         .description = "Vector kernels, packed weights, fusion and threads",
-        .flags = TN_BACKEND_PLANS_VALUES | TN_BACKEND_READS_UNALIGNED,
+        .flags = TN_BACKEND_PLANS_VALUES | TN_BACKEND_UPDATES_IN_PLACE | TN_BACKEND_READS_UNALIGNED,
         .create = create,
         .destroy = destroy,
         .set_config = set_config,

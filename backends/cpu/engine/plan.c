@@ -89,7 +89,8 @@ static void copy_blocks(const void *arguments, size_t begin, size_t end, void *s
     const copy_arguments *copy = arguments;
     const size_t start = begin * COPY_BLOCK, stop = tn_cpu_min(end * COPY_BLOCK, copy->size);
     (void)scratch;
-    memcpy(copy->output + start, copy->input + copy->offset + start, stop - start);
+    if (copy->output != copy->input + copy->offset) /* as it is for an update in place */
+        memcpy(copy->output + start, copy->input + copy->offset + start, stop - start);
 }
 
 tn_status tn_cpu_add_copy(tn_cpu_plan *plan, const tn_value *output, const tn_value *input,

@@ -21,6 +21,10 @@ tn_container_limits tn_read_container_limits(const char *process) {
     return (tn_container_limits){0};
 }
 
+void tn_expect_sparse_use(const tn_heap *heap, void *memory, size_t size) {
+    (void)heap, (void)memory, (void)size;
+}
+
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     (void)heap;
     memset(memory, 0, size);

@@ -11,6 +11,9 @@ tn_allocator tn_default_allocator(void);
 /* The bytes of memory that the machine has; 0 if that is not known. */
 uint64_t tn_machine_memory(void);
 
+/* Says that little of this memory from the heap may ever be used, so that it takes small pages. */
+void tn_expect_sparse_use(const tn_heap *heap, void *memory, size_t size);
+
 /* Zeroes memory from the heap. A vast block may then take no pages until it is used. */
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size);
 

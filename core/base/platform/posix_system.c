@@ -13,8 +13,9 @@
 
 /* Large blocks ask for huge pages: weights then stream with fewer TLB misses, and are first written
  * with fewer page faults. The part beyond the last whole huge page keeps small ones. */
+static const size_t huge_page = (size_t)2 << 20;
+
 static void *default_allocate(void *context, size_t size) {
-    const size_t huge_page = (size_t)2 << 20;
     void *memory;
     (void)context;
     if (size < huge_page)
@@ -39,11 +40,17 @@ uint64_t tn_machine_memory(void) {
     return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
+void tn_expect_sparse_use(const tn_heap *heap, void *memory, size_t size) {
+    const size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    if (size >= huge_page / 2 && heap->allocator.allocate == default_allocate)
+        madvise((char *)memory - before, before + size, MADV_NOHUGEPAGE);
+}
+
 /* Pages that are dropped come back as zeros, unless an application's allocator maps a file. */
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
-    const size_t vast = (size_t)64 << 20, page = (size_t)1 << 16; /* the largest in use */
+    const size_t vast = (size_t)256 << 10, page = (size_t)sysconf(_SC_PAGESIZE);
     char *start = memory;
-    if (size >= vast && heap->allocator.allocate == default_allocate) {
+    if (size >= vast && size > 2 * page && heap->allocator.allocate == default_allocate) {
         const size_t before = (0 - (uintptr_t)start) % page, whole = (size - before) / page * page;
         if (madvise(start + before, whole, MADV_DONTNEED) == 0) {
             memset(start, 0, before);
