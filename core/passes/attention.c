@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    MOST_STEPS = 8,
+    MOST_STEPS = 10,
     MOST_INPUTS = 8,
 };
 
@@ -41,7 +41,7 @@ static bool regroups(const tn_node *node) {
 
 static bool carries_scores(const tn_node *node, size_t side) {
     double factor;
-    if (regroups(node))
+    if (regroups(node) || (node->op == TN_OP_TANH && TN_BUILD_OP_BANDED_ATTENTION))
         return side == 0;
     if (node->op == TN_OP_SELECT)
         return side > 0 && hides(node->inputs[3 - side]);
@@ -106,16 +106,24 @@ static tn_value *emit_step_operand(tn_rewriter *r, const scoring *s, size_t step
 }
 
 /* The mask is what the steps make of scores of 0, in their own order, so that it overflows just
- * where they do. Their factors go into the scale. */
-static bool emit_mask(tn_rewriter *r, const scoring *s, tn_attention_attrs *attrs,
-                      tn_value **mask) {
+ * where they do. Their factors go into the scale, and those after a Tanh into the cap too. */
+static bool emit_mask(tn_rewriter *r, const scoring *s, tn_attention_attrs *attrs, tn_value **mask,
+                      tn_value **cap) {
     tn_emitter *e = &r->e;
     double scale = 1, highest_fill = -INFINITY, number;
+    double before_tanh = 0; /* the scale there */
     for (size_t i = s->count; i-- > 0;) {
         const tn_node *node = s->steps[i];
         const size_t side = s->sides[i];
         if (regroups(node))
             continue;
+        if (node->op == TN_OP_TANH) {
+            if (*mask || before_tanh != 0 || !isnormal(scale))
+                return false;
+            before_tanh = scale;
+            scale = 1;
+            continue;
+        }
         if (tn_scaled_operand(node, &number)) {
             if (*mask && !(number > 0))
                 return false;
@@ -139,7 +147,11 @@ static bool emit_mask(tn_rewriter *r, const scoring *s, tn_attention_attrs *attr
         highest_fill = fmax(highest_fill, number);
         attrs->masking = TN_MASKING_SELECTED;
     }
-    attrs->scale = (float)(attrs->scale * scale);
+    scale *= attrs->scale;
+    if (before_tanh != 0 && !isnormal((float)scale))
+        return false;
+    *cap = before_tanh != 0 ? tn_emit_scalar(e, TN_F32, scale) : NULL;
+    attrs->scale = (float)(*cap ? before_tanh * scale : scale);
     return isnormal(attrs->scale) && highest_fill <= TN_HIDING_MASK;
 }
 
@@ -204,15 +216,17 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
     const tn_mat_mul_attrs *inner = s.product->attrs;
     const int32_t rank = weights->shape.rank;
     tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
-             *mask = NULL;
+             *mask = NULL, *cap = NULL;
     tn_attention_attrs attrs = {.scale = along->beta, .masking = TN_MASKING_ADDED};
     if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
-        !emit_mask(r, &s, &attrs, &mask) || (mask && along->beta != 1))
+        !emit_mask(r, &s, &attrs, &mask, &cap) || (mask && along->beta != 1))
         return false;
     q = emit_flipped(r, q, inner->transpose_a);
     k = emit_flipped(r, k, !inner->transpose_b);
     v = emit_flipped(r, v, outer->transpose_b);
-    tn_value *y = TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask);
+    tn_value *y =
+        cap ? TN_EMIT(&r->e, BANDED_ATTENTION, &attrs, q, k, v, mask, NULL, NULL, NULL, cap)
+            : TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask);
     return tn_replace(r, node, guarded ? emit_guard(r, y, v) : y);
 }
 
@@ -294,7 +308,8 @@ static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
     int gain = 0;
     for (size_t i = 0; i < 3; i++) {
         tn_permutation order;
-        if (inputs[i]->shape.rank != rank)
+        if (inputs[i]->shape.rank != rank || inputs[i]->dtype != inputs[0]->dtype ||
+            tn_source_if(inputs[i], TN_OP_UPDATE_CACHE))
             return false;
         if (tn_untransposed(inputs[i], &order))
             gain += tn_permutation_equal(&order, &swap);

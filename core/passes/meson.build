@@ -20,6 +20,7 @@ core_sources += files(
   'quantized.c',
   'resize.c',
   'rewriter.c',
+  'rotary.c',
   'shapes.c',
   'state.c',
   'windows.c',

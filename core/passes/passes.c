@@ -28,6 +28,7 @@ static const pass passes[] = {
     {"norms", tn_raise_norms, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"softmax", tn_raise_softmax, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
     {"attention", tn_raise_attention, TN_STAGE_RAISE, TN_STAGE_LAYOUT},
+    {"rotary", tn_raise_rotary, TN_STAGE_RAISE, TN_STAGE_RAISE},
     {"layout", tn_move_transposes, TN_STAGE_LAYOUT, TN_STAGE_FUSE, true},
     {"lookups", tn_raise_lookups, TN_STAGE_FUSE, TN_STAGE_FUSE},
     {"windows", tn_fuse_windows, TN_STAGE_FUSE, TN_STAGE_FUSE},

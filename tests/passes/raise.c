@@ -140,11 +140,39 @@ static const script_row attention[] = {
      "v = Reshape(v, [0,6,-1,5]) copy_zeros=1; s = MatMul(q, k) transpose_b=1; p = Softmax(s); y = "
      "MatMul(p, v);",
      "Squeeze Squeeze Attention"},
+    {"q = input f32[2,3,4]; k = input f32[2,4,5]; v = input f32[2,5,2]; m = input f32[3,5];"
+     "s = MatMul(q, k); s = Mul(s, 3); s = Div(s, 1.5); s = Tanh(s); s = Mul(s, 1.5);"
+     "s = Add(s, m); p = Softmax(s); y = MatMul(p, v);",
+     "Transpose BandedAttention"},
+    {HEADS "m = input f32[3,1]; s = MatMul(q, k); s = Add(s, m); s = Tanh(s);" WEIGH},
     {HEADS "s = MatMul(q, k); p = Softmax(s) axis=2; y = MatMul(p, v);"},
     {HEADS "s = MatMul(q, k);" WEIGH "return y p;"},
     {HEADS "c = const bool[3] 1 0 1; s = MatMul(q, k); s = Select(c, s, -2);" WEIGH},
     {"q = input f32[1,3,4]; k = input f32[1,4,5]; v = input f32[1,5,2]; m = input f32[2,1,5];"
      "s = MatMul(q, k); s = Add(s, m); p = Softmax(s); y = MatMul(p, v);"},
+};
+
+#define HALVES "x = input f32[?,3,8]; a = Slice(x, [0], [4], [2]); b = Slice(x, [4], [99], [-1]);"
+#define ANGLES(rows, second)                                                                       \
+    "t = input f32[" rows ",4]; u = Abs(t); t = Concat(t, " second                                 \
+    ") axis=-1; c = Cos(t); s = Sin(t);"
+#define TURN(first, second)                                                                        \
+    "n = Neg(" first "); h = Concat(n, " second                                                    \
+    ") axis=2; h = Mul(s, h); y = Mul(x, c); y = Add(y, h);"
+
+static const script_row rotary[] = {
+    {HALVES ANGLES("3", "t") TURN("b", "a"), "Concat Cos Sin Slice Slice Rotary"},
+    {HALVES ANGLES("?,1", "t") TURN("b", "a"),
+     "Shape Slice Concat Concat Cos Sin Expand Slice Slice Rotary"},
+    {HALVES "c = const f32[8] 1 2 3 4 1 2 3 4; s = const f32[8] 5 6 7 8 5 6 7 8;" TURN("b", "a"),
+     "Rotary"},
+    {"x = input f32[2,3,8]; c = input f32[3,4]; s = input f32[3,4]; a,b = Split(x) axis=2;"
+     "p = Mul(a, c); q = Mul(b, s); l = Sub(p, q); p = Mul(a, s); q = Mul(c, b); r = Add(p, q);"
+     "y = Concat(l, r) axis=-1;",
+     "Rotary"},
+    {HALVES ANGLES("3", "u") TURN("b", "a")},
+    {HALVES ANGLES("3", "t") TURN("a", "b")},
+    {HALVES "c = const f32[8] 1 2 3 4 1 2 3 5; s = const f32[8] 2;" TURN("b", "a")},
 };
 
 #define CODES "i = input i32[?,40,1]; i = Rem(i, r);"
@@ -167,6 +195,7 @@ SCRIPT_TEST(activations)
 SCRIPT_TEST(norms)
 SCRIPT_TEST(softmax)
 SCRIPT_TEST(attention)
+SCRIPT_TEST(rotary)
 
 START_TEST(a_spelled_atan2_is_right_on_the_axes) {
     const tn_model *model = script_model(ANGLE("3.1415927", "Greater(z, 0)"));
@@ -215,5 +244,6 @@ TEST_SUITE(raise) {
     SCRIPT_ADD(softmax);
     SCRIPT_ADD(attention);
     test_add_for_each_backend(tests, unknown_dimensions_of_attention_may_broadcast);
+    SCRIPT_ADD(rotary);
     SCRIPT_ADD(lookups);
 }
