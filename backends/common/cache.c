@@ -3,6 +3,46 @@
 #include "common/loops.h"
 #include "common/support.h"
 
+#include <math.h>
+
+float tn_cache_load(tn_dtype type, const void *data, size_t index) {
+    if (type == TN_Q8_0) {
+        const tn_cache_block *block = (const tn_cache_block *)data + index / TN_CACHE_BLOCK;
+        return tn_cache_block_scale(block) * (float)block->steps[index % TN_CACHE_BLOCK];
+    }
+    if (type == TN_I8)
+        return ((const int8_t *)data)[index];
+    const uint16_t half = ((const uint16_t *)data)[index];
+    return type == TN_F16 ? tn_f16_to_f32(half) : tn_bf16_to_f32(half);
+}
+
+/* A number that is not finite makes the scale so, and the whole block NaN. */
+static void narrow_block(tn_cache_block *block, const float *from) {
+    uint32_t largest = 0;
+    for (size_t i = 0; i < TN_CACHE_BLOCK; i++) {
+        const uint32_t magnitude = tn_f32_to_bits(from[i]) & INT32_MAX;
+        largest = magnitude > largest ? magnitude : largest;
+    }
+    const float scale = tn_f32_from_bits(largest) / INT8_MAX;
+    const uint16_t half = tn_f32_to_f16(scale);
+    memcpy(block->scale, &half, sizeof half);
+    memset(block->steps, 0, sizeof block->steps);
+    if (half == 0 || !isfinite(scale))
+        return;
+    const float inverse = 1 / scale;
+    for (size_t i = 0; i < TN_CACHE_BLOCK; i++)
+        block->steps[i] = (int8_t)(from[i] * inverse + copysignf(0.5F, from[i]));
+}
+
+void tn_cache_narrow(tn_dtype type, void *to, const float *from, size_t count) {
+    for (size_t i = 0; type == TN_Q8_0 && i < count; i += TN_CACHE_BLOCK)
+        narrow_block((tn_cache_block *)to + i / TN_CACHE_BLOCK, from + i);
+    for (size_t i = 0; type == TN_I8 && i < count; i++)
+        ((int8_t *)to)[i] = (int8_t)rintf(fminf(fmaxf(from[i], INT8_MIN), INT8_MAX));
+    for (size_t i = 0; tn_dtype_is_float(type) && i < count; i++)
+        ((uint16_t *)to)[i] = type == TN_F16 ? tn_f32_to_f16(from[i]) : tn_f32_to_bf16(from[i]);
+}
+
 bool tn_can_update_cache(const tn_node *node) {
     return !tn_node_is_quantized(node) && tn_dtype_size(node->inputs[1]->dtype) > 0;
 }
@@ -22,6 +62,7 @@ tn_cache_update tn_cache_update_of(const tn_call *call, const tn_node *node) {
         .width = tn_dims_product(shape, axis + 1, shape->rank),
         .step_bytes = tn_value_bytes(output) / lines / steps,
         .type = output->dtype,
+        .narrow = node->inputs[1]->dtype == output->dtype ? NULL : tn_cache_narrow,
     };
 }
 

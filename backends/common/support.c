@@ -32,9 +32,10 @@ tn_activation tn_node_activation(const tn_node *node) {
 }
 
 bool tn_node_is_quantized(const tn_node *node) {
+    const bool has_weights = node->op == TN_OP_MAT_MUL || node->op == TN_OP_GATHER;
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] &&
-            (node->inputs[i]->quant || tn_dtype_is_block(node->inputs[i]->dtype)))
+            (node->inputs[i]->quant || (has_weights && tn_dtype_is_block(node->inputs[i]->dtype))))
             return true;
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i]->quant)

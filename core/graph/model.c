@@ -130,7 +130,8 @@ tn_status tn_model_add_signature(tn_model *model, const tn_signature *signature,
 tn_status tn_model_add_variable(tn_model *model, const char *name, const tn_type *type,
                                 const void *initial, int64_t *index, tn_error *err) {
     name = name ? name : "";
-    TN_TRY(tn_context(err, tn_type_check(type, TN_ERROR_MODEL, err), "variable \"%s\"", name));
+    TN_TRY(tn_context(err, tn_variable_type_check(type, TN_ERROR_MODEL, err), "variable \"%s\"",
+                      name));
     if (type->kind != TN_KIND_TENSOR || (initial && tn_shape_count(&type->shape) < 0))
         return tn_fail(
             err, TN_ERROR_MODEL,

@@ -122,6 +122,11 @@ tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err) {
     return tn_constant_type_check(type, code, err);
 }
 
+tn_status tn_variable_type_check(const tn_type *type, tn_status code, tn_error *err) {
+    const bool is_cache = type->dtype == TN_Q8_0 && type->kind == TN_KIND_TENSOR;
+    return (is_cache ? tn_constant_type_check : tn_type_check)(type, code, err);
+}
+
 tn_status tn_constant_type_check(const tn_type *type, tn_status code, tn_error *err) {
     if (tn_dtype_describe(type->dtype)->family == 0)
         return tn_fail(err, code, "%d is no element type", (int)type->dtype);

@@ -43,6 +43,8 @@ tn_status tn_type_check(const tn_type *type, tn_status code, tn_error *err);
 
 /* The same, but also takes the block types. */
 tn_status tn_constant_type_check(const tn_type *type, tn_status code, tn_error *err);
+/* Of the block types, this allows that of an 8-bit cache. */
+tn_status tn_variable_type_check(const tn_type *type, tn_status code, tn_error *err);
 
 /* Two cheap parts of that check, for when only a shape has changed. `quant` may be NULL. */
 tn_status tn_shape_check(const tn_shape *shape, tn_dtype dtype, tn_status code, tn_error *err);

@@ -26,6 +26,14 @@ static tn_status verify_count(const char *what, size_t count, size_t least, size
                    count < least ? least : most);
 }
 
+static bool takes_blocks(const tn_node *node, size_t index) {
+    if ((node->op == TN_OP_GATHER && index == 0) || (node->op == TN_OP_MAT_MUL && index == 1))
+        return tn_is_constant(node->inputs[index]);
+    if (node->op == TN_OP_BANDED_ATTENTION)
+        return index == 1 || index == 2;
+    return index == 0 && (node->op == TN_OP_UPDATE_CACHE || node->op == TN_OP_WRITE_VARIABLE);
+}
+
 static tn_status verify_operands(const tn_node *node, const tn_op_info *info, tn_error *err) {
     TN_TRY(verify_count("inputs", node->input_count, info->min_inputs, info->max_inputs, err));
     TN_TRY(verify_count("outputs", node->output_count, info->min_outputs, info->max_outputs, err));
@@ -36,13 +44,11 @@ static tn_status verify_operands(const tn_node *node, const tn_op_info *info, tn
             return tn_fail(err, TN_ERROR_MODEL, "input %zu is missing", i);
         if (input && input->kind != TN_KIND_TENSOR && !(info->traits & TN_TRAIT_HOST))
             return tn_fail(err, TN_ERROR_MODEL, "input %zu must be a plain tensor", i);
-        if (input && tn_dtype_is_block(input->dtype) &&
-            node->op != (i == 0   ? TN_OP_GATHER
-                         : i == 1 ? TN_OP_MAT_MUL
-                                  : TN_OP_NONE))
+        if (input && tn_dtype_is_block(input->dtype) && !takes_blocks(node, i))
             return tn_fail(err, TN_ERROR_MODEL,
-                           "input %zu is %s, which only MatMul's b and Gather's table can be", i,
-                           tn_dtype_name(input->dtype));
+                           "input %zu is %s, which only MatMul's b and Gather's table can be, if "
+                           "constant, and a key/value cache",
+                           i, tn_dtype_name(input->dtype));
     }
     return TN_OK;
 }

@@ -72,7 +72,9 @@ static tn_status configure_mat_mul_integer(const tn_configure *c) {
 /* That a cache can hold elements of this type. */
 static tn_status check_cache_type(const tn_configure *c, const char *what, const tn_value *cache,
                                   tn_dtype dtype) {
-    const bool narrows = dtype == TN_F32 && (cache->dtype == TN_F16 || cache->dtype == TN_BF16);
+    const tn_dtype stored = cache->dtype;
+    const bool narrows = dtype == TN_F32 && (stored == TN_F16 || stored == TN_BF16 ||
+                                             stored == TN_Q8_0 || stored == TN_I8);
     return narrows ? TN_OK : tn_check_dtype(c, what, cache, dtype);
 }
 
@@ -108,8 +110,9 @@ static int64_t mask_dim(const tn_value *mask, int32_t axis) {
 
 static tn_status check_band(const tn_configure *c, tn_shape scores) {
     static const char *const names[] = {"starts", "ends"};
-    if (((const tn_attention_attrs *)c->node->attrs)->masking != TN_MASKING_GUARDED)
-        return tn_invalid(c, "the masking must be \"guarded\"");
+    if (((const tn_attention_attrs *)c->node->attrs)->masking != TN_MASKING_GUARDED &&
+        (tn_in(c, 4) || tn_in(c, 5)))
+        return tn_invalid(c, "with starts or ends, the masking must be \"guarded\"");
     scores.dims[scores.rank - 1] = 1;
     for (size_t i = 0; i < TN_LENGTH(names); i++) {
         TN_TRY(tn_check_dtype(c, names[i], tn_in(c, 4 + i), TN_I64));
@@ -197,6 +200,8 @@ static tn_status configure_update_cache(const tn_configure *c) {
     int32_t axis;
     TN_TRY(
         tn_check_axis(c, ((const tn_update_cache_attrs *)c->node->attrs)->axis, shape.rank, &axis));
+    if (cache->dtype == TN_Q8_0 && axis == shape.rank - 1)
+        return tn_invalid(c, "the steps of a q8_0 cache cannot lie along its blocks");
     tn_shape others = x->shape;
     others.dims[axis] = TN_UNKNOWN;
     if (!tn_shape_merge(&shape, &others))

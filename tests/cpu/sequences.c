@@ -61,6 +61,47 @@ START_TEST(banded_attention_agrees) {
 }
 END_TEST
 
+/* Rotated keys, and values, go into variables of each type. One query or many then read them. */
+START_TEST(attention_on_a_cache_agrees) {
+    static const tn_dtype types[] = {TN_F32, TN_F16, TN_BF16, TN_Q8_0, TN_I8};
+    static const int query_counts[] = {1, 1, 1, 2, 20}, sharers[] = {1, 2, 3, 5, 8};
+    static const int depths[] = {32, 96, 20};
+    test_seed((uint64_t)_i);
+    const int depth = depths[test_random() % (types[_i % 5] == TN_Q8_0 ? 2 : 3)], keys = 170;
+    const int groups = (int)test_random_in(1, 3), heads = groups * ANY(sharers);
+    const int queries = ANY(query_counts);
+    tn_builder *b = test_builder();
+    const tn_rotary_attrs turning = {_i % 3 == 0};
+    const char *table = test_format("f32[%d,%d]", keys, depth / 2 - _i % 4);
+    const tn_value *cosines = test_input(b, table), *sines = test_input(b, table), *caches[2];
+    for (int i = 0; i < 2; i++) {
+        tn_type type = test_type(test_format("f32[%d,200,%d]", groups, depth));
+        type.dtype = types[_i % 5];
+        const tn_variable_attrs cache = {
+            tn_builder_variable(b, i ? "values" : "keys", &type, NULL, 0)};
+        const tn_value *x = test_input(b, test_format("f32[%d,%d,%d]", groups, keys, depth));
+        if (i == 0 && type.dtype == TN_F32) /* or a last bit could decide a rounding */
+            x = TEST_NODE(b, ROTARY, &turning, x, cosines, sines);
+        caches[i] = TEST_NODE(b, UPDATE_CACHE, NULL,
+                              test_add_node(b, TN_OP_READ_VARIABLE, &cache, NULL, NULL, 0), x,
+                              test_constant(b, "i64[] 3"));
+        TEST_NODE(b, WRITE_VARIABLE, &cache, caches[i]);
+    }
+    const tn_value *inputs[] = {
+        test_input(b, test_format("f32[%d,%d,%d]", heads, queries, depth)),
+        caches[0],
+        caches[1],
+        test_random() % 3 ? NULL : test_input(b, test_format("f32[%d,1,200]", heads)),
+        test_constant(b, test_format("i64[%d,1] random -20 20", queries)),
+        test_constant(b, test_format("i64[%d,1] random 0 210", queries)),
+        test_random() % 2 ? NULL : test_input(b, test_format("f32[%d,1,1]", heads)),
+        test_random() % 2 ? NULL : test_constant(b, "f32[] 0.7"),
+    };
+    const tn_value *y = test_add_node(b, TN_OP_BANDED_ATTENTION, NULL, NULL, inputs, 8);
+    test_cpu_agrees(test_finish(b, y), 1e-5);
+}
+END_TEST
+
 /* Hides the first blocks of keys, every key, or none but with a NaN. */
 START_TEST(attention_agrees_on_masked_out_keys) {
     static const char *const parts[][2] = {{"-inf", "0"}, {"-inf", "-inf"}, {"nan", "0"}};
@@ -247,6 +288,7 @@ END_TEST
 TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, hybrid_rows_keep_extreme_inputs, 0, 6);
     tcase_add_loop_test(tests, attention_agrees, 0, 90);
+    tcase_add_loop_test(tests, attention_on_a_cache_agrees, 0, 30);
     tcase_add_loop_test(tests, banded_attention_agrees, 0, 40);
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);

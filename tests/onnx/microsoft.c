@@ -116,6 +116,17 @@ static const row rows[] = {
      "k_quant_type=PER_TENSOR",
      {"f32[1,1,1] 0", "i32[1] 1"},
      "!k_quant_type"},
+    /* The new value is stored as 127 steps of 0.5, beside the 3 that the cache has. */
+    {13,
+     "y = com.microsoft:GroupQueryAttention a b b c c d e _ _ _ _ _ f f num_heads=2 kv_num_heads=1 "
+     "k_quant_type=PER_TENSOR v_quant_type=PER_CHANNEL kv_cache_bit_width=8",
+     {"f32[1,1,2] 0 -9", "f32[1,1,1] 70", "i8[1,1,3,1] 3 9 9", "i32[1] 1", "i32[] 2",
+      "const f32[1] 0.5"},
+     "f32[1,1,2] 32.5 1.5"},
+    {13,
+     "y = com.microsoft:MultiHeadAttention a b b _ _ _ c c d num_heads=1 unidirectional=1",
+     {"f32[1,2,1] 0", "f32[1,2,1] 4 6", "f32[1,1,4,1] 2 nan nan nan", "i32[1] 1"},
+     "f32[1,2,1] 3 4"},
     {13,
      "y = com.microsoft:RotaryEmbedding a b c d num_heads=1 rotary_embedding_dim=2",
      {"f32[1,1,4] 1 2 3 4", "i64[1] 0", "const f32[1,2] 0", "const f32[1,2] 1"},

@@ -50,14 +50,11 @@ typedef struct tn_cpu_attention_kernels {
     /* Turns scores into weights that have yet to be divided by their sums. */
     void (*weigh)(const tn_cpu_query_panel *scores, tn_cpu_running_softmax *softmax);
 
-    /* For one query: its scaled product with each key. The keys' and values' column stride is 1. */
-    void (*score_query)(float *scores, const float *query, const tn_cpu_attention_operand *keys,
-                        size_t count, size_t depth, float scale);
+    /* For one query, whose other loops are in cache.h. */
     void (*mask_query)(float *scores, const tn_cpu_attention_operand *mask, size_t count,
                        tn_masking masking);
-    /* The weighted sum of the values, times a factor. */
-    void (*mix_query)(float *to, const float *weights, const tn_cpu_attention_operand *values,
-                      size_t count, size_t depth, float factor);
+    /* Each score becomes limit * tanh(score / limit). */
+    void (*cap)(float *scores, size_t count, float limit);
 } tn_cpu_attention_kernels;
 
 #endif

@@ -12,6 +12,7 @@
     X(activation) \
     X(attention) \
     X(blend) \
+    X(cache) \
     X(copy) \
     X(elementwise) \
     X(fft) \

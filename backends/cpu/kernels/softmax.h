@@ -23,9 +23,9 @@ typedef struct tn_cpu_softmax_kernels {
      * scratch holds a vector for each element of a line. */
     void (*columns)(const tn_cpu_softmax_form *form, float *y, const float *x, size_t stride,
                     size_t columns, void *scratch);
-    /* Replaces each score by e^(score - the largest), and returns the sum. If they are all minus
-     * infinity, the weights are zeros. */
-    float (*weigh)(float *scores, size_t count);
+    /* Replaces each score by e^(score - the largest), and returns the sum and the largest. If
+     * they are all minus infinity, the weights are zeros. */
+    float (*weigh)(float *scores, size_t count, float *peak);
 } tn_cpu_softmax_kernels;
 
 #endif

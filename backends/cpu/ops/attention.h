@@ -4,16 +4,18 @@
 
 #include "cpu/engine/plan.h"
 #include "cpu/kernels/attention.h"
+#include "cpu/kernels/cache.h"
 
 /* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
 typedef struct tn_cpu_sequence {
-    float *data;
+    char *data;
+    tn_dtype type; /* f32, but for k and v */
     size_t heads, length, depth;
-    size_t head_stride, time_stride;
+    size_t head_stride, time_stride;       /* like the next, in elements */
     size_t batch_strides[TN_MAX_RANK - 3]; /* 0 along an axis that broadcasts */
 } tn_cpu_sequence;
 
-/* The mask, the starts or the ends. */
+/* The mask, the starts, the ends or the sinks. */
 typedef struct tn_cpu_score_operand {
     const void *data;            /* NULL if there is none */
     size_t strides[TN_MAX_RANK]; /* along [..., H, S, T] */
@@ -22,7 +24,8 @@ typedef struct tn_cpu_score_operand {
 typedef struct tn_cpu_attention {
     const tn_cpu_kernels *kernels;
     tn_cpu_sequence q, k, v, y;
-    tn_cpu_score_operand mask, starts, ends;
+    tn_cpu_score_operand mask, starts, ends, sinks;
+    const float *cap;      /* NULL if there is none */
     const tn_shape *shape; /* the result's */
     size_t block_keys;     /* whose scores stay in the first cache */
     float scale;
@@ -34,8 +37,10 @@ typedef struct tn_cpu_attention {
 typedef struct tn_cpu_head {
     const float *q;
     float *y;
-    tn_cpu_attention_operand k, v, mask;
+    tn_cpu_cache_rows k, v;
+    tn_cpu_attention_operand mask;
     const int64_t *starts, *ends;
+    const float *sinks;
 } tn_cpu_head;
 
 /* Heads are numbered through all the batches. */
@@ -67,7 +72,22 @@ static inline float tn_cpu_normalizer(const tn_cpu_attention *a, float sum) {
     return a->masking == TN_MASKING_GUARDED && sum == 0 ? 0 : 1 / sum;
 }
 
-/* The step for many queries. Its arguments are the attention. */
-tn_cpu_step tn_cpu_attend_by_panels(const tn_cpu_attention *attention, size_t heads);
+/* Some of the rows. With `room`, those of a narrower type become floats there. */
+tn_cpu_cache_rows tn_cpu_take_rows(const tn_cpu_attention *a, tn_cpu_cache_rows rows, size_t first,
+                                   size_t count, float *room);
+
+static inline bool tn_cpu_attention_widens(const tn_cpu_attention *a) {
+    return a->k.type != TN_F32 || a->v.type != TN_F32;
+}
+
+/* Binds the operands, for the latest step. */
+void tn_cpu_bind_attention(tn_cpu_plan *plan, const tn_node *node, tn_cpu_attention *a);
+
+/* These add the steps of the method for many queries, and of that for few. `queries` counts those
+ * of all heads and batches. */
+tn_status tn_cpu_attend_by_panels(tn_cpu_plan *plan, const tn_node *node, const tn_cpu_attention *a,
+                                  size_t queries);
+tn_status tn_cpu_attend_by_bundles(tn_cpu_plan *plan, const tn_node *node,
+                                   const tn_cpu_attention *a, size_t queries);
 
 #endif

@@ -9,6 +9,7 @@
 
 typedef struct panel {
     tn_cpu_query_panel queries, scores, result;
+    float *room;  /* for a block of keys or values that are stored narrower */
     size_t first; /* of the queries */
     tn_cpu_key_range seen[TN_CPU_MOST_QUERIES];
     tn_cpu_key_range by_any, by_all;
@@ -65,19 +66,25 @@ static void hide_unseen(const tn_cpu_attention *a, const panel *p, size_t key) {
 static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, const panel *p,
                          size_t key, tn_cpu_running_softmax *softmax) {
     const tn_cpu_attention_kernels *kernels = a->kernels->attention;
-    tn_cpu_attention_operand keys = head->k, mask = head->mask;
-    keys.data += key * keys.row_stride;
+    tn_cpu_attention_operand mask = head->mask;
+    tn_cpu_cache_rows rows = tn_cpu_take_rows(a, head->k, key, p->scores.rows, p->room);
+    const tn_cpu_attention_operand keys = {(const float *)rows.data, rows.stride / sizeof(float),
+                                           1};
     kernels->multiply(&p->scores, &keys, &p->queries, NULL);
+    if (a->cap)
+        kernels->cap(p->scores.data, p->scores.rows * p->scores.vectors * a->kernels->lanes,
+                     *a->cap);
     if (mask.data) {
         mask.data += p->first * mask.row_stride + key * mask.column_stride;
         kernels->mask(&p->scores, &mask, a->masking);
     }
     hide_unseen(a, p, key);
     kernels->weigh(&p->scores, softmax);
+    rows = tn_cpu_take_rows(a, head->v, key, p->scores.rows, p->room);
     const tn_cpu_attention_operand transposed_values = {
-        .data = head->v.data + key * head->v.row_stride,
+        .data = (const float *)rows.data,
         .row_stride = 1,
-        .column_stride = head->v.row_stride,
+        .column_stride = rows.stride / sizeof(float),
     };
     kernels->multiply(&p->result, &transposed_values, &p->scores,
                       key > p->by_any.start ? softmax->decays : NULL);
@@ -90,6 +97,10 @@ static void attend(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p)
     for (size_t i = 0; i < TN_CPU_MOST_QUERIES; i++) {
         softmax.peaks[i] = -INFINITY;
         softmax.sums[i] = 0;
+    }
+    for (size_t i = 0; head->sinks && i < p->queries.queries; i++) {
+        softmax.peaks[i] = head->sinks[(p->first + i) * a->sinks.strides[a->shape->rank - 2]];
+        softmax.sums[i] = softmax.peaks[i] == -INFINITY ? 0 : 1;
     }
     find_keys(a, head, p);
     kernels->pack(&p->queries, head->q + p->first * a->q.time_stride, a->q.time_stride, a->scale);
@@ -107,7 +118,7 @@ static void attend(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p)
 
 /* Rows that lie far apart compete for the same few places in the cache. */
 static bool gathers(const tn_cpu_attention *a) {
-    return a->k.time_stride != a->k.depth && panel_count(a) > 1;
+    return a->k.time_stride != a->k.depth && panel_count(a) > 1 && !tn_cpu_attention_widens(a);
 }
 
 static size_t gathered_count(const tn_cpu_attention *a, const tn_cpu_sequence *s) {
@@ -115,8 +126,8 @@ static size_t gathered_count(const tn_cpu_attention *a, const tn_cpu_sequence *s
 }
 
 /* Moves the operand to `copy`. `source` remembers what that holds. */
-static void gather(const tn_cpu_attention *a, const tn_cpu_sequence *s,
-                   tn_cpu_attention_operand *operand, float *copy, const float **source) {
+static void gather(const tn_cpu_attention *a, const tn_cpu_sequence *s, tn_cpu_cache_rows *operand,
+                   float *copy, const char **source) {
     const tn_cpu_copy_tile tile = {
         .rows = 1,
         .columns = (ptrdiff_t)s->length,
@@ -125,10 +136,10 @@ static void gather(const tn_cpu_attention *a, const tn_cpu_sequence *s,
         .unit = s->depth * sizeof *copy,
     };
     if (*source != operand->data)
-        a->kernels->copy->copy(&tile, (char *)copy, (const char *)operand->data);
+        a->kernels->copy->copy(&tile, (char *)copy, operand->data);
     *source = operand->data;
-    operand->data = copy;
-    operand->row_stride = s->depth;
+    operand->data = (const char *)copy;
+    operand->stride = s->depth * sizeof *copy;
 }
 
 /* The rows of the scores, the queries and the result. */
@@ -142,8 +153,9 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     const size_t panels = panel_count(a), width = panel_width(a);
     float *scores = scratch, *queries = scores + a->block_keys * width;
     float *keys = scores + panel_rows(a) * width, *values = keys + gathered_count(a, &a->k);
-    const float *gathered_keys = NULL, *gathered_values = NULL;
+    const char *gathered_keys = NULL, *gathered_values = NULL;
     panel p = {
+        .room = keys,
         .scores = {.data = scores},
         .queries = {.data = queries, .rows = a->q.depth},
         .result = {.data = queries + a->q.depth * width, .rows = a->v.depth},
@@ -163,11 +175,14 @@ static void run(const void *arguments, size_t begin, size_t end, void *scratch) 
     }
 }
 
-tn_cpu_step tn_cpu_attend_by_panels(const tn_cpu_attention *a, size_t heads) {
+tn_status tn_cpu_attend_by_panels(tn_cpu_plan *plan, const tn_node *node, const tn_cpu_attention *a,
+                                  size_t queries) {
+    const size_t heads = queries / a->q.length;
+    const size_t room = tn_cpu_product(a->block_keys, tn_cpu_max(a->k.depth, a->v.depth));
     const size_t floats = tn_cpu_product(panel_rows(a), panel_width(a)) + gathered_count(a, &a->k) +
-                          gathered_count(a, &a->v);
+                          gathered_count(a, &a->v) + (tn_cpu_attention_widens(a) ? room : 0);
     const size_t vectors = heads * tn_cpu_divide_up(a->q.length, a->kernels->lanes);
-    return (tn_cpu_step){
+    const tn_cpu_step step = {
         .kernel = "attention",
         .task = run,
         .count = heads * panel_count(a),
@@ -175,4 +190,10 @@ tn_cpu_step tn_cpu_attend_by_panels(const tn_cpu_attention *a, size_t heads) {
                                  (a->k.depth + a->v.depth) / 2 + 8),
         .scratch = tn_cpu_product(floats, sizeof(float)),
     };
+    tn_cpu_attention *arguments = tn_cpu_add_step(plan, &step, sizeof *arguments);
+    if (!arguments)
+        return TN_ERROR_MEMORY;
+    *arguments = *a;
+    tn_cpu_bind_attention(plan, node, arguments);
+    return TN_OK;
 }

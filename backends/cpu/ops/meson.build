@@ -1,9 +1,11 @@
 cpu_sources += files(
   'arg_reduce.c',
   'attention.c',
+  'attention_bundles.c',
   'attention_panels.c',
   'batched.c',
   'block_layer.c',
+  'cache.c',
   'counting.c',
   'detect.c',
   'dft.c',

@@ -27,6 +27,8 @@
     X(lrn) \
     X(attention) \
     X(integer_lstm) \
+    X(rotary) \
+    X(update_cache) \
     X(recurrent) \
     /* Tensors */ \
     X(view) \

@@ -1,6 +1,6 @@
 /* Attention, one query at a time, and the rotary embedding. */
+#include "common/cache.h"
 #include "interpreter/network/network.h"
-#include "tenon/half.h"
 
 /* q, k, v or the result, as [batches, heads, length, depth] in either order of the middle two. */
 typedef struct sequence {
@@ -20,10 +20,9 @@ typedef struct query {
 
 /* A cache is read where it lies, since a run may see little of it. */
 static double cached(const tn_value *cache, int64_t index) {
-    if (cache->dtype != TN_F16 && cache->dtype != TN_BF16)
+    if (cache->dtype == TN_F32 || cache->dtype == TN_F64)
         return tn_real_load(cache, index);
-    const uint16_t half = ((const uint16_t *)cache->data)[index];
-    return cache->dtype == TN_F16 ? tn_f16_to_f32(half) : tn_bf16_to_f32(half);
+    return tn_cache_load(cache->dtype, cache->data, (size_t)index);
 }
 
 static sequence sequence_of(const tn_kernel_call *k, const tn_value *value) {

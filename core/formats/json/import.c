@@ -17,7 +17,7 @@ static tn_status read_variable(tn_json_importer *in, const tn_json *object) {
     TN_TRY(tn_json_type(&in->source, object, &type));
     if (data.item)
         TN_TRY(tn_json_contents(&in->source, &data, &type, &initial));
-    TN_TRY(tn_json_blame(object, tn_type_check(&type, TN_ERROR_MODEL, in->err)));
+    TN_TRY(tn_json_blame(object, tn_variable_type_check(&type, TN_ERROR_MODEL, in->err)));
     int64_t *index = tn_arena_alloc(&in->scratch, 1, sizeof *index, in->err);
     if (!index)
         return TN_ERROR_MEMORY;

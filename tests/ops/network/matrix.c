@@ -178,6 +178,31 @@ static const test_case attention[] = {
      ATTENTION(.causal = true),
      {"f32[1,3,1] 0", "f32[1,3,1] 1", "f32[1,3,1] 2 4 12", "f32[3] 0 0 -inf", "i64[] 1"},
      {"f32[1,3,1] 0 4 4"}},
+    /* A sink takes its share, even of an empty band. The cache may be narrower. */
+    {TN_OP_BANDED_ATTENTION,
+     NULL,
+     {"f32[1,3,1] 0", "f16[1,2,1] 1", "bf16[1,2,1] 4 8", "", "", "i64[3,1] 0 1 2", "f32[] 0"},
+     {"f32[1,3,1] 0 2 4"}},
+    /* The scores of 1000 and 0 are capped to ln 3 and 0, before the mask doubles the second. */
+    {TN_OP_BANDED_ATTENTION,
+     NULL,
+     {"f32[1,1,1] 1", "f32[1,2,1] 1000 0", "f32[1,2,1] 5 10", "f32[2] 0 0.693147", "", "", "",
+      "f32[] 1.098612"},
+     {"f32[1,1,1] 7"}},
+    /* A quarter turn of the first pair, and none of the second. */
+    {TN_OP_ROTARY, NULL, {"f32[5] 1 2 3 4 5", "f32[2] 0 1", "f32[2] 1 0"}, {"f32[5] -3 2 1 4 5"}},
+    {TN_OP_ROTARY,
+     &(tn_rotary_attrs){true},
+     {"f32[2,2,2] 1 2 3 4 5 6 7 8", "f32[2,1,1] 0 -1", "f32[2,1,1] 1 0"},
+     {"f32[2,2,2] -2 1 -4 3 -5 -6 -7 -8"}},
+    {TN_OP_UPDATE_CACHE,
+     NULL,
+     {"f16[2,3,1] 1", "f32[2,2,1] 2049 3 4 5", "i64[2] 0 1"},
+     {"f16[2,3,1] 2048 3 1 1 4 5"}},
+    {TN_OP_UPDATE_CACHE,
+     &(tn_update_cache_attrs){1},
+     {"i32[2,1] 1 2", "i32[2,1] 3 4", "i64[] 2", "i32[] 4"},
+     {"i32[2,4] 1 0 3 0 2 0 4 0"}},
     /* No keys. */
     {TN_OP_ATTENTION, NULL, {"f32[1,1,2] 1", "f32[1,0,2]", "f32[1,0,2]"}, {"f32[1,1,2] 0"}},
 };
@@ -222,6 +247,14 @@ static const test_case refusals[] = {
      NULL,
      {"f32[1,2,1] 1", "f32[1,2,1] 1", "f32[1,2,1] 1", "", "", "i64[2] 1"},
      .error = "ends [2] does not broadcast to [1,2,1]"},
+    {TN_OP_ROTARY, NULL, {"f32[3] 1", "f32[2] 1", "f32[2] 1"}, .error = "2 angles are too many"},
+    {TN_OP_ROTARY, NULL, {"f32[2,2] 1", "f32[2,1] 1", "f32[1,1] 1"}, .error = "differ"},
+    {TN_OP_UPDATE_CACHE, NULL, {"f32[3,2] 1", "f32[1,1] 1", "i64[] 0"}, .error = "does not suit"},
+    {TN_OP_UPDATE_CACHE,
+     NULL,
+     {"f32[3,1] 1", "f32[2,1] 1", "i64[] 2"},
+     .error = "2 steps from step 2 on do not fit in a cache of 3"},
+    {TN_OP_UPDATE_CACHE, NULL, {"f32[3,1] 1", "f32[1,1] 1", "i64[] -1"}, .error = "do not fit"},
 };
 
 START_TEST(check_refusals) {

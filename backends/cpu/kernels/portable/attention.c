@@ -212,34 +212,7 @@ static void weigh(const tn_cpu_query_panel *panel, tn_cpu_running_softmax *softm
     }
 }
 
-/* ---- One query ---- */
-
-/* Adds a vector of the depth to each sum. Those beyond `rest` repeat the last key. */
-TN_INLINE void add_products(vf32 sums[TN_LANES], const float *query, const float *key,
-                            size_t stride, size_t rest, size_t lanes) {
-    const vf32 numbers = vf32_load_upto(query, lanes);
-    EACH(r, TN_LANES) {
-        sums[r] = vf32_fma(vf32_load_upto(key, lanes), numbers, sums[r]);
-        key += r + 1 < rest ? stride : 0;
-        TN_OPAQUE(key);
-    }
-}
-
-static void score_query(float *scores, const float *query, const tn_cpu_attention_operand *keys,
-                        size_t count, size_t depth, float scale) {
-    const size_t stride = keys->row_stride;
-    for (size_t first = 0; first < count; first += TN_LANES) {
-        const float *key = keys->data + first * stride;
-        vf32 sums[TN_LANES];
-        EACH(r, TN_LANES) sums[r] = vf32_zero();
-        size_t k = 0;
-        for (; first + TN_LANES <= count && k + TN_LANES <= depth; k += TN_LANES)
-            add_products(sums, query + k, key + k, stride, TN_LANES + 1, TN_LANES);
-        for (; k < depth; k += TN_LANES)
-            add_products(sums, query + k, key + k, stride, count - first, depth - k);
-        vf32_store_upto(scores + first, vf32_sum_each(sums) * scale, count - first);
-    }
-}
+/* ---- Rows of scores ---- */
 
 static void mask_query(float *scores, const tn_cpu_attention_operand *mask, size_t count,
                        tn_masking masking) {
@@ -251,36 +224,11 @@ static void mask_query(float *scores, const tn_cpu_attention_operand *mask, size
     }
 }
 
-static void mix_query(float *to, const float *weights, const tn_cpu_attention_operand *values,
-                      size_t count, size_t depth, float factor) {
-    const size_t stride = values->row_stride;
-    size_t i = 0;
-    for (; i + CHAINS * TN_LANES <= depth; i += CHAINS * TN_LANES) {
-        const float *v = values->data + i;
-        vf32 sums[CHAINS] = {0};
-        for (size_t t = 0; t < count; t++) {
-            EACH(c, CHAINS) {
-                const vf32 value = vf32_load(v + t * stride + c * TN_LANES);
-                sums[c] = vf32_fma(vf32_splat(weights[t]), value, sums[c]);
-            }
-        }
-        EACH(c, CHAINS) vf32_store(to + i + c * TN_LANES, sums[c] * factor);
-    }
-    for (; i < depth; i += TN_LANES) {
-        const float *v = values->data + i;
-        vf32 sums[CHAINS] = {0};
-        size_t t = 0;
-        for (; t + CHAINS <= count; t += CHAINS) {
-            EACH(c, CHAINS) {
-                const vf32 value = vf32_load_upto(v + (t + c) * stride, depth - i);
-                sums[c] = vf32_fma(vf32_splat(weights[t + c]), value, sums[c]);
-            }
-        }
-        for (; t < count; t++)
-            sums[0] = vf32_fma(vf32_splat(weights[t]), vf32_load_upto(v + t * stride, depth - i),
-                               sums[0]);
-        vf32_store_upto(to + i, ((sums[0] + sums[1]) + (sums[2] + sums[3])) * factor, depth - i);
-    }
+static void cap(float *scores, size_t count, float limit) {
+    for (size_t i = 0; i < count; i += TN_LANES)
+        vf32_store_upto(scores + i,
+                        vf32_tanh(vf32_load_upto(scores + i, count - i) / limit) * limit,
+                        count - i);
 }
 
 const tn_cpu_attention_kernels TN_ISA(tn_cpu_attention) = {
@@ -290,7 +238,6 @@ const tn_cpu_attention_kernels TN_ISA(tn_cpu_attention) = {
     .mask = mask_panel,
     .hide = hide,
     .weigh = weigh,
-    .score_query = score_query,
     .mask_query = mask_query,
-    .mix_query = mix_query,
+    .cap = cap,
 };

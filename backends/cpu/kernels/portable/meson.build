@@ -3,6 +3,7 @@ cpu_portable_sources = files(
   'attention.c',
   'blend.c',
   'blocks.c',
+  'cache.c',
   'copy.c',
   'decode.c',
   'depthwise.c',

@@ -146,9 +146,9 @@ static void columns(const tn_cpu_softmax_form *form, float *y, const float *x, s
         vf32_store_upto(y + i * stride, line[i], count);
 }
 
-static float weigh(float *scores, size_t count) {
-    const float peak = row_peak(scores, count);
-    return row_weights(scores, scores, count, peak == -INFINITY ? 0 : peak);
+static float weigh(float *scores, size_t count, float *peak) {
+    *peak = row_peak(scores, count);
+    return row_weights(scores, scores, count, *peak == -INFINITY ? 0 : *peak);
 }
 
 const tn_cpu_softmax_kernels TN_ISA(tn_cpu_softmax) = {

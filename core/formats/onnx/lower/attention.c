@@ -90,13 +90,15 @@ static tn_value *spell_attention(tn_emitter *e, tn_onnx_attention *a) {
 }
 
 tn_value *tn_onnx_attend(tn_emitter *e, tn_onnx_attention *a) {
-    if (a->gives_stages || a->cap > 0 || a->sinks)
+    if (a->gives_stages)
         return spell_attention(e, a);
     const tn_attention_attrs attrs = {a->scale, a->causal};
-    tn_value *v = cast(e, a->v, a->q->dtype);
-    if (!a->starts && !a->ends)
+    tn_value *v = a->v->dtype == TN_I8 ? a->v : cast(e, a->v, a->q->dtype);
+    if (!a->starts && !a->ends && !a->sinks && !(a->cap > 0))
         return TN_EMIT(e, ATTENTION, &attrs, a->q, a->k, v, a->bias);
-    return TN_EMIT(e, BANDED_ATTENTION, &attrs, a->q, a->k, v, a->bias, a->starts, a->ends);
+    return TN_EMIT(e, BANDED_ATTENTION, &attrs, a->q, a->k, v, a->bias, a->starts, a->ends,
+                   a->sinks ? from_end(e, a->sinks, -3) : NULL,
+                   a->cap > 0 ? number_like(e, a->q, a->cap) : NULL);
 }
 
 enum {
@@ -170,22 +172,6 @@ static void lower_attention(tn_onnx_node *n) {
     n->out[3] = stage < TN_LENGTH(a.stages) ? a.stages[stage] : NULL;
 }
 
-/* Rotates all the features of x. */
-static tn_value *rotate_pairs(tn_emitter *e, tn_value *x, tn_value *cosines, tn_value *sines,
-                              bool interleaved) {
-    const int64_t pair_axis = interleaved ? 4 : 3;
-    tn_value *pairs = regroup(
-        e, x, interleaved ? TN_EMIT_INTS(e, 0, 0, 0, -1, 2) : TN_EMIT_INTS(e, 0, 0, 0, 2, -1));
-    tn_value *a = tn_onnx_slice(e, pairs, pair_axis, 0, 1);
-    tn_value *b = tn_onnx_slice(e, pairs, pair_axis, 1, 2);
-    tn_value *added_axes = TN_EMIT_INTS(e, 1, pair_axis);
-    cosines = BINARY(e, UNSQUEEZE, cosines, added_axes);
-    sines = BINARY(e, UNSQUEEZE, sines, added_axes);
-    tn_value *real = BINARY(e, SUB, BINARY(e, MUL, a, cosines), BINARY(e, MUL, b, sines));
-    tn_value *imaginary = BINARY(e, ADD, BINARY(e, MUL, a, sines), BINARY(e, MUL, b, cosines));
-    return regroup(e, CONCAT(e, pair_axis, real, imaginary), TN_EMIT_INTS(e, 0, 0, 0, -1));
-}
-
 tn_value *tn_onnx_rotate(const tn_onnx_node *n, tn_value *x, tn_value *const tables[2],
                          tn_value *positions, bool interleaved) {
     tn_emitter *e = n->e;
@@ -196,14 +182,13 @@ tn_value *tn_onnx_rotate(const tn_onnx_node *n, tn_value *x, tn_value *const tab
         rows[i] = width > 0 ? tn_onnx_slice(e, rows[i], -1, 0, width / 2) : rows[i];
     }
     /* Only in com.microsoft may the tables be narrower than the heads. */
-    if (width <= 0 && !tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft"))
-        return rotate_pairs(e, x, rows[0], rows[1], interleaved);
-    tn_value *parts[2];
-    tn_value *turned = width > 0 ? TN_EMIT_INTS(e, width)
-                                 : BY_NUMBER(e, MUL, dims_of(e, tables[0], -1, INT64_MAX), 2);
-    tn_emit_node(e, TN_OP_SPLIT, &(tn_axis_attrs){3},
-                 TN_LIST(tn_value *, x, CONCAT(e, 0, turned, TN_EMIT_INTS(e, -1))), parts, 2, NULL);
-    return CONCAT(e, 3, rotate_pairs(e, parts[0], rows[0], rows[1], interleaved), parts[1]);
+    const bool is_free = tn_proto_is(tn_proto_child(n->proto, NODE_DOMAIN), "com.microsoft");
+    const int64_t turned = width > 0 || is_free || x->shape.rank != 4 ? width : x->shape.dims[3];
+    const int64_t angles = rows[0]->shape.rank == 3 ? rows[0]->shape.dims[2] : TN_UNKNOWN;
+    if (turned > 0 && angles != TN_UNKNOWN && turned != 2 * angles)
+        return tn_onnx_invalid(n, "its tables must have an angle for each two features that turn");
+    return TN_EMIT(e, ROTARY, &(tn_rotary_attrs){interleaved}, x, unsqueeze(e, rows[0], -3),
+                   unsqueeze(e, rows[1], -3));
 }
 
 static void lower_rotary_embedding(tn_onnx_node *n) {

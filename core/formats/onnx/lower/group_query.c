@@ -15,7 +15,9 @@ enum {
     POSITIONS,
     BIAS,
     SINKS,
-    QUERY_NORM = 14,
+    KEY_SCALE,
+    VALUE_SCALE,
+    QUERY_NORM,
     KEY_NORM,
     QUERY_COUNTS
 };
@@ -93,11 +95,7 @@ static tn_value *step_indices(tn_emitter *e, tn_value *steps, tn_value *x) {
  */
 static tn_value *append(tn_emitter *e, tn_value *cache, tn_value *x, tn_value *first,
                         tn_value *length) {
-    tn_value *growth = BY_NUMBER(e, MAX, BINARY(e, SUB, length, length_of(e, cache, 2)), 0);
-    tn_value *pads = BINARY(e, MUL, TN_EMIT_INTS(e, 0, 0, 0, 0, 0, 1, 0, 0), growth);
-    cache = BINARY(e, PAD, cache, reshape(e, pads, TN_EMIT_INTS(e, 4, 2)));
-    return TN_EMIT(e, SCATTER_ELEMENTS, &(tn_scatter_elements_attrs){2}, cache,
-                   step_indices(e, positions_from(e, first, x), x), x);
+    return TN_EMIT(e, UPDATE_CACHE, NULL, cache, x, first, length);
 }
 
 /* How many of that many tokens a cache for a window has dropped. When it is full, it drops all
@@ -133,20 +131,57 @@ static tn_value *bias_for(tn_emitter *e, tn_value *bias, tn_value *k) {
     return gather(e, bias, BINARY(e, MIN, count_to(e, length_of(e, k, 2)), last), -1);
 }
 
+/* The steps of a cache of bytes, as [1 or groups, 1, 1 or features]; NULL for one of floats. */
+static tn_value *cache_scale(const tn_onnx_node *n, size_t role) {
+    enum {
+        PER_TENSOR = 1
+    };
+    const char *name = role == KEY ? "k_quant_type" : "v_quant_type";
+    const int kind = (int)tn_onnx_choice(n, name, "NONE,PER_TENSOR,PER_CHANNEL");
+    const tn_value *cache = tn_onnx_optional(n, PAST_KEY + role - KEY);
+    if (kind == 0)
+        return NULL;
+    if (!cache || cache->dtype != TN_I8 || tn_onnx_flag(n, "sliding_window_cache", false) ||
+        tn_onnx_wants(n, 3)) {
+        tn_onnx_unsupported(n, "attribute %s needs an i8 cache of all tokens, and no scores", name);
+        return NULL;
+    }
+    const int64_t groups = kind == PER_TENSOR ? 1 : tn_onnx_size(n, "kv_num_heads");
+    return reshape(n->e, cast(n->e, tn_onnx_required(n, KEY_SCALE + role - KEY), TN_F32),
+                   TN_EMIT_INTS(n->e, groups, 1, -1));
+}
+
+/* x [B, H, S, D], times the scale of the cache's head that each of its own heads uses. */
+static tn_value *scaled_by_head(const tn_onnx_node *n, tn_value *x, tn_value *scale) {
+    tn_emitter *e = n->e;
+    if (!scale)
+        return x;
+    tn_value *heads = integer(e, tn_onnx_size(n, "num_heads"));
+    tn_value *used =
+        BINARY(e, DIV, BINARY(e, MUL, count_to(e, heads), length_of(e, scale, 0)), heads);
+    return BINARY(e, MUL, x, gather(e, scale, used, 0));
+}
+
 void tn_onnx_lower_group_query_attention(tn_onnx_node *n) {
     tn_emitter *e = n->e;
-    tn_onnx_choice(n, "k_quant_type", "NONE");
-    tn_onnx_choice(n, "v_quant_type", "NONE");
-    tn_onnx_dismiss(n, "kv_cache_bit_width"); /* of a quantized cache */
+    tn_onnx_dismiss(n, "kv_cache_bit_width"); /* the cache's type tells */
+    tn_value *const scales[] = {[KEY] = cache_scale(n, KEY), [VALUE] = cache_scale(n, VALUE)};
+    const bool has_bytes = scales[KEY] || scales[VALUE];
     tn_value *qkv[3];
     read_heads(n, qkv);
     const progress p = read_progress(n, qkv[QUERY]);
     for (size_t i = QUERY; i <= KEY; i++)
         qkv[i] = embed(n, i, qkv[i], &p);
+    /* Attention reads the bytes as they are, so the queries and the result take their scales. */
+    const tn_dtype dtype = qkv[QUERY]->dtype;
+    if (has_bytes)
+        qkv[QUERY] = scaled_by_head(n, cast(e, qkv[QUERY], TN_F32), scales[KEY]);
     const bool slides = tn_onnx_flag(n, "sliding_window_cache", false);
     tn_value *dropped = NULL;
     for (size_t i = KEY; i <= VALUE; i++) {
         tn_value *cache = tn_onnx_optional(n, PAST_KEY + i - KEY);
+        if (scales[i])
+            qkv[i] = BINARY(e, DIV, cast(e, qkv[i], TN_F32), scales[i]);
         if (slides)
             qkv[i] = slide_cache(n, i, qkv[i], &p, &dropped);
         else
@@ -157,14 +192,14 @@ void tn_onnx_lower_group_query_attention(tn_onnx_node *n) {
     tn_onnx_attention a = {qkv[QUERY],
                            qkv[KEY],
                            qkv[VALUE],
-                           .sinks = tn_onnx_optional(n, SINKS),
+                           .sinks = cast(e, tn_onnx_optional(n, SINKS), qkv[QUERY]->dtype),
                            .scale = tn_onnx_float(n, "scale", 0),
                            .cap = tn_onnx_float(n, "softcap", 0),
                            .gives_stages = shown == 2 && !slides && tn_onnx_wants(n, 3)};
     if (tn_onnx_int(n, "smooth_softmax", 0) == 1 && !a.sinks)
         a.sinks = number_like(e, a.q, 0);
     if (!slides && tn_onnx_optional(n, BIAS))
-        a.bias = bias_for(e, n->in[BIAS], a.k);
+        a.bias = bias_for(e, cast(e, n->in[BIAS], a.q->dtype), a.k);
     tn_value *head_axes = TN_EMIT_INTS(e, 1, 2);
     if (tn_onnx_flag(n, "causal", true)) {
         const int64_t window = tn_onnx_int(n, "local_window_size", -1);
@@ -175,7 +210,8 @@ void tn_onnx_lower_group_query_attention(tn_onnx_node *n) {
         tn_onnx_allow_default(n, "local_window_size", -1);
         a.ends = BINARY(e, UNSQUEEZE, p.after, head_axes);
     }
-    n->out[0] = tn_onnx_join_heads(e, tn_onnx_attend(e, &a));
+    n->out[0] = tn_onnx_join_heads(
+        e, cast(e, scaled_by_head(n, tn_onnx_attend(e, &a), scales[VALUE]), dtype));
     if (a.gives_stages)
         n->out[3] = TN_EMIT(e, SLICE, NULL, a.stages[TN_ONNX_WEIGHTS], TN_EMIT_INTS(e, 0),
                             as_vector(e, p.total), TN_EMIT_INTS(e, -1));

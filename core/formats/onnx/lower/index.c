@@ -48,11 +48,18 @@ static void lower_tensor_scatter(tn_onnx_node *n) {
     tn_value *cache = n->in[0];
     tn_value *update = n->in[1];
     const tn_scatter_elements_attrs attrs = {tn_onnx_axis(n, "axis", -2)};
+    tn_value *starts = tn_onnx_optional(n, 2) ? cast(e, n->in[2], TN_I64) : NULL;
+    const bool circular = tn_onnx_choice(n, "mode", "linear,circular");
+    if (!circular && tn_dtype_size(cache->dtype) > 0) {
+        n->out[0] = TN_EMIT(e, UPDATE_CACHE, &(tn_update_cache_attrs){attrs.axis}, cache, update,
+                            starts ? starts : integer(e, 0));
+        return;
+    }
     tn_value *places =
         tn_onnx_along_axis(e, count_to(e, length_of(e, update, attrs.axis)), update, attrs.axis);
-    if (tn_onnx_optional(n, 2))
-        places = BINARY(e, ADD, places, tn_onnx_along_axis(e, n->in[2], update, 0));
-    if (tn_onnx_choice(n, "mode", "linear,circular"))
+    if (starts)
+        places = BINARY(e, ADD, places, tn_onnx_along_axis(e, starts, update, 0));
+    if (circular)
         places = BINARY(e, MOD, places, length_of(e, cache, attrs.axis));
     places = BINARY(e, EXPAND, places, shape_of(e, update));
     n->out[0] = TN_EMIT(e, SCATTER_ELEMENTS, &attrs, cache, places, update);

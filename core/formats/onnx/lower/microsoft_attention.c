@@ -46,11 +46,13 @@ static tn_value *attend(const tn_onnx_node *n, tn_onnx_attention *a, tn_value *m
     if (mask)
         a->bias = add_optional(e, padding_bias(n, mask, a->k), a->bias);
     if (tn_onnx_flag(n, "unidirectional", false)) {
+        tn_value *keys = a->ends ? a->ends : length_of(e, a->k, 2);
+        a->ends = NULL;
         tn_onnx_set_window(e, a, earlier, -1, 0);
         /* The last query sees every key, even if there are more new keys than queries. */
         tn_value *is_last =
             BINARY(e, EQUAL, a->ends, add_optional(e, length_of(e, a->q, 2), earlier));
-        a->ends = choose(e, is_last, length_of(e, a->k, 2), a->ends);
+        a->ends = choose(e, is_last, keys, BINARY(e, MIN, a->ends, keys));
     }
     a->scale = tn_onnx_float(n, "scale", 0);
     return tn_onnx_join_heads(e, tn_onnx_attend(e, a));
@@ -167,6 +169,11 @@ static void lower_multi_head_attention(tn_onnx_node *n) {
     read_heads(n, tn_onnx_optional(n, BIAS), qkv);
     /* With a length, the caches are buffers of a fixed capacity. */
     tn_value *length = cast(e, as_scalar(e, tn_onnx_optional(n, PAST_LENGTH)), TN_I64);
+    /* Attention reads such a buffer where it lies, unless it needs a column for each key in use. */
+    const bool reads_buffer = length && tn_onnx_optional(n, PAST_KEY) && !tn_onnx_wants(n, 3) &&
+                              !tn_onnx_optional(n, MASK) && !tn_onnx_optional(n, SCORE_BIAS) &&
+                              !tn_onnx_optional(n, BEAM_ORIGINS);
+    tn_value *ends = reads_buffer ? BINARY(e, ADD, length, length_of(e, qkv[KEY], 2)) : NULL;
     tn_value *earlier = NULL;
     for (size_t i = KEY; i <= VALUE; i++) {
         tn_value *past = tn_onnx_optional(n, PAST_KEY + i - KEY);
@@ -174,15 +181,16 @@ static void lower_multi_head_attention(tn_onnx_node *n) {
         if (!past)
             continue;
         earlier = length ? length : length_of(e, past, 2);
-        tn_value *used =
-            length ? steps_in_use(e, past, length, tn_onnx_optional(n, BEAM_ORIGINS)) : past;
-        qkv[i] = CONCAT(e, 2, used, qkv[i]);
-        n->out[i] = length ? TN_EMIT(e, UPDATE_SLICE, NULL, past, n->out[i],
-                                     BINARY(e, MUL, TN_EMIT_INTS(e, 0, 0, 1, 0), length))
-                           : qkv[i];
+        tn_value *fresh = qkv[i];
+        tn_value *origins = length ? tn_onnx_optional(n, BEAM_ORIGINS) : NULL;
+        if (!reads_buffer)
+            qkv[i] = CONCAT(e, 2, length ? steps_in_use(e, past, length, origins) : past, fresh);
+        n->out[i] = length ? TN_EMIT(e, UPDATE_CACHE, NULL, past, fresh, length) : qkv[i];
+        qkv[i] = reads_buffer ? n->out[i] : qkv[i];
     }
-    tn_onnx_attention a = {qkv[QUERY], qkv[KEY], qkv[VALUE], tn_onnx_optional(n, SCORE_BIAS),
-                           .gives_stages = tn_onnx_wants(n, 3)};
+    tn_onnx_attention a = {qkv[QUERY],   qkv[KEY],
+                           qkv[VALUE],   tn_onnx_optional(n, SCORE_BIAS),
+                           .ends = ends, .gives_stages = tn_onnx_wants(n, 3)};
     n->out[0] = attend(n, &a, tn_onnx_optional(n, MASK), earlier);
     n->out[3] = a.stages[TN_ONNX_BIASED_SCORES];
 }
