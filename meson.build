@@ -40,6 +40,9 @@ if get_option('fuzz') # edges alone: tracing comparisons would make the kernels 
   )
 endif
 
+# For code that takes little of a run's time.
+compact = get_option('optimization') in ['2', '3'] ? cc.get_supported_arguments('-Os') : []
+
 math = cc.find_library('m', required: false)
 public_include = include_directories('include')
 

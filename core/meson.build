@@ -1,7 +1,12 @@
 core_sources = []
-foreach layer : ['base', 'graph', 'ops', 'formats', 'runtime']
+foreach layer : ['base', 'graph', 'ops', 'runtime']
   subdir(layer)
 endforeach
+running_sources = core_sources
+
+# The other layers do their work once for a model.
+core_sources = []
+subdir('formats')
 foreach option, layer : {'passes': 'passes', 'training': 'train'}
   if get_option(option)
     subdir(layer)
@@ -21,4 +26,9 @@ core_part = {
   'dependencies': core_dependencies,
   'gnu_symbol_visibility': 'hidden',
 }
-core = static_library('core', core_sources, kwargs: core_part)
+core = static_library(
+  'core',
+  running_sources,
+  link_whole: static_library('core_preparing', core_sources, c_args: compact, kwargs: core_part),
+  kwargs: core_part,
+)

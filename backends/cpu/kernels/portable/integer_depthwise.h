@@ -76,18 +76,21 @@ TN_INLINE void sum_pass(const tn_cpu_word_sums *w, size_t first, size_t taps, si
     }
 }
 
+/* Three taps are a 3x3 filter in quads, and six in pairs. */
 TN_INLINE void sum_phases(const tn_cpu_word_sums *work, size_t phases) {
-    const size_t passes = tn_cpu_divide_up(work->taps, PASS_TAPS);
-    for (size_t pass = passes, first = 0, taps; pass > 0; pass--, first += taps) {
-        taps = pass == 1 ? work->taps - first : tn_cpu_divide_up(work->taps - first, pass);
-        TN_UNROLL
-        for (size_t known = 1; known <= PASS_TAPS; known++) {
-            if (taps == known && first == 0)
-                sum_pass(work, 0, known, phases, false);
-            else if (taps == known && known >= PASS_TAPS / 2)
-                sum_pass(work, first, known, phases, true);
-        }
-    }
+    size_t first = WORD_LINES == 2 && work->taps >= 6 ? 6 : work->taps >= 3 ? 3 : 1;
+    if (WORD_LINES == 2 && first == 6)
+        sum_pass(work, 0, 6, phases, false);
+    else if (first == 3)
+        sum_pass(work, 0, 3, phases, false);
+    else
+        sum_pass(work, 0, 1, phases, false);
+    for (; first + PASS_TAPS <= work->taps; first += PASS_TAPS)
+        sum_pass(work, first, PASS_TAPS, phases, true);
+    for (; first + 3 <= work->taps; first += 3)
+        sum_pass(work, first, 3, phases, true);
+    for (; first < work->taps; first++)
+        sum_pass(work, first, 1, phases, true);
 }
 
 static void sum(const tn_cpu_word_sums *work) {

@@ -252,7 +252,7 @@ typedef void tiles_fn(tile_work *w, size_t row, size_t end);
 /* clang-format off */
 #define HEIGHTS(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v)
 #define SHAPES(X) HEIGHTS(X, 1) HEIGHTS(X, 2) HEIGHTS(X, 3) HEIGHTS(X, 4)
-#define FITS(r, v) (v <= TILE_VECTORS && r <= TILE_ROWS(v))
+#define FITS(r, v) (v <= TILE_VECTORS && (r == TILE_ROWS(v) || (r < TILE_ROWS(v) && r != 5 && r != 7)))
 #define DEFINE(r, v) \
     static void tiles_##r##x##v(tile_work *w, size_t row, size_t end) { \
         if (FITS(r, v)) \
@@ -284,21 +284,20 @@ TN_INLINE size_t start_strip(tile_work *w, const tn_cpu_strip *s) {
     return tn_cpu_divide_up(s->columns, TILE_LANES);
 }
 
-/* Covers the rows with tiles of nearly equal height, since a short one is slow. */
+/* Covers the rows with the tallest tiles, and then with one or two others: a short one is slow. */
 static void multiply(const tn_cpu_strip *s) {
     static const uint8_t tallest[] = {TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4)};
     tile_work w;
-    const size_t vectors = start_strip(&w, s);
-    const uint32_t rows = (uint32_t)s->rows;
-    uint32_t height = 1, tall_end = 0;
-    w.prefetch_step = 0;
-    if (rows > 1) {
-        const uint32_t count = (rows - 1) / tallest[vectors - 1] + 1;
-        height = rows / count;
-        tall_end = rows % count * (height + 1);
-        if (s->next_b)
-            w.prefetch_step = ((uint32_t)vectors * TILE_WEIGHT_BYTES - 1) / count + 1;
-    }
+    const size_t vectors = start_strip(&w, s), width = tn_cpu_min(vectors, TILE_VECTORS);
+    tiles_fn *const *heights = tiles + (width - 1) * 8;
+    const uint32_t rows = (uint32_t)s->rows, tall = tallest[width - 1];
+    uint32_t rest = rows < tall ? rows : rows % tall, last = 0;
+    if (rest > 0 && rest < (tall > 4 ? 3 : 2) && rows > tall)
+        rest += tall;
+    if (rest > tall || (rest > 0 && !heights[rest - 1]))
+        last = rest == 9 ? 3 : (uint32_t)tn_cpu_min(rest / 2, 4);
+    w.prefetch_step =
+        s->next_b ? ((uint32_t)vectors * TILE_WEIGHT_BYTES - 1) / ((rows - 1) / tall + 1) + 1 : 0;
     for (size_t i = 0; i < (TILE_IS_DENSE == 2 ? 1 : s->stack.count); i++) {
         w.a = s->a + i * s->stack.a_pitch;
         w.b = s->b + i * s->stack.b_pitch;
@@ -308,10 +307,12 @@ static void multiply(const tn_cpu_strip *s) {
             run_tiles(&w, 0, 1, 1, TILE_ROW_VECTORS);
             continue;
         }
-        tiles_fn *const *heights = tiles + (vectors - 1) * 8;
-        if (tall_end > 0)
-            heights[height](&w, 0, tall_end);
-        heights[height - 1](&w, tall_end, rows);
+        if (rows > rest)
+            heights[tall - 1](&w, 0, rows - rest);
+        if (rest > 0)
+            heights[rest - last - 1](&w, rows - rest, rows - last);
+        if (last > 0)
+            heights[last - 1](&w, rows - last, rows);
     }
 }
 
