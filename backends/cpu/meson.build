@@ -12,9 +12,7 @@ subdir('product')
 subdir('kernels/portable')
 
 # Each instruction set has its kernels, its vector layer with its bytes, and its compiler's flags.
-# Where there are better sets, few CPUs are left to the baseline.
-fallback = host_machine.cpu_family() in ['x86_64', 'aarch64'] ? compact : []
-cpu_sets = {'baseline': [cpu_portable_sources, 'portable/baseline', 16, fallback]}
+cpu_sets = {'baseline': [cpu_portable_sources, 'portable/baseline', 16, []]}
 quads = files('kernels/portable/tile_i8.c')
 if host_machine.cpu_family() == 'x86_64'
   cpu_sources += files('kernels/x86/sets.c')
