@@ -19,7 +19,7 @@ static const char *const operands[][2] = {
     {"qg", "u8[1,1,4] 1"},    {"s1", "f32[1] 1"},        {"z1", "u8[1] 0"},
     {"size", "i64[4] 2"},     {"theta", "f32[2,2,3] 1"}, {"cols", "f32[1,1,4] 1"},
     {"qb", "u8[2,1,8] 1"},    {"e", "f32[2,2,2] 1"},     {"qe", "u8[2,2,2] 1"},
-    {"i3", "i64[3,1,2] 0"},
+    {"i3", "i64[3,1,2] 0"},   {"block", "u8[18] 0"},
 };
 
 /* The operators that need more than "x" for each required input. "seq" is a sequence. */
@@ -51,6 +51,7 @@ static const char *const nodes[] = {
     "DeformConv x w x",
     "DepthToSpace x blocksize=1",
     "DequantizeLinear q s",
+    "DequantizePacked block format=gguf:q4_0 shape=32,",
     "DynamicSlice x i1 i1",
     "Einsum m equation=ij",
     "Expand x iv",

@@ -234,7 +234,37 @@ START_TEST(other_domains_reach_custom_operators) {
 }
 END_TEST
 
+static fields packed_weights(const char *attributes) {
+    /* A scale of 0.5, and codes that are 8 but for the first byte's 10 and 1. */
+    const char *block =
+        "u8[18] 0 56 26 136 136 136 136 136 136 136 136 136 136 136 136 136 136 136";
+    return model_file(29, JOIN(initializer("w", tensor_proto(block)),
+                               initializer("i", tensor_proto("i64[3] 0 1 16")),
+                               node(test_format("all = DequantizePacked w %s", attributes)),
+                               node("y = Gather all i axis=1"), outputs("y")));
+}
+
+START_TEST(packed_weights_are_decoded) {
+    const fields file = packed_weights("format=gguf:q4_0 shape=1,32 output_dtype=10");
+    test_assert_tensor(test_run(compile_file(file, test_backends[_i])), "f16[1,3] 1 0 -3.5");
+}
+END_TEST
+
+START_TEST(packed_weights_must_fit_a_known_format) {
+    tn_model *model = NULL;
+    ASSERT_FAILS(try_load(packed_weights("format=gguf:iq1_s shape=1,256"), &model),
+                 TN_ERROR_UNSUPPORTED, "format \"gguf:iq1_s\" is not supported");
+    ASSERT_FAILS(try_load(packed_weights("format=gguf:q8_0 shape=1,32"), &model), TN_ERROR_MODEL,
+                 "whole blocks of q8_0");
+    ASSERT_FAILS(try_load(packed_weights("format=gguf:q4_0 shape=2,16"), &model), TN_ERROR_MODEL,
+                 "whole blocks of q4_0");
+    ck_assert(try_load(packed_weights("format=gguf:q4_0 shape=2,32"), &model) != TN_OK);
+}
+END_TEST
+
 TEST_SUITE(graphs) {
+    test_add_for_each_backend(tests, packed_weights_are_decoded);
+    tcase_add_test(tests, packed_weights_must_fit_a_known_format);
     test_add_for_each_backend(tests, an_input_may_be_the_output_and_change_size);
     test_add_for_each_backend(tests, a_model_runs_at_other_shapes_than_it_declares);
     test_add_for_each_backend(tests, branches_read_outer_values);

@@ -1,6 +1,7 @@
-/* Pack and Unpack: small codes as a stream of bits along one axis. */
+/* Pack and Unpack, where small codes are a stream of bits along one axis, and DequantizePacked. */
 #include "formats/onnx/formula.h"
 #include "formats/onnx/node.h"
+#include "graph/value.h"
 
 /* A group of codes is one number in base `radix`, stored in `width` bits. */
 typedef struct coding {
@@ -87,7 +88,46 @@ static void lower_unpack(tn_onnx_node *n) {
     n->out[0] = tn_onnx_restore_axes(e, cast(e, x, TN_U8), n->in[0], axis);
 }
 
+static tn_dtype read_block_type(const tn_onnx_node *n) {
+    static const char prefix[] = "gguf:";
+    const size_t skipped = sizeof prefix - 1;
+    const tn_proto format = tn_proto_child(tn_onnx_attribute(n, "format"), ATTRIBUTE_STRING);
+    if (format.size > skipped && memcmp(format.data, prefix, skipped) == 0)
+        for (tn_dtype dtype = TN_Q4_0; tn_dtype_is_block(dtype); dtype++)
+            if (tn_proto_is((tn_proto){format.data + skipped, format.size - skipped},
+                            tn_dtype_name(dtype)))
+                return dtype;
+    tn_onnx_unsupported(n, "format \"%.*s\" is not supported", TN_PROTO_TEXT(format));
+    return TN_Q4_0;
+}
+
+/* The bytes are a table of a block type, with a block to a row, and Gather decodes its rows. */
+static void lower_dequantize_packed(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const tn_dtype dtype = read_block_type(n);
+    const tn_dtype_info *block = tn_dtype_describe(dtype);
+    const tn_ints shape = tn_onnx_ints(n, "shape");
+    const tn_dtype output = tn_onnx_dtype_attribute(n, "output_dtype", TN_F32);
+    const int64_t bytes = tn_shape_count(&n->in[0]->shape);
+    bool fits = n->in[0]->dtype == TN_U8 && bytes % block->block_bytes == 0 && shape.count &&
+                shape.items[shape.count - 1] % block->block_elements == 0;
+    for (size_t i = 0; i < shape.count; i++)
+        fits &= shape.items[i] >= 0;
+    if (!tn_is_constant(n->in[0]))
+        tn_onnx_unsupported(n, "bytes that are not constant are not supported");
+    else if (!fits)
+        tn_onnx_invalid(n, "the bytes and the shape must be whole blocks of %s", block->name);
+    if (!tn_onnx_ok(n->reader))
+        return;
+    const int64_t rows = bytes / block->block_bytes;
+    const tn_type type = {dtype, .shape = {2, {rows, block->block_elements}}};
+    tn_value *y =
+        gather(e, tn_onnx_view_constant(e, n->in[0], &type, 0), count_to(e, integer(e, rows)), 0);
+    n->out[0] = cast(e, reshape(e, y, tn_emit_ints(e, shape.items, shape.count)), output);
+}
+
 const tn_onnx_operator tn_onnx_packing_operators[] = {
+    {"DequantizePacked", lower_dequantize_packed, 1},
     {"Pack", lower_pack, 1},
     {"Unpack", lower_unpack, 2},
     {0},
