@@ -12,7 +12,7 @@
 
 /* Each would take seconds or hours. */
 static const test_case long_nodes[] = {
-    {TN_OP_POOL, POOL(TN_POOL_MAX), {"f32[1,300000,1]"}},
+    {TN_OP_POOL, POOL(TN_POOL_MAX), {"f64[1,300000,1]"}},
     {TN_OP_POOL, POOL(TN_POOL_AVERAGE), {"i8[1,300000,1] {1@0}"}},
     {TN_OP_CONV, NULL, {"f32[1,300000,1]", "f32[1,100000,1]"}},
     {TN_OP_CONV, &(tn_conv_attrs){.groups = 8}, {"f32[1,2,60000,8]", "f32[8,1,30000,1]"}},

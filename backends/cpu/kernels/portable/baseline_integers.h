@@ -2,6 +2,10 @@
 #ifndef TENON_CPU_KERNELS_PORTABLE_BASELINE_INTEGERS_H
 #define TENON_CPU_KERNELS_PORTABLE_BASELINE_INTEGERS_H
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* These two touch only `count` bytes, fewer than a vector holds. The others load as 0. */
 TN_INLINE vi8 vi8_load_part(const void *from, size_t count) {
     vi8 v = {0};
@@ -41,7 +45,7 @@ TN_INLINE vi32 vi32_load_i8(const void *from) {
 /* Lane i gains a[2i] * b[2i] + a[2i + 1] * b[2i + 1]. Sums are unsigned so that they may wrap. */
 TN_INLINE vu32 vu32_add_pair_products(vu32 sums, vi16 a, vi16 b) {
 #ifdef __SSE2__
-    return sums + (vu32)__builtin_ia32_pmaddwd128(a, b);
+    return sums + (vu32)_mm_madd_epi16((__m128i)a, (__m128i)b);
 #else
     const vi32 first = ((vi32)((vu32)a << 16) >> 16) * ((vi32)((vu32)b << 16) >> 16);
     return sums + (vu32)first + (vu32)(((vi32)a >> 16) * ((vi32)b >> 16));
@@ -91,12 +95,24 @@ TN_INLINE uint32_t vi32_lane_bits(vi32 mask) {
     return (uint32_t)((mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8));
 }
 
-/* tn_high_multiply, for b that is not negative. */
-TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
+/* The low words of (a * b + addend) >> shift, worked out in 64 bits. */
+TN_INLINE vu32 vu32_wide_product(vu32 a, vu32 b, uint64_t addend, int shift) {
+#ifdef __SSE2__
+    const vu64 even = (vu64)_mm_mul_epu32((__m128i)a, (__m128i)b);
+    const vu64 odd = (vu64)_mm_mul_epu32((__m128i)((vu64)a >> 32), (__m128i)((vu64)b >> 32));
+    const uint64_t low = UINT32_MAX;
+    return (vu32)(((even + addend) >> shift & low) | ((odd + addend) << (32 - shift) & ~low));
+#else
     TN_UNROLL
     for (size_t i = 0; i < TN_LANES; i++)
-        a[i] = (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31);
+        a[i] = (uint32_t)(((uint64_t)a[i] * b[i] + addend) >> shift);
     return a;
+#endif
+}
+
+/* tn_high_multiply, for b that is not negative. Adding 2^31 to a adds b to the result. */
+TN_INLINE vi32 vi32_multiply_high(vi32 a, vi32 b) {
+    return (vi32)(vu32_wide_product((vu32)a ^ 1U << 31, (vu32)b, 1 << 30, 31) - (vu32)b);
 }
 
 /* The order in which the next two functions leave their lanes. Crossing twice gives the plain one.
@@ -107,10 +123,7 @@ TN_INLINE vu32 vu32_cross(vu32 v) {
 
 /* a * b / 2^32, rounded down. */
 TN_INLINE vu32 vu32_multiply_high(vu32 a, vu32 b) {
-    TN_UNROLL
-    for (size_t i = 0; i < TN_LANES; i++)
-        a[i] = (uint32_t)((uint64_t)a[i] * b[i] >> 32);
-    return a;
+    return vu32_wide_product(a, b, 0, 32);
 }
 
 /* May read one number beyond the vector. `again` is `a`, made opaque so that it is read twice. */
@@ -133,6 +146,11 @@ TN_INLINE vi32 vi32_nearest(vf32 x) {
 
 /* The lanes of four vectors in order, each plus the addend (all alike), saturated. */
 TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
+#ifdef __SSE2__
+    return (vi8)_mm_packs_epi16(
+        _mm_adds_epi16(_mm_packs_epi32((__m128i)v[0], (__m128i)v[1]), (__m128i)addend),
+        _mm_adds_epi16(_mm_packs_epi32((__m128i)v[2], (__m128i)v[3]), (__m128i)addend));
+#else
     const int32_t low = INT8_MIN - addend[0], high = INT8_MAX - addend[0];
     vi8 bytes = {0};
     TN_UNROLL
@@ -145,13 +163,27 @@ TN_INLINE vi8 vi8_narrow(const vi32 v[4], vi16 addend) {
             bytes[i * TN_LANES + lane] = (int8_t)bounded[lane];
     }
     return bytes;
+#endif
+}
+
+/* The first byte of a, the first of b, and so on. Another vi16_zip gives vu32_spread's order. */
+TN_INLINE void vi8_zip(vi8 a, vi8 b, vi16 pairs[2]) {
+    pairs[0] = (vi16)(vi8){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3],
+                           a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
+    pairs[1] = (vi16)(vi8){a[8],  b[8],  a[9],  b[9],  a[10], b[10], a[11], b[11],
+                           a[12], b[12], a[13], b[13], a[14], b[14], a[15], b[15]};
 }
 
 /* Widens unsigned bytes, by fours, in whatever order is quickest. The next function undoes that. */
 TN_INLINE void vu32_spread(vi8 bytes, vu32 v[4]) {
+    vi16 halves[2];
+    vi8_zip(bytes, (vi8){0}, halves);
+    vi16 words[4];
+    vi16_zip(halves[0], (vi16){0}, words);
+    vi16_zip(halves[1], (vi16){0}, words + 2);
     TN_UNROLL
     for (size_t i = 0; i < 4; i++)
-        v[i] = (vu32)vi32_load_u8((const char *)&bytes + i * TN_LANES);
+        v[i] = (vu32)words[i];
 }
 
 TN_INLINE vi8 vi8_narrow_spread(const vi32 v[4], vi16 addend) {
@@ -187,14 +219,6 @@ TN_INLINE vu16 vu16_min(vu16 a, vu16 b) {
 
 TN_INLINE vu16 vu16_max(vu16 a, vu16 b) {
     return a ^ ((a ^ b) & (vu16)(b > a));
-}
-
-/* The first byte of a, the first of b, and so on. Another vi16_zip gives vu32_spread's order. */
-TN_INLINE void vi8_zip(vi8 a, vi8 b, vi16 pairs[2]) {
-    pairs[0] = (vi16)(vi8){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3],
-                           a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
-    pairs[1] = (vi16)(vi8){a[8],  b[8],  a[9],  b[9],  a[10], b[10], a[11], b[11],
-                           a[12], b[12], a[13], b[13], a[14], b[14], a[15], b[15]};
 }
 
 /* An entry for each of TN_LANES bytes. */
