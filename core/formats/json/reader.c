@@ -178,7 +178,7 @@ tn_status tn_json_unknown(const tn_json *at, const char *what, const char *name,
         }
     }
     const tn_status status = tn_json_fail(at, "unknown %s \"%.*s\"", what, 200, name);
-    if (nearest && (2 * nearest_distance <= strlen(name) + 1 || count > 20)) {
+    if (nearest && (2 * nearest_distance <= strlen(name) + 1 || count > 64)) {
         tn_error_append(at->err, "; did you mean \"%s\"?", nearest);
         return status;
     }
