@@ -1,8 +1,10 @@
 /* What the kernels for block weights need of each instruction set:
  *
  *   BYTE_ZERO       see kernels/blocks.h
+ *   TILE_VECTORS    the vectors of columns that a tile has registers for
  *   bits_class      the most bits that need the same instructions as codes of `bits` do
- *   add_words       adds the products of STEP_WORDS words of codes with the input's steps
+ *   step_words      how many words of such codes are best taken together: 1 or 4
+ *   add_words       adds the products of that many words with the input's steps
  *   look_up_levels  replaces codes of 4 bits with their levels, as packed bytes */
 #ifndef TENON_CPU_KERNELS_PORTABLE_BLOCK_PRODUCTS_H
 #define TENON_CPU_KERNELS_PORTABLE_BLOCK_PRODUCTS_H
@@ -17,16 +19,29 @@ TN_INLINE vi8 splat_steps(const int8_t *steps, size_t word) {
 }
 
 #if defined TN_CPU_AVX2 || defined TN_CPU_AVX512
-#define BYTE_ZERO 128
-#define STEP_WORDS ((size_t)4)
+#define BYTE_ZERO (TN_VECTOR_BYTES == 32 ? 0 : 128)
+#define TILE_VECTORS ((size_t)(TN_VECTOR_REGISTERS < 32 ? 1 : 2))
+
+TN_INLINE size_t step_words(unsigned bits) {
+    return bits == 8 && BYTE_ZERO == 0 ? 1 : 4;
+}
 
 TN_INLINE unsigned bits_class(unsigned bits) {
     return bits <= 5 ? 5 : bits;
 }
 
 /* Eight products with codes of 5 bits fit in 16 bits, as 8 * 31 * 127 < 2^15, and so do four with
- * codes of 6. Bytes go as two nibbles. */
+ * codes of 6. AVX2 moves a byte's sign to the step, so that two products fit, as
+ * 2 * 128 * 127 < 2^15. AVX-512 has no instruction for that, and takes a byte as two nibbles. */
 TN_INLINE vu32 add_words(vu32 sums, const vu32 *words, const int8_t *steps, unsigned bits) {
+#ifdef TN_CPU_AVX2
+    if (bits == 8) {
+        const __m256i codes = (__m256i)*words;
+        const vi8 quad = (vi8)_mm256_sign_epi8((__m256i)splat_steps(steps, 0), codes);
+        return vu32_add_pair_products(sums, vi16_byte_products((vu8)_mm256_abs_epi8(codes), quad),
+                                      vi16_splat(1));
+    }
+#endif
     const size_t together = bits == 6 ? 2 : 4;
     const unsigned last_shift = bits == 8 ? 4 : 0;
     TN_UNROLL
@@ -49,12 +64,16 @@ TN_INLINE vu32 add_words(vu32 sums, const vu32 *words, const int8_t *steps, unsi
 #else
 #define BYTE_ZERO 0
 #endif
+#define TILE_VECTORS ((size_t)2)
 
+TN_INLINE size_t step_words(unsigned bits) {
+    (void)bits;
 #ifdef TN_CPU_NEON_DOT
-#define STEP_WORDS ((size_t)4)
+    return 4;
 #else
-#define STEP_WORDS ((size_t)1)
+    return 1;
 #endif
+}
 
 TN_INLINE unsigned bits_class(unsigned bits) {
     (void)bits;
@@ -83,8 +102,9 @@ TN_INLINE vu32 add_words(vu32 sums, const vu32 *words, const int8_t *steps, unsi
 #endif
 
 TN_INLINE vu32 add_half_run(vu32 sums, const vu32 words[4], const int8_t *steps, unsigned bits) {
+    const size_t step = step_words(bits);
     TN_UNROLL
-    for (size_t w = 0; w < 4; w += STEP_WORDS)
+    for (size_t w = 0; w < 4; w += step)
         sums = add_words(sums, words + w, steps + 4 * w, bits);
     return sums;
 }

@@ -6,7 +6,6 @@ enum {
     RUN_WORDS = TN_CPU_RUN_WORDS,
     RUN_VECTORS = TN_RUN_LENGTH / TN_LANES, /* of f32 */
     STRIP_VECTORS = TN_CPU_BLOCK_STRIP_COLUMNS / TN_LANES,
-    TILE_VECTORS = TN_VECTOR_REGISTERS < 32 && STEP_WORDS > 1 ? 1 : 2,
     LEVELS = 9, /* in the place of a number of bits: 4, which stand for a byte */
 };
 
@@ -150,8 +149,8 @@ TN_INLINE void read_factors(reader *r, const tn_cpu_block_layout *layout) {
 
 /* A word's bits in a plane, moved to bit `place` of each byte. */
 TN_INLINE vu32 plane_word(const char *plane, unsigned bits, size_t word, unsigned place) {
-    const vu32 bytes = vu32_load(plane + word % bits * TN_VECTOR_BYTES);
-    const unsigned shift = (unsigned)word / bits * bits;
+    const vu32 bytes = vu32_load(plane + (word & (bits - 1)) * TN_VECTOR_BYTES);
+    const unsigned shift = (unsigned)word & -bits;
     const uint32_t mask = 0x01010101U * (((1U << bits) - 1) << place);
     return (shift > place ? bytes >> (shift - place) : bytes << (place - shift)) & mask;
 }
@@ -314,11 +313,12 @@ TN_INLINE void add_group_products(unsigned bits, size_t words, const tn_cpu_roun
     vu32 sums[TILE_ROWS][TILE_VECTORS];
     TN_EACH_SUM (r, v)
         sums[r][v] = (vu32){0} + a[r].starts[group];
-    TN_EACH (part, words / STEP_WORDS) {
-        const size_t word = group * words + part * STEP_WORDS;
-        vu32 codes[TILE_VECTORS][STEP_WORDS];
+    const size_t step = step_words(bits), parts = words / step;
+    TN_EACH (part, parts) {
+        const size_t word = group * words + part * step;
+        vu32 codes[TILE_VECTORS][4];
         TN_EACH (v, TILE_VECTORS)
-            TN_EACH (w, STEP_WORDS)
+            TN_EACH (w, step)
                 codes[v][w] = b->words[word + w][first + v];
         TN_EACH_SUM (r, v)
             sums[r][v] = add_words(sums[r][v], codes[v], a[r].steps + 4 * word, bits);
