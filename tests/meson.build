@@ -19,6 +19,7 @@ foreach folder : [
   'json',
   'cpu',
   'cli',
+  'text',
   'train',
   'files',
   'plugin',

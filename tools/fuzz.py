@@ -25,6 +25,9 @@ TARGETS = {
     "npy": (".npy",),
     "pb": (".pb",),
     "safetensors": (".safetensors", ".checkpoint"),
+    "gguf": (".gguf",),
+    "config": ("config.json",),
+    "tokenizer": ("tokenizer.json",),
     "graphs": (),
 }
 
@@ -70,7 +73,7 @@ def seeds(target: str, folders: list[Path]) -> Iterator[bytes]:
         yield from (chance.randbytes(8 + 4 * chance.randint(1, 12)) for _ in range(300))
     for folder in folders:
         for path in sorted(folder.rglob("*")):
-            if path.suffix in TARGETS[target] and path.stat().st_size <= LARGEST_INPUT:
+            if path.name.endswith(TARGETS[target]) and path.stat().st_size <= LARGEST_INPUT:
                 yield (
                     with_constant_operands(path) if path.name == "model.onnx" else path.read_bytes()
                 )

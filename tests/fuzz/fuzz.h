@@ -54,6 +54,9 @@ void fuzz_json(tn_bytes input);
 void fuzz_npy(tn_bytes input);
 void fuzz_pb(tn_bytes input);
 void fuzz_safetensors(tn_bytes input);
+void fuzz_gguf(tn_bytes input);
+void fuzz_config(tn_bytes input);
+void fuzz_tokenizer(tn_bytes input);
 void fuzz_graphs(tn_bytes input);
 
 /* ---- Changes that keep a file well-formed, so that it gets past the first checks ----

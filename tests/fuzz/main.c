@@ -24,6 +24,9 @@ static const target targets[] = {
     {"npy", fuzz_npy, LLVMFuzzerMutate},
     {"pb", fuzz_pb, fuzz_mutate_protobuf},
     {"safetensors", fuzz_safetensors, fuzz_mutate_safetensors},
+    {"gguf", fuzz_gguf, fuzz_mutate_words},
+    {"config", fuzz_config, fuzz_mutate_json},
+    {"tokenizer", fuzz_tokenizer, fuzz_mutate_json},
     {"graphs", fuzz_graphs, LLVMFuzzerMutate},
 };
 

@@ -3,6 +3,7 @@
 fuzz_program = {
   'sources': [
     files('exercise.c', 'graphs.c', 'grow.c', 'main.c', 'models.c', 'mutate.c', 'tensors.c'),
+    files('text.c'),
     cli_trial_sources,
   ],
   'include_directories': [core_part['include_directories'], include_directories('..', '../../tools/cli')],
@@ -12,7 +13,8 @@ fuzz_program = {
 if get_option('fuzz')
   # The targets' own branches are of no interest.
   fuzz_program += {'c_args': fuzz_program['c_args'] + ['-fno-sanitize-coverage=inline-8bit-counters,pc-table']}
-  executable('fuzz', link_with: libtenon_static, link_args: '-fsanitize=fuzzer', kwargs: fuzz_program)
+  text = static_library('text', text_sources, include_directories: public_include, dependencies: text_dependencies)
+  executable('fuzz', link_with: [text, libtenon_static], link_args: '-fsanitize=fuzzer', kwargs: fuzz_program)
 else
   static_library('fuzz', build_by_default: false, kwargs: fuzz_program)
 endif

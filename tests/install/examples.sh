@@ -6,6 +6,9 @@ cd "$build/tests/install"
 expect '0\.[0-9]{4}' ./smallest "$digits"
 expect 192 ./while_loop
 expect $'thread 0 sees a 0\nthread 1 sees a 1' ./threads "$digits"
+model=$source/tests/text/data/pieces.gguf
+[[ $(./generate "$model" "the cat") == $("$build/tenon" generate "$model" -p "the cat" -n 64 --temperature 0) ]] ||
+    fail "the example and the tool generate different texts"
 
 if [[ -d $data/wake-words ]]; then
     vad=$data/models/onnx/silero_vad/model.onnx

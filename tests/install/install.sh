@@ -15,7 +15,7 @@ result=$("$build/tests/install/smallest" "$digits")
 
 # The tool finds its library and its plugins in the prefix, and nothing points back.
 expect ".*cpu .*$lib/tenon/libtenon_backend_cpu.so.*" "$prefix/bin/tenon" backends
-for file in "$prefix/bin/tenon" "$lib"/libtenon.so "$lib"/tenon/*.so "$lib"/tenon/compat/*.so; do
+for file in "$prefix/bin/tenon" "$lib"/libtenon{,_text}.so "$lib"/tenon/*.so "$lib"/tenon/compat/*.so; do
     [[ $(readelf -d "$file") != *"$build"* ]] || fail "$file refers to the build folder"
 done
 
@@ -25,6 +25,9 @@ for package in tenon tenon-static; do
     expect "$result" ./$package "$digits"
 done
 [[ $(readelf -d tenon-static) != *libtenon* ]] || fail "the static example needs libtenon"
+
+cc "$source/docs/examples/generate.c" $(pkg-config --cflags --libs tenon-text) -o generate
+expect '.+' ./generate "$source/tests/text/data/pieces.gguf" "the cat"
 
 cmake -S "$source/docs/examples" -B cmake -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
 cmake --build cmake >/dev/null

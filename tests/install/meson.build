@@ -1,9 +1,9 @@
 examples = []
-foreach name : ['fine_tune', 'smallest', 'streaming', 'threads', 'while_loop']
+foreach name : ['fine_tune', 'generate', 'smallest', 'streaming', 'threads', 'while_loop']
   examples += executable(
     name,
     '../../docs/examples' / name + '.c',
-    dependencies: [tenon_dep, dependency('threads')],
+    dependencies: [tenon_text_dep, dependency('threads')],
   )
 endforeach
 

@@ -17,6 +17,7 @@ extension_sources = files(
   'extension/model.c',
   'extension/module.c',
   'extension/slots.c',
+  'extension/text.c',
   'extension/trainer.c',
   'extension/types.c',
   'extension/warnings.c',
@@ -38,7 +39,7 @@ if get_option('wheel')
     kwargs: into_wheel,
   )
   custom_target(
-    input: [libtenon, tenon_cli, plugins],
+    input: [libtenon, libtenon_text, tenon_cli, plugins],
     output: '_native',
     command: [python, files('bundle.py'), patchelf, '@OUTPUT@', '@INPUT@'],
     kwargs: into_wheel,

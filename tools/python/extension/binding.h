@@ -142,10 +142,11 @@ tn_dtype tn_py_executable_dtype(PyObject *model, size_t slot);
 /* Gives None; or, if the outputs' shapes are not those of their arrays, a tuple of new ones. */
 PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arrays);
 
-/* ---- slots.c, builder.c and trainer.c ---- */
+/* ---- slots.c, builder.c, text.c and trainer.c ---- */
 
 extern PyType_Spec tn_py_slots_spec;
 extern PyMethodDef tn_py_builder_functions[];
+extern PyMethodDef tn_py_text_functions[];
 extern PyMethodDef tn_py_trainer_functions[];
 
 #endif

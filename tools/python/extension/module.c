@@ -91,6 +91,7 @@ static bool fill_module(PyObject *module) {
     return add_type(module, &tn_py_executable_spec) && add_type(module, &tn_py_slots_spec) &&
            PyModule_AddFunctions(module, tn_py_model_functions) == 0 &&
            PyModule_AddFunctions(module, tn_py_builder_functions) == 0 &&
+           PyModule_AddFunctions(module, tn_py_text_functions) == 0 &&
            PyModule_AddFunctions(module, tn_py_trainer_functions) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", tn_version()) == 0;
 }

@@ -4,6 +4,7 @@ package_files = [
   '__main__.py',
   '_arrays.py',
   '_builder.py',
+  '_chat.py',
   '_core.pyi',
   '_errors.py',
   '_initializers.py',
@@ -16,6 +17,7 @@ package_files = [
   'onnx_backend.py',
   'ort.py',
   'py.typed',
+  'text.py',
 ]
 foreach file : package_files
   python_package += import('fs').copyfile(file, kwargs: into_wheel)
@@ -29,7 +31,7 @@ extension = shared_module(
   name_suffix: 'abi3.so',
   c_args: '-DPy_LIMITED_API=0x030b0000',
   dependencies: [
-    tenon_dep,
+    tenon_text_dep,
     dependency('threads'),
     python_headers.partial_dependency(compile_args: true, includes: true),
   ],
