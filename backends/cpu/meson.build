@@ -12,7 +12,7 @@ subdir('product')
 subdir('kernels/portable')
 
 # Each instruction set has its kernels, its vector layer with its bytes, and its compiler's flags.
-cpu_sets = {'baseline': [cpu_portable_sources, 'portable/baseline', 16, []]}
+cpu_sets = {'baseline': [cpu_portable_sources + cpu_narrow_sources, 'portable/baseline', 16, []]}
 quads = files('kernels/portable/tile_i8.c')
 if host_machine.cpu_family() == 'x86_64'
   cpu_sources += files('kernels/x86/sets.c')
@@ -21,7 +21,7 @@ if host_machine.cpu_family() == 'x86_64'
   plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
   vnni = quads + files('kernels/portable/blocks.c', 'kernels/portable/tile_i16_i8.c', 'kernels/x86/decode_vnni.c')
   cpu_sets += {
-    'avx2': [plain, 'x86/avx2', 32, avx2],
+    'avx2': [cpu_narrow_sources + plain, 'x86/avx2', 32, avx2],
     'avx_vnni': [vnni, 'x86/avx2', 32, avx2 + ['-mavxvnni']],
     'avx512': [plain + files('kernels/x86/tile_folded_f32.c'), 'x86/avx512', 64, avx512],
     'avx512_vnni': [
@@ -37,7 +37,7 @@ elif host_machine.cpu_family() == 'aarch64'
   # GCC's first scheduling pass moves loads so far ahead that a full tile spills.
   neon = cc.get_supported_arguments('-fno-schedule-insns')
   cpu_sets += {
-    'neon': [cpu_portable_sources + quads, 'arm/neon', 16, neon],
+    'neon': [cpu_narrow_sources + cpu_portable_sources + quads, 'arm/neon', 16, neon],
     'neon_dot': [quads + files('kernels/portable/blocks.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
     'neon_i8mm': [files('kernels/arm/tile_i8mm.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }

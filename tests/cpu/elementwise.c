@@ -51,6 +51,37 @@ START_TEST(fused_graphs_agree_to_the_bit) {
 }
 END_TEST
 
+START_TEST(a_reduction_takes_its_terms_as_they_are_made) {
+    for (int round = 0; round < 80; round++) {
+        tn_shape shape = test_any_shape((int)test_random_in(1, 4), 30000);
+        if (round % 19 == 0)
+            shape.dims[test_random() % (size_t)shape.rank] = 0;
+        const tn_shape smaller = test_broadcast_source(&shape);
+        const int64_t axes[] = {test_random_in(0, shape.rank - 1),
+                                test_random_in(0, shape.rank - 1)};
+        const char *dtype = round % 4 ? "f32" : "f64";
+        tn_builder *builder = test_builder();
+        const tn_value *sum =
+            TEST_NODE(builder, ADD, NULL, test_input(builder, test_typed(dtype, &shape)),
+                      test_input(builder, test_typed(dtype, &smaller)));
+        if (round % 3 == 0)
+            tn_builder_output(builder, NULL, sum);
+        const tn_reduce_attrs attrs = {.kind = ONE_OF(TN_REDUCE_MEAN, TN_REDUCE_MAX)};
+        const tn_value *listed = test_list(builder, axes, 2);
+        test_cpu_agrees(
+            test_finish(builder, TEST_NODE(builder, REDUCE, &attrs,
+                                           TEST_NODE(builder, SQUARE, NULL, sum), listed)),
+            1e-5);
+    }
+    const tn_pool_attrs global = {.kernel = TEST_INTS(5, 7), .kind = TN_POOL_AVERAGE};
+    tn_builder *builder = test_builder();
+    const tn_value *x = TEST_NODE(builder, RELU, NULL, test_input(builder, "f32[2,5,7,9]"));
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, POOL, &global, x));
+    ck_assert_str_eq(test_cpu_kernels(model), "elementwise_reduce");
+    test_cpu_agrees(model, 1e-6);
+}
+END_TEST
+
 START_TEST(a_run_of_nodes_is_one_step) {
     tn_builder *builder = test_builder();
     const tn_value *x = test_input(builder, "f32[5,7,9]");
@@ -154,7 +185,8 @@ START_TEST(integers_and_bools_agree) {
                                   TN_OP_MAX, TN_OP_MIN, TN_OP_EQUAL, TN_OP_NOT_EQUAL};
     static const tn_op order[] = {TN_OP_LESS,          TN_OP_LESS_EQUAL, TN_OP_GREATER,
                                   TN_OP_GREATER_EQUAL, TN_OP_EQUAL,      TN_OP_NOT_EQUAL};
-    static const tn_op rest[] = {TN_OP_SHIFT_LEFT, TN_OP_SHIFT_RIGHT, TN_OP_POW, TN_OP_SQUARE};
+    static const tn_op rest[] = {TN_OP_SHIFT_LEFT, TN_OP_SHIFT_RIGHT, TN_OP_POW, TN_OP_SQUARE,
+                                 TN_OP_SQUARED_DIFFERENCE};
     static const char *const dtypes[] = {"i64", "i32", "i16", "i8", "u32", "u16", "u8"};
     for (size_t round = 0; round < 2 * TN_LENGTH(dtypes); round++) {
         const char *dtype = dtypes[round / 2];
@@ -303,6 +335,23 @@ START_TEST(f64_functions_keep_their_digits_at_the_ends_of_the_range) {
 }
 END_TEST
 
+START_TEST(spectra_and_f64_softmaxes_agree) {
+    static const tn_op parts[] = {TN_OP_ABS, TN_OP_REAL, TN_OP_IMAG},
+                       softmaxes[] = {TN_OP_SOFTMAX, TN_OP_LOG_SOFTMAX};
+    static const char *const scores[] = {"f64[700,3] random -30 30", "f64[3,2100] random -800 800",
+                                         "f64[3,2] nan 1 -inf 2 inf 0"};
+    tn_builder *builder = test_builder();
+    const tn_value *pairs =
+        test_constant(builder, "f32[5,2] 3 -4 3e38 1e38 inf nan nan 1 3e-30 4e-30");
+    add_outputs(builder, parts, TN_LENGTH(parts),
+                TEST_NODE(builder, BITCAST, &(tn_cast_attrs){TN_C64}, pairs), NULL);
+    for (size_t i = 0; i < TN_LENGTH(scores); i++)
+        add_outputs(builder, softmaxes, TN_LENGTH(softmaxes), test_constant(builder, scores[i]),
+                    NULL);
+    test_cpu_agrees(test_finish(builder, NULL), 1e-14);
+}
+END_TEST
+
 START_TEST(a_computed_divisor_of_zero_is_refused) {
     tn_builder *builder = test_builder();
     const tn_value *x = test_input(builder, "i32[3]");
@@ -318,6 +367,8 @@ END_TEST
 
 TEST_SUITE(elementwise) {
     tcase_add_test(tests, fused_graphs_agree_to_the_bit);
+    tcase_add_test(tests, a_reduction_takes_its_terms_as_they_are_made);
+    tcase_add_test(tests, spectra_and_f64_softmaxes_agree);
     tcase_add_test(tests, a_run_of_nodes_is_one_step);
     tcase_add_test(tests, functions_are_within_a_few_ulps);
     tcase_add_test(tests, integers_and_bools_agree);

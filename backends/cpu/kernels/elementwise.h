@@ -1,5 +1,5 @@
 /* Element-wise loops over flat runs. They compute in five working types: f32, f64, i32, i64 and
- * bool. Any other type is converted to one of those, and back. */
+ * bool. Any other type is converted to one of those, and back, but for some arithmetic in f16. */
 #ifndef TENON_CPU_KERNELS_ELEMENTWISE_H
 #define TENON_CPU_KERNELS_ELEMENTWISE_H
 
@@ -24,8 +24,14 @@ typedef struct tn_cpu_map_row {
     uint8_t to; /* the type that a Cast gives */
 } tn_cpu_map_row;
 
+#define TN_CPU_MAP(TYPE, OP, cost, name)                                                           \
+    { .function = (OP), .dtype = TN_##TYPE, .cycles = (cost), .map = (name) }
+#define TN_CPU_CAST(FROM, TO, name)                                                                \
+    { .function = TN_OP_CAST, .dtype = TN_##FROM, .cycles = 3, .map = (name), .to = TN_##TO }
+
 typedef struct tn_cpu_elementwise_kernels {
-    /* Every set has the same rows. Greater and GreaterEqual are Less and LessEqual, mirrored. */
+    /* Those of f32; other_types.h has more. Every set has the same rows. Greater and GreaterEqual
+     * are Less and LessEqual, mirrored. */
     const tn_cpu_map_row *rows;
     size_t row_count;
     /* to[i] = scales[i * scale_step] * (from[i] - zero_point), where the step is 0 or 1. */

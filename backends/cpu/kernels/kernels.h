@@ -13,7 +13,6 @@
     X(attention) \
     X(blend) \
     X(cache) \
-    X(copy) \
     X(elementwise) \
     X(fft) \
     X(integer_gates) \
@@ -27,12 +26,20 @@
     X(softmax) \
     X(staging) \
     /* end of the list */
+
+/* As that, for loops that gain nothing from the widest vectors, and are not compiled for them. */
+#define TN_CPU_NARROW_KERNEL_TABLES(X) \
+    X(copy) \
+    X(other_types) \
+    /* end of the list */
 /* clang-format on */
 
 typedef struct tn_cpu_kernels {
-    size_t lanes; /* of 32 bits, in a vector */
+    size_t lanes;                          /* of 32 bits, in a vector */
+    const struct tn_cpu_kernels *narrower; /* for short runs; these again if there are none */
 #define TN_CPU_TABLE_FIELD(name) const struct tn_cpu_##name##_kernels *name;
     TN_CPU_KERNEL_TABLES(TN_CPU_TABLE_FIELD)
+    TN_CPU_NARROW_KERNEL_TABLES(TN_CPU_TABLE_FIELD)
 #undef TN_CPU_TABLE_FIELD
 } tn_cpu_kernels;
 

@@ -28,7 +28,7 @@ typedef struct tn_cpu_window_taps {
 } tn_cpu_window_taps;
 
 typedef struct tn_cpu_reduce_kernels {
-    tn_cpu_reducer *reducers[TN_BOOL + 1][TN_REDUCE_MIN + 1]; /* every set has the same ones */
+    tn_cpu_reducer *sum, *maximum, *minimum; /* of f32; other_types.h has the rest */
     void (*halve)(const tn_cpu_halving *halving, float *to, const float *from);
     /* For each channel, the first NaN or else the first of the largest, and which tap that is. */
     void (*find_largest)(const tn_cpu_window_taps *window, const float *x, float *largest,
@@ -37,11 +37,5 @@ typedef struct tn_cpu_reduce_kernels {
     void (*add_gradient)(const tn_cpu_window_taps *window, const float *x, const float *dy,
                          float divisor, float *dx);
 } tn_cpu_reduce_kernels;
-
-/* NULL if there is none. */
-static inline tn_cpu_reducer *tn_cpu_find_reducer(const tn_cpu_reduce_kernels *kernels,
-                                                  tn_dtype dtype, tn_reduction kind) {
-    return dtype <= TN_BOOL ? kernels->reducers[dtype][kind] : NULL;
-}
 
 #endif

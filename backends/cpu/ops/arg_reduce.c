@@ -1,9 +1,9 @@
 /* ArgReduce. The input is [outer, length, inner], and an item is one line along its length. */
 #include "common/loops.h"
-#include "cpu/kernels/reduce.h"
 #include "cpu/kernels/search.h"
 #include "cpu/ops/formulas.h"
 #include "cpu/ops/order.h"
+#include "cpu/ops/reduce.h"
 #include "tenon/geometry.h"
 
 enum {
@@ -172,7 +172,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         return TN_ERROR_MEMORY;
     *a = (search_arguments){
         .kernels = plan->kernels->search,
-        .reduce = tn_cpu_find_reducer(plan->kernels->reduce, as_f32 ? TN_F32 : input->dtype,
+        .reduce = tn_cpu_find_reducer(plan->kernels, as_f32 ? TN_F32 : input->dtype,
                                       attrs->smallest ? TN_REDUCE_MIN : TN_REDUCE_MAX),
         .widen = widening ? widening->map : NULL,
         .dtype = input->dtype,

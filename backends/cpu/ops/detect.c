@@ -60,14 +60,13 @@ static void report(const detect_arguments *a, size_t place, size_t anchor, size_
 static tn_status detect_by_best_score(const detect_arguments *a, const tn_cpu_suppression *rule,
                                       float *best, uint32_t *winners, size_t *count,
                                       tn_error *err) {
-    tn_cpu_find_reducer(a->kernels->reduce, TN_F32,
-                        TN_REDUCE_MAX)(&(tn_cpu_reduction){.groups = a->anchor_count,
-                                                           .to_step = 1,
-                                                           .from_step = a->score_stride,
-                                                           .terms = a->classes,
-                                                           .term_step = 1,
-                                                           .width = 1},
-                                       best, scores_of(a, 0));
+    a->kernels->reduce->maximum(&(tn_cpu_reduction){.groups = a->anchor_count,
+                                                    .to_step = 1,
+                                                    .from_step = a->score_stride,
+                                                    .terms = a->classes,
+                                                    .term_step = 1,
+                                                    .width = 1},
+                                best, scores_of(a, 0));
     for (size_t i = 0; i < a->anchor_count; i++)
         if (isnan(best[i]))
             best[i] = scores_of(a, i)[next_class(a, scores_of(a, i), SIZE_MAX)];

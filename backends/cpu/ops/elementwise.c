@@ -1,6 +1,6 @@
 /* Takes a run of element-wise nodes, and turns each stretch of them whose results have one shape
- * into one loop (fused_loop.h). */
-#include "cpu/ops/fused_loop.h"
+ * into one loop (fused_loop.h). A reduction at the end takes its terms straight from the last. */
+#include "cpu/ops/reduce.h"
 
 enum {
     TEMPORARIES = 2, /* operands that hold what a formula has on its way */
@@ -9,6 +9,8 @@ enum {
 
 typedef struct elementwise {
     tn_cpu_formula *formulas; /* by node */
+    uint32_t count;           /* of the element-wise nodes */
+    const tn_node *reduction; /* that follows them, or NULL */
 } elementwise;
 
 /* An upper limit on the operands that a node adds to a loop. */
@@ -30,10 +32,14 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     while ((node = tn_cpu_next_node(compiler, node)) && accepts(node) &&
            (operands += operands_needed(node)) <= NODE_OPERANDS)
         tn_cpu_absorb(compiler, operation, node);
-    own->formulas = tn_cpu_allocate(compiler, operation->node_count, sizeof *own->formulas);
+    own->count = operation->node_count;
+    if (node && node == tn_cpu_sole_consumer(compiler, tn_cpu_result(operation)) &&
+        tn_cpu_is_reduction(node) && node->inputs[0] == tn_cpu_result(operation))
+        tn_cpu_absorb(compiler, operation, own->reduction = node);
+    own->formulas = tn_cpu_allocate(compiler, own->count, sizeof *own->formulas);
     if (!own->formulas)
         return TN_ERROR_MEMORY;
-    for (size_t n = 0; n < operation->node_count; n++)
+    for (size_t n = 0; n < own->count; n++)
         own->formulas[n] = tn_cpu_formula_of(compiler->target->isa->kernels, operation->nodes[n]);
     return TN_OK;
 }
@@ -169,10 +175,13 @@ static bool is_result(const tn_fused_loop *fused, size_t operand) {
     return false;
 }
 
+static tn_fused_operand *last_result(const tn_fused_loop *fused) {
+    return &fused->operands[fused->instructions[fused->instruction_count - 1].result];
+}
+
 /* The last result is written after every read of a tile, so it can go over an input. */
 static void reuse_an_input(tn_cpu_plan *plan, const tn_fused_loop *fused) {
-    const tn_value *output =
-        fused->operands[fused->instructions[fused->instruction_count - 1].result].value;
+    const tn_value *output = last_result(fused)->value;
     for (size_t i = 0; i < fused->operand_count; i++) {
         const tn_fused_operand *operand = &fused->operands[i];
         if (operand->kind == TN_OPERAND_WHOLE && operand->value->dtype == output->dtype &&
@@ -185,10 +194,12 @@ static const tn_value *result_of(const tn_cpu_plan *plan, const tn_node *node) {
     return tn_cpu_resolved(plan, node->outputs[0]);
 }
 
+/* With `streams`, the loop becomes part of the operation's reduction. */
 static tn_status add_loop(tn_cpu_plan *plan, const tn_cpu_operation *operation, uint32_t first,
-                          uint32_t end) {
+                          uint32_t end, bool streams) {
+    const elementwise *own = operation->data;
     const tn_value *result = result_of(plan, operation->nodes[first]);
-    const tn_cpu_formula *formulas = ((const elementwise *)operation->data)->formulas + first;
+    const tn_cpu_formula *formulas = own->formulas + first;
     writer w = {.plan = plan,
                 .nodes = operation->nodes + first,
                 .node_count = end - first,
@@ -217,28 +228,33 @@ static tn_status add_loop(tn_cpu_plan *plan, const tn_cpu_operation *operation, 
         .arguments = fused,
     };
     TN_TRY(tn_cpu_lay_out_fused_loop(plan, fused, &result->shape, &step));
-    if (end == operation->node_count)
+    if (streams) {
+        last_result(fused)->kind = TN_OPERAND_STREAMED;
+        return tn_cpu_add_reduction(plan, own->reduction, &step);
+    }
+    if (end == own->count)
         reuse_an_input(plan, fused);
     if (!tn_cpu_add_step(plan, &step, 0))
         return TN_ERROR_MEMORY;
-    for (size_t i = 0; i < fused->operand_count; i++)
-        if (fused->operands[i].kind != TN_OPERAND_LOCAL)
-            tn_cpu_bind(plan, &fused->operands[i].data, fused->operands[i].value);
+    tn_cpu_bind_fused_loop(plan, fused);
     return TN_OK;
 }
 
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const elementwise *own = operation->data;
-    for (uint32_t first = 0, end; first < operation->node_count; first = end) {
+    bool streams = false;
+    for (uint32_t first = 0, end; first < own->count; first = end) {
         const tn_value *result = result_of(plan, operation->nodes[first]);
-        for (end = first + 1; end < operation->node_count; end++)
+        for (end = first + 1; end < own->count; end++)
             if (!tn_shape_equal(&result_of(plan, operation->nodes[end])->shape, &result->shape) ||
                 own->formulas[end].divides)
                 break;
+        streams = end == own->count && own->reduction && !own->formulas[first].divides &&
+                  tn_cpu_reduction_streams(plan, own->reduction);
         if (tn_value_count(result) > 0)
-            TN_TRY(add_loop(plan, operation, first, end));
+            TN_TRY(add_loop(plan, operation, first, end, streams));
     }
-    return TN_OK;
+    return own->reduction && !streams ? tn_cpu_add_reduction(plan, own->reduction, NULL) : TN_OK;
 }
 
 const tn_cpu_operator tn_cpu_elementwise_operator = {

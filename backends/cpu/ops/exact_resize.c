@@ -20,7 +20,7 @@ TN_TEMPLATE double load(tn_dtype dtype, const void *data, size_t index) {
 }
 
 /* A byte saturates, and halves go to even. */
-static inline void store(tn_dtype dtype, void *data, size_t index, double number) {
+TN_TEMPLATE void store(tn_dtype dtype, void *data, size_t index, double number) {
     if (dtype == TN_F64) {
         ((double *)data)[index] = number;
         return;
@@ -31,7 +31,7 @@ static inline void store(tn_dtype dtype, void *data, size_t index, double number
     ((uint8_t *)data)[index] = (uint8_t)(raised > lowest + 255 ? lowest + 255 : raised);
 }
 
-TN_TEMPLATE void blend_as(const pass *given, tn_dtype from, size_t begin, size_t end) {
+TN_TEMPLATE void blend_as(const pass *given, tn_dtype to, tn_dtype from, size_t begin, size_t end) {
     const pass p = *given;
     size_t outer = begin / p.axis.output, index = begin % p.axis.output;
     for (size_t item = begin; item < end; item++) {
@@ -39,14 +39,14 @@ TN_TEMPLATE void blend_as(const pass *given, tn_dtype from, size_t begin, size_t
         const float *weights = p.axis.weights + index * p.axis.most;
         const size_t first = (outer * p.axis.input + (size_t)span.first) * p.inner;
         for (size_t i = 0; span.count == 2 && i < p.inner; i++)
-            store(p.to, p.output, item * p.inner + i,
+            store(to, p.output, item * p.inner + i,
                   0.0 + weights[0] * load(from, p.input, first + i) +
                       weights[1] * load(from, p.input, first + p.inner + i));
         for (size_t i = 0; span.count != 2 && i < p.inner; i++) {
             double sum = 0;
             for (size_t tap = 0; tap < (size_t)span.count; tap++)
                 sum += weights[tap] * load(from, p.input, first + tap * p.inner + i);
-            store(p.to, p.output, item * p.inner + i, sum);
+            store(to, p.output, item * p.inner + i, sum);
         }
         if (++index == p.axis.output) {
             index = 0;
@@ -58,12 +58,12 @@ TN_TEMPLATE void blend_as(const pass *given, tn_dtype from, size_t begin, size_t
 static void blend(const void *arguments, size_t begin, size_t end, void *scratch) {
     const pass *p = arguments;
     (void)scratch;
-    if (p->from == TN_F64)
-        blend_as(p, TN_F64, begin, end);
-    else if (p->from == TN_U8)
-        blend_as(p, TN_U8, begin, end);
+    if (p->from == TN_U8 && p->to == TN_F64)
+        blend_as(p, TN_F64, TN_U8, begin, end);
+    else if (p->from == TN_F64 && p->to == TN_U8)
+        blend_as(p, TN_U8, TN_F64, begin, end);
     else
-        blend_as(p, TN_I8, begin, end);
+        blend_as(p, p->to, p->from, begin, end);
 }
 
 static bool accepts(const tn_node *node) {

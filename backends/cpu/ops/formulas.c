@@ -175,8 +175,11 @@ static void append_function(composer *c, const tn_node *node, uint32_t function,
 
 static void compose_function(composer *c, const tn_node *node) {
     const tn_op op = node->op;
-    const tn_dtype dtype = node->inputs[0]->dtype, working = working_type(dtype);
+    const tn_dtype dtype = node->inputs[0]->dtype;
     const uint32_t function = function_of(node);
+    const bool has_own_loop =
+        !tn_node_activation(node) && tn_cpu_find_map(c->kernels, function, dtype, TN_DTYPE_NONE);
+    const tn_dtype working = has_own_loop ? dtype : working_type(dtype);
     const bool real = tn_dtype_is_float(dtype);
     for (size_t i = 1; i < node->input_count && !(op == TN_OP_POW && real); i++)
         c->failed |= node->inputs[i]->dtype != dtype;
@@ -191,8 +194,8 @@ static void compose_function(composer *c, const tn_node *node) {
         c->failed |= !real && dtype != working; /* it would have to wrap before it is clamped */
         append_clamp(c, working, tn_activation_bounds(tn_node_activation(node)));
     }
-    if (node->outputs[0]->dtype != TN_BOOL)
-        append_cast(c, working, node->outputs[0]->dtype);
+    if (node->outputs[0]->dtype == dtype)
+        append_cast(c, working, dtype);
 }
 
 tn_cpu_formula tn_cpu_formula_of(const tn_cpu_kernels *kernels, const tn_node *node) {

@@ -57,18 +57,11 @@ static char *locate_broadcast(const tn_fused_loop *fused, const tn_fused_operand
     return scratch + operand->slot;
 }
 
-static position position_of(const tn_fused_loop *fused, size_t tile) {
-    position at = {0};
-    if (tile == 0)
-        return at;
-    at.index[0] = tile % fused->tiles_across * fused->tile_columns;
-    tile /= fused->tiles_across;
-    at.index[1] = tile % fused->tiles_down * fused->tile_rows;
-    tile /= fused->tiles_down;
-    at.flat = (tile * fused->counts[1] + at.index[1]) * fused->counts[0] + at.index[0];
-    for (size_t loop = 2; loop < fused->depth; loop++) {
-        at.index[loop] = tile % fused->counts[loop];
-        tile /= fused->counts[loop];
+static position position_of(const tn_fused_loop *fused, size_t flat) {
+    position at = {.flat = flat};
+    for (size_t loop = 0; flat > 0; loop++) {
+        at.index[loop] = flat % fused->counts[loop];
+        flat /= fused->counts[loop];
     }
     return at;
 }
@@ -100,24 +93,54 @@ static void run_program(const tn_fused_loop *fused, void *const *places, size_t 
     }
 }
 
-static void run_tiles(const void *arguments, size_t begin, size_t end, void *scratch) {
-    const tn_fused_loop *fused = arguments;
+void tn_cpu_run_fused_loop(const tn_fused_loop *fused, size_t first, size_t end, void *streamed,
+                           void *scratch) {
     void *places[TN_FUSED_OPERANDS];
     contents held[TN_FUSED_OPERANDS];
     memset(held, 0, fused->operand_count * sizeof *held);
-    for (position at = position_of(fused, begin); begin < end; begin++, advance(fused, &at)) {
-        at.columns = tn_cpu_min(fused->tile_columns, fused->counts[0] - at.index[0]);
-        at.rows = tn_cpu_min(fused->tile_rows, fused->counts[1] - at.index[1]);
+    for (position at = position_of(fused, first); at.flat < end; advance(fused, &at)) {
+        const size_t left = end - at.flat;
+        at.columns =
+            tn_cpu_min(tn_cpu_min(fused->tile_columns, fused->counts[0] - at.index[0]), left);
+        at.rows = at.columns < fused->counts[0]
+                      ? 1
+                      : tn_cpu_min(fused->tile_rows, fused->counts[1] - at.index[1]);
+        if (at.rows * at.columns > left)
+            at.rows = left / at.columns;
         for (size_t i = 0; i < fused->operand_count; i++) {
             const tn_fused_operand *operand = &fused->operands[i];
             if (operand->kind == TN_OPERAND_WHOLE)
                 places[i] = operand->data + at.flat * operand->size;
             else if (operand->kind == TN_OPERAND_LOCAL)
                 places[i] = (char *)scratch + operand->slot;
+            else if (operand->kind == TN_OPERAND_STREAMED)
+                places[i] = (char *)streamed + (at.flat - first) * operand->size;
             else
                 places[i] = locate_broadcast(fused, operand, &at, scratch, &held[i]);
         }
         run_program(fused, places, at.rows * at.columns);
+    }
+}
+
+/* The first element of a tile, or the end of them all. */
+static size_t tile_start(const tn_fused_loop *fused, size_t tile) {
+    if (tile == 0 || tile == fused->tile_count)
+        return tile ? fused->element_count : 0;
+    const size_t line = tile / fused->tiles_across, plane = line / fused->tiles_down;
+    const size_t row = plane * fused->counts[1] + line % fused->tiles_down * fused->tile_rows;
+    return row * fused->counts[0] + tile % fused->tiles_across * fused->tile_columns;
+}
+
+static void run_tiles(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const tn_fused_loop *fused = arguments;
+    tn_cpu_run_fused_loop(fused, tile_start(fused, begin), tile_start(fused, end), NULL, scratch);
+}
+
+void tn_cpu_bind_fused_loop(tn_cpu_plan *plan, tn_fused_loop *fused) {
+    for (size_t i = 0; i < fused->operand_count; i++) {
+        tn_fused_operand *operand = &fused->operands[i];
+        if (operand->kind == TN_OPERAND_WHOLE || operand->kind == TN_OPERAND_BROADCAST)
+            tn_cpu_bind(plan, &operand->data, operand->value);
     }
 }
 
@@ -193,5 +216,7 @@ tn_status tn_cpu_lay_out_fused_loop(tn_cpu_plan *plan, tn_fused_loop *fused, con
     step->count = fused->tiles_across * fused->tiles_down;
     for (size_t loop = 2; loop < fused->depth; loop++)
         step->count *= fused->counts[loop];
+    fused->tile_count = step->count;
+    fused->element_count = (size_t)tn_shape_count(shape);
     return TN_OK;
 }

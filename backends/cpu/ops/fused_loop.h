@@ -16,6 +16,7 @@ typedef enum tn_operand_kind {
     TN_OPERAND_WHOLE,     /* a value with an element for each of the result's */
     TN_OPERAND_BROADCAST, /* a smaller input, which is expanded into its slot */
     TN_OPERAND_LOCAL,     /* it exists only in its slot */
+    TN_OPERAND_STREAMED,  /* a result that goes, piece by piece, to whoever runs the loop */
 } tn_operand_kind;
 
 typedef struct tn_fused_operand {
@@ -42,11 +43,19 @@ typedef struct tn_fused_loop {
     size_t counts[TN_MAX_RANK], depth;
     size_t tile_rows, tile_columns;
     size_t tiles_down, tiles_across;
+    size_t tile_count, element_count;
 } tn_fused_loop;
 
 /* Given the operands, the instructions and the count of slots, works out the rest of the loop, and
  * the task, count and scratch of its step. */
 tn_status tn_cpu_lay_out_fused_loop(tn_cpu_plan *plan, tn_fused_loop *fused, const tn_shape *shape,
                                     tn_cpu_step *step);
+
+/* Binds the operands to the latest step. */
+void tn_cpu_bind_fused_loop(tn_cpu_plan *plan, tn_fused_loop *fused);
+
+/* Does the elements from `first` up to `end`. A streamed result's go to `streamed`. */
+void tn_cpu_run_fused_loop(const tn_fused_loop *fused, size_t first, size_t end, void *streamed,
+                           void *scratch);
 
 #endif

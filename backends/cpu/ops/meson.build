@@ -11,6 +11,7 @@ cpu_sources += files(
   'dft.c',
   'elementwise.c',
   'exact_resize.c',
+  'f64_softmax.c',
   'filter_gradient.c',
   'formulas.c',
   'fused_loop.c',

@@ -232,16 +232,6 @@ static bool is_untouched(const tn_window_axis *axis) {
            axis->input == axis->output;
 }
 
-static bool is_global(const tn_window *window) {
-    for (size_t i = 0; i < TN_MAX_SPATIAL; i++) {
-        const tn_window_axis *axis = &window->axes[i];
-        if (axis->output != 1 || axis->before != 0 || axis->kernel != axis->input ||
-            axis->dilation != 1)
-            return false;
-    }
-    return true;
-}
-
 /* Windows of one column go along their own axis, with a whole row as their pixel. */
 static bool join_columns(pool_arguments *a) {
     tn_window_axis *axes = a->window.axes;
@@ -333,15 +323,15 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_reduction kind = attrs->kind == TN_POOL_MAX ? TN_REDUCE_MAX : TN_REDUCE_MEAN;
     pool_arguments wanted = {
         .kernels = plan->kernels,
-        .reduce = tn_cpu_find_reducer(plan->kernels->reduce, TN_F32, kind),
+        .reduce = tn_cpu_find_reducer(plan->kernels, TN_F32, kind),
         .window = tn_window_resolve(node, &input->shape, NULL, &output->shape),
         .maximum = kind == TN_REDUCE_MAX,
         .count_pads = attrs->count_pads,
         .activation = tn_cpu_own_activation(node),
         .channels = (size_t)input->shape.dims[rank - 1],
     };
-    if (is_global(&wanted.window) && !wanted.activation.function)
-        return tn_cpu_add_reduction(plan, kind, output, input, (1U << (rank - 1)) - 2);
+    if (tn_cpu_window_is_global(&wanted.window) && !wanted.activation.function)
+        return tn_cpu_add_reduction(plan, node, NULL);
     const bool joined = join_columns(&wanted);
     const tn_window_axis *axes = wanted.window.axes;
     const size_t rows = tn_value_count(output) / wanted.channels / (size_t)axes[2].output;

@@ -22,6 +22,8 @@ typedef struct pass {
 static void resize_block(const pass *p, size_t begin, size_t end, size_t first, size_t stop,
                          float *ring) {
     const tn_cpu_blend_kernels *blend = p->kernels->blend;
+    const tn_cpu_kernels *by_pixel =
+        p->inner <= p->kernels->lanes / 2 ? p->kernels->narrower : p->kernels;
     tn_cpu_tap *list = (tn_cpu_tap *)((char *)ring + p->ring_bytes);
     const size_t width = (stop - first) * p->inner;
     size_t held_first = 0, held_end = 0; /* the input rows that are in the ring */
@@ -33,9 +35,9 @@ static void resize_block(const pass *p, size_t begin, size_t end, size_t first, 
         if (top < held_first || top > held_end)
             held_end = top;
         for (held_first = top; held_end < top + taps; held_end++)
-            blend->blend_along(&p->along, ring + held_end % p->ring * width,
-                               p->input + held_end * p->along.input * p->inner, first, stop,
-                               p->inner);
+            by_pixel->blend->blend_along(&p->along, ring + held_end % p->ring * width,
+                                         p->input + held_end * p->along.input * p->inner, first,
+                                         stop, p->inner);
         const size_t offset = (row * p->along.output + first) * p->inner;
         float *to = p->output + offset;
         for (size_t tap = 0; tap < taps; tap++)

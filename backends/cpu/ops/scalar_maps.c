@@ -1,4 +1,5 @@
 /* The element-wise functions that vectors do not help, or that models seldom use. */
+#include "cpu/kernels/other_types.h"
 #include "cpu/ops/formulas.h"
 
 #include <math.h>
@@ -38,6 +39,16 @@ static double gelu(double x, bool approximate) {
     if (approximate)
         return x / (1 + exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
     return x * erfc(x * -0.7071067811865476) / 2;
+}
+
+typedef struct complex_f32 {
+    float real, imaginary;
+} complex_f32;
+
+/* The squares cannot overflow in f64. */
+static inline double magnitude(complex_f32 z) {
+    const double square = (double)z.real * z.real + (double)z.imaginary * z.imaginary;
+    return isnan(square) ? hypotf(z.real, z.imaginary) : sqrt(square);
 }
 
 /* A division of 32 bits is several times quicker on many CPUs. What may overflow is unsigned. */
@@ -115,6 +126,7 @@ INTEGERS(absolute, a < 0 ? 0 - (uint64_t)a : (uint64_t)a)
 INTEGERS(sign, (a > 0) - (a < 0))
 INTEGERS(not, ~a)
 INTEGERS(square, ((uint64_t)a * (uint64_t)a))
+INTEGERS(squared_difference, ((uint64_t)a - (uint64_t)b) * ((uint64_t)a - (uint64_t)b))
 INTEGERS(power, integer_power(a, b))
 INTEGERS(divide, quotient(a, b))
 INTEGERS(floor_divide, quotient(a, b) - rounds_down(a, b))
@@ -124,6 +136,9 @@ INTEGERS(shift_left, (uint64_t)b < 64 ? (uint64_t)a << b : 0)
 INTEGERS(shift_right, (int64_t)a >> ((uint64_t)b < 64 ? b : 63))
 CLIP(clip_i32, int32_t, INT32_MAX)
 CLIP(clip_i64, int64_t, INT64_MAX)
+SCALAR(magnitude_c64, float, complex_f32, magnitude(a))
+SCALAR(real_c64, float, complex_f32, a.real)
+SCALAR(imaginary_c64, float, complex_f32, a.imaginary)
 SCALAR(f32_to_i64, int64_t, float, saturate(a, INT64_MAX))
 SCALAR(f64_to_i64, int64_t, double, saturate(a, INT64_MAX))
 SCALAR(f64_to_i32, int32_t, double, saturate(a, INT32_MAX))
@@ -131,44 +146,44 @@ SCALAR(f64_to_bool, uint8_t, double, a != 0)
 SCALAR(i16_to_f32, float, int16_t, a)
 SCALAR(u32_to_i64, int64_t, uint32_t, a)
 
-#define ON(TYPE, OP, cost, name) {.function = (OP), .dtype = TN_##TYPE, .cycles = (cost), .map = (name)}
-#define ON_FLOATS(OP, name) ON(F32, OP, 200, name##_f32), ON(F64, OP, 250, name##_f64)
-#define ON_INTEGERS(OP, cost, name) ON(I32, OP, cost, name##_i32), ON(I64, OP, cost, name##_i64)
-#define CAST(FROM, TO, name) \
-    {.function = TN_OP_CAST, .dtype = TN_##FROM, .cycles = 16, .map = (name), .to = TN_##TO}
+#define ON_FLOATS(OP, name) \
+    TN_CPU_MAP(F32, OP, 200, name##_f32), TN_CPU_MAP(F64, OP, 250, name##_f64)
+#define ON_INTEGERS(OP, cost, name) \
+    TN_CPU_MAP(I32, OP, cost, name##_i32), TN_CPU_MAP(I64, OP, cost, name##_i64)
 
 static const tn_cpu_map_row rows[] = {
     ON_FLOATS(TN_OP_TAN, tan),
-    ON(F64, TN_OP_ASIN, 250, asin_f64),
-    ON(F64, TN_OP_ACOS, 250, acos_f64),
-    ON(F64, TN_OP_ATAN, 250, atan_f64),
+    TN_CPU_MAP(F64, TN_OP_ASIN, 250, asin_f64),
+    TN_CPU_MAP(F64, TN_OP_ACOS, 250, acos_f64),
+    TN_CPU_MAP(F64, TN_OP_ATAN, 250, atan_f64),
     ON_FLOATS(TN_OP_SINH, sinh),
     ON_FLOATS(TN_OP_COSH, cosh),
     ON_FLOATS(TN_OP_ASINH, asinh),
     ON_FLOATS(TN_OP_ACOSH, acosh),
     ON_FLOATS(TN_OP_ATANH, atanh),
-    ON(F64, TN_OP_ATAN2, 250, atan2_f64),
+    TN_CPU_MAP(F64, TN_OP_ATAN2, 250, atan2_f64),
     ON_FLOATS(TN_OP_REM, fmod),
     ON_FLOATS(TN_OP_MOD, modulo),
-    ON(F64, TN_OP_FLOOR_DIV, 50, floor_divide_f64),
-    ON(F64, TN_OP_SIGN, 16, sign_f64),
-    ON(F64, TN_OP_RSQRT, 80, reciprocal_root_f64),
-    ON(F64, TN_CPU_MAP_HALF_POWER, 50, half_power_f64),
-    ON(F64, TN_OP_POW, 250, power_f64),
-    ON(F64, TN_OP_SIN, 250, sine_f64),
-    ON(F64, TN_OP_COS, 250, cosine_f64),
-    ON(F64, TN_OP_ERF, 250, error_function_f64),
-    ON(F64, TN_OP_SOFTPLUS, 250, softplus_f64),
-    ON(F64, TN_OP_SILU, 200, silu_f64),
-    ON(F64, TN_OP_HARD_SWISH, 40, hard_swish_f64),
-    ON(F64, TN_OP_HARD_SIGMOID, 20, hard_sigmoid_f64),
-    ON(F64, TN_OP_ELU, 200, elu_f64),
-    ON(F64, TN_OP_GELU, 250, gelu_f64),
+    TN_CPU_MAP(F64, TN_OP_FLOOR_DIV, 50, floor_divide_f64),
+    TN_CPU_MAP(F64, TN_OP_SIGN, 16, sign_f64),
+    TN_CPU_MAP(F64, TN_OP_RSQRT, 80, reciprocal_root_f64),
+    TN_CPU_MAP(F64, TN_CPU_MAP_HALF_POWER, 50, half_power_f64),
+    TN_CPU_MAP(F64, TN_OP_POW, 250, power_f64),
+    TN_CPU_MAP(F64, TN_OP_SIN, 250, sine_f64),
+    TN_CPU_MAP(F64, TN_OP_COS, 250, cosine_f64),
+    TN_CPU_MAP(F64, TN_OP_ERF, 250, error_function_f64),
+    TN_CPU_MAP(F64, TN_OP_SOFTPLUS, 250, softplus_f64),
+    TN_CPU_MAP(F64, TN_OP_SILU, 200, silu_f64),
+    TN_CPU_MAP(F64, TN_OP_HARD_SWISH, 40, hard_swish_f64),
+    TN_CPU_MAP(F64, TN_OP_HARD_SIGMOID, 20, hard_sigmoid_f64),
+    TN_CPU_MAP(F64, TN_OP_ELU, 200, elu_f64),
+    TN_CPU_MAP(F64, TN_OP_GELU, 250, gelu_f64),
     ON_INTEGERS(TN_OP_NEG, 8, negate),
     ON_INTEGERS(TN_OP_ABS, 8, absolute),
     ON_INTEGERS(TN_OP_SIGN, 12, sign),
     ON_INTEGERS(TN_OP_NOT, 8, not),
     ON_INTEGERS(TN_OP_SQUARE, 8, square),
+    ON_INTEGERS(TN_OP_SQUARED_DIFFERENCE, 8, squared_difference),
     ON_INTEGERS(TN_OP_POW, 100, power),
     ON_INTEGERS(TN_OP_DIV, 100, divide),
     ON_INTEGERS(TN_OP_FLOOR_DIV, 100, floor_divide),
@@ -177,12 +192,15 @@ static const tn_cpu_map_row rows[] = {
     ON_INTEGERS(TN_OP_SHIFT_LEFT, 16, shift_left),
     ON_INTEGERS(TN_OP_SHIFT_RIGHT, 16, shift_right),
     ON_INTEGERS(TN_OP_CLIP, 16, clip),
-    CAST(F32, I64, f32_to_i64),
-    CAST(F64, I64, f64_to_i64),
-    CAST(F64, I32, f64_to_i32),
-    CAST(F64, BOOL, f64_to_bool),
-    CAST(I16, F32, i16_to_f32),
-    CAST(U32, I64, u32_to_i64),
+    TN_CPU_MAP(C64, TN_OP_ABS, 50, magnitude_c64),
+    TN_CPU_MAP(C64, TN_OP_REAL, 8, real_c64),
+    TN_CPU_MAP(C64, TN_OP_IMAG, 8, imaginary_c64),
+    TN_CPU_CAST(F32, I64, f32_to_i64),
+    TN_CPU_CAST(F64, I64, f64_to_i64),
+    TN_CPU_CAST(F64, I32, f64_to_i32),
+    TN_CPU_CAST(F64, BOOL, f64_to_bool),
+    TN_CPU_CAST(I16, F32, i16_to_f32),
+    TN_CPU_CAST(U32, I64, u32_to_i64),
 };
 /* clang-format on */
 
@@ -197,6 +215,8 @@ static const tn_cpu_map_row *find_row(const tn_cpu_map_row *row, size_t count, u
 const tn_cpu_map_row *tn_cpu_find_map(const tn_cpu_kernels *kernels, uint32_t function,
                                       tn_dtype dtype, tn_dtype to) {
     const tn_cpu_elementwise_kernels *own = kernels->elementwise;
+    const tn_cpu_other_types_kernels *other = kernels->other_types;
     const tn_cpu_map_row *row = find_row(own->rows, own->row_count, function, dtype, to);
+    row = row ? row : find_row(other->rows, other->row_count, function, dtype, to);
     return row ? row : find_row(rows, TN_LENGTH(rows), function, dtype, to);
 }

@@ -59,6 +59,7 @@
     X(suppression) \
     X(detect) \
     X(dft) \
+    X(f64_softmax) \
     /* Gradients */ \
     X(filter_gradient) \
     X(pool_gradient) \

@@ -16,6 +16,13 @@ enum {
 #define TN_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/* Picks from the lanes of two vectors of integers. GCC has Clang's builtin only from version 12. */
+#ifdef __clang__
+#define TN_SHUFFLE __builtin_shufflevector
+#else
+#define TN_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#endif
+
 TN_INLINE void tn_store_vector(char *to, vf32 vector) {
     memcpy(to, &vector, sizeof vector);
 }

@@ -80,26 +80,19 @@ typedef uint8_t line __attribute__((vector_size(16)));
 typedef uint16_t line_of_halves __attribute__((vector_size(16)));
 typedef uint32_t line_of_words __attribute__((vector_size(16)));
 
-/* GCC has Clang's builtin only from version 12. */
-#ifdef __clang__
-#define SHUFFLE __builtin_shufflevector
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
-#endif
-
 /* Takes units from a and b by turns. */
 TN_INLINE void zip(line a, line b, size_t unit, line zipped[2]) {
     if (unit == 1) {
-        zipped[0] = SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-        zipped[1] = SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+        zipped[0] = TN_SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        zipped[1] = TN_SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
     } else if (unit == 2) {
         const line_of_halves x = (line_of_halves)a, y = (line_of_halves)b;
-        zipped[0] = (line)SHUFFLE(x, y, 0, 8, 1, 9, 2, 10, 3, 11);
-        zipped[1] = (line)SHUFFLE(x, y, 4, 12, 5, 13, 6, 14, 7, 15);
+        zipped[0] = (line)TN_SHUFFLE(x, y, 0, 8, 1, 9, 2, 10, 3, 11);
+        zipped[1] = (line)TN_SHUFFLE(x, y, 4, 12, 5, 13, 6, 14, 7, 15);
     } else {
         const line_of_words x = (line_of_words)a, y = (line_of_words)b;
-        zipped[0] = (line)SHUFFLE(x, y, 0, 4, 1, 5);
-        zipped[1] = (line)SHUFFLE(x, y, 2, 6, 3, 7);
+        zipped[0] = (line)TN_SHUFFLE(x, y, 0, 4, 1, 5);
+        zipped[1] = (line)TN_SHUFFLE(x, y, 2, 6, 3, 7);
     }
 }
 

@@ -4,7 +4,6 @@ cpu_portable_sources = files(
   'blend.c',
   'blocks.c',
   'cache.c',
-  'copy.c',
   'decode.c',
   'depthwise.c',
   'elementwise.c',
@@ -27,3 +26,4 @@ cpu_portable_sources = files(
   'tile_i16_i8.c',
   'winograd.c',
 )
+cpu_narrow_sources = files('copy.c', 'other_types.c') # the widest sets borrow these

@@ -124,14 +124,13 @@ TN_INLINE void reduce_rows(tn_reduction kind, const tn_cpu_reduction *r, float *
 
 /* Every other element of two vectors' worth, but for the very last, which is not read. */
 TN_INLINE vf32 load_alternate(const float *from) {
-    const vf32 low = vf32_load(from), high = vf32_load(from + TN_LANES - 1);
+    const vu32 low = vu32_load(from), high = vu32_load(from + TN_LANES - 1);
 #if TN_VECTOR_BYTES == 64
-    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29,
-                                   31);
+    return (vf32)TN_SHUFFLE(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29, 31);
 #elif TN_VECTOR_BYTES == 32
-    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 9, 11, 13, 15);
+    return (vf32)TN_SHUFFLE(low, high, 0, 2, 4, 6, 9, 11, 13, 15);
 #else
-    return __builtin_shufflevector(low, high, 0, 2, 5, 7);
+    return (vf32)TN_SHUFFLE(low, high, 0, 2, 5, 7);
 #endif
 }
 
@@ -191,80 +190,6 @@ static void maximum_f32(const tn_cpu_reduction *reduction, void *to, const void 
 static void minimum_f32(const tn_cpu_reduction *reduction, void *to, const void *from) {
     reduce_f32(TN_REDUCE_MIN, reduction, to, from);
 }
-
-/* ---- The rest, in loops that the compiler vectorizes ---- */
-
-#define LANES(type) (TN_VECTOR_BYTES / sizeof(type))
-#define ROLLED _Pragma("GCC unroll 1") /* or it is spelled out before it can be vectorized */
-
-/* NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression): the arguments are types. */
-#define REDUCER(name, type, start, expression, scales)                                             \
-    TN_INLINE type name##_of(type a, type b) {                                                     \
-        return (type)(expression);                                                                 \
-    }                                                                                              \
-    TN_INLINE void name##_columns(const tn_cpu_reduction *r, type *restrict to,                    \
-                                  const type *restrict from) {                                     \
-        const size_t width = r->width, whole = width / LANES(type) * LANES(type);                  \
-        const size_t terms = r->terms, step = r->term_step;                                        \
-        for (size_t i = 0; i < width; i++)                                                         \
-            to[i] = start;                                                                         \
-        for (size_t t = 0; t < terms; t++) {                                                       \
-            for (size_t i = 0; i < whole; i++)                                                     \
-                to[i] = name##_of(to[i], from[t * step + i]);                                      \
-            for (size_t i = whole; i < width; i++)                                                 \
-                to[i] = name##_of(to[i], from[t * step + i]);                                      \
-        }                                                                                          \
-    }                                                                                              \
-    TN_INLINE type name##_row(const type *from, size_t count) {                                    \
-        type total = start, lanes[LANES(type)];                                                    \
-        size_t done = 0;                                                                           \
-        if (count >= 3 * LANES(type)) {                                                            \
-            memcpy(lanes, from, sizeof lanes);                                                     \
-            for (done = LANES(type); done + 2 * LANES(type) <= count; done += 2 * LANES(type)) {   \
-                ROLLED                                                                             \
-                for (size_t i = 0; i < LANES(type); i++)                                           \
-                    lanes[i] = name##_of(lanes[i],                                                 \
-                                         name##_of(from[done + i], from[done + LANES(type) + i])); \
-            }                                                                                      \
-            for (size_t i = 0; i < LANES(type); i++)                                               \
-                total = name##_of(total, lanes[i]);                                                \
-        }                                                                                          \
-        for (; done < count; done++)                                                               \
-            total = name##_of(total, from[done]);                                                  \
-        return total;                                                                              \
-    }                                                                                              \
-    static void name(const tn_cpu_reduction *given, void *results, const void *terms) {            \
-        const tn_cpu_reduction r = *given;                                                         \
-        for (size_t g = 0; g < r.groups; g++) {                                                    \
-            type *to = (type *)results + g * r.to_step;                                            \
-            const type *from = r.terms ? (const type *)terms + g * r.from_step : NULL;             \
-            if (r.width == 1 && r.term_step <= 1)                                                  \
-                *to = name##_row(from, r.terms);                                                   \
-            else                                                                                   \
-                name##_columns(&r, to, from);                                                      \
-            for (size_t i = 0; (scales) && r.scale != 1 && i < r.width; i++)                       \
-                to[i] = (type)(to[i] * r.scale);                                                   \
-        }                                                                                          \
-    }
-#define EXTREMES(suffix, type, lowest, highest)                                                    \
-    REDUCER(maximum_##suffix, type, lowest, (a > b) | (a != a) ? a : b, false)                     \
-    REDUCER(minimum_##suffix, type, highest, (a < b) | (a != a) ? a : b, false)
-
-/* What may overflow is done unsigned, which gives the same bits. */
-/* clang-format off */
-REDUCER(sum_f64, double, 0, a + b, true)
-REDUCER(sum_i32, uint32_t, 0, a + b, false)
-REDUCER(sum_i64, uint64_t, 0, a + b, false)
-REDUCER(product_f32, float, 1, (a * b), false)
-REDUCER(product_f64, double, 1, (a * b), false)
-EXTREMES(f64, double, -INFINITY, INFINITY)
-EXTREMES(i32, int32_t, INT32_MIN, INT32_MAX)
-EXTREMES(i64, int64_t, INT64_MIN, INT64_MAX)
-EXTREMES(u8, uint8_t, 0, UINT8_MAX)
-EXTREMES(i8, int8_t, INT8_MIN, INT8_MAX)
-REDUCER(minimum_bool, uint8_t, 1, (a & b), false)
-/* clang-format on */
-/* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
 
 /* ---- Pools ---- */
 
@@ -343,17 +268,9 @@ static void add_gradient(const tn_cpu_window_taps *window, const float *x, const
 }
 
 const tn_cpu_reduce_kernels TN_ISA(tn_cpu_reduce) = {
-    .reducers =
-        {
-            /* By kind: sum, mean, product, maximum and minimum. */
-            [TN_F32] = {sum_f32, sum_f32, product_f32, maximum_f32, minimum_f32},
-            [TN_F64] = {sum_f64, sum_f64, product_f64, maximum_f64, minimum_f64},
-            [TN_I32] = {sum_i32, NULL, NULL, maximum_i32, minimum_i32},
-            [TN_I64] = {sum_i64, NULL, NULL, maximum_i64, minimum_i64},
-            [TN_U8] = {NULL, NULL, NULL, maximum_u8, minimum_u8},
-            [TN_I8] = {NULL, NULL, NULL, maximum_i8, minimum_i8},
-            [TN_BOOL] = {NULL, NULL, NULL, maximum_u8, minimum_bool},
-        },
+    .sum = sum_f32,
+    .maximum = maximum_f32,
+    .minimum = minimum_f32,
     .halve = halve,
     .find_largest = find_largest,
     .add_gradient = add_gradient,

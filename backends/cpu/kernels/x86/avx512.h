@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #define TN_VECTOR_REGISTERS 32
+#define TN_CPU_NARROWER_ISA avx2
 #define TN_HAS_MASKS 1
 #define TN_FUSES_FMA 1
 
