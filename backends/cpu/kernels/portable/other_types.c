@@ -37,7 +37,8 @@ TN_INLINE void map_other(vector_function *function, tn_cpu_map *whole, size_t si
     OTHER(name##_i32, vi32, expression) OTHER(name##_i64, vi64, expression)
 #define LOGICAL(name, expression) OTHER(name##_bool, vu8, expression)
 
-#define PICK(mask, a, b) vf32_select((vi32)(mask), (vf32)(a), (vf32)(b))
+/* For lanes of any size. */
+#define PICK(mask, a, b) (vf32)(((vi32)(mask) & (vi32)(a)) | (~(vi32)(mask) & (vi32)(b)))
 
 #define COMPARISON(name, expression)                                                               \
     ELEMENTS(name##_f64, uint8_t, double, double, false, expression)                               \
@@ -174,13 +175,27 @@ static const tn_cpu_map_row rows[] = {
 };
 /* clang-format on */
 
-/* ---- Reductions, in loops that the compiler vectorizes ---- */
+/* ---- Reductions ---- */
 
 #define LANES(type) (TN_VECTOR_BYTES / sizeof(type))
-#define ROLLED _Pragma("GCC unroll 1") /* or it is spelled out before it can be vectorized */
+
+/* Three at a time shorten the chain that the total waits on. */
+TN_INLINE vf32 reduce_vectors(vf32 (*combine)(vf32, vf32), const char *from, size_t count) {
+    const size_t size = TN_VECTOR_BYTES;
+    vf32 total = vf32_load(from);
+    size_t i = 1;
+    for (; i + 3 <= count; i += 3) {
+        const char *next = from + i * size;
+        total = combine(total, combine(combine(vf32_load(next), vf32_load(next + size)),
+                                       vf32_load(next + 2 * size)));
+    }
+    for (; i < count; i++)
+        total = combine(total, vf32_load(from + i * size));
+    return total;
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression): the arguments are types. */
-#define REDUCER(name, type, start, expression, scales)                                             \
+#define REDUCER(name, type, start, expression, by_lanes, scales)                                   \
     TN_INLINE type name##_of(type a, type b) {                                                     \
         return (type)(expression);                                                                 \
     }                                                                                              \
@@ -197,26 +212,21 @@ static const tn_cpu_map_row rows[] = {
                 to[i] = name##_of(to[i], from[t * step + i]);                                      \
         }                                                                                          \
     }                                                                                              \
+    typedef type name##_lanes __attribute__((vector_size(TN_VECTOR_BYTES)));                       \
+    TN_INLINE vf32 name##_by_lanes(vf32 first, vf32 second) {                                      \
+        const name##_lanes a = (name##_lanes)first, b = (name##_lanes)second;                      \
+        return (vf32)(by_lanes);                                                                   \
+    }                                                                                              \
     TN_INLINE type name##_row(const type *from, size_t count) {                                    \
-        type total = start, lanes[LANES(type)];                                                    \
-        const size_t n = LANES(type);                                                              \
+        type total = start;                                                                        \
         size_t done = 0;                                                                           \
-        if (count >= 2 * n) {                                                                      \
-            memcpy(lanes, from, sizeof lanes);                                                     \
-            for (done = n; done + 3 * n <= count; done += 3 * n) {                                 \
-                const type *next = from + done;                                                    \
-                ROLLED                                                                             \
-                for (size_t i = 0; i < n; i++)                                                     \
-                    lanes[i] = name##_of(                                                          \
-                        lanes[i], name##_of(name##_of(next[i], next[n + i]), next[2 * n + i]));    \
-            }                                                                                      \
-            for (; done + n <= count; done += n) {                                                 \
-                ROLLED                                                                             \
-                for (size_t i = 0; i < n; i++)                                                     \
-                    lanes[i] = name##_of(lanes[i], from[done + i]);                                \
-            }                                                                                      \
+        if (count >= 4 * LANES(type)) {                                                            \
+            const size_t vectors = count / LANES(type);                                            \
+            const name##_lanes lanes =                                                             \
+                (name##_lanes)reduce_vectors(name##_by_lanes, (const char *)from, vectors);        \
             for (size_t i = 0; i < LANES(type); i++)                                               \
                 total = name##_of(total, lanes[i]);                                                \
+            done = vectors * LANES(type);                                                          \
         }                                                                                          \
         for (; done < count; done++)                                                               \
             total = name##_of(total, from[done]);                                                  \
@@ -235,24 +245,28 @@ static const tn_cpu_map_row rows[] = {
                 to[i] = (type)(to[i] * r.scale);                                                   \
         }                                                                                          \
     }
+#define ARITHMETIC(name, type, start, expression, scales)                                          \
+    REDUCER(name, type, start, expression, expression, scales)
+#define PICKING(name, type, start, wins)                                                           \
+    REDUCER(name, type, start, (wins) ? a : b, PICK(wins, a, b), false)
 #define EXTREMES(suffix, type, lowest, highest)                                                    \
-    REDUCER(greatest_##suffix, type, lowest, (a > b) | (a != a) ? a : b, false)                    \
-    REDUCER(least_##suffix, type, highest, (a < b) | (a != a) ? a : b, false)
+    PICKING(greatest_##suffix, type, lowest, (a > b) | (a != a))                                   \
+    PICKING(least_##suffix, type, highest, (a < b) | (a != a))
 
 /* What may overflow is done unsigned, which gives the same bits. */
 /* clang-format off */
-REDUCER(sum_f64, double, 0, a + b, true)
-REDUCER(sum_i32, uint32_t, 0, a + b, false)
-REDUCER(sum_i64, uint64_t, 0, a + b, false)
-REDUCER(product_f32, float, 1, (a * b), false)
-REDUCER(product_f64, double, 1, (a * b), false)
+ARITHMETIC(sum_f64, double, 0, a + b, true)
+ARITHMETIC(sum_i32, uint32_t, 0, a + b, false)
+ARITHMETIC(sum_i64, uint64_t, 0, a + b, false)
+ARITHMETIC(product_f32, float, 1, (a * b), false)
+ARITHMETIC(product_f64, double, 1, (a * b), false)
 EXTREMES(f64, double, -INFINITY, INFINITY)
 EXTREMES(i32, int32_t, INT32_MIN, INT32_MAX)
 EXTREMES(i64, int64_t, INT64_MIN, INT64_MAX)
 EXTREMES(u8, uint8_t, 0, UINT8_MAX)
 EXTREMES(i8, int8_t, INT8_MIN, INT8_MAX)
 EXTREMES(i16, int16_t, INT16_MIN, INT16_MAX)
-REDUCER(least_bool, uint8_t, 1, (a & b), false)
+ARITHMETIC(least_bool, uint8_t, 1, (a & b), false)
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
 
