@@ -152,6 +152,13 @@ static void mask_panel(const tn_cpu_query_panel *scores, const tn_cpu_attention_
         for (size_t v = 0; v < s.vectors; v++) {
             const float *number = mask->data + first * step;
             float *at = place(&s, first, v);
+            if (keys == TN_LANES && step == 1 && masking != TN_MASKING_SELECTED) {
+                EACH(key, TN_LANES) {
+                    vf32_store(at, vf32_load(at) + number[key]);
+                    at += width;
+                }
+                continue;
+            }
             for (size_t key = 0; key < keys; key++, at += width, number += step)
                 vf32_store(at, masked(vf32_load(at), vf32_splat(*number), masking));
         }
