@@ -92,7 +92,8 @@ static bool simplify_division(tn_rewriter *r, tn_node *node) {
 static bool bound_as_clip(tn_rewriter *r, tn_node *node) {
     double bound;
     tn_value *x = tn_beside_scalar(node, &bound);
-    if (!tn_is_f32(x) || isnan(bound))
+    /* A clamp at -0 would become Relu, whose zeros are positive. */
+    if (!tn_is_f32(x) || isnan(bound) || (bound == 0 && signbit(bound)))
         return false;
     const tn_clip_attrs attrs = {node->op == TN_OP_MAX ? (float)bound : -INFINITY,
                                  node->op == TN_OP_MIN ? (float)bound : INFINITY};

@@ -217,6 +217,9 @@ static bool raise_sum(tn_rewriter *r, tn_node *node) {
         if (!s.centered || s.of.x != product->inputs[1 - choice % 2] ||
             !is_offset(r, node->inputs[1 - choice / 2], inverse, s.of, &bias))
             continue;
+        /* With an infinite scale, the two terms are infinite and may cancel to NaN. */
+        if (scale && !tn_is_finite_constant(scale))
+            return false;
         tn_value *y = emit_norm(r, &s, scale);
         if (y && (bias || tn_activation_of(node) != TN_ACTIVATION_NONE))
             y = TN_EMIT(&r->e, ADD, node->attrs, y, bias ? bias : tn_emit_scalar(&r->e, TN_F32, 0));

@@ -81,6 +81,7 @@ static const script_row norms[] = {
          "[1,3]", "[1,3]") "y = Mul(y, g); y = Add(y, b);",
      "Reshape GroupNorm Reshape Add"},
     {TOKENS TORCH("[0,2]", "[0,2]")},
+    {TOKENS "g = const f32[8] inf;" KERAS("[2]") "o = Mul(m, i); o = Sub(b, o); y = Add(p, o);"},
     {TOKENS KERAS("[2]") "o = Mul(m, i); o = Add(b, o); y = Add(p, o);"},
     {"x = input f32[4,4]; v = Square(x); v = Reduce(v, [1]) kind=mean; v = Add(v, 1e-6); v = "
      "Rsqrt(v); y = Mul(x, v);"},

@@ -157,6 +157,10 @@ static const form forms[] = {
         WEIGHTS("%S,1,1,%3") "b = const f32[%S] random; y = Conv(y, w, b) ~(|pads=[1,0,0,0]);" CLAMP},
     {4, "y = Cast(x) to=f16; w = const f16[%3,%W] random; y = MatMul(y, w); y = $(Tanh|Softmax)(y);"
         "y = Cast(y) to=f32;"},
+    {4, "y = Transpose(x, ~([0,2,3,1]|[0,3,2,1])); g = const f32[$(%1|1)] random;"
+        "y = $(GroupNorm(y$(|, g|, g, g)) groups=$(0|1) epsilon=0.01"
+        "|Pool(y) kernel=[2,$(1|2)] $(padding=same|pads=[1,0,0,1]) kind=$(max|average) count_pads=$(0|1));"
+        "y = Transpose(y, ~([0,3,1,2]|[0,3,2,1]));"},
     /* Look-ups */
     {0, "i = input i32[7,1]; r = const i32[] 5; i = Rem(i, r);"
         "$(h = OneHot(i, #3, ~(1|2), ~(0|0.5));|n = const i32[3] ~(0 1 2|0 2 1); h = Equal(i, n); h = Cast(h) to=f32;)"

@@ -27,6 +27,7 @@ static const char *const special_number_scripts[] = {
     "y = Add(x, x); y = Max(0, y); y = Min(6, y);",
     "y = Add(x, 0); y = Div(1, y);",
     "y = Pow(x, 3); y = Div(y, 4);",
+    "y = Sub(-2, x); y = Max(y, -0.0); y = Div(1, y);",
     "y = Pow(x, -0.5);",
     "y = Pow(x, 0.5); y = Div(1, y);",
     "y = Add(x, 1); y = Pow(y, -0.5);",
