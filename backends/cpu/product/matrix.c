@@ -185,20 +185,15 @@ static size_t place_words(const tn_cpu_matrix *m, size_t size, size_t step, patc
         runs.rows = p.columns;
         runs.bytes = p.depth * size;
         kernels->transpose(&runs);
-    } else if (step * size == 8 && p.depth_stride == 1) {
-        if (size == 1)
-            copy_elements(&p, 1, 8, 8);
-        else if (size == 4)
-            copy_elements(&p, 4, 2, 2);
-        else
-            return 0;
-    } else if (size != 1) {
-        return 0;
-    } else if (step == 2 && p.depth_stride == 1) {
+    } else if (size == 4 && step == 2 && p.depth_stride == 1) {
+        copy_elements(&p, 4, 2, 2);
+    } else if (size == 1 && step == 8 && p.depth_stride == 1) {
+        copy_elements(&p, 1, 8, 8);
+    } else if (size == 1 && step == 2 && p.depth_stride == 1) {
         copy_elements(&p, 1, 2, 2);
-    } else if (step == 2 && p.column_stride == 1 && p.columns % 16 == 0) {
+    } else if (size == 1 && step == 2 && p.column_stride == 1 && p.columns % 16 == 0) {
         zip_rows(&p, 2);
-    } else if (step == 4 && p.column_stride == 1 && p.columns % 16 == 0) {
+    } else if (size == 1 && step == 4 && p.column_stride == 1 && p.columns % 16 == 0) {
         zip_rows(&p, 4);
     } else {
         return 0;

@@ -88,7 +88,7 @@ void tn_cpu_pack_panel(const tn_cpu_matrix *matrix, tn_dtype stored, const tn_cp
                        size_t column, void *panel);
 
 /* The sums, in whole vectors, of the columns of a strip's integer B. */
-void tn_cpu_sum_columns(const tn_cpu_tile *tile, const tn_cpu_strip *strip, uint32_t *sums);
+void tn_cpu_sum_columns(const tn_cpu_tile *tile, const tn_cpu_strip *of, uint32_t *sums);
 
 static inline tn_cpu_coded_panel tn_cpu_coded_panel_at(const tn_cpu_matrix *m, const char *panel,
                                                        size_t width) {

@@ -273,8 +273,8 @@ TN_INLINE void unpack_panel(unsigned coding, const tn_cpu_block_layout *layout, 
         vu32 words[RUN_WORDS];
         const uintptr_t next_strip = (uintptr_t)r.at + STRIP_VECTORS * layout->panel_bytes;
         for (size_t at = 0; at <= layout->run_bytes; at += 64)
-            __builtin_prefetch((const char *)(next_strip + at), 0,
-                               2); // NOLINT(performance-no-int-to-ptr)
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            __builtin_prefetch((const char *)(next_strip + at), 0, 2);
         read_codes(&r, layout, coding, words);
         TN_EACH (w, RUN_WORDS)
             to->words[w][vector] = words[w];
