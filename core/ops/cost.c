@@ -33,6 +33,8 @@ uint64_t tn_node_multiply_adds(const tn_node *node, tn_value *const *values) {
     }
     case TN_OP_ATTENTION:
     case TN_OP_BANDED_ATTENTION: {
+        if (values && tn_node_input(node, 5)) /* a run may have seen any share of the keys */
+            return 0;
         const int64_t keys =
             tn_dim(weights, ((const tn_attention_attrs *)node->attrs)->heads_inside ? -3 : -2);
         return keys < 0 ? 0 : (count_of(x) + count_of(y)) * (uint64_t)keys;

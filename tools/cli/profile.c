@@ -61,6 +61,8 @@ void cli_profile_finish(cli_profile *profile, const tn_executable *executable, c
     double total_ms = 0;
     for (size_t i = 0; i < profile->step_count; i++) {
         const tn_counter *counter = tn_executable_counter(executable, i);
+        if (counter->calls == 0) /* it ran only at other shapes */
+            continue;
         const double ms = cli_median(profile->steps[i].milliseconds, kept);
         const double multiply_adds = (double)counter->multiply_adds / (double)profile->runs;
         cJSON *step = cli_add_row(steps);

@@ -157,6 +157,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .causal = attrs->causal,
         .masking = (tn_masking)attrs->masking,
     };
+    if (tn_cpu_attention_widens(&sizes)) /* the widened rows take the other half */
+        sizes.block_keys = tn_cpu_round_up(sizes.block_keys / 2, TN_CPU_MOST_LANES);
     repeat_to(&sizes.q, sizes.y.length);
     repeat_to(&sizes.k, sizes.v.length);
     if (sizes.scale == 0 && sizes.q.depth > 0)

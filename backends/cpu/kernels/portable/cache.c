@@ -9,6 +9,7 @@
 enum {
     BUNDLE = 4,      /* the queries that share each load of a key or a value */
     ROWS_AHEAD = 32, /* to prefetch */
+    BYTES_AHEAD = 4096,
 };
 
 #define EACH(i, count)                                                                             \
@@ -27,6 +28,7 @@ static void widen_row(float *to, const char *from, size_t depth, tn_dtype type) 
         vf32_store(to + i, vf32_from_i32(vi32_load_i8(from + i)));
     for (; type == TN_Q8_0 && i < depth; i += TN_CACHE_BLOCK, from += sizeof(tn_cache_block)) {
         const float scale = tn_cache_block_scale(from);
+        __builtin_prefetch(from + BYTES_AHEAD);
         EACH(v, TN_CACHE_BLOCK / TN_LANES) {
             const vi32 steps = vi32_load_i8(from + offsetof(tn_cache_block, steps) + v * TN_LANES);
             vf32_store(to + i + v * TN_LANES, vf32_from_i32(steps) * scale);
@@ -37,11 +39,13 @@ static void widen_row(float *to, const char *from, size_t depth, tn_dtype type) 
 }
 
 static void widen(float *to, const tn_cpu_cache_rows *rows) {
-    const tn_cpu_cache_rows r = *rows;
-    for (size_t t = 0; t < r.count; t++) {
-        __builtin_prefetch(r.data + (t + ROWS_AHEAD) * r.stride);
-        widen_row(to + t * r.depth, r.data + t * r.stride, r.depth, r.type);
+    tn_cpu_cache_rows r = *rows;
+    if (r.stride == (size_t)tn_shape_bytes(&(tn_shape){1, {(int64_t)r.depth}}, r.type)) {
+        r.depth *= r.count;
+        r.count = 1;
     }
+    for (size_t t = 0; t < r.count; t++)
+        widen_row(to + t * r.depth, r.data + t * r.stride, r.depth, r.type);
 }
 
 static void narrow(tn_dtype type, void *to, const float *from, size_t count) {
