@@ -83,7 +83,7 @@ tn_status tn_device_wait(tn_backend *space, tn_error *err) {
 /* ---- Cells on a device ---- */
 
 tn_buffer tn_cell_buffer(const tn_value *cell) {
-    const tn_mirror *mirror = cell->storage ? cell->storage->mirror : NULL;
+    const tn_mirror *mirror = TN_BUILD_MIRRORS && cell->storage ? cell->storage->mirror : NULL;
     if (!mirror || !mirror->is_current)
         return (tn_buffer){0};
     return (tn_buffer){mirror->buffer.space, mirror->buffer.handle, 0, tn_value_bytes(cell)};

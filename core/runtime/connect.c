@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/value.h"
 #include "runtime/device.h"
+#include "runtime/in_place.h"
 
 /* Marks that keep a value from being listed twice. */
 typedef struct marks {
@@ -59,7 +60,7 @@ static void trace_values(const tn_plan *plan) {
             for (uint32_t i = 0; i < units[u].region.node_count; i++)
                 trace_node(&units[u], i, units[0].region.first_value_id);
     }
-    for (uint32_t i = 0; i < plan->update_count; i++) {
+    for (uint32_t i = 0; TN_BUILD_UPDATES && i < plan->update_count; i++) {
         tn_home *home = tn_plan_home(plan, plan->updates[i].node->outputs[0]->id);
         home->place = TN_HOME_BLOB;
         home->update = i + 1;
@@ -160,5 +161,5 @@ tn_status tn_plan_connect(tn_plan *plan, tn_error *err) {
     for (size_t i = 0; status == TN_OK && i < plan->stage_count; i++)
         status = find_watches(plan, &plan->stages[i], seen, err);
     tn_free(plan->program->heap, seen);
-    return status == TN_OK ? tn_find_device_values(plan, err) : status;
+    return status == TN_OK && TN_BUILD_MIRRORS ? tn_find_device_values(plan, err) : status;
 }

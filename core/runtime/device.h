@@ -25,11 +25,14 @@ void tn_device_release_arenas(tn_runner *runner);
  * no host memory when a tensor on that device is bound to it. */
 bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_backend *space);
 
+/* A build with no variables leaves mirrors out. */
+#define TN_BUILD_MIRRORS TN_BUILD_OP_WRITE_VARIABLE
+
 /* Fills the plan's `devices`. */
 tn_status tn_find_device_values(tn_plan *plan, tn_error *err);
 
 static inline const tn_backend *tn_plan_device(const tn_plan *plan, const tn_value *value) {
-    return plan->devices ? plan->devices[value->id] : NULL;
+    return TN_BUILD_MIRRORS && plan->devices ? plan->devices[value->id] : NULL;
 }
 
 /* Brings a cell's contents to the host, unless they are there or on `reader`, which may be NULL. */

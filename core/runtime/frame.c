@@ -148,7 +148,7 @@ void tn_frame_finish(tn_frame *frame) {
     const tn_plan *plan = frame->plan;
     for (size_t i = 0; i < plan->graph->input_count; i++)
         tn_cell_clear(tn_frame_input(frame, i));
-    for (size_t i = 0; i < plan->update_count; i++) {
+    for (size_t i = 0; TN_BUILD_UPDATES && i < plan->update_count; i++) {
         tn_value *updated = frame->values[plan->updates[i].node->outputs[0]->id];
         tn_blob_release(updated->storage);
         updated->storage = NULL;
