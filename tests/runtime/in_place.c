@@ -45,6 +45,7 @@ static tn_status register_probes(const tn_host *host, tn_error *err) {
 static const char *const backends[] = {"probe", "older", "interpreter", "cpu"};
 
 static tn_executable *compile(tn_builder *b, const tn_value *output, int backend) {
+    copies = reshapes = 0;
     ASSERT_OK(tn_runtime_add_plugin(test_runtime, register_probes, &test_error));
     return test_compile(test_finish(b, output), backends[backend], NULL);
 }
