@@ -114,7 +114,10 @@ static void add_to_json_text(FILE *json, const tn_piece *piece) {
 
 static tn_status continue_prompt(generation *g, double *seconds, tn_finish *finish, tn_error *err) {
     const tn_tokenizer *tokenizer;
-    const bool has_text = tn_generator_tokenizer(g->generator, &tokenizer, NULL) == TN_OK;
+    tn_error reason;
+    const bool has_text = tn_generator_tokenizer(g->generator, &tokenizer, &reason) == TN_OK;
+    if (!has_text && reason.code == TN_ERROR_UNSUPPORTED)
+        cli_complain("warning: there will be ids but no text: %s", reason.message);
     const bool wants_none = g->args->max_tokens.given && g->args->max_tokens.value == 0;
     cJSON *tokens = cJSON_AddArrayToObject(g->report, "tokens");
     cli_draft json;

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 
 enum {
-    MOST_FILE_MEGABYTES = 128
+    MOST_FILE_MEGABYTES = 128,
+    MOST_JSON_ITEMS = 1 << 23,
 };
 
 tn_status text_fail(tn_error *err, tn_status code, const char *format, ...) {
@@ -102,10 +103,22 @@ tn_status text_read_file(const char *folder, const char *name, text_buffer *cont
     return status;
 }
 
+/* The tree takes some 40 times the room of a text that has many small items. */
+static tn_status check_item_count(text_span json, const char *name, tn_error *err) {
+    size_t items = 0;
+    for (size_t i = 0; i < json.size; i++)
+        items += json.data[i] == ',' || json.data[i] == '[' || json.data[i] == '{';
+    return items <= MOST_JSON_ITEMS
+               ? TN_OK
+               : text_fail(err, TN_ERROR_LIMIT, "%s: has over %d items", name, MOST_JSON_ITEMS);
+}
+
 tn_status text_read_json(const char *folder, const char *name, cJSON **tree, tn_error *err) {
     text_buffer contents = {0};
     const char *end = NULL;
     tn_status status = text_read_file(folder, name, &contents, err);
+    if (status == TN_OK)
+        status = check_item_count(text_in(&contents), name, err);
     const bool is_there = status == TN_OK && contents.data;
     *tree = is_there ? cJSON_ParseWithOpts(contents.data, &end, true) : NULL;
     if (is_there && !cJSON_IsObject(*tree)) {

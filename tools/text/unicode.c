@@ -6,7 +6,7 @@
 
 /* A pattern comes from a file, so all its searches of a text share one allowance of steps. */
 enum {
-    FREE_STEPS = 1 << 22,
+    FREE_STEPS = 1 << 14,
     STEPS_PER_BYTE = 1 << 10,
     MOST_MATCH_KILOBYTES = 1 << 17,
 };

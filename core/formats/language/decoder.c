@@ -277,6 +277,7 @@ static tn_value *feed_forward(build *b, tn_value *x) {
 static tn_value *emit_layer(build *b, tn_value *x) {
     tn_emitter *e = b->e;
     const bool norms_branches = b->decoder->architecture->norms_branches;
+    e->source_index = (int32_t)b->layer;
     tn_value *branch = attend(b, normalize(b, ATTENTION_NORM, x, b->width));
     if (b->layer == b->decoder->layers - 1) { /* no cache needs the other rows from here on */
         branch = TN_EMIT(e, GATHER, NULL, branch, b->rows);

@@ -170,7 +170,8 @@ bool tn_gguf_recognize(tn_mapping bytes) {
 
 tn_status tn_gguf_read(tn_mapping bytes, tn_gguf *file, tn_weights *weights, tn_error *err) {
     if (!tn_gguf_recognize(bytes))
-        return tn_fail(err, TN_ERROR_FORMAT, "is not a GGUF file");
+        return tn_fail(err, TN_ERROR_FORMAT,
+                       "is not a GGUF file; for a language model of another kind, name its folder");
     cursor c = {bytes, 4};
     const uint64_t version = take_bits(&c, TN_U32);
     const uint64_t tensor_count = take_bits(&c, TN_U64);
