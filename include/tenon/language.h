@@ -4,7 +4,10 @@
  * A .gguf file or a Hugging Face folder becomes an ordinary graph, whose variables are the
  * key/value cache. Its inputs are `tokens`, i32 [S]; their `positions`, i64 [S], which are
  * consecutive; and `rows`, i64 [R], the indices among those S whose `logits`, f32 [R, vocabulary],
- * it gives. A run sees what earlier runs left in the cache at lower positions. */
+ * it gives. A run sees what earlier runs left in the cache at lower positions.
+ *
+ * A LongRoPE model also takes `is_long`, bool [1]: whether the whole sequence has more tokens than
+ * the metadata's "language.short_context". When that changes, run the sequence again. */
 #ifndef TENON_LANGUAGE_H
 #define TENON_LANGUAGE_H
 

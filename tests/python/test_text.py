@@ -71,6 +71,16 @@ def test_quantizing_on_load_is_no_worse_than_the_gguf_package(tmp_path, kind):
     assert theirs / 4 < abs(ours.logits(TOKENS) - exact).mean() < theirs * 1.2
 
 
+def test_longrope_changes_its_factors_with_the_length_of_the_text(tmp_path):
+    scaling = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [4] * 4, "factor": 1}
+    write_folder(tmp_path, WEIGHTS, rope_scaling=scaling, original_max_position_embeddings=16)
+    model, text = Generator(tmp_path, cache="f32"), TOKENS[:12]
+    assert_computes(model, atol=1e-4, slowed=4)
+    for token in generated(model, text, temperature=0, max_tokens=12).tokens:
+        assert token == reference_logits(WEIGHTS, text, slowed=4 if text[16:] else 1)[-1].argmax()
+        text.append(token)
+
+
 def test_what_is_not_supported_is_named(tmp_path):
     extra = WEIGHTS | {"model.layers.0.mlp.router.weight": WEIGHTS["model.norm.weight"]}
     for path, name in (

@@ -123,6 +123,10 @@ static tn_status connect_genai(text_decoder *decoder, tn_runtime *runtime, const
 
 /* ---- Both kinds ---- */
 
+static size_t noted_count(const tn_model *model, const char *name) {
+    return strtoul(tn_model_find_metadata(model, name)->data, NULL, 10);
+}
+
 tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const tn_model *model,
                               const cJSON *genai, uint64_t context,
                               const tn_compile_options *options, tn_error *err) {
@@ -135,9 +139,11 @@ tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const 
         decoder->tokens = tn_executable_input(decoder->executable, 0);
         decoder->positions = tn_executable_input(decoder->executable, 1);
         decoder->rows = tn_executable_input(decoder->executable, 2);
+        decoder->is_long = tn_executable_input(decoder->executable, 3);
+        if (decoder->is_long)
+            decoder->short_context = noted_count(model, "language.short_context");
         decoder->logits = tn_executable_output(decoder->executable, 0);
-        decoder->context =
-            strtoul(tn_model_find_metadata(model, "language.context")->data, NULL, 10);
+        decoder->context = noted_count(model, "language.context");
     }
     const tn_type *type = tn_tensor_type(decoder->logits);
     int64_t vocabulary = type->shape.rank > 0 ? type->shape.dims[type->shape.rank - 1] : TN_UNKNOWN;
@@ -155,6 +161,15 @@ void text_decoder_release(text_decoder *decoder) {
     for (size_t i = 0; i < count; i++)
         free(decoder->caches[i]);
     free((void *)decoder->caches);
+}
+
+bool text_decoder_expect(text_decoder *decoder, size_t length) {
+    if (!decoder->is_long)
+        return true;
+    bool *is_long = tn_tensor_data(decoder->is_long);
+    const bool was_long = *is_long;
+    *is_long = length > decoder->short_context;
+    return *is_long == was_long;
 }
 
 static void store(tn_tensor *tensor, size_t index, size_t number) {

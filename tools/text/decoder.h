@@ -8,9 +8,10 @@
 typedef struct text_decoder {
     tn_executable *executable;
     size_t vocabulary, context;
-    size_t batch; /* the most tokens for one run */
-    /* The last three may be NULL. */
-    tn_tensor *logits, *tokens, *positions, *rows, *mask;
+    size_t short_context; /* the most tokens for a LongRoPE model's short factors */
+    size_t batch;         /* the most tokens for one run */
+    /* The last four may be NULL. */
+    tn_tensor *logits, *tokens, *positions, *rows, *mask, *is_long;
     size_t unmasked; /* how many ones the mask starts with */
     void **caches;   /* the memory of GenAI's, by the index of the input */
 } text_decoder;
@@ -20,6 +21,9 @@ tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const 
                               const cJSON *genai, uint64_t context,
                               const tn_compile_options *options, tn_error *err);
 void text_decoder_release(text_decoder *decoder);
+
+/* Tells how long the sequence will be. False if what the cache holds is of no use to it then. */
+bool text_decoder_expect(text_decoder *decoder, size_t length);
 
 /* Runs 1 to `batch` tokens that follow `start` others, and lends the logits of the last `wanted`.
  */

@@ -102,6 +102,18 @@ static tn_status extend(tn_generator *generator, const int32_t *tokens, size_t c
     return TN_OK;
 }
 
+static tn_status step(tn_generator *generator, int32_t token, tn_error *err) {
+    if (text_decoder_expect(&generator->decoder, cached_count(generator) + 1))
+        return extend(generator, &token, 1, NULL, err);
+    text_buffer all = generator->cached;
+    generator->cached = (text_buffer){0};
+    tn_status status = text_append(&all, &token, sizeof token, err);
+    if (status == TN_OK)
+        status = extend(generator, (const int32_t *)all.data, all.size / sizeof token, NULL, err);
+    free(all.data);
+    return status;
+}
+
 static tn_status check_prompt(const text_decoder *decoder, const int32_t *prompt, size_t count,
                               tn_error *err) {
     if (!count || !prompt)
@@ -128,6 +140,9 @@ tn_status tn_generator_start(tn_generator *generator, const int32_t *prompt, siz
         TRY(text_context(err, tn_generator_tokenizer(generator, &tokenizer, err), "stop texts"));
     TRY(text_sampler_start(&generator->sampler, &chosen, prompt, count, err));
     TRY(text_stream_start(&generator->stream, chosen.stops, chosen.stop_count, err));
+
+    if (!text_decoder_expect(&generator->decoder, count))
+        tn_generator_forget(generator);
 
     /* The last token always runs, for its logits. */
     size_t reused = 0;
@@ -160,7 +175,7 @@ tn_status tn_generator_next(tn_generator *generator, const tn_piece **piece, tn_
         return text_fail(err, TN_ERROR_ARGUMENT, "no generation is under way; start one first");
     generator->is_under_way = false;
     if (!generator->logits)
-        TRY(extend(generator, &next->token, 1, NULL, err));
+        TRY(step(generator, next->token, err));
     TRY(text_sampler_choose(&generator->sampler, generator->logits, &next->token, err));
     generator->logits = NULL;
     generator->generated++;

@@ -167,6 +167,14 @@ static tn_value *scaled(tn_emitter *e, tn_value *x, double factor) {
     return factor == 1 ? x : TN_EMIT(e, MUL, NULL, x, tn_emit_scalar(e, TN_F32, factor));
 }
 
+static tn_value *make_frequencies(tn_emitter *e, const tn_rope *rope, bool is_long, int64_t pairs) {
+    tn_value *frequencies = tn_emit_new_constant(e, &(tn_type){TN_F32, .shape = {1, {pairs}}});
+    if (e->status == TN_OK)
+        tn_emit_check(e,
+                      tn_rope_frequencies(rope, is_long, frequencies->data, (size_t)pairs, e->err));
+    return frequencies;
+}
+
 static turns make_turns(build *b, const tn_rope *rope, tn_value *positions) {
     tn_emitter *e = b->e;
     const double features =
@@ -175,10 +183,12 @@ static turns make_turns(build *b, const tn_rope *rope, tn_value *positions) {
         tn_emit_fail(e, TN_ERROR_FORMAT, "the rope cannot turn %g of a head's %lld features",
                      features, (long long)b->head_size);
     const int64_t pairs = e->status == TN_OK ? (int64_t)features / 2 : 0;
-    tn_value *frequencies = tn_emit_new_constant(e, &(tn_type){TN_F32, .shape = {1, {pairs}}});
-    if (e->status == TN_OK)
-        tn_emit_check(e, tn_rope_frequencies(rope, (int64_t)b->options.context, frequencies->data,
-                                             (size_t)pairs, e->err));
+    tn_value *frequencies = make_frequencies(e, rope, false, pairs);
+    if (rope == &b->decoder->rope && rope->long_divisors.size) {
+        tn_value *is_long = tn_emit_input(e, "is_long", &(tn_type){TN_BOOL, .shape = {1, {1}}});
+        frequencies =
+            TN_EMIT(e, SELECT, NULL, is_long, make_frequencies(e, rope, true, pairs), frequencies);
+    }
     tn_value *angles = TN_EMIT(e, MUL, NULL, TN_EMIT(e, CAST, NULL, positions), frequencies);
     tn_value *cosines = scaled(e, TN_EMIT(e, COS, NULL, angles), tn_rope_amplitude(rope));
     return (turns){cosines, scaled(e, TN_EMIT(e, SIN, NULL, angles), tn_rope_amplitude(rope))};
@@ -336,6 +346,12 @@ static tn_status note(tn_model *model, const char *name, const char *text, tn_er
                                  (tn_bytes){text, strlen(text)}, err);
 }
 
+static tn_status note_count(tn_model *model, const char *name, int count, tn_error *err) {
+    char text[16];
+    tn_format(text, sizeof text, "%d", count);
+    return note(model, name, text, err);
+}
+
 static tn_status check_options(const tn_language_options *options, tn_error *err) {
     if (options->quantize && options->quantize != TN_Q8_0 && options->quantize != TN_Q4_0)
         return tn_fail(err, TN_ERROR_ARGUMENT, "weights can be quantized to q8_0 or q4_0, not %s",
@@ -365,8 +381,8 @@ tn_status tn_decoder_build(const tn_decoder *decoder, tn_weights *weights, tn_mo
     TN_TRY(e.status);
     TN_TRY(tn_weights_check_all_taken(weights, err));
 
-    char context[24];
-    tn_format(context, sizeof context, "%d", (int)b.options.context);
     TN_TRY(note(model, "architecture", decoder->architecture->names[decoder->format], err));
-    return note(model, "context", context, err);
+    if (decoder->rope.long_divisors.size)
+        TN_TRY(note_count(model, "short_context", (int)decoder->rope.original_context, err));
+    return note_count(model, "context", (int)b.options.context, err);
 }

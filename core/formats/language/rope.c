@@ -47,9 +47,8 @@ static double slowed_share(const tn_rope *rope, double pair, double pairs, doubl
                 fmin(rope->keeps_fractions ? last : ceil(last), 2 * pairs - 1));
 }
 
-tn_status tn_rope_frequencies(const tn_rope *rope, int64_t context, float *frequencies,
-                              size_t pairs, tn_error *err) {
-    const bool is_long = rope->long_divisors.size && (double)context > rope->original_context;
+tn_status tn_rope_frequencies(const tn_rope *rope, bool is_long, float *frequencies, size_t pairs,
+                              tn_error *err) {
     const tn_bytes divisors = is_long ? rope->long_divisors : rope->divisors;
     if (divisors.size && divisors.size != pairs * sizeof(float))
         return tn_fail(err, TN_ERROR_FORMAT, "the rope has %zu factors for %zu pairs of features",

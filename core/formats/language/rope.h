@@ -30,8 +30,8 @@ typedef struct tn_rope {
 tn_status tn_rope_find_scaling(tn_bytes name, tn_rope_scaling *scaling, tn_error *err);
 
 /* Writes the angle by which each pair turns from one position to the next. */
-tn_status tn_rope_frequencies(const tn_rope *rope, int64_t context, float *frequencies,
-                              size_t pairs, tn_error *err);
+tn_status tn_rope_frequencies(const tn_rope *rope, bool is_long, float *frequencies, size_t pairs,
+                              tn_error *err);
 
 double tn_rope_amplitude(const tn_rope *rope);
 
