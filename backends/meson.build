@@ -5,6 +5,7 @@ backend_part = {
 }
 backend_parts = {} # by name: the static libraries that make up each plugin
 
+
 subdir('common')
 subdir('interpreter')
 if get_option('cpu')

@@ -1,6 +1,9 @@
 # Turns the options that trim a build into build_config.h.
 fs = import('fs')
 has_os = host_machine.system() != 'none'
+if not has_os
+  add_project_arguments('-DTN_WITHOUT_STRINGS', language: 'c')
+endif
 formats = get_option('formats')
 operators = get_option('operators')
 tflite_operators = get_option('tflite_operators')

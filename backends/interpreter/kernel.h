@@ -69,6 +69,6 @@ typedef struct tn_kernel {
     }
 
 extern const tn_kernel tn_quantized_kernels[], tn_tensor_kernels[], tn_network_kernels[],
-    tn_sampling_kernels[], tn_mobile_kernels[];
+    tn_sampling_kernels[], tn_mobile_kernels[], tn_tabular_kernels[];
 
 #endif

@@ -35,9 +35,16 @@ static tn_status refuse_types(const tn_host *host, const tn_node *node, const ch
 
 tn_status tn_kernel_find(const tn_host *host, const tn_node *node, const tn_kernel **kernel,
                          tn_error *reason) {
-    static const tn_kernel *const families[] = {tn_quantized_kernels, tn_tensor_kernels,
-                                                tn_network_kernels, tn_sampling_kernels,
-                                                tn_mobile_kernels};
+    static const tn_kernel *const families[] = {
+#if TN_BUILD_OS
+        tn_tabular_kernels, /* before the numbers' Equal */
+#endif
+        tn_quantized_kernels,
+        tn_tensor_kernels,
+        tn_network_kernels,
+        tn_sampling_kernels,
+        tn_mobile_kernels,
+    };
     const bool quantized = tn_node_is_quantized(node);
     bool has_rows = false, left_out = false;
     for (size_t i = 0; i < TN_LENGTH(families); i++) {

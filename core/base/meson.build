@@ -8,6 +8,7 @@ core_sources += files(
   'number.c',
   'runtime.c',
   'save.c',
+  'string_store.c',
   'text.c',
 )
 if has_os

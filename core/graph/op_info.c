@@ -71,6 +71,10 @@ tn_op tn_op_find(const char *name) {
     return TN_OP_NONE;
 }
 
+#if !TN_BUILD_OS
+#define TN_OPS_WITHOUT_TABULAR /* not even their names */
+#endif
+
 const char *tn_op_name(tn_op op) {
     static const uint8_t numbers[] = {
 #define TN_OP(number, ...) number,

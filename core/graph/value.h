@@ -2,6 +2,7 @@
 #ifndef TENON_GRAPH_VALUE_H
 #define TENON_GRAPH_VALUE_H
 
+#include "base/string_store.h"
 #include "graph/model.h"
 
 static inline tn_type tn_value_type(const tn_value *value) {
@@ -18,6 +19,15 @@ static inline bool tn_decodes_weights(const tn_node *node) {
         return tn_dtype_is_block(node->inputs[0]->dtype);
     return node->op == TN_OP_MAT_MUL && node->inputs[0]->dtype == TN_F32 &&
            node->inputs[1]->dtype != TN_F32 && !node->inputs[1]->quant;
+}
+
+static inline bool tn_node_has_strings(const tn_node *node) {
+    bool found = false;
+    for (size_t i = 0; TN_BUILD_OS && i < node->input_count; i++)
+        found |= node->inputs[i] && node->inputs[i]->dtype == TN_STRING;
+    for (size_t i = 0; TN_BUILD_OS && i < node->output_count; i++)
+        found |= node->outputs[i]->dtype == TN_STRING;
+    return found;
 }
 
 /* The producer, if there is a value and this operator made it. */
@@ -52,6 +62,8 @@ tn_status tn_quantization_fits(const tn_quantization *quant, const tn_shape *sha
                                tn_error *err);
 
 static inline size_t tn_dtype_alignment(tn_dtype dtype) {
+    if (tn_is_string(dtype))
+        return _Alignof(tn_string);
     const size_t size = tn_dtype_size(dtype) / (tn_dtype_describe(dtype)->family == 'c' ? 2 : 1);
     return size ? size : 1;
 }

@@ -78,7 +78,12 @@ const tn_value *tn_builder_constant(tn_builder *builder, const char *name, const
                                     const void *data, size_t size) {
     tn_emitter *e = &builder->emitter;
     const tn_type kept = copy_type(e, type);
-    return tn_emit_constant(e, copy_name(e, name), &kept, copy_bytes(e, data, size), size);
+    tn_value *value =
+        tn_emit_constant(e, copy_name(e, name), &kept, copy_bytes(e, data, size), size);
+    if (e->status == TN_OK && tn_is_string(value->dtype))
+        tn_emit_check(
+            e, tn_strings_keep(&e->model->arena, value->data, tn_value_count(value), e->err));
+    return value;
 }
 
 void tn_builder_output(tn_builder *builder, const char *name, const tn_value *value) {

@@ -40,7 +40,10 @@ typedef struct tn_configure_row {
 extern const tn_configure_row tn_elementwise_rows[], tn_reshape_rows[], tn_movement_rows[],
     tn_index_rows[], tn_reduce_rows[], tn_window_rows[], tn_matrix_rows[], tn_norm_rows[],
     tn_resize_rows[], tn_recurrent_rows[], tn_sampling_rows[], tn_mobile_rows[], tn_control_rows[],
-    tn_sequence_rows[];
+    tn_sequence_rows[], tn_tabular_rows[];
+
+/* Whether the node's operands may be strings. */
+bool tn_node_handles_strings(const tn_node *node);
 
 /* NULL for an operand that is absent. */
 const tn_value *tn_in(const tn_configure *c, size_t index);

@@ -4,9 +4,23 @@
 
 static const tn_configure_row *find_row(tn_op op) {
     static const tn_configure_row *const families[] = {
-        tn_window_rows,    tn_matrix_rows,   tn_reshape_rows, tn_movement_rows, tn_elementwise_rows,
-        tn_index_rows,     tn_reduce_rows,   tn_norm_rows,    tn_resize_rows,   tn_control_rows,
-        tn_recurrent_rows, tn_sampling_rows, tn_mobile_rows,  tn_sequence_rows,
+        tn_window_rows,
+        tn_matrix_rows,
+        tn_reshape_rows,
+        tn_movement_rows,
+        tn_elementwise_rows,
+        tn_index_rows,
+        tn_reduce_rows,
+        tn_norm_rows,
+        tn_resize_rows,
+        tn_control_rows,
+        tn_recurrent_rows,
+        tn_sampling_rows,
+        tn_mobile_rows,
+        tn_sequence_rows,
+#if TN_BUILD_OS
+        tn_tabular_rows,
+#endif
     };
     for (size_t i = 0; i < TN_LENGTH(families); i++)
         for (const tn_configure_row *row = families[i]; row->op != TN_OP_NONE; row++)
@@ -90,6 +104,8 @@ static tn_status configure(const tn_configure *c) {
     for (size_t i = 0; i < c->node->output_count; i++)
         tn_out(c, i)->shape.rank = TN_UNKNOWN;
     TN_TRY(row->configure(c));
+    if (tn_node_has_strings(c->node) && !tn_node_handles_strings(c->node))
+        return tn_fail(c->err, TN_ERROR_UNSUPPORTED, "it does not work on strings");
     for (size_t i = 0; i < c->node->output_count; i++) {
         const tn_value *output = tn_out(c, i);
         if (output->dtype == TN_DTYPE_NONE)

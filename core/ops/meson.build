@@ -8,6 +8,7 @@ core_sources += files(
   'index.c',
   'infer.c',
   'layer.c',
+  'lookup.c',
   'matrix.c',
   'mobile.c',
   'movement.c',
@@ -19,5 +20,6 @@ core_sources += files(
   'resize.c',
   'sampling.c',
   'sequence.c',
+  'tabular.c',
   'window.c',
 )

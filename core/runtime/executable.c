@@ -128,6 +128,9 @@ void tn_executable_release(tn_executable *executable) {
     for (size_t i = 0; i < runner->counter_count; i++)
         tn_free(program->heap, runner->counters[i]);
     tn_free(program->heap, runner->counters);
+#if TN_BUILD_OS
+    tn_string_store_clear(&runner->text, program->heap);
+#endif
     tn_state_release(runner->state);
     tn_free(program->heap, executable);
     tn_program_release(program);
@@ -151,10 +154,25 @@ static tn_status run(tn_executable *exe, tn_error *err) {
     return TN_OK;
 }
 
+#if TN_BUILD_OS
+/* After a failure, outputs may point at text that they do not own, or at nothing. */
+static void let_go_of_text(tn_executable *exe, tn_status status) {
+    for (size_t i = 0; status != TN_OK && i < exe->output_count; i++) {
+        const tn_tensor *output = exe->tensors[exe->input_count + i];
+        if (output->type.dtype == TN_STRING && tn_tensor_data(output))
+            memset(output->data, 0, tn_tensor_bytes(output));
+    }
+    tn_string_store_rewind(&exe->runner.text, exe->runner.program->heap);
+}
+#endif
+
 tn_status tn_executable_run(tn_executable *executable, tn_error *err) {
     tn_error unwanted;
     const tn_status status = run(executable, err ? err : &unwanted);
     tn_frame_finish(executable->frame);
+#if TN_BUILD_OS
+    let_go_of_text(executable, status);
+#endif
     if (status == TN_ERROR_CANCELLED)
         atomic_store(&executable->runner.cancelled, false);
     return status;

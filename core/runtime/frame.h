@@ -3,6 +3,7 @@
 #ifndef TENON_RUNTIME_FRAME_H
 #define TENON_RUNTIME_FRAME_H
 
+#include "base/string_store.h"
 #include "runtime/program.h"
 #include "runtime/state.h"
 
@@ -18,6 +19,9 @@ typedef struct tn_runner {
     tn_counter **counters;
     size_t counter_count;
     struct tn_device_arena *device_arenas;
+#if TN_BUILD_OS
+    tn_string_store text; /* of the strings that a run makes */
+#endif
 } tn_runner;
 
 typedef struct tn_unit_instance {

@@ -69,22 +69,25 @@ static tn_status resize_output(const tn_call *call, tn_value *output, const tn_s
                            : tn_cell_provide(instance->blobs, output, err);
 }
 
+#if TN_BUILD_OS
+static char *allocate_text(const tn_call *call, size_t size, tn_error *err) {
+    const tn_frame *frame = ((const tn_unit_instance *)call)->frame;
+    if (frame)
+        return tn_string_store_take(&frame->runner->text, frame->runner->program->heap, size, err);
+    tn_fail(err, TN_ERROR_BACKEND, "only a run can make text");
+    return NULL;
+}
+#endif
+
 void tn_host_init(tn_host *host) {
-    *host = (tn_host){
-        .size = sizeof *host,
-        .major = TN_PLUGIN_MAJOR,
-        .minor = TN_PLUGIN_MINOR,
-        .register_backend = tn_manager_register,
-        .fail = tn_fail,
-        .log = host_log,
-        .describe_op = tn_op_describe,
-        .blame = blame,
-        .allocate = allocate,
-        .release = release,
-        .plan = tn_plan_blocks,
-        .constant_packed = tn_unit_constant_packed,
-        .parallel_for = parallel_for,
-        .step_done = step_done,
-        .resize_output = resize_output,
+    *host = (tn_host) {
+        .size = sizeof *host, .major = TN_PLUGIN_MAJOR, .minor = TN_PLUGIN_MINOR,
+        .register_backend = tn_manager_register, .fail = tn_fail, .log = host_log,
+        .describe_op = tn_op_describe, .blame = blame, .allocate = allocate, .release = release,
+        .plan = tn_plan_blocks, .constant_packed = tn_unit_constant_packed,
+        .parallel_for = parallel_for, .step_done = step_done, .resize_output = resize_output,
+#if TN_BUILD_OS
+        .allocate_text = allocate_text,
+#endif
     };
 }

@@ -102,14 +102,15 @@ static void make_offer(offer *o, tn_backend *backend, tn_error *scratch) {
 /* Leaves `taker` NULL if every backend refuses. */
 static tn_status find_taker(tn_program *program, offer *o, tn_error *err) {
     const tn_compile_options *options = &program->options;
-    const bool doubtful = o->node->flags & TN_NODE_DOUBTFUL;
+    /* Strings point into the host's memory, and older plugins do not know their size. */
+    const bool for_interpreter = o->node->flags & TN_NODE_DOUBTFUL || tn_node_has_strings(o->node);
     tn_backend *backend;
     TN_TRY(find_override(program, o->node, &backend, err));
-    make_offer(o, doubtful ? NULL : backend, err);
+    make_offer(o, for_interpreter ? NULL : backend, err);
     o->requested = o->taker != NULL;
     if (o->requested)
         tn_format(o->refusals, sizeof o->refusals, "placed by request");
-    for (size_t i = 0; !doubtful && i < options->backend_count; i++)
+    for (size_t i = 0; !for_interpreter && i < options->backend_count; i++)
         if (options->backends[i] != backend)
             make_offer(o, options->backends[i], err);
     if (TN_BUILD_OP_CUSTOM && !o->taker && o->node->op == TN_OP_CUSTOM) {
@@ -118,7 +119,7 @@ static tn_status find_taker(tn_program *program, offer *o, tn_error *err) {
                                    &program->custom, err));
         make_offer(o, program->custom, err);
     }
-    if (!o->taker && (doubtful || !options->no_fallback)) {
+    if (!o->taker && (for_interpreter || !options->no_fallback)) {
         TN_TRY(tn_program_interpreter(program, &backend, err));
         make_offer(o, backend, err);
     }

@@ -91,6 +91,8 @@ tn_status tn_tensor_create_for(const tn_model *model, const char *name, const tn
 static tn_status move_to_device(tn_tensor *tensor, tn_backend *space, tn_error *err) {
     if (tensor->type.kind != TN_KIND_TENSOR || !has_contents(tensor))
         return tn_fail(err, TN_ERROR_ARGUMENT, "a device tensor must be plain, with a full shape");
+    if (tn_is_string(tensor->type.dtype))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "a device tensor cannot hold strings");
     TN_TRY(tn_buffer_create(space, tn_tensor_bytes(tensor), &tensor->buffer, err));
     TN_TRY(tn_buffer_write(&tensor->buffer, tensor->data, err));
     tn_free(heap_of(tensor), tensor->data);
@@ -124,6 +126,10 @@ void tn_tensor_release(tn_tensor *tensor) {
     if (!tensor->attached)
         tn_free(&runtime->heap, tensor->data);
     tn_buffer_release(&tensor->buffer);
+#if TN_BUILD_OS
+    tn_string_store_clear(&tensor->text, &runtime->heap);
+    tn_string_store_clear(&tensor->spare_text, &runtime->heap);
+#endif
     tn_arena_clear(&tensor->arena);
     tn_model_release(tensor->model);
     tn_free(&runtime->heap, tensor);
@@ -185,6 +191,8 @@ static tn_status resize(tn_tensor *tensor, const tn_shape *shape, tn_error *err)
             return TN_ERROR_MEMORY;
         set_memory(tensor, data, tn_allocated_size(data), false);
     }
+    if (tn_is_string(tensor->type.dtype) && !tensor->attached && size != tn_tensor_bytes(tensor))
+        memset(tensor->data, 0, size); /* undefined contents would be wild pointers */
     tensor->type.shape = *shape;
     tensor->present = true;
     return TN_OK;
@@ -239,10 +247,25 @@ static tn_status check_size(const tn_tensor *tensor, const void *data, size_t si
     return TN_OK;
 }
 
+#if TN_BUILD_OS
+static tn_status write_strings(tn_tensor *tensor, const tn_string *strings, tn_error *err) {
+    TN_TRY(tn_string_store_copy(&tensor->spare_text, heap_of(tensor), tensor->data, strings,
+                                (size_t)tn_shape_count(&tensor->type.shape), err));
+    const tn_string_store filled = tensor->spare_text;
+    tensor->spare_text = tensor->text;
+    tensor->text = filled;
+    return TN_OK;
+}
+#endif
+
 tn_status tn_tensor_write(tn_tensor *tensor, const void *data, size_t size, tn_error *err) {
     TN_TRY(name_in_error(tensor, check_size(tensor, data, size, err), err));
     if (tensor->buffer.space)
         return tn_buffer_write(&tensor->buffer, data, err);
+#if TN_BUILD_OS
+    if (tensor->type.dtype == TN_STRING)
+        return name_in_error(tensor, write_strings(tensor, data, err), err);
+#endif
     if (size && data != tensor->data)
         memmove(tensor->data, data, size);
     return TN_OK;

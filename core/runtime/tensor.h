@@ -1,7 +1,7 @@
 #ifndef TENON_RUNTIME_TENSOR_H
 #define TENON_RUNTIME_TENSOR_H
 
-#include "base/arena.h"
+#include "base/string_store.h"
 #include "graph/model.h"
 #include "runtime/cell.h"
 #include "tenon/tensor.h"
@@ -21,6 +21,9 @@ struct tn_tensor {
     tn_tensor **items; /* a sequence's; those beyond item_count are kept for reuse */
     size_t item_count;
     tn_arena arena; /* the quantization */
+#if TN_BUILD_OS
+    tn_string_store text, spare_text; /* two, since new strings may point into the old ones */
+#endif
 };
 
 /* An executable's input or output, which borrows its name and quantization from the model. */

@@ -93,12 +93,20 @@ typedef enum tn_dtype {
     TN_Q5_K = 27,
     TN_Q6_K = 28,
     TN_IQ4_NL = 29,
+    TN_STRING = 30, /* a tn_string; not in a build without an operating system */
 } tn_dtype;
+
+/* Bytes, usually UTF-8, that need no terminator. With a size of 0, `data` may be NULL. tensor.h
+ * says who owns them. */
+typedef struct tn_string {
+    const char *data;
+    size_t size;
+} tn_string;
 
 typedef struct tn_dtype_info {
     char name[8];
     uint8_t bits; /* 0 for a block type, whose elements have no bits of their own */
-    char family;  /* as in NumPy: 'f', 'i', 'u', 'b' or 'c'; 'q' for a block type */
+    char family; /* as in NumPy: 'f', 'i', 'u', 'b' or 'c'; 'q' for a block type, 's' for strings */
     uint16_t block_elements, block_bytes; /* 0 unless it is a block type */
 } tn_dtype_info;
 
@@ -135,6 +143,9 @@ static inline const tn_dtype_info *tn_dtype_describe(tn_dtype dtype) {
         {"q5_k", 0, 'q', 256, 176},
         {"q6_k", 0, 'q', 256, 210},
         {"iq4_nl", 0, 'q', 32, 18},
+#ifndef TN_WITHOUT_STRINGS
+        {"string", 8 * sizeof(tn_string), 's'},
+#endif
     };
     return &types[(size_t)dtype < sizeof types / sizeof types[0] ? (size_t)dtype : 0];
 }

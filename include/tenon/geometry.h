@@ -160,6 +160,27 @@ static inline tn_slice tn_slice_resolve(const tn_shape *shape, const tn_value *s
     return slice;
 }
 
+/* The order of Lookup's keys, each of which is `length` aligned strings, i64 or f64: negative, 0 or
+ * positive. Strings go by their bytes. NaN comes last, and is equal to NaN. */
+static inline int tn_key_order(tn_dtype dtype, const void *a, const void *b, size_t length) {
+    int order = 0;
+    for (size_t i = 0; order == 0 && i < length; i++) {
+        if (dtype == TN_STRING) {
+            const tn_string x = ((const tn_string *)a)[i], y = ((const tn_string *)b)[i];
+            const size_t shared = x.size < y.size ? x.size : y.size;
+            order = shared ? memcmp(x.data, y.data, shared) : 0;
+            order = order ? order : (x.size > y.size) - (x.size < y.size);
+        } else if (dtype == TN_F64) {
+            const double x = ((const double *)a)[i], y = ((const double *)b)[i];
+            order = (x > y) - (x < y) + !!__builtin_isnan(x) - !!__builtin_isnan(y);
+        } else {
+            const int64_t x = ((const int64_t *)a)[i], y = ((const int64_t *)b)[i];
+            order = (x > y) - (x < y);
+        }
+    }
+    return order;
+}
+
 TN_END_DECLS
 
 #endif

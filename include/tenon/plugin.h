@@ -182,6 +182,12 @@ struct tn_host {
      * last of its region, and must call this for each output before it writes it. */
     tn_status (*resize_output)(const tn_call *call, tn_value *output, const tn_shape *shape,
                                tn_error *err);
+
+#ifndef TN_WITHOUT_STRINGS
+    /* Since 1.1. In `run`, on its own thread: room for the bytes of new strings, which lasts until
+     * the executable's run ends. NULL, with `err` filled, if there is none. */
+    char *(*allocate_text)(const tn_call *call, size_t size, tn_error *err);
+#endif
 };
 
 typedef tn_status tn_plugin_entry(const tn_host *host, tn_error *err);

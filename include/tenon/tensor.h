@@ -1,5 +1,10 @@
 /* Tensors: typed, shaped memory that the library owns or borrows from the caller. A tensor may
- * also stand for a sequence of tensors, or for an optional value. */
+ * also stand for a sequence of tensors, or for an optional value.
+ *
+ * The elements of a TN_STRING tensor point to their bytes. Writing, copying, appending, loading and
+ * a run give the tensor its own copy of those, each with a zero byte after it, which lasts until
+ * the next of these or its release. Strings that the caller puts in its memory directly are
+ * borrowed. */
 #ifndef TENON_TENSOR_H
 #define TENON_TENSOR_H
 

@@ -6,6 +6,7 @@ sources = files(
   'mistakes.c',
   'models.c',
   'names.c',
+  'predictions.c',
   'reports.c',
   'tool.c',
 )

@@ -113,7 +113,7 @@ START_TEST(columns_go_to_the_inputs_of_their_names) {
         " {'name': 'tax', 'type': 'i32', 'shape': [null, 1]}], 'nodes': [{'op': 'Sub',"
         " 'inputs': ['gross_pay', 'tax'], 'outputs': ['y']}], 'outputs': ['y']}");
     const char *file = write_text("t.csv", "Tax ,who,Gross Pay\n1,Ann,10\n2,Bo,30\n");
-    assert_contains(assert_succeeds(TOOL("run", model, "-i", file)), "  9 28\n");
+    ck_assert_str_eq(assert_succeeds(TOOL("run", model, "-i", file)), "y\n9\n28\n");
     assert_refuses(TOOL("run", model, "-i", write_text("t.csv", "tax,tax\n1,2\n")), 1,
                    "two columns are called 'tax'");
 }

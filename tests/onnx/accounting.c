@@ -24,6 +24,27 @@ static const char *const operands[][2] = {
 
 /* The operators that need more than "x" for each required input. "seq" is a sequence. */
 static const char *const nodes[] = {
+    "RegexFullMatch words",
+    "StringConcat words words",
+    "StringNormalizer words",
+    "StringSplit words",
+    "com.microsoft:Tokenizer words",
+    "ai.onnx.ml:ArrayFeatureExtractor m iv",
+    "ai.onnx.ml:CategoryMapper iv cats_strings=a, cats_int64s=1,",
+    "ai.onnx.ml:FeatureVectorizer m inputdimensions=2,",
+    "ai.onnx.ml:Imputer m imputed_value_floats=1.0,",
+    "ai.onnx.ml:LabelEncoder iv keys_int64s=1, values_floats=1.0,",
+    "ai.onnx.ml:LinearClassifier half coefficients=1.0,2.0 classlabels_ints=0,1",
+    "ai.onnx.ml:LinearRegressor half coefficients=1.0,",
+    "ai.onnx.ml:OneHotEncoder iv cats_int64s=1,",
+    "ai.onnx.ml:SVMClassifier half coefficients=1.0,2.0 rho=0.0, classlabels_ints=0,1",
+    "ai.onnx.ml:SVMRegressor half coefficients=1.0, rho=0.0,",
+    "ai.onnx.ml:TreeEnsemble m n_targets=1",
+    "ai.onnx.ml:TreeEnsembleClassifier m classlabels_int64s=0,1",
+    "ai.onnx.ml:TreeEnsembleRegressor m n_targets=1",
+    "ai.onnx.ml:ZipMap m classlabels_int64s=0,1",
+    "ai.onnx.ml:CastMap map",
+    "ai.onnx.ml:DictVectorizer map int64_vocabulary=1,",
     "AffineGrid theta size",
     "And b b",
     "AveragePool x kernel_shape=1,1",
@@ -182,6 +203,13 @@ static fields subgraphs_for(const char *type) {
 
 static void check_operator(fields constants, const char *type, const tn_onnx_operator *row) {
     const char *text = node_for(type, row);
+    if (strstr(text, " map")) {
+        const fields values = child_field(TYPE_TENSOR, number_field(TYPE_ELEMENT, 1));
+        const fields map = child_field(TYPE_MAP, child_field(MAP_VALUE, values));
+        constants =
+            JOIN(constants, child_field(GRAPH_INPUT, JOIN(text_field(VALUE_INFO_NAME, "map"),
+                                                          child_field(VALUE_INFO_TYPE, map))));
+    }
     const char *const additions[] = {"", "surprise=1",
                                      "_ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ x"};
     const char *const errors[] = {NULL, "attribute surprise is not supported", "input"};
@@ -200,7 +228,8 @@ static void check_operator(fields constants, const char *type, const tn_onnx_ope
 }
 
 START_TEST(every_operator_refuses_what_it_does_not_read) {
-    fields constants = node("seq = SequenceConstruct x x");
+    fields constants =
+        JOIN(node("seq = SequenceConstruct x x"), node("words = Constant value_strings=a,b"));
     for (size_t i = 0; i < TN_LENGTH(operands); i++)
         constants = JOIN(constants, initializer(operands[i][0], tensor_proto(operands[i][1])));
     for (const tn_onnx_operator *const *family = tn_onnx_domains[_i].families; *family; family++)

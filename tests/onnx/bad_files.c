@@ -61,18 +61,18 @@ START_TEST(any_allocation_may_fail) {
 END_TEST
 
 START_TEST(everything_unsupported_is_named_at_once) {
-    const fields strings = initializer("s", number_field(TENSOR_DATA_TYPE, 8));
+    const fields floats = initializer("s", number_field(TENSOR_DATA_TYPE, 28));
     const fields branch =
-        JOIN(node("t = ai.onnx.ml:Scaler x"), node("u = Cast t to=27"), outputs("u"));
+        JOIN(node("t = ai.onnx.ml:Future x"), node("u = Cast t to=27"), outputs("u"));
     const fields graph =
-        JOIN(input("x", "f32[1]"), strings, node("a = Frobnicate x"), node("b = Frobnicate a"),
+        JOIN(input("x", "f32[1]"), floats, node("a = Frobnicate x"), node("b = Frobnicate a"),
              node_with("c = If b", graph_attribute("then_branch", branch)), node("y = local:F c"),
              outputs("y"));
     const fields inner =
-        function("F", "x", "y", child_field(FUNCTION_NODE, node_proto("y = StringSplit x")));
+        function("F", "x", "y", child_field(FUNCTION_NODE, node_proto("y = ImageDecoder x")));
     ASSERT_FAILS(load_and_release(JOIN(model_file(13, graph), inner)), TN_ERROR_UNSUPPORTED,
-                 "unsupported operators: Frobnicate, ai.onnx.ml.Scaler, StringSplit; "
-                 "types: string, float6e2m3");
+                 "unsupported operators: Frobnicate, ai.onnx.ml.Future, ImageDecoder; "
+                 "types: float6e3m2, float6e2m3");
 }
 END_TEST
 

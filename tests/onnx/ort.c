@@ -59,7 +59,7 @@ START_TEST(any_allocation_may_fail) {
 END_TEST
 
 START_TEST(what_its_tools_write_passes) {
-    const char *const folders[] = {"exporters/ort-saved", "reported/refused"};
+    const char *const folders[] = {"exporters/ort-saved", "exporters/classic", "reported/refused"};
     for (size_t i = 0; i < TN_LENGTH(folders); i++)
         if (test_data_path(folders[i]))
             assert_succeeds(TOOL("check", "-b", test_backends[_i], test_data_path(folders[i])));

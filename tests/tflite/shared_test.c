@@ -12,6 +12,8 @@ static const struct {
 } collections[] = {
     {"tflite-ops", "406 passed, 0 failed\n"},
     {"exporters/litert-torch", "8 passed, 0 failed\n"},
+    {"exporters/keras/label_lookup", "1 passed, 0 failed\n"},
+    {"exporters/keras/string_lookup", "1 passed, 0 failed\n"},
     {"models/advanced", "11 passed, 0 failed\n"},
 };
 

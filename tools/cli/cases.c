@@ -3,6 +3,7 @@
 #include "compare.h"
 #include "data/array.h"
 #include "files.h"
+#include "predictions.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static tn_status list_data_sets(const char *folder, cli_strings *sets, tn_error 
 
 /* `role` is "input" or "output". NULL if there is no such file. */
 static char *find_tensor_file(const char *set, const char *role, size_t index) {
-    static const char *const extensions[] = {"npy", "pb"};
+    static const char *const extensions[] = {"npy", "pb", "json"};
     for (size_t i = 0; i < LENGTH(extensions); i++) {
         char *path = cli_format("%s/%s_%zu.%s", set, role, index, extensions[i]);
         if (cli_exists(path))
@@ -155,6 +156,23 @@ static tn_status read_tolerances(const char *folder, cli_tolerance *tolerances, 
     return status;
 }
 
+static tn_status check_output(const cli_model *model, const char *set, size_t index,
+                              const cli_tolerance *tolerance, tn_error *err) {
+    const tn_tensor *got = tn_executable_output(model->executable, index);
+    char *maps = cli_format("%s/output_%zu.json", set, index);
+    tn_tensor *expected = NULL;
+    tn_status status =
+        cli_exists(maps)
+            ? cli_context(err, cli_compare_maps(model, index, maps, tolerance, err), "output %zu",
+                          index)
+            : load_tensor(model, set, "output", index, tn_tensor_type(got)->kind, &expected, err);
+    if (status == TN_OK && expected)
+        status = cli_context(err, cli_compare(got, expected, *tolerance, err), "output %zu", index);
+    tn_tensor_release(expected);
+    free(maps);
+    return status;
+}
+
 static tn_status run_data_set(const cli_model *model, const char *set,
                               const cli_tolerance *tolerances, tn_error *err) {
     TRY(check_no_more(set, "input", model->input_count, err));
@@ -168,14 +186,8 @@ static tn_status run_data_set(const cli_model *model, const char *set,
         TRY(cli_context(err, status, "input %zu", i));
     }
     TRY(tn_executable_run(model->executable, err));
-    for (size_t i = 0; i < model->graph->output_count; i++) {
-        const tn_tensor *got = tn_executable_output(model->executable, i);
-        tn_tensor *expected = NULL;
-        TRY(load_tensor(model, set, "output", i, tn_tensor_type(got)->kind, &expected, err));
-        const tn_status status = cli_compare(got, expected, tolerances[i], err);
-        tn_tensor_release(expected);
-        TRY(cli_context(err, status, "output %zu", i));
-    }
+    for (size_t i = 0; i < model->graph->output_count; i++)
+        TRY(check_output(model, set, i, &tolerances[i], err));
     return TN_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "compare.h"
 
+#include "tenon/geometry.h"
+
 #include <math.h>
 
 /* How far two floats are apart; infinite if only one is NaN. */
@@ -14,6 +16,9 @@ static double element_error(const cli_array *got, const cli_array *expected, siz
                             cli_tolerance tolerance) {
     const tn_dtype dtype = got->type.dtype;
     const char family = tn_dtype_describe(dtype)->family;
+    if (dtype == TN_STRING)
+        return tn_key_order(dtype, (const tn_string *)got->data + index,
+                            (const tn_string *)expected->data + index, 1) != 0;
     if (family != 'f' && family != 'c') {
         const bool equal = tn_load_integer(dtype, got->data, index) ==
                            tn_load_integer(dtype, expected->data, index);

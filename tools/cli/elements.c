@@ -99,6 +99,8 @@ void cli_set_stored(const cli_array *array, size_t index, double number) {
     case TN_BF16:
         ((uint16_t *)array->data)[index] = tn_f32_to_bf16((float)number);
         break;
+    case TN_STRING: /* holds no number */
+        break;
     default:
         cli_integer_range(array->type.dtype, &least, &greatest);
         number = isnan(number) ? 0 : fmin(fmax(round(number), least), greatest);
@@ -119,7 +121,9 @@ cli_text cli_stored_text(const cli_array *array, size_t index) {
     const tn_dtype dtype = array->type.dtype;
     const long long integer = tn_load_integer(dtype, array->data, index);
     cli_text result;
-    if (dtype == TN_U64)
+    if (dtype == TN_STRING)
+        snprintf(result.text, sizeof result.text, "'%.100s'", cli_string_element(array, index));
+    else if (dtype == TN_U64)
         snprintf(result.text, sizeof result.text, "%llu", (unsigned long long)integer);
     else if (tn_dtype_is_integer(dtype))
         snprintf(result.text, sizeof result.text, "%lld", integer);

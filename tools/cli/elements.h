@@ -38,7 +38,13 @@ void cli_set_integer(const cli_array *array, size_t index, int64_t number);
 /* The least and the greatest number of an integer or bool type. */
 void cli_integer_range(tn_dtype dtype, double *least, double *greatest);
 
-/* The stored number, with integers exact. */
+/* An element of a string tensor that owns its text, which is therefore terminated. */
+static inline const char *cli_string_element(const cli_array *array, size_t index) {
+    const tn_string *string = (const tn_string *)array->data + index;
+    return string->size ? string->data : "";
+}
+
+/* The stored number, with integers exact, or the start of a string in quotes. */
 cli_text cli_stored_text(const cli_array *array, size_t index);
 
 #endif

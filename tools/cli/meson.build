@@ -43,6 +43,7 @@ cli_sources = cli_trial_sources + files(
   'media/sound.c',
   'missing.c',
   'options.c',
+  'predictions.c',
   'profile.c',
   'regions.c',
   'report.c',

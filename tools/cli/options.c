@@ -199,7 +199,7 @@ enum {
 static const option options[] = {
     {TAKES_INPUTS, 'i', "input", "[NAME=]FILE", as_list, FIELD(inputs), NULL,
      "An array, table, picture, recording or .bin; - is stdin; may repeat"},
-    {CLI_RUN, 'o', "output", "DIR", as_text, FIELD(output), NULL, "Write DIR/output_K.npy"},
+    {CLI_RUN, 'o', "output", "DIR", as_text, FIELD(output), NULL, "Write DIR/output_K.npy, or a table if this ends in .csv"},
     {CLI_CONVERT, 'o', "output", "OUT.json", as_text, FIELD(output), NULL,
      "The file to write; weights go to OUT.safetensors"},
     {CLI_RUN, 0, "top", "K", as_count, FIELD(top), NULL, "Print each output's K largest elements"},

@@ -234,17 +234,17 @@ void cli_print_csv_heading(const cli_column *columns) {
         printf("%s%c", column->key, column[1].key ? ',' : '\n');
 }
 
-static void print_csv_text(const char *text) {
+void cli_put_csv_text(FILE *file, const char *text) {
     /* A spreadsheet takes a cell that starts with one of these for a formula. */
-    const bool formula = *text && strchr("=+-@", text[strspn(text, " ")]);
-    const char *quote = formula || strpbrk(text, ",;\"") ? "\"" : "";
-    printf("%s%s", quote, formula ? "'" : "");
+    const bool formula = *text && strchr("=+-@\t\r", text[strspn(text, " \n")]);
+    const char *quote = formula || strpbrk(text, ",;\"\t\r\n") ? "\"" : "";
+    fprintf(file, "%s%s", quote, formula ? "'" : "");
     for (; *text; text++) {
         if (*text == '"')
-            putchar('"');
-        putchar(*text);
+            fputc('"', file);
+        fputc(*text, file);
     }
-    fputs(quote, stdout);
+    fputs(quote, file);
 }
 
 void cli_print_csv_row(const cJSON *row, const cli_column *columns) {
@@ -254,7 +254,7 @@ void cli_print_csv_row(const cJSON *row, const cli_column *columns) {
             printf("%.*f", column->decimals > 0 ? 6 : 0, item->valuedouble);
         } else {
             char *text = cell_text(row, column);
-            print_csv_text(text);
+            cli_put_csv_text(stdout, text);
             free(text);
         }
         putchar(column[1].key ? ',' : '\n');

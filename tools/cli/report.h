@@ -50,6 +50,8 @@ typedef struct cli_column {
 void cli_print_table(const cJSON *rows, const cli_column *columns);
 void cli_print_csv_heading(const cli_column *columns);
 void cli_print_csv_row(const cJSON *row, const cli_column *columns);
+/* One cell, which a spreadsheet shows as text. */
+void cli_put_csv_text(FILE *file, const char *text);
 void cli_print_json(const cJSON *document);
 tn_status cli_write_json(const cJSON *document, const char *path, tn_error *err);
 

@@ -2,6 +2,7 @@
 #include "elements.h"
 #include "files.h"
 #include "inputs.h"
+#include "predictions.h"
 #include "summary.h"
 
 #include <stdlib.h>
@@ -83,6 +84,10 @@ static void add_output(cJSON *outputs, const cli_model *model, size_t index,
     cli_model_labels(model, index, "labels", &labels);
     cli_model_labels(model, index, "value_labels", &value_labels);
     cli_naming naming = {(size_t)args->top, &labels, &value_labels};
+    cJSON *keys = cli_output_keys(model, index);
+    for (const cJSON *key = keys ? keys->child : NULL; key; key = key->next)
+        cli_strings_take(&labels.names, cli_format("%s", key->valuestring));
+    cJSON_Delete(keys);
     if (args->labels && value_labels.names.count > 0)
         naming.value_labels = given;
     else if (args->labels)
@@ -120,8 +125,16 @@ static void print_outputs(const cli_model *model, const cli_labels *labels) {
     cJSON_Delete(report);
 }
 
+static bool writes_table(const cli_args *args) {
+    return args->output && cli_has_extension(args->output, ".csv");
+}
+
 static tn_status run_once(cli_model *model, tn_error *err) {
     const cli_args *args = model->session->args;
+    for (size_t i = 0; writes_table(args) && i < args->inputs.count; i++)
+        if (cli_argument_reads(args->inputs.items[i], args->output))
+            return cli_fail(err, "%s is an input, so the predictions cannot go there",
+                            args->output);
     TRY(cli_load_inputs(model, err));
     TRY(require_inputs(model, err));
 
@@ -132,10 +145,12 @@ static tn_status run_once(cli_model *model, tn_error *err) {
         options.after_node = dump_node;
         options.observer_context = &dump;
     }
-    if (args->output)
+    if (args->output && !writes_table(args))
         TRY(cli_make_folder(args->output, err));
     TRY(cli_context(err, cli_model_compile(model, &options, err), "%s", model->path));
     TRY(cli_context(err, tn_executable_run(model->executable, err), "%s", model->path));
+    if (writes_table(args))
+        return cli_write_predictions(model, args->output, err);
     for (size_t i = 0; args->output && i < model->graph->output_count; i++)
         TRY(save_output(tn_executable_output(model->executable, i),
                         cli_format("%s/output_%zu", args->output, i), err));
@@ -143,12 +158,16 @@ static tn_status run_once(cli_model *model, tn_error *err) {
 }
 
 static tn_status run(cli_model *model, tn_error *err) {
-    const char *path = model->session->args->labels;
+    const cli_args *args = model->session->args;
+    const char *path = args->labels;
+    const bool wants_summary = args->output || args->json || args->top || args->labels;
     cli_labels labels = {0};
     tn_status status = path ? cli_read_labels(path, &labels, err) : TN_OK;
     if (status == TN_OK)
         status = run_once(model, err);
-    if (status == TN_OK)
+    if (status == TN_OK && !wants_summary && cli_has_predictions(model))
+        status = cli_write_predictions(model, NULL, err);
+    else if (status == TN_OK && (args->json || args->top || !writes_table(args)))
         print_outputs(model, &labels);
     cli_strings_clear(&labels.names);
     return status;

@@ -64,6 +64,17 @@ static tn_status apply_shape(cli_model *model, const char *text, tn_error *err) 
     return TN_OK;
 }
 
+/* Trees have a branch for NaN, and an imputer finds it by comparing a value with itself. */
+static bool handles_gaps(const tn_graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const tn_node *node = graph->nodes[i];
+        if (node->op == TN_OP_TREES ||
+            (node->op == TN_OP_NOT_EQUAL && node->inputs[0] == node->inputs[1]))
+            return true;
+    }
+    return false;
+}
+
 tn_status cli_model_open(cli_model *model, const cli_session *session, const char *path,
                          tn_error *err) {
     *model = (cli_model){session, path};
@@ -77,6 +88,7 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
                                                                      &model->model, err));
     TRY(choose_graph(model, session->args->signature, err));
 
+    const bool allows_gaps = handles_gaps(model->graph);
     model->input_count = model->graph->input_count;
     model->inputs = cli_alloc(model->input_count, sizeof *model->inputs);
     for (size_t i = 0; i < model->input_count; i++) {
@@ -84,6 +96,7 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
         model->inputs[i] = (cli_input){
             .name = model->signature ? model->signature->input_names[i] : value->name,
             .type = cli_value_type(value),
+            .allows_gaps = allows_gaps && tn_dtype_is_float(value->dtype),
             .described = {cli_port_metadata(model, "input", i, "mean"),
                           cli_port_metadata(model, "input", i, "std"),
                           cli_port_metadata(model, "input", i, "sample_rate"),

@@ -23,8 +23,10 @@ typedef struct cli_input {
         const tn_model_entry *mean, *std, *sample_rate, *channels;
     } described;                         /* by the model's metadata; NULL where that is silent */
     uint32_t sample_rate, recorded_rate; /* 0 unless it holds a recording */
-    bool takes_rows;                     /* to train on, along its first axis */
-    bool was_warned;                     /* of its pixels' range */
+    size_t table_rows; /* 0 unless it holds a table, with a row along its first axis */
+    bool allows_gaps;  /* the model knows what to do with NaN, for a missing number */
+    bool takes_rows;   /* to train on, along its first axis */
+    bool was_warned;   /* of its pixels' range */
 } cli_input;
 
 typedef struct cli_model {

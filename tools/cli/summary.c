@@ -48,6 +48,13 @@ static void add_statistics(cJSON *row, const cli_array *array) {
         cli_add_number(row, "not_finite", (double)(count - finite));
 }
 
+static void add_strings(cJSON *row, const cli_array *array) {
+    const size_t count = cli_number_count(array);
+    cJSON *values = cJSON_AddArrayToObject(row, count <= LISTED_VALUES ? "values" : "first_values");
+    for (size_t i = 0; i < (count <= LISTED_VALUES ? count : PRINTED_VALUES + 1); i++)
+        cli_append_text(values, cli_string_element(array, i));
+}
+
 typedef struct score {
     double value;
     size_t index;
@@ -126,6 +133,8 @@ void cli_summarize(cJSON *outputs, const char *name, const tn_tensor *tensor,
             cli_summarize(outputs, item_name, tn_tensor_item(tensor, i), naming);
             free(item_name);
         }
+    } else if (array.type.dtype == TN_STRING) {
+        add_strings(row, &array);
     } else {
         add_statistics(row, &array);
         add_ranking(row, &array, naming);
@@ -145,14 +154,19 @@ static cli_text number_text(const cJSON *item) {
 
 static void print_values(const cJSON *row) {
     const cJSON *values = cJSON_GetObjectItem(row, "values"), *item;
+    const char *quote = strcmp(cli_string(row, "type"), "string") == 0 ? "\"" : "";
     int printed = 0;
     cJSON_ArrayForEach(item, (values ? values : cJSON_GetObjectItem(row, "first_values"))) {
         if (printed++ == PRINTED_VALUES) {
-            printf(" ...\n  min %.6g, max %.6g, mean %.6g", cli_number(row, "min"),
-                   cli_number(row, "max"), cli_number(row, "mean"));
+            printf(" ...");
+            if (!*quote)
+                printf("\n  min %.6g, max %.6g, mean %.6g", cli_number(row, "min"),
+                       cli_number(row, "max"), cli_number(row, "mean"));
             break;
         }
-        printf("%s%s", printed == 1 ? "  " : " ", number_text(item).text);
+        cli_text text = number_text(item);
+        cli_make_printable(text.text);
+        printf("%s%s%s%s", printed == 1 ? "  " : " ", quote, text.text, quote);
     }
     if (printed > 0)
         putchar('\n');

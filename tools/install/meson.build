@@ -20,6 +20,11 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
 
+static_flags = []
+foreach name : interpreter_libraries
+  static_flags += '-l' + name
+endforeach
+
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(
   name: 'tenon',
@@ -35,13 +40,14 @@ pkgconfig.generate(
 pkgconfig.generate(
   name: 'tenon-static',
   description: 'Tenon with its interpreter and cpu backends linked in',
-  libraries: ['${libdir}/libtenon.a', '-lm', '-ldl', '-pthread', '-lcjson'],
+  libraries: ['${libdir}/libtenon.a', '-lm', '-ldl', '-pthread', '-lcjson'] + static_flags,
 )
 
 configure_file(
   input: 'tenon-config.cmake.in',
   output: 'tenon-config.cmake',
   configuration: {
+    'LIBRARIES': ';'.join(['cjson'] + interpreter_libraries),
     'PREFIX': cmake_dir_to_prefix,
     'LIBDIR': get_option('libdir'),
     'INCLUDEDIR': get_option('includedir'),

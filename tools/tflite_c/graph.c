@@ -39,6 +39,11 @@ static bool loosen(tn_shape *partial, const tn_shape *shape) {
 /* Replaces the executable, keeping its variables and the contents of inputs that stay as they are.
  */
 static tn_status compile(compat_graph *graph, tn_error *err) {
+    for (size_t i = 0; i < tensor_count(graph); i++)
+        if (graph->tensors[i].dtype == TN_STRING) /* TensorFlow Lite lays them out otherwise */
+            return (*err = (tn_error){TN_ERROR_UNSUPPORTED,
+                                      "inputs and outputs of strings need Tenon's own API"})
+                .code;
     const TfLiteInterpreter *interpreter = graph->interpreter;
     const size_t inputs = graph->graph->input_count;
     const tn_shape **shapes = calloc(inputs + 1, sizeof *shapes);

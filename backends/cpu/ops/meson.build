@@ -49,6 +49,7 @@ cpu_sources += files(
   'suppression.c',
   'table.c',
   'top_k.c',
+  'trees.c',
   'unique.c',
   'view.c',
   'wide_softmax.c',

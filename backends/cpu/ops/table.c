@@ -60,6 +60,7 @@
     X(detect) \
     X(dft) \
     X(f64_softmax) \
+    X(trees) \
     /* Gradients */ \
     X(filter_gradient) \
     X(pool_gradient) \

@@ -113,7 +113,8 @@ static void put_reference(exporter *out, tn_named_tensor tensor) {
 static void put_contents(exporter *out, const char *key, tn_named_tensor tensor) {
     const size_t count = tn_part_count(tensor.dtype, &tensor.shape);
     tn_json_put_key(&out->w, key);
-    if (count > MOST_INLINE_NUMBERS || tn_dtype_is_block(tensor.dtype))
+    if ((count > MOST_INLINE_NUMBERS && tensor.dtype != TN_STRING) ||
+        tn_dtype_is_block(tensor.dtype))
         put_reference(out, tensor);
     else if (count == 1 && tensor.shape.rank == 0)
         tn_json_put_element(&out->w, tensor.dtype, tensor.data, 0);

@@ -139,7 +139,9 @@ static tn_status read_inline(const tn_json_source *source, const tn_json *at, tn
     void *memory = tn_arena_alloc(&source->model->arena,
                                   (size_t)tn_shape_bytes(&type->shape, type->dtype), 1, at->err);
     *data = memory;
-    return memory ? read_list(at, &nesting, 0, part, memory, &index) : TN_ERROR_MEMORY;
+    TN_TRY(memory ? read_list(at, &nesting, 0, part, memory, &index) : TN_ERROR_MEMORY);
+    return tn_is_string(part) ? tn_strings_keep(&source->model->arena, memory, count, at->err)
+                              : TN_OK;
 }
 
 tn_status tn_json_contents(tn_json_source *source, const tn_json *at, tn_type *type,
@@ -151,6 +153,8 @@ tn_status tn_json_contents(tn_json_source *source, const tn_json *at, tn_type *t
                             (const void *)&type->shape);
     if (tn_dtype_is_block(type->dtype) && !cJSON_IsObject(at->item))
         return tn_json_expected(at, "{\"tensor\": NAME}, since blocks have no form as numbers");
+    if (tn_is_string(type->dtype) && cJSON_IsObject(at->item))
+        return tn_json_expected(at, "a string or a list of them");
     return cJSON_IsObject(at->item) ? read_reference(source, at, type, data)
                                     : read_inline(source, at, type, data);
 }

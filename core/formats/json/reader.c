@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "base/string_store.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -257,6 +258,12 @@ static tn_status read_magnitude(const tn_json *at, bool *negative, uint64_t *mag
 }
 
 tn_status tn_json_element(const tn_json *at, tn_dtype dtype, void *data, size_t index) {
+    if (tn_is_string(dtype)) { /* it borrows from the document */
+        tn_string *string = (tn_string *)data + index;
+        TN_TRY(tn_json_string(at, &string->data));
+        string->size = strlen(string->data);
+        return TN_OK;
+    }
     if (tn_dtype_is_float(dtype))
         return read_float(at, dtype, data, index);
     bool negative = false;

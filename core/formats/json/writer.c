@@ -1,5 +1,6 @@
 #include "formats/json/writer.h"
 
+#include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -132,9 +133,21 @@ static void put_float(tn_json_writer *w, tn_dtype dtype, double number) {
     }
 }
 
+/* A model's strings are terminated. */
+static void put_exact_string(tn_json_writer *w, tn_string string) {
+    const char *text = string.size ? string.data : "";
+    if (strlen(text) == string.size && tn_is_utf8(text))
+        tn_json_put_string(w, text);
+    else if (w->status == TN_OK)
+        w->status = tn_fail(w->err, TN_ERROR_UNSUPPORTED,
+                            "JSON cannot hold a string with a zero byte, or one that is not UTF-8");
+}
+
 void tn_json_put_element(tn_json_writer *w, tn_dtype dtype, const void *data, size_t index) {
     const double number = tn_load_number(dtype, data, index);
-    if (tn_dtype_is_float(dtype)) {
+    if (dtype == TN_STRING) {
+        put_exact_string(w, ((const tn_string *)data)[index]);
+    } else if (tn_dtype_is_float(dtype)) {
         put_float(w, dtype, number);
     } else if (dtype == TN_BOOL) {
         tn_json_put(w, number != 0 ? "true" : "false");

@@ -83,6 +83,8 @@ static tn_status read_beside_model(tn_model *model, tn_proto location, tn_mappin
 
 static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn_type *type,
                                tn_bytes *data, tn_error *err) {
+    if (tn_is_string(type->dtype))
+        return tn_fail(err, TN_ERROR_FORMAT, "strings cannot be external data");
     const tn_proto location = external_entry(tensor, "location");
     tn_mapping *file =
         tn_name_map_get(&reader->data_files, tn_proto_chars(location), location.size);

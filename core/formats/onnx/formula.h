@@ -17,6 +17,9 @@ tn_value *tn_onnx_apply_number(tn_emitter *e, tn_op op, tn_value *x, double numb
 
 #define BY_NUMBER(e, OP, x, number) tn_onnx_apply_number(e, TN_OP_##OP, x, number)
 
+/* To another type. Either may be strings. */
+tn_value *tn_onnx_cast(tn_emitter *e, tn_value *x, tn_dtype dtype);
+
 /* The stored numbers, without quantization. NULL stays NULL. */
 tn_value *tn_onnx_plain(tn_emitter *e, tn_value *x);
 
@@ -58,7 +61,7 @@ static inline tn_value *integer(tn_emitter *e, int64_t number) {
 }
 
 static inline tn_value *cast(tn_emitter *e, tn_value *x, tn_dtype dtype) {
-    return !x || x->dtype == dtype ? x : TN_EMIT(e, CAST, &(tn_cast_attrs){dtype}, x);
+    return !x || x->dtype == dtype ? x : tn_onnx_cast(e, x, dtype);
 }
 
 /* In a float type that is precise enough for the steps of a formula. */

@@ -334,6 +334,12 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
     tn_proto rest = graph;
     for (tn_proto info; next_input(&scope, &rest, &info);) {
         const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);
+        const tn_proto map = tn_proto_child(tn_proto_child(info, VALUE_INFO_TYPE), TYPE_MAP);
+        if (TN_BUILD_OS && map.data) {
+            bind(&scope, name,
+                 (binding){tn_onnx_map_input(reader, tn_onnx_string(reader, name), map)});
+            continue;
+        }
         tn_type type;
         const tn_status status =
             tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &type, e->err);
@@ -347,7 +353,11 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
     for (tn_proto info; tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);) {
         const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);
         tn_value *result = graph_result(&scope, name);
+        if (TN_BUILD_OS)
+            tn_onnx_describe_map(reader, "output", e->graph->output_count, result);
         tn_emit_output(e, tn_onnx_string(reader, name), tn_onnx_plain(e, result));
     }
+    for (size_t i = 0; TN_BUILD_OS && i < e->graph->input_count; i++)
+        tn_onnx_describe_map(reader, "input", i, e->graph->inputs[i]);
     close_scope(&scope);
 }

@@ -104,16 +104,29 @@ tn_onnx_callee tn_onnx_find_callee(tn_onnx_reader *reader, tn_proto node) {
 }
 
 static const tn_onnx_operator *const standard_families[] = {
-    tn_onnx_elementwise_operators, tn_onnx_shape_operators,
-    tn_onnx_index_operators,       tn_onnx_reduce_operators,
-    tn_onnx_window_operators,      tn_onnx_matrix_operators,
-    tn_onnx_norm_operators,        tn_onnx_image_operators,
-    tn_onnx_signal_operators,      tn_onnx_recurrent_operators,
-    tn_onnx_attention_operators,   tn_onnx_quantized_operators,
-    tn_onnx_control_operators,     tn_onnx_random_operators,
-    tn_onnx_text_operators,        tn_onnx_patch_operators,
-    tn_onnx_activation_operators,  tn_onnx_logarithm_operators,
-    tn_onnx_packing_operators,     NULL,
+    tn_onnx_elementwise_operators,
+    tn_onnx_shape_operators,
+    tn_onnx_index_operators,
+    tn_onnx_reduce_operators,
+    tn_onnx_window_operators,
+    tn_onnx_matrix_operators,
+    tn_onnx_norm_operators,
+    tn_onnx_image_operators,
+    tn_onnx_signal_operators,
+    tn_onnx_recurrent_operators,
+    tn_onnx_attention_operators,
+    tn_onnx_quantized_operators,
+    tn_onnx_control_operators,
+    tn_onnx_random_operators,
+    tn_onnx_text_operators,
+    tn_onnx_patch_operators,
+    tn_onnx_activation_operators,
+    tn_onnx_logarithm_operators,
+    tn_onnx_packing_operators,
+#if TN_BUILD_OS
+    tn_onnx_string_operators,
+#endif
+    NULL,
 };
 
 static const tn_onnx_operator *const microsoft_families[] = {
@@ -122,6 +135,9 @@ static const tn_onnx_operator *const microsoft_families[] = {
     tn_onnx_microsoft_quantized_operators,
     tn_onnx_block_weight_operators,
     tn_onnx_expert_operators,
+#if TN_BUILD_OS
+    tn_onnx_tokenizer_operators,
+#endif
     NULL,
 };
 
@@ -129,6 +145,12 @@ const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS] = {
     {"", standard_families, TN_ONNX_NEWEST_OPSET},
     {"com.microsoft", microsoft_families, 1},
     {"ai.onnx.preview", (const tn_onnx_operator *const[]){tn_onnx_preview_operators, NULL}, 1},
+#if TN_BUILD_OS
+    {"ai.onnx.ml",
+     (const tn_onnx_operator *const[]){tn_onnx_feature_operators, tn_onnx_predictor_operators,
+                                       tn_onnx_tree_operators, NULL},
+     5},
+#endif
 };
 
 static tn_status index_operators(tn_name_map *map, const tn_onnx_operator *const *families,

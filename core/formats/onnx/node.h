@@ -65,6 +65,10 @@ extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_ope
     tn_onnx_activation_operators[], tn_onnx_logarithm_operators[], tn_onnx_packing_operators[],
     tn_onnx_block_weight_operators[], tn_onnx_expert_operators[], tn_onnx_preview_operators[];
 
+/* Firmware does without these. */
+extern const tn_onnx_operator tn_onnx_string_operators[], tn_onnx_tokenizer_operators[],
+    tn_onnx_feature_operators[], tn_onnx_predictor_operators[], tn_onnx_tree_operators[];
+
 /* Lowers the node as the operator of this name in the default domain. */
 void tn_onnx_lower_as(tn_onnx_node *n, const char *name);
 

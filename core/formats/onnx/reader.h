@@ -22,7 +22,7 @@ typedef struct tn_onnx_domain {
 
 enum {
     TN_ONNX_DEFAULT_DOMAIN = 0,
-    TN_ONNX_DOMAINS = 3
+    TN_ONNX_DOMAINS = 3 + TN_BUILD_OS /* firmware lacks ai.onnx.ml */
 };
 
 extern const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS];
@@ -40,7 +40,8 @@ typedef struct tn_onnx_reader {
     tn_name_map functions;
     tn_name_map data_files;      /* their mappings, by the location that tensors give */
     struct tn_onnx_frame *frame; /* the subgraph being made; NULL in the main graph */
-    uint32_t depth;              /* of subgraphs and function calls */
+    struct tn_onnx_map *maps;
+    uint32_t depth; /* of subgraphs and function calls */
     size_t nodes_read;
 
 } tn_onnx_reader;
@@ -96,6 +97,19 @@ void tn_onnx_operator_name(tn_proto node, char *name, size_t capacity);
 
 /* Gives the model its metadata, once it has its main graph. */
 void tn_onnx_read_metadata(tn_onnx_reader *reader, tn_proto file);
+
+/* ---- maps.c ---- */
+
+/* Says that each row of a value stands for a map with these keys. */
+void tn_onnx_note_keys(tn_onnx_reader *reader, const tn_value *rows, const tn_value *keys);
+
+/* An input of the main graph with a map's type. The node that reads it gives it its keys. */
+tn_value *tn_onnx_map_input(tn_onnx_reader *reader, const char *name, tn_proto type);
+tn_value *tn_onnx_open_map(const tn_onnx_node *n, const tn_value *keys);
+
+/* If the value stands for maps, lists their keys in the metadata of that input or output. */
+void tn_onnx_describe_map(tn_onnx_reader *reader, const char *side, size_t index,
+                          const tn_value *rows);
 
 /* ---- graph.c ---- */
 

@@ -33,8 +33,10 @@ static void check_declaration(survey *s, tn_proto info) {
     tn_kind kind;
     const tn_proto type = tn_proto_child(info, VALUE_INFO_TYPE);
     const tn_proto tensor = tn_onnx_unwrap_type(type, &kind);
-    if (type.size && !tensor.data)
-        note(s, &s->types, "map or nested container");
+    const tn_proto item = tn_proto_child(tn_proto_child(type, TYPE_SEQUENCE), TYPE_ELEMENT);
+    const bool is_map = tn_proto_child(item.data ? item : type, TYPE_MAP).data != NULL;
+    if (type.size && !tensor.data && !is_map)
+        note(s, &s->types, "nested container");
     check_dtype(s, tn_proto_integer(tensor, TYPE_ELEMENT, 0));
 }
 

@@ -21,7 +21,11 @@ static const struct {
     {TN_I16},
     {TN_I32},
     {TN_I64},
+#if TN_BUILD_OS
+    {TN_STRING},
+#else
     {.missing = "string"},
+#endif
     {TN_BOOL},
     {TN_F16},
     {TN_F64},
@@ -179,8 +183,32 @@ static tn_proto packed_floats(tn_proto_numbers numbers, uint64_t size) {
     return (tn_proto){0};
 }
 
+tn_status tn_onnx_strings(tn_proto message, uint32_t field, tn_arena *arena, tn_bytes *data,
+                          tn_error *err) {
+    const size_t count = tn_proto_count_children(message, field);
+    tn_string *strings = tn_arena_alloc(arena, count, sizeof *strings, err);
+    if (!strings)
+        return TN_ERROR_MEMORY;
+    tn_proto text;
+    for (size_t i = 0; i < count && tn_proto_next_child(&message, field, &text); i++)
+        strings[i] = (tn_string){tn_proto_chars(text), text.size};
+    *data = (tn_bytes){strings, count * sizeof *strings};
+    return tn_strings_keep(arena, strings, count, err);
+}
+
+static tn_status string_data(tn_proto tensor, const tn_type *type, tn_arena *arena, tn_bytes *data,
+                             tn_error *err) {
+    TN_TRY(tn_onnx_strings(tensor, TENSOR_STRING_DATA, arena, data, err));
+    if ((int64_t)data->size != tn_shape_bytes(&type->shape, TN_STRING))
+        return tn_fail(err, TN_ERROR_FORMAT, "it has %zu strings, and the shape %pS",
+                       data->size / sizeof(tn_string), (const void *)&type->shape);
+    return TN_OK;
+}
+
 tn_status tn_onnx_tensor_data(tn_proto tensor, const tn_type *type, tn_arena *arena, tn_bytes *data,
                               tn_error *err) {
+    if (tn_is_string(type->dtype))
+        return string_data(tensor, type, arena, data, err);
     tn_dtype unit;
     tn_proto_numbers numbers = listed_elements(tensor, type->dtype, &unit);
     tn_proto stored = tn_proto_child(tensor, TENSOR_RAW_DATA);

@@ -36,4 +36,8 @@ int64_t tn_onnx_stored_bytes(tn_proto tensor, const tn_type *type);
 tn_status tn_onnx_accept_data(tn_proto tensor, const tn_type *type, tn_arena *arena,
                               tn_bytes *stored, tn_error *err);
 
+/* A repeated field as an array of tn_string in the arena, which holds their bytes too. */
+tn_status tn_onnx_strings(tn_proto message, uint32_t field, tn_arena *arena, tn_bytes *data,
+                          tn_error *err);
+
 #endif

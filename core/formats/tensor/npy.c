@@ -3,8 +3,11 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/number.h"
+#include "base/runtime.h"
 #include "base/save.h"
+#include "base/string_store.h"
 #include "base/text.h"
+#include "formats/tensor/npy_strings.h"
 
 #define MAGIC "\x93NUMPY"
 enum {
@@ -15,6 +18,8 @@ enum {
 typedef struct npy_header {
     tn_type type;
     bool big_endian, fortran_order;
+    int64_t width;      /* of a string */
+    size_t letter_size; /* 4 for code points, and 1 for bytes */
 } npy_header;
 
 /* The header is the text of a Python dictionary. */
@@ -73,16 +78,21 @@ static tn_status read_type(cursor *text, npy_header *header, tn_error *err) {
         take(&rest, "=");
     const char family = rest.next < rest.end ? *rest.next++ : 0;
     int64_t size = 0;
-    if (take_count(&rest, &size) && rest.next == rest.end)
+    const bool is_sized = take_count(&rest, &size) && rest.next == rest.end;
+    if (TN_BUILD_OS && is_sized && (family == 'U' || family == 'S')) {
+        header->type.dtype = TN_STRING;
+        header->width = size;
+        header->letter_size = family == 'U' ? 4 : 1;
+        return TN_OK;
+    }
+    if (is_sized)
         for (tn_dtype dtype = TN_F32; tn_dtype_describe(dtype)->bits; dtype++)
             if (stored_type(dtype) == dtype && tn_dtype_describe(dtype)->family == family &&
                 (int64_t)tn_dtype_size(dtype) == size) {
                 header->type.dtype = dtype;
                 return TN_OK;
             }
-    const char *kind = family == 'O'                    ? " (Python objects)"
-                       : family == 'U' || family == 'S' ? " (strings)"
-                                                        : "";
+    const char *kind = family == 'O' ? " (Python objects; save text with astype(str))" : "";
     return tn_fail(err, TN_ERROR_UNSUPPORTED, "NumPy type '%.*s'%s is not supported",
                    (int)(name.end - name.next > 32 ? 32 : name.end - name.next), name.next, kind);
 }
@@ -120,9 +130,8 @@ static tn_status read_header(cursor text, npy_header *header, tn_error *err) {
 }
 
 /* Walks the file in its order, in which the first axis moves fastest. */
-static void copy_from_fortran(uint8_t *to, const uint8_t *from, const tn_type *type) {
-    const tn_shape *shape = &type->shape;
-    const size_t size = tn_dtype_size(type->dtype);
+static void copy_from_fortran(uint8_t *to, const uint8_t *from, const tn_shape *shape,
+                              size_t size) {
     int64_t index[TN_MAX_RANK] = {0};
     for (int64_t left = tn_shape_count(shape); left > 0; left--, from += size) {
         int64_t place = 0;
@@ -146,13 +155,54 @@ static void swap_bytes(uint8_t *data, size_t size, size_t width) {
 static void copy_contents(uint8_t *to, const uint8_t *from, size_t size, const npy_header *header) {
     const tn_dtype_info *type = tn_dtype_describe(header->type.dtype);
     if (header->fortran_order)
-        copy_from_fortran(to, from, &header->type);
+        copy_from_fortran(to, from, &header->type.shape, tn_dtype_size(header->type.dtype));
     else
         memcpy(to, from, size);
     if (header->big_endian)
         swap_bytes(to, size, type->bits / (type->family == 'c' ? 16U : 8U));
     for (size_t i = 0; type->family == 'b' && i < size; i++)
         to[i] = to[i] != 0;
+}
+
+static tn_status parse_strings(tn_arena *arena, const npy_header *header, tn_bytes data,
+                               tn_string **strings, tn_error *err) {
+    const int64_t count = tn_shape_count(&header->type.shape);
+    int64_t each = 0, total = 0;
+    if (!tn_checked_mul(header->width, (int64_t)header->letter_size, &each) ||
+        !tn_checked_mul(each, count, &total) || (uint64_t)total > data.size)
+        return tn_fail(err, TN_ERROR_FORMAT, "the file is truncated in its strings");
+    uint8_t *letters = tn_arena_copy(arena, data.data, (size_t)total, err);
+    if (!letters || !(*strings = tn_arena_alloc(arena, (size_t)count, sizeof **strings, err)))
+        return TN_ERROR_MEMORY;
+    if (header->fortran_order)
+        copy_from_fortran(letters, data.data, &header->type.shape, (size_t)each);
+    if (header->big_endian)
+        swap_bytes(letters, (size_t)total, header->letter_size);
+    for (tn_string *string = *strings; string < *strings + count; string++, letters += each) {
+        *string = (tn_string){(const char *)letters, (size_t)header->width};
+        if (header->letter_size == 4)
+            TN_TRY(tn_npy_encode_string(arena, (const void *)letters, string->size, string, err));
+        while (string->size > 0 && !string->data[string->size - 1])
+            string->size--;
+    }
+    return TN_OK;
+}
+
+static tn_status read_strings(tn_runtime *runtime, const npy_header *header, tn_bytes data,
+                              tn_tensor **tensor, tn_error *err) {
+    tn_arena arena = {&runtime->heap};
+    tn_string *strings = NULL;
+    tn_status status = parse_strings(&arena, header, data, &strings, err);
+    if (status == TN_OK)
+        status = tn_tensor_create(runtime, &header->type, tensor, err);
+    if (status == TN_OK)
+        status = tn_tensor_write(*tensor, strings, tn_tensor_bytes(*tensor), err);
+    if (status != TN_OK) {
+        tn_tensor_release(*tensor);
+        *tensor = NULL;
+    }
+    tn_arena_clear(&arena);
+    return status;
 }
 
 bool tn_npy_recognize(tn_mapping bytes) {
@@ -177,6 +227,9 @@ tn_status tn_npy_read(tn_runtime *runtime, tn_mapping bytes, tn_tensor **tensor,
     npy_header header;
     const char *text = (const char *)bytes.data + start;
     TN_TRY(read_header((cursor){text, text + length}, &header, err));
+    if (tn_is_string(header.type.dtype))
+        return read_strings(runtime, &header,
+                            (tn_bytes){text + length, bytes.size - start - length}, tensor, err);
     const int64_t size = tn_shape_bytes(&header.type.shape, header.type.dtype);
     if (!tn_range_fits(start + length, (uint64_t)size, bytes.size))
         return tn_fail(err, TN_ERROR_FORMAT,
@@ -192,12 +245,12 @@ tn_status tn_npy_read(tn_runtime *runtime, tn_mapping bytes, tn_tensor **tensor,
 /* Room for the longest header, which has eight dimensions of 17 digits. */
 typedef char header_text[5 * HEADER_ALIGNMENT];
 
-static size_t write_header(header_text text, tn_dtype dtype, const tn_shape *shape) {
-    const size_t start = MAGIC_SIZE + 4, size = tn_dtype_size(dtype);
+static size_t write_header(header_text text, char family, size_t size, const tn_shape *shape) {
+    const size_t start = MAGIC_SIZE + 4;
     size_t end = start;
     end += tn_format(text + end, sizeof(header_text) - end,
                      "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                     size == 1 ? '|' : '<', tn_dtype_describe(dtype)->family, size);
+                     size == 1 && family != 'U' ? '|' : '<', family, size);
     for (int32_t i = 0; i < shape->rank; i++)
         end += tn_format(text + end, sizeof(header_text) - end, "%s%lld", i ? ", " : "",
                          (long long)shape->dims[i]);
@@ -210,6 +263,37 @@ static size_t write_header(header_text text, tn_dtype dtype, const tn_shape *sha
     return total;
 }
 
+/* As code points, unless some string is not UTF-8. */
+static tn_status write_strings(tn_heap *heap, const tn_tensor *tensor, const char *path,
+                               tn_error *err) {
+    const tn_string *strings = tn_tensor_data(tensor);
+    const size_t count = tn_tensor_bytes(tensor) / sizeof *strings;
+    size_t most_points = 1, most_bytes = 1;
+    for (size_t i = 0; i < count; i++) {
+        const size_t points = tn_npy_decode_string(strings[i], NULL);
+        most_points = points > most_points ? points : most_points;
+        most_bytes = strings[i].size > most_bytes ? strings[i].size : most_bytes;
+    }
+    const bool is_text = most_points != SIZE_MAX;
+    const size_t width = is_text ? most_points : most_bytes, each = is_text ? 4 * width : width;
+    char *letters = tn_alloc(heap, count, each, err);
+    if (!letters)
+        return TN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        if (is_text)
+            tn_npy_decode_string(strings[i], (void *)(letters + i * each));
+        else if (strings[i].size)
+            memcpy(letters + i * each, strings[i].data, strings[i].size);
+    }
+    header_text header;
+    const tn_bytes pieces[] = {
+        {header, write_header(header, is_text ? 'U' : 'S', width, &tn_tensor_type(tensor)->shape)},
+        {letters, count * each}};
+    const tn_status status = tn_write_file(path, (tn_pieces){pieces, 2}, err);
+    tn_free(heap, letters);
+    return status;
+}
+
 tn_status tn_npy_write(tn_heap *heap, const tn_tensor *tensor, const char *path, tn_error *err) {
     const tn_type *type = tn_tensor_type(tensor);
     if ((type->kind & TN_KIND_SEQUENCE) || !tn_tensor_is_present(tensor))
@@ -220,9 +304,12 @@ tn_status tn_npy_write(tn_heap *heap, const tn_tensor *tensor, const char *path,
         return tn_fail(err, TN_ERROR_ARGUMENT, "%s: the tensor's shape %pS is not resolved yet",
                        path, (const void *)&type->shape);
 
+    if (tn_is_string(type->dtype))
+        return write_strings(heap, tensor, path, err);
     const tn_dtype stored = stored_type(type->dtype);
     header_text header;
-    tn_bytes pieces[] = {{header, write_header(header, stored, &type->shape)},
+    tn_bytes pieces[] = {{header, write_header(header, tn_dtype_describe(stored)->family,
+                                               tn_dtype_size(stored), &type->shape)},
                          {tn_tensor_data(tensor), (size_t)tn_shape_bytes(&type->shape, stored)}};
     if (count == 0 || (pieces[1].data && stored == type->dtype))
         return tn_write_file(path, (tn_pieces){pieces, count ? 2 : 1}, err);

@@ -9,10 +9,12 @@ static const tfl_builtin refused[] = {
     {29, .name = "CONCAT_EMBEDDINGS"},
     {30, .name = "SKIP_GRAM"},
     {51, .name = "DELEGATE"},
+#if !TN_BUILD_OS
     {136, .name = "HASHTABLE"},
     {137, .name = "HASHTABLE_FIND"},
     {138, .name = "HASHTABLE_IMPORT"},
     {139, .name = "HASHTABLE_SIZE"},
+#endif
     {0},
 };
 
@@ -21,7 +23,7 @@ static const tfl_builtin *const families[] = {
     tn_tfl_indexing,  tn_tfl_control,     tn_tfl_lstm,       tn_tfl_recurrent, tn_tfl_sampling,
     tn_tfl_circle,    tn_tfl_custom,      refused,
 #if TN_BUILD_OS
-    tn_tfl_stablehlo, tn_tfl_lists,       tn_tfl_transforms,
+    tn_tfl_stablehlo, tn_tfl_lists,       tn_tfl_transforms, tn_tfl_tables,
 #endif
 
 };

@@ -40,7 +40,7 @@ extern const tfl_builtin tn_tfl_elementwise[], tn_tfl_movement[], tn_tfl_slicing
     tn_tfl_sampling[], tn_tfl_control[], tn_tfl_circle[], tn_tfl_custom[];
 
 /* Firmware does without these. */
-extern const tfl_builtin tn_tfl_stablehlo[], tn_tfl_lists[], tn_tfl_transforms[];
+extern const tfl_builtin tn_tfl_stablehlo[], tn_tfl_lists[], tn_tfl_transforms[], tn_tfl_tables[];
 
 /* Lowers a custom operator that the application registered. */
 tn_value *tn_tfl_lower_registered(const tfl_operator *op);

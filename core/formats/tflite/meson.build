@@ -25,6 +25,7 @@ core_sources += files(
 )
 if has_os
   core_sources += files('bundle.c', 'lower/lists.c', 'lower/stablehlo.c', 'lower/transforms.c')
+  core_sources += files('lower/tables.c')
 endif
 if 'json' in formats
   core_sources += files('nnpackage.c')

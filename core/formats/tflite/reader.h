@@ -15,6 +15,9 @@ typedef struct tfl_variable {
     tn_value *value; /* among the model's variables; NULL before the first use */
     int64_t index;
     struct tfl_variable *namesake; /* a resource of the same name in another container */
+#if TN_BUILD_OS
+    const tn_value *keys, *values; /* of a hash table, once it is filled */
+#endif
 } tfl_variable;
 
 /* What one of a subgraph's tensors stands for at present. A resource handle has no value. */
@@ -85,7 +88,7 @@ typedef struct tfl_type {
     tn_quantization quant;
 } tfl_type;
 
-/* What about a tensor is not supported, as in "string tensors"; NULL if nothing is. */
+/* What about a tensor is not supported, as in "compressed tensors"; NULL if nothing is. */
 const char *tn_tfl_tensor_refusal(const tfl_reader *reader, tn_flat_table tensor);
 
 /* The type of the tensors in a list; TN_DTYPE_NONE if the file gives none that Tenon has. */
@@ -106,6 +109,7 @@ tn_value *tn_tfl_constant(tfl_scope *scope, int64_t index, const tn_shape *shape
 
 const void *tn_tfl_densify(tfl_reader *reader, tn_flat_table sparsity, const tn_type *type,
                            tn_bytes stored);
+const void *tn_tfl_unpack_strings(tfl_reader *reader, const tn_type *type, tn_bytes stored);
 const void *tn_tfl_widen_int2(tfl_reader *reader, const tn_type *type, tn_bytes stored);
 /* Also gives `declared` its quantization, unless it is a float type. */
 const void *tn_tfl_split_ggml(tfl_reader *reader, int32_t code, tfl_type *declared,

@@ -15,7 +15,7 @@ static const element_type element_types[] = {
     {2, TN_I32},
     {3, TN_U8},
     {4, TN_I64},
-    {5, TN_DTYPE_NONE, "string tensors"},
+    {5, TN_BUILD_OS ? TN_STRING : TN_DTYPE_NONE, TN_BUILD_OS ? NULL : "string tensors"},
     {6, TN_BOOL},
     {7, TN_I16},
     {8, TN_C64},
@@ -277,6 +277,8 @@ static const void *read_contents(tfl_reader *reader, tn_flat_table tensor, tfl_t
     if (size < 0)
         tn_emit_fail(&reader->e, TN_ERROR_FORMAT, "a constant cannot have the shape %pS",
                      (const void *)&type->shape);
+    else if (tn_is_string(type->dtype))
+        return tn_tfl_unpack_strings(reader, type, stored);
     else if (sparsity.start)
         return tn_tfl_densify(reader, sparsity, type, stored);
     else if (code == TYPE_INT2)

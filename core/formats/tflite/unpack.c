@@ -175,3 +175,24 @@ const void *tn_tfl_split_ggml(tfl_reader *reader, int32_t code, tfl_type *declar
     type->quant = code == TYPE_GGML_Q4_1 ? NULL : &declared->quant;
     return elements;
 }
+
+/* The buffer holds an i32 count, where each string starts and the last one ends, and the bytes. */
+const void *tn_tfl_unpack_strings(tfl_reader *reader, const tn_type *type, tn_bytes stored) {
+    tn_emitter *e = &reader->e;
+    const int64_t count = tn_shape_count(&type->shape);
+    bool is_whole = count == 0 || ((uint64_t)count + 2 <= stored.size / sizeof(int32_t) &&
+                                   tn_load_integer(TN_I32, stored.data, 0) == count);
+    tn_string *strings =
+        is_whole ? tn_tfl_unpack_space(reader, tn_shape_bytes(&type->shape, TN_STRING)) : NULL;
+    for (size_t i = 0; strings && is_whole && i < (size_t)count; i++) {
+        const size_t start = (size_t)tn_load_integer(TN_U32, stored.data, i + 1);
+        const size_t end = (size_t)tn_load_integer(TN_U32, stored.data, i + 2);
+        is_whole = start <= end && end <= stored.size;
+        strings[i] = (tn_string){(const char *)stored.data + (is_whole ? start : 0), end - start};
+    }
+    if (!is_whole)
+        tn_emit_fail(e, TN_ERROR_FORMAT, "its buffer does not hold %lld strings", (long long)count);
+    else if (strings && tn_emit_spend(e, 0))
+        tn_emit_check(e, tn_strings_keep(&e->model->arena, strings, (size_t)count, e->err));
+    return e->status == TN_OK ? strings : NULL;
+}

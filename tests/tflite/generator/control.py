@@ -173,8 +173,8 @@ def refusals(draw: Draw) -> Iterator[Case]:
         text,
     ]
     listing = (
-        'not supported: FlexErf, STABLEHLO_SORT, custom operator "Mine", SKIP_GRAM, string tensors, '
-        "HASHTABLE, builtin operator 999"
+        'not supported: FlexErf, STABLEHLO_SORT, custom operator "Mine", SKIP_GRAM, '
+        "builtin operator 999"
     )
     later = Graph([x], [apply("HASHTABLE", [x]), Operator(999, [x], [x.like()])], [x])
     yield refused("everything unsupported", listing, *unknown, more=[later])

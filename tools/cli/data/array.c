@@ -15,7 +15,7 @@ static char family(tn_dtype dtype) {
 static bool is_convertible(tn_dtype from, const tn_type *to) {
     if (family(from) == 'f')
         return family(to->dtype) == 'f' || to->quant;
-    if (family(from) == 'c' || family(to->dtype) == 'c' || from == TN_BOOL)
+    if (strchr("cs", family(from)) || strchr("cs", family(to->dtype)) || from == TN_BOOL)
         return family(from) == family(to->dtype);
     if (from == TN_I64)
         return true;

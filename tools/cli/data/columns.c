@@ -121,7 +121,7 @@ static void set_aside_named(column_choice *choice, const char *name) {
 
 static void set_aside_words(column_choice *choice) {
     const cli_table *table = &choice->source->table;
-    if (has_place_for(choice) || table->row_count == 1)
+    if (has_place_for(choice) || table->row_count == 1 || choice->input->type.dtype == TN_STRING)
         return;
     for (size_t i = choice->kept.count; i-- > 0;)
         if (cli_table_count_numbers(table, choice->kept.items[i]) == 0)
@@ -190,27 +190,63 @@ static tn_status store(const char *plain, const cli_input *input, const cli_arra
     return TN_OK;
 }
 
-static tn_status read_numbers(const cli_source *source, const cli_parts *columns, cli_input *input,
-                              tn_error *err) {
+/* As pandas, R and spreadsheets write a number that is missing. */
+static bool is_gap(const char *cell) {
+    static const char *const gaps[] = {"na", "n/a", "#n/a", "null", "none", NULL};
+    return !*cell || cli_is_one_of(cell, gaps);
+}
+
+static tn_status read_cell(const cli_table *table, size_t row, size_t column,
+                           const cli_input *input, const cli_array *array, size_t index,
+                           tn_error *err) {
+    const char *cell = cli_table_cell(table, row, column);
+    if (array->type.dtype == TN_STRING) {
+        ((tn_string *)array->data)[index] = (tn_string){cell, strlen(cell)};
+        return TN_OK;
+    }
+    cli_text plain = {"nan"};
+    if (!input->allows_gaps || !is_gap(cell))
+        TRY(cli_table_number(table, row, column, &plain, err));
+    return cli_table_blame(table, row, column, store(plain.text, input, array, index, err), err);
+}
+
+/* Where all cells are words, nothing tells a header from a first row but the input's name. */
+static tn_status check_heading(const cli_source *source, const cli_parts *columns,
+                               const cli_input *input, tn_error *err) {
+    const cli_table *table = &source->table;
+    const char *heading = cli_table_heading(table, columns->items[0]);
+    for (size_t column = 0; column < table->width; column++)
+        if (cli_table_count_numbers(table, column) > 0)
+            return TN_OK;
+    if (!table->has_header || source->is_chosen || cli_same_name(heading, input->name))
+        return TN_OK;
+    return cli_fail(err,
+                    "'%.60s' may be a heading or the first text; head the column '%s', or name it "
+                    "as in %s:HEADING",
+                    heading, input->name, source->path);
+}
+
+static tn_status read_cells(const cli_source *source, const cli_parts *columns, cli_input *input,
+                            tn_error *err) {
     const cli_table *table = &source->table;
     tn_type type = {input->type.dtype, TN_KIND_TENSOR, .quant = input->type.quant};
     if (!fit_shape(input, cli_table_height(table), columns->count, &type.shape))
         return refuse_shape(source, columns, input, err);
     TRY(tn_tensor_create(source->session->runtime, &type, &input->tensor, err));
     const cli_array array = cli_tensor_array(input->tensor);
-    for (size_t row = 0, index = 0; row < cli_table_height(table); row++) {
-        for (size_t i = 0; i < columns->count; i++, index++) {
-            cli_text plain;
-            TRY(cli_table_number(table, row, columns->items[i], &plain, err));
-            TRY(cli_table_blame(table, row, columns->items[i],
-                                store(plain.text, input, &array, index, err), err));
-        }
-    }
-    return TN_OK;
+    for (size_t row = 0, index = 0; row < cli_table_height(table); row++)
+        for (size_t i = 0; i < columns->count; i++, index++)
+            TRY(read_cell(table, row, columns->items[i], input, &array, index, err));
+    if (type.shape.rank > 0 && (size_t)type.shape.dims[0] == cli_table_height(table))
+        input->table_rows = cli_table_height(table);
+    /* Strings still point into the table. */
+    return tn_tensor_write(input->tensor, array.data, tn_tensor_bytes(input->tensor), err);
 }
 
 tn_status cli_read_columns(const cli_source *source, const cli_parts *columns, cli_input *input,
                            tn_error *err) {
+    if (input->type.dtype == TN_STRING && columns->count > 0)
+        TRY(check_heading(source, columns, input, err));
     if (cli_table_height(&source->table) == 0 || columns->count == 0)
         return cli_fail(err, "this text holds no rows of numbers");
     if (tn_dtype_describe(input->type.dtype)->family == 'c' || input->type.kind & TN_KIND_SEQUENCE)
@@ -222,7 +258,7 @@ tn_status cli_read_columns(const cli_source *source, const cli_parts *columns, c
     if (!source->is_chosen && columns->count > 1)
         set_aside_spare_columns(&choice);
     const tn_status status =
-        read_numbers(source, has_place_for(&choice) ? &choice.kept : columns, input, err);
+        read_cells(source, has_place_for(&choice) ? &choice.kept : columns, input, err);
     if (status == TN_OK && choice.spare.count > 0)
         cli_complain("%s: input '%s' has no place for the column%s %s", source->path, input->name,
                      choice.spare.count == 1 ? "" : "s",

@@ -255,6 +255,8 @@ static tn_status read_picture(const cli_source *source, cli_input *input, tn_err
 
 static tn_status read_form(const cli_source *source, const cli_parts *parts, cli_input *input,
                            tn_error *err) {
+    if (input->type.dtype == TN_STRING && source->kind->form >= RAW)
+        return cli_fail(err, "the model takes strings, which come from a table or an array");
     switch (source->kind->form) {
     case ARRAY:
         if (source->is_copy)

@@ -4,12 +4,14 @@
 
 #include <tenon/half.h>
 
-static PyObject *numpy_empty, *conform;
+static PyObject *numpy_empty, *conform, *encode_strings, *decode_strings;
 static PyObject *numpy_dtypes[TN_C128 + 1];
 
 bool tn_py_arrays_init(void) {
     PyObject *lookup = tn_py_import("tenon._arrays", "numpy_dtype");
     bool ready = lookup && (conform = tn_py_import("tenon._arrays", "conform")) &&
+                 (encode_strings = tn_py_import("tenon._arrays", "encode_strings")) &&
+                 (decode_strings = tn_py_import("tenon._arrays", "decode_strings")) &&
                  (numpy_empty = tn_py_import("numpy", "empty"));
     for (tn_dtype dtype = TN_F32; ready && dtype <= TN_C128; dtype++)
         ready = (numpy_dtypes[dtype] = PyObject_CallFunction(lookup, "s", tn_dtype_name(dtype)));
@@ -94,7 +96,28 @@ bool tn_py_array_view(tn_py_array *array, PyObject *object, tn_dtype dtype) {
     return true;
 }
 
+static bool borrow_strings(tn_py_array *array, PyObject *object, const char *name) {
+    PyObject *parts = PyObject_CallFunction(encode_strings, "ON", object, tn_py_text(name)), *texts;
+    if (parts && PyArg_ParseTuple(parts, "O&O", tn_py_parse_shape, &array->shape, &texts))
+        array->texts = Py_NewRef(texts);
+    Py_XDECREF(parts);
+    if (!array->texts)
+        return false;
+    const Py_ssize_t count = PyList_Size(array->texts);
+    tn_string *strings = tn_py_allocate((size_t)count + 1, sizeof *strings);
+    array->dtype = TN_STRING;
+    array->data = array->narrowed = strings;
+    array->size = (size_t)count * sizeof *strings;
+    for (Py_ssize_t i = 0; strings && i < count; i++) {
+        PyObject *text = PyList_GetItem(array->texts, i);
+        strings[i] = (tn_string){PyBytes_AsString(text), (size_t)PyBytes_Size(text)};
+    }
+    return !PyErr_Occurred();
+}
+
 bool tn_py_array_borrow(tn_py_array *array, PyObject *object, tn_dtype dtype, const char *name) {
+    if (dtype == TN_STRING)
+        return borrow_strings(array, object, name);
     if (tn_py_array_view(array, object, dtype))
         return true;
     if (!view_converted(&array->view, object, dtype, name))
@@ -106,6 +129,7 @@ bool tn_py_array_borrow(tn_py_array *array, PyObject *object, tn_dtype dtype, co
 void tn_py_array_release(tn_py_array *array) {
     PyBuffer_Release(&array->view);
     PyMem_Free(array->narrowed);
+    Py_XDECREF(array->texts);
 }
 
 static void widen(const Py_buffer *to, tn_dtype dtype, const void *from) {
@@ -117,7 +141,17 @@ static void widen(const Py_buffer *to, tn_dtype dtype, const void *from) {
             ((uint8_t *)to->buf)[i] = (uint8_t)tn_load_integer(dtype, from, i);
 }
 
+static PyObject *create_strings(const tn_shape *shape, const tn_string *strings) {
+    PyObject *texts = PyList_New(0);
+    for (int64_t i = 0, count = tn_shape_count(shape); texts && i < count; i++)
+        tn_py_append(&texts,
+                     PyBytes_FromStringAndSize(strings[i].data, (Py_ssize_t)strings[i].size));
+    return texts ? PyObject_CallFunction(decode_strings, "NN", tn_py_shape(shape), texts) : NULL;
+}
+
 PyObject *tn_py_array_create(tn_dtype dtype, const tn_shape *shape, const void *data) {
+    if (dtype == TN_STRING)
+        return create_strings(shape, data);
     PyObject *dims = tn_py_shape(shape);
     PyObject *array =
         dims ? PyObject_CallFunctionObjArgs(numpy_empty, dims, numpy_dtypes[dtype], NULL) : NULL;

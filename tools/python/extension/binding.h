@@ -95,7 +95,8 @@ typedef struct tn_py_array {
     tn_shape shape;
     void *data;
     size_t size;
-    void *narrowed; /* holds the data if NumPy has no such type */
+    void *narrowed;  /* holds the data if NumPy has no such type */
+    PyObject *texts; /* a list of the bytes that strings point into */
 } tn_py_array;
 
 /* Copies only if the layout asks for it. `array` must be zeroed, and released even on failure. */

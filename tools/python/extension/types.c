@@ -5,8 +5,8 @@ int tn_py_parse_dtype(PyObject *name, void *dtype) {
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
     if (!text)
         return 0;
-    for (tn_dtype known = TN_F32; tn_dtype_describe(known)->bits; known++) {
-        if (strcmp(text, tn_dtype_name(known)) == 0) {
+    for (tn_dtype known = TN_F32; tn_dtype_describe(known)->family; known++) {
+        if (!tn_dtype_is_block(known) && strcmp(text, tn_dtype_name(known)) == 0) {
             *(tn_dtype *)dtype = known;
             return 1;
         }

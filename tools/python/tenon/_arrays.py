@@ -19,6 +19,7 @@ _NUMPY_DTYPES: dict[str, np.dtype[Any]] = {
         "bool": "bool",
         "c64": "complex64",
         "c128": "complex128",
+        "string": "object",
         "bf16": "float32",
         "i4": "int8",
         "u4": "uint8",
@@ -35,6 +36,8 @@ def numpy_dtype(element_type: str) -> np.dtype[Any]:
 def element_type(dtype: npt.DTypeLike) -> str:
     """Tenon's name for a NumPy type. The strings "bfloat16", "int4" and "uint4" work too."""
     name = dtype if isinstance(dtype, str) and dtype in _NARROW_NAMES else np.dtype(dtype).name
+    if name not in _NARROW_NAMES and np.dtype(dtype).kind in "UST":
+        return "string"
     for known, numpy_type in _NUMPY_DTYPES.items():
         if numpy_type.name == name:
             return known
@@ -82,3 +85,20 @@ def conform(value: Any, wanted: str, name: str) -> Array:
         if ((array < low) | (array > high)).any():
             raise ArgumentError(f'"{name}" takes numbers from {low} to {high}')
     return array
+
+
+def encode_strings(value: Any, name: str) -> tuple[tuple[int, ...], list[bytes]]:
+    """The shape and the elements of an array of str or bytes."""
+    array = np.asarray(value, dtype=object)
+    texts = []
+    for item in array.flat:
+        if not isinstance(item, str | bytes):
+            raise ArgumentError(f'"{name}" takes strings, not {type(item).__name__}')
+        texts.append(item.encode(errors="surrogateescape") if isinstance(item, str) else item)
+    return array.shape, texts
+
+
+def decode_strings(shape: tuple[int, ...], texts: list[bytes]) -> Array:
+    """An array of str, as ONNX Runtime gives. Bytes that are not UTF-8 survive a round trip."""
+    strings = [text.decode(errors="surrogateescape") for text in texts]
+    return np.array(strings, dtype=object).reshape(shape)

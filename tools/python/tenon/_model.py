@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
-from tenon import _core
+from tenon import _core, _maps
 from tenon._errors import ArgumentError, NotFoundError
 from tenon._source import PathOrBytes, Source, StrPath
 from tenon._specs import Shape, TensorSpec
@@ -200,8 +200,42 @@ class Model(_core.Executable):
         return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
+class _ModelWithMaps(Model):
+    """Takes a dictionary for a map, and gives a list of them for a sequence of maps."""
+
+    def _describe(self, source: Source, settings: Settings) -> Self:
+        super()._describe(source, settings)
+        metadata, specs = source.metadata(), self.inputs
+        keys = _maps.keys_by_index(metadata, "input")
+        self._map_inputs = [(i, spec, keys[i]) for i, spec in enumerate(specs) if i in keys]
+        self._output_keys = _maps.keys_by_index(metadata, "output")
+        return self
+
+    def _run(self, /, *inputs: Any, **named_inputs: Any) -> tuple[Any, ...]:
+        given = list(inputs)
+        for index, spec, keys in self._map_inputs:
+            if index < len(given):
+                given[index] = _maps.to_rows(given[index], keys, spec)
+            elif spec.name in named_inputs:
+                named_inputs[spec.name] = _maps.to_rows(named_inputs[spec.name], keys, spec)
+        return tuple(
+            _maps.to_maps(result, self._output_keys[i]) if i in self._output_keys else result
+            for i, result in enumerate(super()._run(*given, **named_inputs))
+        )
+
+    def __call__(self, /, *inputs: Any, **named_inputs: Any) -> Any:
+        results = self._run(*inputs, **named_inputs)
+        return results[0] if len(results) == 1 else results
+
+
+def _compile(source: Source, settings: Settings) -> Model:
+    metadata = source.metadata()
+    has_maps = any(_maps.keys_by_index(metadata, side) for side in ("input", "output"))
+    return (_ModelWithMaps if has_maps else Model)._compile(source, settings)
+
+
 def _unpickle(source: Source, settings: Settings, state: bytes) -> Model:
-    model = Model._compile(source, settings)
+    model = _compile(source, settings)
     model.restore_state(state)
     return model
 
@@ -212,7 +246,7 @@ def load(model: PathOrBytes, *, mmap: bool = False, **options: Unpack[Options]) 
     With `mmap` the files are mapped rather than read, and must not change while the model lives.
     """
     source = Source.load(model, max_memory_of(options), mmap)
-    return Model._compile(source, Settings.parse(source, options))
+    return _compile(source, Settings.parse(source, options))
 
 
 def backends() -> list[Backend]:

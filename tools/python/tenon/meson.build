@@ -8,6 +8,7 @@ package_files = [
   '_core.pyi',
   '_errors.py',
   '_initializers.py',
+  '_maps.py',
   '_model.py',
   '_ort_options.py',
   '_source.py',

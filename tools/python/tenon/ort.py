@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tenon import _initializers, _ort_options
+from tenon import _initializers, _maps, _ort_options
 from tenon._errors import NotFoundError
 from tenon._model import load
 from tenon._ort_options import (
@@ -32,7 +32,14 @@ __all__ = [
 ]
 
 _PROVIDER = "CPUExecutionProvider"
-_TYPE_NAMES = {"f32": "float", "f64": "double", "bf16": "bfloat16", "i4": "int4", "u4": "uint4"}
+_TYPE_NAMES = {
+    "f32": "float",
+    "f64": "double",
+    "bf16": "bfloat16",
+    "i4": "int4",
+    "u4": "uint4",
+    "string": "string",
+}
 
 
 def get_available_providers() -> list[str]:
@@ -142,10 +149,14 @@ class InferenceSession:
         return {name[len(prefix) :]: text for name, text in entries if name.startswith(prefix)}
 
     def _node_args(self, side: str, specs: Sequence[TensorSpec]) -> list[NodeArg]:
-        return [
+        args = [
             _node_arg(spec, self._metadata, f"{side}.{index}.dimension.")
             for index, spec in enumerate(specs)
         ]
+        for index, keys in _maps.keys_by_index(self._metadata, side).items():
+            name = _maps.type_name(keys, args[index].type)
+            args[index] = NodeArg(args[index].name, name if side == "input" else f"seq({name})", [])
+        return args
 
     def get_inputs(self) -> list[NodeArg]:
         return self._node_args("input", self._model.inputs)

@@ -1,6 +1,7 @@
 /* Operators that make tensors, or change their shape. */
 #include "base/number.h"
 #include "formats/onnx/formula.h"
+#include "formats/onnx/lower/classic.h"
 #include "formats/onnx/node.h"
 
 static void lower_identity(tn_onnx_node *n) {
@@ -25,8 +26,10 @@ static tn_value *constant_of_attribute(tn_onnx_node *n) {
         return as_scalar(e, TN_EMIT_INTS(e, tn_onnx_int(n, "value_int", 0)));
     if (tn_onnx_has(n, "value_ints"))
         return tn_onnx_int_vector(n, "value_ints");
-    if (tn_onnx_has(n, "value_string") || tn_onnx_has(n, "value_strings"))
-        return tn_onnx_unsupported(n, "element type string is not supported");
+    if (TN_BUILD_OS && tn_onnx_has(n, "value_string"))
+        return tn_onnx_string_scalar(n, "value_string", "");
+    if (TN_BUILD_OS && tn_onnx_has(n, "value_strings"))
+        return tn_onnx_string_vector(n, "value_strings");
     return tn_onnx_invalid(n, "it has no value");
 }
 
