@@ -14,10 +14,10 @@
 static const test_case long_nodes[] = {
     {TN_OP_POOL, POOL(TN_POOL_MAX), {"f64[1,300000,1]"}},
     {TN_OP_POOL, POOL(TN_POOL_AVERAGE), {"i8[1,300000,1] {1@0}"}},
-    {TN_OP_CONV, NULL, {"f32[1,300000,1]", "f32[1,100000,1]"}},
-    {TN_OP_CONV, &(tn_conv_attrs){.groups = 8}, {"f32[1,2,60000,8]", "f32[8,1,30000,1]"}},
+    {TN_OP_CONV, NULL, {"f32[1,2000000,1]", "f32[1,100000,1]"}},
+    {TN_OP_CONV, &(tn_conv_attrs){.groups = 8}, {"f32[1,2,300000,8]", "f32[8,1,30000,1]"}},
     {TN_OP_LRN, &(tn_lrn_attrs){1000000, 1, 1, 1}, {"f32[1,1,1000000]"}},
-    {TN_OP_CONV, NULL, {"i8[1,300000,1] {1@0}", "i8[1,100000,1] {1@0}"}, {"i8[] {1@0}"}},
+    {TN_OP_CONV, NULL, {"i8[1,2000000,1] {1@0}", "i8[1,100000,1] {1@0}"}, {"i8[] {1@0}"}},
     {TN_OP_HASH_SIGNS, NULL, {"f32[1000,32]", "i32[300000,1]"}},
 };
 
