@@ -124,6 +124,11 @@ static void round_rows(const tn_cpu_block_layout *layout, const float *from, siz
 
 /* ---- Reading a panel ---- */
 
+/* Only to fetch ahead, which may overshoot the weights. */
+TN_INLINE const void *pointer_to(uintptr_t address) {
+    return (const void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 typedef struct reader {
     const char *at;
     size_t runs_left; /* in the span */
@@ -208,8 +213,7 @@ TN_INLINE void fetch_piece(const tn_cpu_block_call *call, size_t size, size_t at
     const uintptr_t address =
         place < size ? (uintptr_t)call->b + place : (uintptr_t)call->next_b + (place - size);
     TN_EACH (line, PIECE / 64)
-        __builtin_prefetch(
-            (const char *)(address + 64 * line)); // NOLINT(performance-no-int-to-ptr)
+        __builtin_prefetch(pointer_to(address + 64 * line));
 }
 
 TN_INLINE vf32 add_group(vf32 total, vu32 sums, reader *r, const tn_cpu_block_layout *layout,
@@ -273,8 +277,7 @@ TN_INLINE void unpack_panel(unsigned coding, const tn_cpu_block_layout *layout, 
         vu32 words[RUN_WORDS];
         const uintptr_t next_strip = (uintptr_t)r.at + STRIP_VECTORS * layout->panel_bytes;
         for (size_t at = 0; at <= layout->run_bytes; at += 64)
-            // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            __builtin_prefetch((const char *)(next_strip + at), 0, 2);
+            __builtin_prefetch(pointer_to(next_strip + at), 0, 2);
         read_codes(&r, layout, coding, words);
         TN_EACH (w, RUN_WORDS)
             to->words[w][vector] = words[w];
