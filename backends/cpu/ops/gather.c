@@ -123,13 +123,11 @@ static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation)
     if (!tn_dtype_is_block(table->dtype) || table->use_count < 2 ||
         tn_axis_resolve(((const tn_gather_attrs *)node->attrs)->axis, table->shape.rank) != 0)
         return TN_OK;
-    for (size_t i = 0; i < compiler->region->node_count; i++) {
-        const tn_node *other = compiler->region->nodes[i];
-        if (tn_cpu_multiplies_blocks(other) && other->inputs[1] == table) {
-            *packed = tn_cpu_block_matrix_of(compiler, table);
-            return *packed ? TN_OK : TN_ERROR_MEMORY;
-        }
-    }
+    if (tn_cpu_block_product_count(compiler->region, table) == 0)
+        return TN_OK;
+    if (!(*packed = tn_cpu_block_matrix_of(compiler, table)))
+        return TN_ERROR_MEMORY;
+    tn_cpu_packed(compiler, table);
     return TN_OK;
 }
 

@@ -245,12 +245,26 @@ static const tn_cpu_block_matrix *pack_anew(tn_cpu_compiler *compiler, const tn_
     return compiler->block_matrix = m;
 }
 
+size_t tn_cpu_block_product_count(const tn_region *region, const tn_value *weights) {
+    size_t count = 0;
+    for (size_t i = 0; i < region->node_count; i++)
+        count += tn_node_input(region->nodes[i], 1) == weights &&
+                 tn_cpu_multiplies_blocks(region->nodes[i]);
+    return count;
+}
+
 const tn_cpu_block_matrix *tn_cpu_block_matrix_of(tn_cpu_compiler *compiler,
                                                   const tn_value *weights) {
-    const tn_cpu_block_matrix *m = weights->use_count > 1 ? compiler->block_matrix : NULL;
+    const bool is_shared = weights->use_count > 1;
+    const tn_cpu_block_matrix *m = is_shared ? compiler->block_matrix : NULL;
     while (m && m->constant != weights)
         m = m->previous;
-    if (m || (m = pack_anew(compiler, weights)))
+    if (m || !(m = pack_anew(compiler, weights)))
+        return m;
+    /* All the products at once, so that a tied embedding's pages go before the layers are packed.
+     */
+    for (size_t uses = is_shared ? tn_cpu_block_product_count(compiler->region, weights) : 1;
+         uses > 0; uses--)
         tn_cpu_packed(compiler, weights);
     return m;
 }

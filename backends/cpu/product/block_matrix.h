@@ -18,8 +18,11 @@ typedef struct tn_cpu_block_matrix {
  * unsigned, with a scale for whole runs, and the node allows an input of 8 bits. */
 bool tn_cpu_multiplies_blocks(const tn_node *node);
 
-/* Packs one use of such a b; the uses of a constant share the result. NULL, with the error filled,
- * if there is no memory. */
+/* How many such nodes of the region have this b. */
+size_t tn_cpu_block_product_count(const tn_region *region, const tn_value *weights);
+
+/* Packs such a b, once for all those nodes, and calls tn_cpu_packed for each. NULL, with the error
+ * filled, if there is no memory. */
 const tn_cpu_block_matrix *tn_cpu_block_matrix_of(tn_cpu_compiler *compiler,
                                                   const tn_value *weights);
 
