@@ -188,7 +188,18 @@ static void pack_span(const tn_cpu_block_matrix *m, size_t index, char *span, si
         move_factors(m, span, lane, &run, true);
 }
 
-/* A block of one run of nibbles or bytes has its words as a plane wants them, after its factors. */
+/* Moves the even bits to the low half, and the odd ones to the high half. */
+static inline uint32_t unzip_bits(uint32_t word) {
+    static const uint32_t masks[] = {0x22222222, 0x0c0c0c0c, 0x00f000f0, 0x0000ff00};
+    _Pragma("GCC unroll 4") for (unsigned i = 0; i < TN_LENGTH(masks); i++) {
+        const uint32_t swapped = (word ^ word >> (1U << i)) & masks[i];
+        word ^= swapped ^ swapped << (1U << i);
+    }
+    return word;
+}
+
+/* A block of one run ends in its nibbles or bytes as a plane wants them. Before those come any
+ * fifth bits, in the codes' order. */
 static inline void pack_plain_span(const tn_cpu_block_matrix *m, const char *block,
                                    size_t block_bytes, size_t bits, char *span, size_t lane) {
     const size_t lanes = m->kernels->lanes;
@@ -204,6 +215,12 @@ static inline void pack_plain_span(const tn_cpu_block_matrix *m, const char *blo
         word ^= flip;
         memcpy(codes + w * lanes * sizeof word, &word, sizeof word);
     }
+    if (m->layout.format.bits == 5) {
+        uint32_t fifths;
+        memcpy(&fifths, block + block_bytes - 5 * sizeof fifths, sizeof fifths);
+        fifths = unzip_bits(unzip_bits(fifths));
+        memcpy(codes + 4 * lanes * sizeof fifths, &fifths, sizeof fifths);
+    }
 }
 
 /* Lanes beyond the columns repeat the last. */
@@ -211,7 +228,8 @@ static void pack(const tn_cpu_block_matrix *m) {
     const tn_cpu_block_layout layout = m->layout;
     const size_t lanes = m->kernels->lanes, spans = layout.runs / layout.span_runs;
     const tn_dtype_info *type = tn_dtype_describe(m->constant->dtype);
-    const size_t plain_bits = type->block_elements == TN_RUN_LENGTH ? layout.format.bits : 0;
+    const size_t plain_bits =
+        type->block_elements == TN_RUN_LENGTH ? tn_cpu_low_bits(layout.format.bits) : 0;
     const size_t size = type->block_bytes;
     const char *data = m->constant->data;
     for (size_t column = 0; column < tn_cpu_round_up(m->columns, lanes); column++) {
