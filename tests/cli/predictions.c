@@ -37,6 +37,12 @@ START_TEST(strings_pass_through_npy_files) {
     assert_contains(
         assert_succeeds(TOOL("run", model, "-i", test_format("%s/output_0.npy", folder))),
         "  \"\xc3\xa9t\xc3\xa9\" \"\xf0\x9f\x99\x82 b\"\n");
+    assert_refuses(TOOL("run", model, "-i", write_text("u.csv", "x\nfine\nwell, then\n")), 1,
+                   "needs quotes");
+    assert_contains(assert_succeeds(TOOL("run", model, "-i",
+                                         write_text("u.csv", "review,stars\nfine,5\nbad,1\n"))),
+                    "\nfine\nbad\n");
+    assert_contains(assert_succeeds(TOOL("info", model)), "string[?]");
     assert_refuses(TOOL("run", model, "-i", write_text("t.bin", "0123456789abcdef")), 1,
                    "takes strings");
 }

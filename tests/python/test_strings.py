@@ -7,6 +7,7 @@ import numpy as np
 import onnx.parser
 import pytest
 import tenon
+from tenon import lite
 
 
 def load(body: str, x: str = "string[N]") -> tenon.Model:
@@ -49,6 +50,16 @@ def test_the_json_form_keeps_strings(tmp_path: Path) -> None:
     )
     result = tenon.load(tmp_path / "words.json")(["end"])
     assert result.tolist() == [*(f"é{i}" for i in range(40)), "end"]
+
+
+def test_the_lite_interpreter_gives_bytes(tmp_path: Path) -> None:
+    load("y = StringConcat(x, x)", "string[2]").save(tmp_path / "twice.json")
+    interpreter = lite.Interpreter(tmp_path / "twice.json")
+    interpreter.allocate_tensors()
+    assert interpreter.get_input_details()[0]["dtype"] is np.bytes_
+    interpreter.set_tensor(0, np.array(["a", "bc"]))
+    interpreter.invoke()
+    assert interpreter.get_tensor(1).tolist() == [b"aa", b"bcbc"]
 
 
 TOKENIZER = 'y = com.microsoft.Tokenizer<pad_value = "#", '

@@ -112,7 +112,7 @@ cli_text cli_shape_text(const tn_shape *shape) {
 
 cli_text cli_type_text(const tn_type *type) {
     cli_text result;
-    snprintf(result.text, sizeof result.text, "%s%s%.4s%.170s",
+    snprintf(result.text, sizeof result.text, "%s%s%.7s%.170s",
              type->kind & TN_KIND_OPTIONAL ? "optional " : "",
              type->kind & TN_KIND_SEQUENCE ? "sequence of " : "", tn_dtype_name(type->dtype),
              cli_shape_text(&type->shape).text);

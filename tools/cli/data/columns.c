@@ -119,12 +119,14 @@ static void set_aside_named(column_choice *choice, const char *name) {
         set_aside(choice, column);
 }
 
-static void set_aside_words(column_choice *choice) {
+/* Words, if the input takes numbers, and numbers if it takes strings. */
+static void set_aside_other_kind(column_choice *choice) {
     const cli_table *table = &choice->source->table;
-    if (has_place_for(choice) || table->row_count == 1 || choice->input->type.dtype == TN_STRING)
+    const size_t unwanted = choice->input->type.dtype == TN_STRING ? cli_table_height(table) : 0;
+    if (has_place_for(choice) || table->row_count == 1)
         return;
     for (size_t i = choice->kept.count; i-- > 0;)
-        if (cli_table_count_numbers(table, choice->kept.items[i]) == 0)
+        if (cli_table_count_numbers(table, choice->kept.items[i]) == unwanted)
             set_aside(choice, choice->kept.items[i]);
 }
 
@@ -135,7 +137,7 @@ static void set_aside_spare_columns(column_choice *choice) {
     for (const char *const *name = cli_target_names; *name; name++)
         if (strcmp(*name, "y") != 0)
             set_aside_named(choice, *name);
-    set_aside_words(choice);
+    set_aside_other_kind(choice);
     set_aside_named(choice, "y");
 }
 
@@ -210,11 +212,20 @@ static tn_status read_cell(const cli_table *table, size_t row, size_t column,
     return cli_table_blame(table, row, column, store(plain.text, input, array, index, err), err);
 }
 
-/* Where all cells are words, nothing tells a header from a first row but the input's name. */
+/* A lone heading above text with commas passes for a title. And where all cells are words, nothing
+ * tells a header from a first row but the input's name. */
 static tn_status check_heading(const cli_source *source, const cli_parts *columns,
                                const cli_input *input, tn_error *err) {
     const cli_table *table = &source->table;
     const char *heading = cli_table_heading(table, columns->items[0]);
+    for (size_t row = 0; row + table->has_header < table->first; row++)
+        if (table->rows[row].count == 1 &&
+            cli_same_name(table->cells[table->rows[row].first_cell], input->name))
+            return cli_fail(err,
+                            "line %zu heads one column, and line %zu has more; text with a '%c' in "
+                            "it needs quotes",
+                            table->rows[row].line, table->rows[table->row_count - 1].line,
+                            table->separator);
     for (size_t column = 0; column < table->width; column++)
         if (cli_table_count_numbers(table, column) > 0)
             return TN_OK;

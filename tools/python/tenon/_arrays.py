@@ -72,6 +72,9 @@ def _from_numbers(value: Any, dtype: np.dtype[Any]) -> Array:
 
 def conform(value: Any, wanted: str, name: str) -> Array:
     """A dense, aligned array in the machine's byte order. An array's type is never changed."""
+    if wanted == "string":
+        shape, texts = encode_strings(value, name)
+        return np.array(texts, object).reshape(shape)
     dtype = numpy_dtype(wanted)
     try:
         array = _from_numbers(value, dtype) if is_untyped(value) else as_array(value)

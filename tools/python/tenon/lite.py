@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenon import _core
-from tenon._arrays import Array, conform
+from tenon._arrays import Array, conform, encode_strings
 from tenon._errors import Error, ModelError
 from tenon._model import Model, Settings
 from tenon._source import Entry, Source, StrPath
@@ -51,7 +51,7 @@ def _details(spec: TensorSpec, index: int, shape: tuple[int, ...]) -> dict[str, 
         "index": index,
         "shape": np.array(shape, np.int32),
         "shape_signature": np.array(signature if -1 in signature else shape, np.int32),
-        "dtype": spec.dtype.type,
+        "dtype": np.bytes_ if spec.element_type == "string" else spec.dtype.type,
         "quantization": (scales[0], zero_points[0]) if len(scales) == 1 else (0.0, 0),
         "quantization_parameters": {
             "scales": np.array(scales, np.float32),
@@ -63,6 +63,19 @@ def _details(spec: TensorSpec, index: int, shape: tuple[int, ...]) -> dict[str, 
     }
 
 
+def _blank(shape: tuple[int, ...], spec: TensorSpec) -> Array:
+    is_text = spec.element_type == "string"
+    return np.full(shape, b"", object) if is_text else np.zeros(shape, spec.dtype)
+
+
+def _as_lite(array: Array) -> Array:
+    """LiteRT gives strings as bytes."""
+    if array.dtype != object:
+        return array
+    shape, texts = encode_strings(array, "")
+    return np.array(texts, object).reshape(shape)
+
+
 class _Graph:
     """One graph's executable, and its tensors: the inputs, and then the outputs."""
 
@@ -70,7 +83,7 @@ class _Graph:
         self.model = model
         self.input_count = len(entry.inputs)
         self.specs = entry.graph_inputs + entry.graph_outputs
-        self.tensors = [np.zeros(_stand_in(spec.shape), spec.dtype) for spec in self.specs]
+        self.tensors = [_blank(_stand_in(spec.shape), spec) for spec in self.specs]
         self.compiled_for = tuple(spec.shape for spec in entry.inputs)
 
     def details(self, index: int) -> dict[str, Any]:
@@ -79,7 +92,7 @@ class _Graph:
     def resize(self, index: int, shape: tuple[int, ...]) -> bool:
         changes: bool = shape != self.tensors[index].shape
         if changes:
-            self.tensors[index] = np.zeros(shape, self.specs[index].dtype)
+            self.tensors[index] = _blank(shape, self.specs[index])
         return changes
 
     def fit(self, inputs: Sequence[Array]) -> None:
@@ -118,7 +131,7 @@ class SignatureRunner:
             raise ValueError(f"the signature takes {names}, not {list(inputs)}")
         arrays = [conform(inputs[s.name], s.element_type, s.name) for s in self._entry.inputs]
         self._graph.fit(arrays)
-        results = self._graph.model._run(*arrays)
+        results = [_as_lite(result) for result in self._graph.model._run(*arrays)]
         self._graph.tensors[:] = [*arrays, *results]
         return {spec.name: array for spec, array in zip(self._entry.outputs, results, strict=True)}
 
@@ -221,7 +234,7 @@ class Interpreter(_core.Slots):
         self._replace_outputs(self._main.model._run(*self._tensors[: self._main.input_count]))
 
     def _replace_outputs(self, outputs: Sequence[Array]) -> None:
-        self._tensors[self._main.input_count :] = outputs
+        self._tensors[self._main.input_count :] = map(_as_lite, outputs)
         self._hold_tensors()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
