@@ -291,7 +291,26 @@ START_TEST(winograd_keeps_each_input_within_its_windows) {
 }
 END_TEST
 
+/* Zeros in the filter hide pixels that lie in the window, and sums are compared for equality. */
+START_TEST(a_filter_of_whole_numbers_counts_exactly) {
+    tn_builder *builder = test_builder();
+    const layer *l = &choices[_i].layer;
+    const size_t count = (size_t)l->spatial;
+    const tn_conv_attrs attrs = {
+        {l->strides, count}, {l->dilations, count}, {l->pads, 2 * count}, 1};
+    tn_tensor *weights = test_tensor(test_format("%s 0", filter_type(l, TN_FILTER_OHWI)));
+    float *numbers = tn_tensor_data(weights);
+    for (size_t i = 0; i < tn_tensor_bytes(weights) / sizeof *numbers; i++)
+        numbers[i] = (float)test_random_in(0, 1);
+    const tn_value *mask = TEST_NODE(builder, CEIL, NULL, add_input(builder, l));
+    const tn_value *filter = tn_builder_constant(builder, NULL, tn_tensor_type(weights), numbers,
+                                                 tn_tensor_bytes(weights));
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, CONV, &attrs, mask, filter)), 0);
+}
+END_TEST
+
 TEST_SUITE(convolution) {
+    tcase_add_loop_test(tests, a_filter_of_whole_numbers_counts_exactly, 0, 6);
     tcase_add_loop_test(tests, winograd_keeps_each_input_within_its_windows, 0, 6 * 6);
     tcase_add_loop_test(tests, widely_dilated_windows_agree, 0, 30);
     tcase_add_loop_test(tests, any_convolution_agrees, 0, 120);

@@ -1,6 +1,8 @@
 /* When Winograd's method pays, which variant of it, and its weights. */
 #include "cpu/product/winograd.h"
 
+#include <math.h>
+
 enum {
     MOST_WEIGHT_BYTES = 24 << 20,
     MOST_GROWTH = 6,     /* of the weights */
@@ -68,6 +70,20 @@ static bool sums_fit(const tn_cpu_form *f) {
            tn_cpu_largest_column(f) <= SUM_LIMIT / 255;
 }
 
+/* Such a filter was made by hand to count or to select, and its sums are expected to be exact. */
+static bool has_whole_weights(const tn_cpu_form *f) {
+    const tn_value *filter = f->operands.constant;
+    if (!filter || f->operands.weights != TN_F32)
+        return false;
+    for (size_t i = 0, count = tn_value_count(filter); i < count; i++) {
+        float weight;
+        memcpy(&weight, (const char *)filter->data + i * sizeof weight, sizeof weight);
+        if (weight != truncf(weight))
+            return false;
+    }
+    return true;
+}
+
 /* The guard's two anchors along an axis must serve all of a tile's outputs. */
 static bool can_be_guarded(const tn_cpu_axis *axis, tn_cpu_winograd_axis variant) {
     return variant.outputs <= 2 || axis->kernel > axis->stride;
@@ -99,7 +115,9 @@ size_t tn_cpu_winograd_cycles(tn_cpu_form *f) {
         }
     }
     f->variant = best;
-    return least > SIZE_MAX / 2 || (is_integer && !sums_fit(f)) ? SIZE_MAX : least + least / 7;
+    if (least > SIZE_MAX / 2 || (is_integer ? !sums_fit(f) : has_whole_weights(f)))
+        return SIZE_MAX;
+    return least + least / 7;
 }
 
 /* ---- Packing ---- */
