@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/save.h"
 #include "base/text.h"
+#include "graph/files.h"
 
 enum {
     MOST_NUMBERS = 100
@@ -59,11 +60,7 @@ static const char *join(saving *s, const char *start, size_t length, const char 
 
 /* NULL unless the model, which may be NULL too, took weights from the file at this path. */
 static const tn_model_file *sidecar_at(const tn_model *model, const char *path) {
-    const bool exists = model && tn_path_is_taken(path);
-    for (size_t i = 1; exists && i < model->file_count; i++)
-        if (tn_is_same_file(model->files[i].path, path))
-            return &model->files[i];
-    return NULL;
+    return tn_model_file_at(model, 1, path);
 }
 
 /* Whether replacing the file would lose only the earlier model's weights. The model that is being
@@ -216,6 +213,8 @@ static tn_status save_set(saving *s, tn_error *err) {
 
 tn_status tn_write_file_set(const tn_model *model, const char *path, const tn_file_set *set,
                             tn_error *err) {
+    if (sidecar_at(model, path))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "%s: this file holds the model's weights", path);
     if (set->sidecar_count == 0) {
         tn_pieces contents;
         TN_TRY(set->spell(set->context, NULL, &contents, err));

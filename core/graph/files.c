@@ -71,6 +71,15 @@ static tn_status path_beside(tn_heap *heap, const char *file, tn_bytes name, cha
     return TN_OK;
 }
 
+const tn_model_file *tn_model_file_at(const tn_model *model, size_t first, const char *path) {
+    while (model && model->original)
+        model = model->original;
+    for (size_t i = first; model && i < model->file_count; i++)
+        if (TN_BUILD_OS && tn_is_same_file(model->files[i].path, path))
+            return &model->files[i];
+    return NULL;
+}
+
 tn_status tn_model_path_for(const tn_model *model, tn_bytes name, char **path, tn_error *err) {
     char *target;
     TN_TRY(path_beside(model->heap, model->files[0].path, name, path, err));

@@ -13,6 +13,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "formats/tensor/safetensors.h"
+#include "graph/files.h"
 #include "train/trainer.h"
 
 #define FORMAT "tenon-checkpoint"
@@ -147,6 +148,9 @@ static tn_status write_checkpoint(const tn_trainer *t, contents *c, const char *
 tn_status tn_trainer_checkpoint(const tn_trainer *trainer, const char *path, tn_error *err) {
     if (!path)
         return tn_fail(err, TN_ERROR_ARGUMENT, "the path is NULL");
+    if (tn_model_file_at(trainer->model, 0, path))
+        return tn_fail(err, TN_ERROR_ARGUMENT,
+                       "%s: a checkpoint cannot replace one of the model's own files", path);
     contents c = {{trainer->heap}};
     const tn_status status = write_checkpoint(trainer, &c, path, err);
     tn_arena_clear(&c.arena);

@@ -56,6 +56,13 @@ START_TEST(bench_reports_times_and_steps) {
                      "MatMul");
 }
 
+START_TEST(a_trace_does_not_replace_a_model) {
+    const char *model = write_model();
+    assert_refuses(TOOL("bench", "--trace", model, model, "--seconds=0"), 1, "is a model");
+    assert_succeeds(TOOL("info", model));
+}
+END_TEST
+
 START_TEST(bench_takes_a_folder_and_a_cases_inputs) {
     write_model();
     write_input();
@@ -145,6 +152,7 @@ TEST_SUITE(reports) {
     tcase_add_test(tests, run_summarizes_its_outputs);
     tcase_add_test(tests, run_dumps_each_node_inside_the_folder);
     tcase_add_test(tests, bench_reports_times_and_steps);
+    tcase_add_test(tests, a_trace_does_not_replace_a_model);
     tcase_add_test(tests, bench_takes_a_folder_and_a_cases_inputs);
     tcase_add_test(tests, generated_indices_are_valid);
     tcase_add_test(tests, info_says_where_nodes_run_and_why);

@@ -59,6 +59,16 @@ START_TEST(a_run_does_not_write_over_its_other_files) {
 }
 END_TEST
 
+START_TEST(a_run_does_not_write_over_its_models_weights) {
+    const char *model = write_product("m.onnx", "w.bin", 8, 2), *weights = AT("w.bin");
+    const tool_result result = _i ? TRAIN(model, weights, "--epochs=1")
+                                  : TRAIN(model, AT("out.onnx"), "--checkpoint", weights);
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, _i ? "holds the model's weights" : "the model's own files");
+    ck_assert_float_eq(answer_at(model), 16);
+}
+END_TEST
+
 START_TEST(a_checkpoint_is_as_private_as_its_output) {
     const char *model = write_product("m.onnx", NULL, 8, 2);
     struct stat about;
@@ -86,6 +96,7 @@ TEST_SUITE(train_command) {
     tcase_add_loop_test(tests, a_run_that_diverges_leaves_an_earlier_output, 0, 3);
     tcase_add_loop_test(tests, a_run_over_its_input_can_be_extended, 0, 3);
     tcase_add_test(tests, a_run_does_not_write_over_its_other_files);
+    tcase_add_loop_test(tests, a_run_does_not_write_over_its_models_weights, 0, 2);
     tcase_add_test(tests, a_checkpoint_is_as_private_as_its_output);
     tcase_add_test(tests, an_explicit_zero_is_zero);
 }

@@ -45,3 +45,11 @@ def test_a_save_keeps_modes_and_other_files(tmp_path):
     assert (tmp_path / "m.safetensors").read_text() == "precious"
     assert path.stat().st_mode & 0o777 == 0o600
     assert_array_equal(tenon.load(path)(x), 64 * x)
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.TFLite"])
+def test_json_does_not_replace_a_model_of_another_format(tmp_path, name):
+    (tmp_path / name).write_text("precious")
+    with pytest.raises(tenon.ArgumentError, match="JSON form"):
+        linear(np.ones((2, 2), np.float32)).save(tmp_path / name)
+    assert (tmp_path / name).read_text() == "precious"

@@ -205,6 +205,16 @@ static tn_status bench_all(const cli_session *session, const cli_strings *paths,
     return status;
 }
 
+/* Where the trace's own name was forgotten, --trace takes the first model's. */
+static tn_status prepare_trace(const cli_session *session, const char *path, tn_error *err) {
+    tn_model *model;
+    if (!cli_is_regular_file(path) ||
+        tn_model_load_mapped(session->runtime, path, &model, err) != TN_OK)
+        return cli_make_parent_folder(path, err);
+    tn_model_release(model);
+    return cli_fail(err, "%s is a model, and --trace would write over it", path);
+}
+
 tn_status cli_bench(const cli_args *args, tn_error *err) {
     if (args->json && args->csv)
         cli_wrong_call("choose one of --json and --csv");
@@ -214,7 +224,7 @@ tn_status cli_bench(const cli_args *args, tn_error *err) {
     if (status == TN_OK)
         status = find_models(&args->operands, &paths, err);
     if (status == TN_OK && args->trace)
-        status = cli_make_parent_folder(args->trace, err);
+        status = prepare_trace(&session, args->trace, err);
     if (status == TN_OK)
         status = bench_all(&session, &paths, err);
     cli_strings_clear(&paths);

@@ -8,6 +8,7 @@
 
 bool cli_exists(const char *path);
 bool cli_is_folder(const char *path);
+bool cli_is_regular_file(const char *path);
 bool cli_is_same_file(const char *a, const char *b);
 
 /* `extension` includes its dot. Letter case is ignored. */

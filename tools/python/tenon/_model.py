@@ -185,6 +185,9 @@ class Model(_core.Executable):
 
     def save(self, path: StrPath) -> None:
         """Writes Tenon's JSON form, with large constants in a .safetensors file beside it."""
+        name = os.fsdecode(path)
+        if name.lower().endswith((".onnx", ".ort", ".tflite", ".circle", ".gguf", ".task")):
+            raise ArgumentError(f"{name}: save writes the JSON form, so name the file .json")
         _core.save(self._source.handle, os.fsencode(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
