@@ -120,7 +120,7 @@ static void release_instance(void *made) {
     host->release(host, made);
 }
 
-/* Gathers the running twins of a node's operands. */
+/* Gathers the running values of a node's operands. */
 static tn_kernel_call gather_operands(instance *self, const tn_call *call, const tn_node *node,
                                       tn_error *err) {
     tn_value **inputs = self->operands, **outputs = inputs + node->input_count;

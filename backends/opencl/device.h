@@ -8,7 +8,7 @@
 #include <CL/cl.h>
 #include <pthread.h>
 
-/* A kernel for 8-bit elements comes right after its f32 twin. */
+/* A kernel for 8-bit elements comes right after its f32 form. */
 typedef enum tn_cl_kernel {
     TN_CL_KERNEL_TILED,
     TN_CL_KERNEL_TILED_8,

@@ -24,7 +24,7 @@
 typedef struct tn_configure {
     const tn_model *model;
     const tn_node *node;
-    tn_value *const *values; /* the running twins, or NULL */
+    tn_value *const *values; /* the running values, or NULL */
     tn_error *err;
 } tn_configure;
 

@@ -10,7 +10,7 @@ enum {
 
 typedef tn_status tn_custom_callback(const tn_custom_call *call, tn_error *err);
 
-/* Calls one of `op`'s callbacks on a node's operands, or on their twins among `values`. */
+/* Calls one of `op`'s callbacks on a node's operands, or on the running ones among `values`. */
 tn_status tn_custom_invoke(const tn_custom_op *op, tn_custom_callback *callback,
                            const tn_node *node, tn_value *const *values, tn_error *err);
 

@@ -12,7 +12,7 @@ tn_status tn_node_infer(const tn_model *model, tn_node *node, bool in_subgraph, 
  * for a copy, in which no subgraph is shared. */
 tn_status tn_graph_infer(tn_graph *graph, tn_error *err);
 
-/* Sets the full shapes of a verified node's outputs, among the running twins `values`. */
+/* Sets the full shapes of a verified node's outputs, among the running `values`. */
 tn_status tn_node_configure(const tn_model *model, const tn_node *node, tn_value *const *values,
                             tn_error *err);
 

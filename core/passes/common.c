@@ -89,8 +89,9 @@ static size_t slot_of(const tn_node *node) {
     return 2 * (size_t)latest + hash % SCATTER;
 }
 
-/* A twin would read the same inputs, so a graph in which no value has two readers needs no table.
- * From the first one on, any node may turn out to have a twin, once their inputs have merged. */
+/* A duplicate would read the same inputs, so a graph in which no value has two readers needs no
+ * table. From the first one on, any node may turn out to have a duplicate, once their inputs have
+ * merged. */
 static bool shares_an_input(const tn_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->use_count > 1 &&

@@ -9,7 +9,7 @@
 typedef struct pass {
     const char *name;
     tn_rule *rule; /* NULL for `state` */
-    tn_stage first, last;
+    tn_pass_stage first, last;
     bool staged; /* whether its rule asks which stage it is */
 } pass;
 
@@ -92,7 +92,7 @@ static tn_status sweep_tree(schedule *s, tn_graph *graph, bool in_subgraph, tn_e
 }
 
 /* If the last round changed nothing, the rules that have had their say need not be asked again. */
-static void choose_rules(schedule *s, tn_stage stage) {
+static void choose_rules(schedule *s, tn_pass_stage stage) {
     s->rewriter.stage = stage;
     s->rule_count = s->untried_count = 0;
     for (const pass *p = passes; p < passes + PASS_COUNT; p++) {
@@ -104,7 +104,7 @@ static void choose_rules(schedule *s, tn_stage stage) {
     }
 }
 
-static tn_status run_stage(schedule *s, tn_graph *graph, tn_stage stage, tn_error *err) {
+static tn_status run_stage(schedule *s, tn_graph *graph, tn_pass_stage stage, tn_error *err) {
     int round = 0;
     do {
         choose_rules(s, stage);
@@ -154,7 +154,7 @@ static tn_status run_stages(schedule *s, tn_graph *graph, const char **output_na
     for (uint32_t i = 0; i < graph->output_count; i++)
         output_names[i] = graph->outputs[i]->name;
     tn_graph_tidy(graph);
-    for (tn_stage stage = TN_STAGE_SIMPLIFY; stage <= TN_STAGE_FINISH; stage++)
+    for (tn_pass_stage stage = TN_STAGE_SIMPLIFY; stage <= TN_STAGE_FINISH; stage++)
         TN_TRY(run_stage(s, graph, stage, err));
     return restore_output_names(graph, output_names, err);
 }

@@ -15,13 +15,13 @@
 #include "tenon/geometry.h"
 
 /* Each stage needs the ones before it to have run their course. */
-typedef enum tn_stage {
+typedef enum tn_pass_stage {
     TN_STAGE_SIMPLIFY, /* constants and shapes come to light */
     TN_STAGE_RAISE,    /* patterns are matched as their exporter spelled them */
     TN_STAGE_LAYOUT,   /* transposes move, and cancel */
     TN_STAGE_FUSE,     /* layers absorb their neighbours */
     TN_STAGE_FINISH,   /* what was left standing for other rules to see is cleared away */
-} tn_stage;
+} tn_pass_stage;
 
 enum {
     TN_REWRITES_PER_OPERAND = 16
@@ -30,7 +30,7 @@ enum {
 typedef struct tn_rewriter {
     tn_emitter e; /* adds to the graph that is being swept */
     const tn_pass_options *options;
-    tn_stage stage;
+    tn_pass_stage stage;
     bool in_subgraph;
     bool changed;   /* in this sweep */
     size_t fuel;    /* the rewrites left to one node and what comes of it, which bounds a sweep */

@@ -80,29 +80,29 @@ tn_status tn_device_wait(tn_backend *space, tn_error *err) {
     return tn_backend_result(space, space->api->device->wait(space->state, err), err);
 }
 
-/* ---- Cells on a device ---- */
+/* ---- Slots on a device ---- */
 
-tn_buffer tn_cell_buffer(const tn_value *cell) {
-    const tn_mirror *mirror = TN_BUILD_MIRRORS && cell->storage ? cell->storage->mirror : NULL;
+tn_buffer tn_slot_buffer(const tn_value *slot) {
+    const tn_mirror *mirror = TN_BUILD_MIRRORS && slot->storage ? slot->storage->mirror : NULL;
     if (!mirror || !mirror->is_current)
         return (tn_buffer){0};
-    return (tn_buffer){mirror->buffer.space, mirror->buffer.handle, 0, tn_value_bytes(cell)};
+    return (tn_buffer){mirror->buffer.space, mirror->buffer.handle, 0, tn_value_bytes(slot)};
 }
 
-tn_status tn_cell_fetch(const tn_value *cell, const tn_backend *reader, tn_error *err) {
-    const tn_buffer buffer = tn_cell_buffer(cell);
+tn_status tn_slot_fetch(const tn_value *slot, const tn_backend *reader, tn_error *err) {
+    const tn_buffer buffer = tn_slot_buffer(slot);
     if (!buffer.space || buffer.space == reader)
         return TN_OK;
-    TN_TRY(tn_buffer_read(&buffer, cell->data, err));
-    cell->storage->mirror->is_current = false;
+    TN_TRY(tn_buffer_read(&buffer, slot->data, err));
+    slot->storage->mirror->is_current = false;
     return TN_OK;
 }
 
-tn_status tn_cell_provide_on(tn_backend *space, const tn_value *cell, tn_error *err) {
-    tn_blob *blob = cell->storage;
+tn_status tn_slot_provide_on(tn_backend *space, const tn_value *slot, tn_error *err) {
+    tn_blob *blob = slot->storage;
     TN_TRY(TN_RESERVE(blob->pool->heap, blob->mirror, 1, err));
     blob->mirror->release = release_when_idle;
-    TN_TRY(tn_buffer_reserve(space, tn_value_bytes(cell), &blob->mirror->buffer, err));
+    TN_TRY(tn_buffer_reserve(space, tn_value_bytes(slot), &blob->mirror->buffer, err));
     blob->mirror->is_current = true;
     return TN_OK;
 }

@@ -1,4 +1,4 @@
-/* Runs If, While, CallOnce and the variables. Values pass between graphs as cells, so nothing is
+/* Runs If, While, CallOnce and the variables. Values pass between graphs as slots, so nothing is
  * copied unless it must outlive memory that it only borrowed. */
 #include "runtime/frame.h"
 
@@ -7,10 +7,10 @@
 #include "graph/value.h"
 #include "runtime/device.h"
 
-tn_status tn_read_single(const tn_value *cell, const char *what, int64_t *number, tn_error *err) {
-    if (tn_shape_count(&cell->shape) != 1)
-        return tn_fail(err, TN_ERROR_ARGUMENT, "%s is %pV, and must have one element", what, cell);
-    *number = tn_value_integer(cell, 0);
+tn_status tn_read_single(const tn_value *slot, const char *what, int64_t *number, tn_error *err) {
+    if (tn_shape_count(&slot->shape) != 1)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "%s is %pV, and must have one element", what, slot);
+    *number = tn_value_integer(slot, 0);
     return TN_OK;
 }
 
@@ -18,7 +18,7 @@ static tn_status hold_result(tn_unit_instance *instance, const tn_node *node, si
                              const tn_value *result, tn_error *err) {
     tn_value *output = tn_call_output(&instance->call, node, index);
     if (output->use_count || tn_program_is_observed(instance->unit->plan->program))
-        return tn_cell_hold(instance->blobs, output, result, err);
+        return tn_slot_hold(instance->blobs, output, result, err);
     output->shape = result->shape; /* a Shape node may read this, and counts as no use */
     return TN_OK;
 }
@@ -29,7 +29,7 @@ static tn_status run_if(tn_unit_instance *instance, const tn_node *node, tn_erro
         tn_read_single(tn_call_input(&instance->call, node, 0), "the condition", &condition, err));
     tn_frame *branch = instance->subframes[condition ? 0 : 1];
     for (size_t i = 1; i < node->input_count; i++)
-        tn_cell_borrow(tn_frame_input(branch, i - 1), tn_call_input(&instance->call, node, i));
+        tn_slot_borrow(tn_frame_input(branch, i - 1), tn_call_input(&instance->call, node, i));
     tn_status status = tn_frame_run(branch, err);
     for (size_t i = 0; status == TN_OK && i < node->output_count; i++)
         status = hold_result(instance, node, i, tn_frame_output(branch, i), err);
@@ -39,7 +39,7 @@ static tn_status run_if(tn_unit_instance *instance, const tn_node *node, tn_erro
 
 static void pass_loop_values(const tn_unit_instance *instance, tn_frame *frame) {
     for (size_t i = 0; i < frame->plan->graph->input_count; i++)
-        tn_cell_borrow(tn_frame_input(frame, i), &instance->cells[i]);
+        tn_slot_borrow(tn_frame_input(frame, i), &instance->slots[i]);
 }
 
 static tn_status test_condition(const tn_unit_instance *instance, int64_t *holds, tn_error *err) {
@@ -62,7 +62,7 @@ static tn_shape empty_stack(const tn_shape *item) {
 
 static tn_status push(tn_blob_pool *blobs, tn_value *stack, const tn_value *item, tn_error *err) {
     const int64_t height = stack->shape.dims[0];
-    if (tn_cell_is_empty(item) || item->shape.rank == TN_MAX_RANK)
+    if (tn_slot_is_empty(item) || item->shape.rank == TN_MAX_RANK)
         return tn_fail(err, TN_ERROR_ARGUMENT, "%pV cannot be stacked", item);
     tn_shape shape = empty_stack(&item->shape);
     shape.dims[0] = height;
@@ -89,11 +89,11 @@ static tn_status run_trip(tn_unit_instance *instance, const tn_node *node, size_
     tn_frame *body = instance->subframes[1];
     pass_loop_values(instance, body);
     for (size_t i = 0; i < carried; i++) /* so that the body may update them in place */
-        tn_cell_clear(&instance->cells[i]);
+        tn_slot_clear(&instance->slots[i]);
     tn_status status = tn_frame_run(body, err);
     for (size_t i = 0; status == TN_OK && i < node->output_count; i++) {
         if (i < carried)
-            tn_cell_borrow(&instance->cells[i], tn_frame_output(body, i));
+            tn_slot_borrow(&instance->slots[i], tn_frame_output(body, i));
         else
             status = push(instance->blobs, tn_call_output(&instance->call, node, i),
                           tn_frame_output(body, i), err);
@@ -108,7 +108,7 @@ static tn_status run_trips(tn_unit_instance *instance, const tn_node *node, size
     for (size_t i = carried; i < node->output_count; i++) {
         tn_value *stack = tn_call_output(&instance->call, node, i);
         stack->shape = empty_stack(&body->outputs[i]->shape);
-        TN_TRY(tn_cell_provide(instance->blobs, stack, err));
+        TN_TRY(tn_slot_provide(instance->blobs, stack, err));
     }
     for (;;) {
         int64_t holds;
@@ -119,7 +119,7 @@ static tn_status run_trips(tn_unit_instance *instance, const tn_node *node, size
         TN_TRY(run_trip(instance, node, carried, err));
     }
     for (size_t i = 0; i < carried; i++)
-        TN_TRY(hold_result(instance, node, i, &instance->cells[i], err));
+        TN_TRY(hold_result(instance, node, i, &instance->slots[i], err));
     return TN_OK;
 }
 
@@ -127,25 +127,25 @@ static tn_status run_while(tn_unit_instance *instance, const tn_node *node, tn_e
     const size_t carried = node->input_count - (size_t)((const tn_while_attrs *)node->attrs)->fixed;
     for (size_t i = 0; i < node->input_count; i++) {
         const tn_value *input = tn_call_input(&instance->call, node, i);
-        tn_value *cell = &instance->cells[i];
-        *cell = (tn_value){.dtype = input->dtype, .kind = input->kind, .name = input->name};
-        tn_cell_borrow(cell, input);
-        if (i >= carried && !cell->version) /* so that weights are packed once for the whole loop */
-            cell->version = tn_state_new_version(instance->frame->runner->state);
+        tn_value *slot = &instance->slots[i];
+        *slot = (tn_value){.dtype = input->dtype, .kind = input->kind, .name = input->name};
+        tn_slot_borrow(slot, input);
+        if (i >= carried && !slot->version) /* so that weights are packed once for the whole loop */
+            slot->version = tn_state_new_version(instance->frame->runner->state);
     }
     const tn_status status = run_trips(instance, node, carried, err);
     for (size_t i = 0; i < node->input_count; i++)
-        tn_cell_clear(&instance->cells[i]);
+        tn_slot_clear(&instance->slots[i]);
     return status;
 }
 
 static tn_status write_variable(tn_state *state, int64_t index, const tn_value *value,
                                 tn_error *err) {
     const tn_value *declared = state->model->variables[index];
-    if (tn_cell_is_empty(value) || !tn_shape_fits(&value->shape, &declared->shape))
+    if (tn_slot_is_empty(value) || !tn_shape_fits(&value->shape, &declared->shape))
         return tn_fail(err, TN_ERROR_ARGUMENT, "%pV does not fit variable \"%s\", which is %pV",
                        value, declared->name, declared);
-    TN_TRY(tn_cell_hold(&state->blobs, &state->variables[index], value, err));
+    TN_TRY(tn_slot_hold(&state->blobs, &state->variables[index], value, err));
     state->variables[index].version = tn_state_new_version(state);
     return TN_OK;
 }
@@ -153,18 +153,18 @@ static tn_status write_variable(tn_state *state, int64_t index, const tn_value *
 static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *value,
                                tn_error *err) {
     const tn_state *state = frame->runner->state;
-    if (tn_cell_is_empty(&state->variables[index]))
+    if (tn_slot_is_empty(&state->variables[index]))
         return tn_fail(err, TN_ERROR_ARGUMENT, "variable \"%s\" is read before it is written",
                        state->variables[index].name);
-    tn_cell_borrow(value, &state->variables[index]);
-    return tn_cell_fetch(value, tn_plan_device(frame->plan, value), err);
+    tn_slot_borrow(value, &state->variables[index]);
+    return tn_slot_fetch(value, tn_plan_device(frame->plan, value), err);
 }
 
 static tn_status run_once(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
     tn_state *state = instance->frame->runner->state;
     const int64_t index = ((const tn_call_once_attrs *)node->attrs)->variable;
     const tn_value *declared = state->model->variables[index];
-    if (!tn_cell_is_empty(&state->variables[index]) &&
+    if (!tn_slot_is_empty(&state->variables[index]) &&
         tn_value_integer(&state->variables[index], 0))
         return TN_OK;
     const tn_status status = tn_frame_run(instance->subframes[0], err);

@@ -32,7 +32,7 @@ static tn_heap *heap_of(const tn_unit_instance *instance) {
     return instance->unit->plan->program->heap;
 }
 
-static tn_value *twin_at(const tn_unit_instance *instance, size_t index) {
+static tn_value *running_at(const tn_unit_instance *instance, size_t index) {
     const tn_region *region = &instance->unit->region;
     return instance->call
         .values[index < region->input_count ? region->inputs[index]->id
@@ -43,7 +43,7 @@ static tn_value *twin_at(const tn_unit_instance *instance, size_t index) {
 static void attach_buffers(const tn_unit_instance *instance, bool attached) {
     const device_layout *layout = instance->layout;
     for (size_t i = 0; i + 1 < layout->count; i++)
-        twin_at(instance, i)->buffer = attached ? &layout->buffers[i] : NULL;
+        running_at(instance, i)->buffer = attached ? &layout->buffers[i] : NULL;
 }
 
 static tn_status create_layout(tn_unit_instance *instance, tn_error *err) {
@@ -68,9 +68,9 @@ static tn_status create_layout(tn_unit_instance *instance, tn_error *err) {
 }
 
 static void use_until(const tn_unit_instance *instance, const tn_value *value, uint32_t time) {
-    const tn_value *twin = instance->call.values[value->id];
-    tn_block *block = &instance->layout->blocks[twin->buffer - instance->layout->buffers];
-    block->size = tn_value_bytes(twin);
+    const tn_value *running = instance->call.values[value->id];
+    tn_block *block = &instance->layout->blocks[running->buffer - instance->layout->buffers];
+    block->size = tn_value_bytes(running);
     block->last = time;
 }
 
@@ -161,57 +161,57 @@ tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err) {
 }
 
 /* The tensor on this region's device that the caller bound in a value's place; NULL if none. */
-static tn_resident *resident_for(const tn_unit_instance *instance, const tn_value *twin) {
+static tn_resident *resident_for(const tn_unit_instance *instance, const tn_value *running) {
     const tn_frame *frame = instance->frame;
     const uint32_t inputs = frame->plan->graph->input_count;
-    const uint32_t place = twin->producer ? tn_plan_home(frame->plan, twin->id)->place : 0;
-    if (!frame->residents || (twin->producer && place < TN_HOME_OUTPUT))
+    const uint32_t place = running->producer ? tn_plan_home(frame->plan, running->id)->place : 0;
+    if (!frame->residents || (running->producer && place < TN_HOME_OUTPUT))
         return NULL;
     const bool made_here =
-        twin->id - instance->unit->region.first_value_id < instance->unit->region.value_count;
+        running->id - instance->unit->region.first_value_id < instance->unit->region.value_count;
     tn_resident *resident =
-        &frame->residents[twin->producer ? inputs + place - TN_HOME_OUTPUT : twin->id];
+        &frame->residents[running->producer ? inputs + place - TN_HOME_OUTPUT : running->id];
     const tn_tensor *tensor = resident->tensor;
     return tensor && tensor->buffer.space == instance->unit->backend &&
-                   tn_shape_equal(&tensor->type.shape, &twin->shape) &&
-                   (made_here || !twin->producer)
+                   tn_shape_equal(&tensor->type.shape, &running->shape) &&
+                   (made_here || !running->producer)
                ? resident
                : NULL;
 }
 
 /* Where a value lies on the device, if not in the arena. */
-static tn_status find_own_buffer(const tn_unit_instance *instance, const tn_value *twin,
+static tn_status find_own_buffer(const tn_unit_instance *instance, const tn_value *running,
                                  bool made_here, tn_buffer *buffer, tn_error *err) {
-    const tn_resident *resident = resident_for(instance, twin);
+    const tn_resident *resident = resident_for(instance, running);
     tn_backend *space = instance->unit->backend;
     if (resident) {
         *buffer = resident->is_output_too ? resident->aside : resident->tensor->buffer;
         buffer->size = resident->tensor->buffer.size;
         return TN_OK;
     }
-    if (made_here && twin->storage &&
-        !(tn_op_describe(twin->producer->op)->traits & TN_TRAIT_SIZES_ITSELF) &&
-        tn_plan_device(instance->unit->plan, twin) == space)
-        TN_TRY(tn_cell_provide_on(space, twin, err));
-    *buffer = tn_cell_buffer(twin);
+    if (made_here && running->storage &&
+        !(tn_op_describe(running->producer->op)->traits & TN_TRAIT_SIZES_ITSELF) &&
+        tn_plan_device(instance->unit->plan, running) == space)
+        TN_TRY(tn_slot_provide_on(space, running, err));
+    *buffer = tn_slot_buffer(running);
     return TN_OK;
 }
 
 static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) {
     const device_layout *layout = instance->layout;
     for (size_t i = 0; i < layout->count; i++) {
-        const tn_value *twin = i + 1 < layout->count ? twin_at(instance, i) : NULL;
+        const tn_value *running = i + 1 < layout->count ? running_at(instance, i) : NULL;
         layout->buffers[i] = (tn_buffer){0};
-        if (twin)
-            TN_TRY(find_own_buffer(instance, twin, i >= instance->unit->region.input_count,
+        if (running)
+            TN_TRY(find_own_buffer(instance, running, i >= instance->unit->region.input_count,
                                    &layout->buffers[i], err));
         if (layout->buffers[i].space)
             continue;
         layout->buffers[i] = layout->pieces[i]->memory;
         layout->buffers[i].offset = layout->blocks[i].offset;
         layout->buffers[i].size = layout->blocks[i].size;
-        if (twin && i < instance->unit->region.input_count)
-            TN_TRY(tn_buffer_write(&layout->buffers[i], twin->data, err));
+        if (running && i < instance->unit->region.input_count)
+            TN_TRY(tn_buffer_write(&layout->buffers[i], running->data, err));
     }
     return TN_OK;
 }
@@ -219,12 +219,12 @@ static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) 
 static tn_status download_outputs(const tn_unit_instance *instance, tn_error *err) {
     const tn_region *region = &instance->unit->region;
     for (size_t i = 0; i < region->output_count; i++) {
-        const tn_value *twin = instance->call.values[region->outputs[i]->id];
-        tn_resident *resident = resident_for(instance, twin);
+        const tn_value *running = instance->call.values[region->outputs[i]->id];
+        tn_resident *resident = resident_for(instance, running);
         if (resident)
             resident->written = true;
-        if (resident ? !resident->stays : !tn_cell_buffer(twin).space)
-            TN_TRY(tn_buffer_read(twin->buffer, twin->data, err));
+        if (resident ? !resident->stays : !tn_slot_buffer(running).space)
+            TN_TRY(tn_buffer_read(running->buffer, running->data, err));
     }
     return TN_OK;
 }

@@ -35,14 +35,14 @@ static inline const tn_backend *tn_plan_device(const tn_plan *plan, const tn_val
     return TN_BUILD_MIRRORS && plan->devices ? plan->devices[value->id] : NULL;
 }
 
-/* Brings a cell's contents to the host, unless they are there or on `reader`, which may be NULL. */
-tn_status tn_cell_fetch(const tn_value *cell, const tn_backend *reader, tn_error *err);
+/* Brings a slot's contents to the host, unless they are there or on `reader`, which may be NULL. */
+tn_status tn_slot_fetch(const tn_value *slot, const tn_backend *reader, tn_error *err);
 
-/* The cell's contents, if they are on a device; otherwise a buffer with no space. */
-tn_buffer tn_cell_buffer(const tn_value *cell);
+/* The slot's contents, if they are on a device; otherwise a buffer with no space. */
+tn_buffer tn_slot_buffer(const tn_value *slot);
 
-/* Makes a device the place where the contents of the cell's blob are to be written. */
-tn_status tn_cell_provide_on(tn_backend *space, const tn_value *cell, tn_error *err);
+/* Makes a device the place where the contents of the slot's blob are to be written. */
+tn_status tn_slot_provide_on(tn_backend *space, const tn_value *slot, tn_error *err);
 
 /* In these `err` may be NULL. The buffer holds a reference to its backend. */
 tn_status tn_buffer_create(tn_backend *space, size_t size, tn_buffer *buffer, tn_error *err);

@@ -12,21 +12,21 @@ static tn_heap *heap_of(const tn_frame *frame) {
     return frame->runner->program->heap;
 }
 
-static tn_status make_twins(tn_frame *frame, tn_error *err) {
+static tn_status make_running_values(tn_frame *frame, tn_error *err) {
     const tn_graph *graph = frame->plan->graph;
     size_t count = 0;
     for (size_t i = 0; i < graph->value_count; i++)
         count += !tn_is_constant(graph->values[i]);
-    TN_TRY(TN_RESERVE(heap_of(frame), frame->twins, count, err));
+    TN_TRY(TN_RESERVE(heap_of(frame), frame->running_values, count, err));
     TN_TRY(TN_RESERVE(heap_of(frame), frame->values, graph->value_count, err));
     for (size_t i = 0, made = 0; i < graph->value_count; i++) {
         frame->values[i] = graph->values[i];
         if (tn_is_constant(graph->values[i]))
             continue;
-        frame->values[i] = &frame->twins[made++];
+        frame->values[i] = &frame->running_values[made++];
         *frame->values[i] = *graph->values[i];
         frame->values[i]->storage = NULL;
-        tn_cell_clear(frame->values[i]);
+        tn_slot_clear(frame->values[i]);
     }
     return TN_OK;
 }
@@ -41,7 +41,7 @@ static tn_status make_unit(tn_frame *frame, size_t index, tn_error *err) {
     for (size_t i = 0; i < TN_LENGTH(unit->subplans) && unit->subplans[i]; i++)
         TN_TRY(tn_frame_create(frame->runner, unit->subplans[i], &instance->subframes[i], err));
     if (node->op == TN_OP_WHILE)
-        TN_TRY(TN_RESERVE(heap_of(frame), instance->cells, node->input_count, err));
+        TN_TRY(TN_RESERVE(heap_of(frame), instance->slots, node->input_count, err));
     return TN_OK;
 }
 
@@ -53,7 +53,7 @@ tn_status tn_frame_create(tn_runner *runner, const tn_plan *plan, tn_frame **fra
         return TN_ERROR_MEMORY;
     made->runner = runner;
     made->plan = plan;
-    TN_TRY(make_twins(made, err));
+    TN_TRY(make_running_values(made, err));
     TN_TRY(TN_RESERVE(heap, made->stages, plan->stage_count, err));
     TN_TRY(TN_RESERVE(heap, made->snapshots, plan->watch_count, err));
     TN_TRY(TN_RESERVE(heap, made->units, plan->unit_count, err));
@@ -72,41 +72,42 @@ void tn_frame_destroy(tn_frame *frame) {
         tn_unit_release_instance(instance);
         for (size_t j = 0; j < TN_LENGTH(instance->subframes); j++)
             tn_frame_destroy(instance->subframes[j]);
-        tn_free(heap, instance->cells);
+        tn_free(heap, instance->slots);
         tn_free(heap, instance->counters);
     }
-    for (size_t i = 0; i < tn_allocated_size(frame->twins) / sizeof *frame->twins; i++)
-        tn_cell_clear(&frame->twins[i]);
+    for (size_t i = 0; i < tn_allocated_size(frame->running_values) / sizeof *frame->running_values;
+         i++)
+        tn_slot_clear(&frame->running_values[i]);
     for (size_t i = 0; frame->snapshots && i < frame->plan->watch_count; i++)
         tn_blob_release(frame->snapshots[i].contents);
-    void *const parts[] = {frame->values,    frame->twins,  frame->units, frame->stages,
-                           frame->snapshots, frame->blocks, frame->arena, frame};
+    void *const parts[] = {frame->values,    frame->running_values, frame->units, frame->stages,
+                           frame->snapshots, frame->blocks,         frame->arena, frame};
     for (size_t i = 0; i < TN_LENGTH(parts); i++)
         tn_free(heap, parts[i]);
 }
 
-tn_status tn_frame_provide(tn_frame *frame, tn_value *twin, tn_error *err) {
-    const uint32_t place = tn_plan_home(frame->plan, twin->id)->place;
-    const uint32_t update = tn_plan_home(frame->plan, twin->id)->update;
+tn_status tn_frame_provide(tn_frame *frame, tn_value *running, tn_error *err) {
+    const uint32_t place = tn_plan_home(frame->plan, running->id)->place;
+    const uint32_t update = tn_plan_home(frame->plan, running->id)->update;
     bool provided = false;
     if (TN_BUILD_UPDATES && update)
         TN_TRY(tn_update_provide(frame, &frame->plan->updates[update - 1], &provided, err));
     if (provided)
         return TN_OK;
     if (place < TN_HOME_OUTPUT || !frame->outputs)
-        return tn_cell_provide(&frame->runner->state->blobs, twin, err);
+        return tn_slot_provide(&frame->runner->state->blobs, running, err);
     tn_tensor *tensor = frame->outputs[place - TN_HOME_OUTPUT];
-    TN_TRY(tn_tensor_resize(tensor, &twin->shape, err));
-    twin->data = tensor->data;
+    TN_TRY(tn_tensor_resize(tensor, &running->shape, err));
+    running->data = tensor->data;
     return TN_OK;
 }
 
 static tn_status provide_outputs(tn_frame *frame, const tn_region *region, tn_error *err) {
     for (size_t i = 0; i < region->output_count; i++) {
-        tn_value *twin = frame->values[region->outputs[i]->id];
-        if (tn_plan_home(frame->plan, twin->id)->place != TN_HOME_ARENA &&
-            !(tn_op_describe(twin->producer->op)->traits & TN_TRAIT_SIZES_ITSELF))
-            TN_TRY(tn_frame_provide(frame, twin, err));
+        tn_value *running = frame->values[region->outputs[i]->id];
+        if (tn_plan_home(frame->plan, running->id)->place != TN_HOME_ARENA &&
+            !(tn_op_describe(running->producer->op)->traits & TN_TRAIT_SIZES_ITSELF))
+            TN_TRY(tn_frame_provide(frame, running, err));
     }
     return TN_OK;
 }
@@ -147,7 +148,7 @@ tn_status tn_frame_run(tn_frame *frame, tn_error *err) {
 void tn_frame_finish(tn_frame *frame) {
     const tn_plan *plan = frame->plan;
     for (size_t i = 0; i < plan->graph->input_count; i++)
-        tn_cell_clear(tn_frame_input(frame, i));
+        tn_slot_clear(tn_frame_input(frame, i));
     for (size_t i = 0; TN_BUILD_UPDATES && i < plan->update_count; i++) {
         tn_value *updated = frame->values[plan->updates[i].node->outputs[0]->id];
         tn_blob_release(updated->storage);
@@ -156,7 +157,7 @@ void tn_frame_finish(tn_frame *frame) {
     for (size_t s = 0; s < plan->stage_count; s++) {
         const tn_unit *unit = &plan->units[plan->stages[s].first_unit];
         for (size_t i = 0; unit->kind == TN_UNIT_HOST && i < unit->region.value_count; i++)
-            tn_cell_clear(frame->values[unit->region.first_value_id + i]);
+            tn_slot_clear(frame->values[unit->region.first_value_id + i]);
     }
 }
 
@@ -211,9 +212,9 @@ tn_status tn_frame_prepare(tn_frame *frame, tn_error *err) {
     uint32_t settled;
     TN_TRY(prepare_stages(frame, &settled, err));
     for (size_t i = 0; i < frame->plan->graph->output_count; i++) {
-        const tn_value *twin = tn_frame_output(frame, i);
-        if (twin->id < settled && twin->kind == TN_KIND_TENSOR)
-            TN_TRY(tn_tensor_resize(frame->outputs[i], &twin->shape, err));
+        const tn_value *running = tn_frame_output(frame, i);
+        if (running->id < settled && running->kind == TN_KIND_TENSOR)
+            TN_TRY(tn_tensor_resize(frame->outputs[i], &running->shape, err));
     }
     return TN_OK;
 }

@@ -1,4 +1,4 @@
-/* The running side of a program. An executable has a frame for each plan: the twins of its values,
+/* The running side of a program. An executable has a frame for each plan: its running values,
  * its arena, and an instance of each unit. In all of these `err` must not be NULL. */
 #ifndef TENON_RUNTIME_FRAME_H
 #define TENON_RUNTIME_FRAME_H
@@ -34,7 +34,7 @@ typedef struct tn_unit_instance {
     tn_needs needs;
     struct tn_device_layout *layout; /* of a region on a device */
     tn_frame *subframes[2];
-    tn_value *cells;       /* a loop's values */
+    tn_value *slots;       /* a loop's values */
     tn_counter **counters; /* its steps', in order */
     uint32_t counter_count, next_counter;
 } tn_unit_instance;
@@ -63,8 +63,8 @@ typedef struct tn_resident {
 struct tn_frame {
     tn_runner *runner;
     const tn_plan *plan;
-    tn_value **values; /* by id: a twin, or the graph's own value if that is constant */
-    tn_value *twins;
+    tn_value **values; /* by id: a running value, or the graph's own value if that is constant */
+    tn_value *running_values;
     tn_unit_instance *units;
     tn_stage_instance *stages;
     tn_snapshot *snapshots;
@@ -95,8 +95,8 @@ void tn_frame_finish(tn_frame *frame);
 /* Instead of a run: reshapes as far as the inputs' shapes tell. */
 tn_status tn_frame_prepare(tn_frame *frame, tn_error *err);
 
-/* Gives memory to a twin whose home is a blob or an output. */
-tn_status tn_frame_provide(tn_frame *frame, tn_value *twin, tn_error *err);
+/* Gives memory to a running value whose home is a blob or an output. */
+tn_status tn_frame_provide(tn_frame *frame, tn_value *running, tn_error *err);
 
 /* Of this frame and those below it. */
 uint64_t tn_frame_memory(const tn_frame *frame, tn_memory_use use);
@@ -124,7 +124,7 @@ tn_status tn_host_node_run(tn_unit_instance *instance, tn_error *err);
 tn_status tn_sequence_node_run(tn_unit_instance *instance, tn_error *err);
 
 /* Reads a condition or a position: one integer, which must be there. */
-tn_status tn_read_single(const tn_value *cell, const char *what, int64_t *number, tn_error *err);
+tn_status tn_read_single(const tn_value *slot, const char *what, int64_t *number, tn_error *err);
 
 /* ---- Watching a run ---- */
 

@@ -66,7 +66,7 @@ static tn_status resize_output(const tn_call *call, tn_value *output, const tn_s
                        shape);
     output->shape = *shape;
     return instance->frame ? tn_frame_provide(instance->frame, output, err)
-                           : tn_cell_provide(instance->blobs, output, err);
+                           : tn_slot_provide(instance->blobs, output, err);
 }
 
 #if TN_BUILD_OS

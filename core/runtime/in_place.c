@@ -135,7 +135,7 @@ tn_status tn_update_provide(tn_frame *frame, const tn_update *update, bool *prov
                             frame->outputs[update->port - 1]->data == x->data;
         *provided = shared && fits && !is_port;
         if (shared && !fits)
-            return tn_cell_hold(&state->blobs, x, x, err);
+            return tn_slot_hold(&state->blobs, x, x, err);
     }
     if (!*provided)
         return TN_OK;

@@ -1,7 +1,6 @@
 core_sources += files(
   'backend.c',
   'buffer.c',
-  'cell.c',
   'connect.c',
   'control.c',
   'custom.c',
@@ -20,6 +19,7 @@ core_sources += files(
   'reshape.c',
   'runtime.c',
   'sequence.c',
+  'slot.c',
   'state.c',
   'tensor.c',
   'unit.c',

@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "runtime/in_place.h"
 
-typedef struct cutter {
+typedef struct partitioner {
     tn_plan *plan;
     const tn_choice *choices;
     uint32_t placed; /* nodes in plan->order */
     tn_error *err;
-} cutter;
+} partitioner;
 
 /* Values are still numbered in the nodes' order, so a stage made those from `first_id` on. */
 static bool needs_stage_results(const tn_node *node, uint32_t first_id) {
@@ -39,7 +39,7 @@ static uint32_t stage_length(const tn_graph *graph, uint32_t first) {
     return graph->node_count - first;
 }
 
-static tn_status note_reason(cutter *c, const char *reason) {
+static tn_status note_reason(partitioner *c, const char *reason) {
     tn_plan *plan = c->plan;
     if (!plan->reasons)
         plan->reasons = tn_arena_alloc(&plan->graph->model->arena, plan->graph->node_count,
@@ -51,7 +51,7 @@ static tn_status note_reason(cutter *c, const char *reason) {
 }
 
 /* Adds a node to the stage's last unit if it can join that, and otherwise to a new one. */
-static tn_status place(cutter *c, tn_stage *stage, uint32_t index, tn_unit_kind kind) {
+static tn_status place(partitioner *c, tn_stage *stage, uint32_t index, tn_unit_kind kind) {
     tn_plan *plan = c->plan;
     const tn_choice *choice = &c->choices[index];
     const tn_unit *last = stage->unit_count ? &plan->units[plan->unit_count - 1] : NULL;
@@ -71,7 +71,7 @@ static tn_status place(cutter *c, tn_stage *stage, uint32_t index, tn_unit_kind 
     return TN_OK;
 }
 
-static tn_status cut(cutter *c) {
+static tn_status partition(partitioner *c) {
     static const tn_unit_kind kinds_in_order[] = {TN_UNIT_SHAPE, TN_UNIT_REGION, TN_UNIT_HOST};
     tn_plan *plan = c->plan;
     while (c->placed < plan->graph->node_count) {
@@ -133,7 +133,7 @@ tn_status tn_partition(tn_program *program, tn_graph *graph, tn_plan **plan, tn_
     if (status == TN_OK && TN_BUILD_UPDATES)
         status = tn_find_updates(made, choices, err);
     if (status == TN_OK)
-        status = cut(&(cutter){made, choices, 0, err});
+        status = partition(&(partitioner){made, choices, 0, err});
     tn_free(program->heap, choices);
     TN_TRY(status);
     renumber(made);

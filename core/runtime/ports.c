@@ -1,4 +1,4 @@
-/* An executable's inputs and outputs. A slot counts the inputs first, and then the outputs. */
+/* An executable's inputs and outputs. A position counts the inputs first, and then the outputs. */
 #include "runtime/executable.h"
 
 #include "base/error.h"
@@ -75,12 +75,12 @@ size_t tn_executable_output_count(const tn_executable *executable) {
     return executable->output_count;
 }
 
-static tn_resident *resident_at(const tn_executable *exe, size_t slot) {
-    return exe->residents && exe->residents[slot].tensor ? &exe->residents[slot] : NULL;
+static tn_resident *resident_at(const tn_executable *exe, size_t position) {
+    return exe->residents && exe->residents[position].tensor ? &exe->residents[position] : NULL;
 }
 
-static tn_tensor *tensor_at(const tn_executable *exe, size_t slot) {
-    return resident_at(exe, slot) ? exe->residents[slot].tensor : exe->tensors[slot];
+static tn_tensor *tensor_at(const tn_executable *exe, size_t position) {
+    return resident_at(exe, position) ? exe->residents[position].tensor : exe->tensors[position];
 }
 
 tn_tensor *tn_executable_input(tn_executable *executable, size_t index) {
@@ -166,20 +166,20 @@ static void replace_tensor(tn_tensor **place, tn_tensor *tensor) {
     tn_tensor_release(before);
 }
 
-static tn_status set_tensor(tn_executable *exe, size_t slot, tn_tensor *tensor, tn_error *err) {
+static tn_status set_tensor(tn_executable *exe, size_t position, tn_tensor *tensor, tn_error *err) {
     const tn_program *program = exe->runner.program;
     const tn_backend *space = tensor->buffer.space;
     if (space) {
         TN_TRY(
             TN_RESERVE(program->heap, exe->residents, exe->input_count + exe->output_count, err));
-        TN_TRY(tn_tensor_resize(exe->own[slot], &tensor->type.shape, err));
+        TN_TRY(tn_tensor_resize(exe->own[position], &tensor->type.shape, err));
         exe->frame->residents = exe->residents;
-        exe->residents[slot].stays =
-            tn_stays_on_device(program->main, port(program->main->graph, slot), space);
+        exe->residents[position].stays =
+            tn_stays_on_device(program->main, port(program->main->graph, position), space);
     }
     if (exe->residents)
-        replace_tensor(&exe->residents[slot].tensor, space ? tensor : NULL);
-    replace_tensor(&exe->tensors[slot], space ? exe->own[slot] : tensor);
+        replace_tensor(&exe->residents[position].tensor, space ? tensor : NULL);
+    replace_tensor(&exe->tensors[position], space ? exe->own[position] : tensor);
     return TN_OK;
 }
 
@@ -188,22 +188,22 @@ static tn_status bind(tn_executable *exe, bool output, size_t index, tn_tensor *
     const char *role = output ? "output" : "input";
     if (index >= (output ? exe->output_count : exe->input_count))
         return tn_fail(err, TN_ERROR_ARGUMENT, "there is no %s %zu", role, index);
-    const size_t slot = index + (output ? exe->input_count : 0);
-    const tn_tensor *own = exe->own[slot];
-    tensor = tensor ? tensor : exe->own[slot];
+    const size_t position = index + (output ? exe->input_count : 0);
+    const tn_tensor *own = exe->own[position];
+    tensor = tensor ? tensor : exe->own[position];
     if (tensor->type.dtype != own->type.dtype || tensor->type.kind != own->type.kind)
         return tn_fail(err, TN_ERROR_ARGUMENT, "%s \"%s\" is %s, and the tensor is %s%s", role,
                        own->name, tn_dtype_name(own->type.dtype), tn_dtype_name(tensor->type.dtype),
                        tensor->type.kind != own->type.kind ? " of another kind" : "");
     const bool may_be_bound =
-        tensor != own && tensor != tensor_at(exe, slot) && atomic_load(&tensor->references) > 1;
+        tensor != own && tensor != tensor_at(exe, position) && atomic_load(&tensor->references) > 1;
     for (size_t i = output ? 0 : exe->input_count;
          may_be_bound && i < exe->input_count + exe->output_count; i++) {
         if (tensor_at(exe, i) == tensor && output && i >= exe->input_count)
             return tn_fail(err, TN_ERROR_ARGUMENT, "two outputs cannot share a tensor");
         exe->has_shared |= tensor_at(exe, i) == tensor;
     }
-    return set_tensor(exe, slot, tensor, err);
+    return set_tensor(exe, position, tensor, err);
 }
 
 tn_status tn_executable_bind_input(tn_executable *executable, size_t index, tn_tensor *tensor,
@@ -287,21 +287,21 @@ static tn_status keep_apart(const tn_executable *exe, size_t input, tn_error *er
                        (unsigned)output);
     if (TN_BUILD_UPDATES && tn_updates_input(exe->frame->plan, output, input))
         return TN_OK;
-    tn_value *twin = tn_frame_input(exe->frame, input);
-    return tn_cell_hold(&exe->runner.state->blobs, twin, twin, err);
+    tn_value *running = tn_frame_input(exe->frame, input);
+    return tn_slot_hold(&exe->runner.state->blobs, running, running, err);
 }
 
 tn_status tn_ports_pass_inputs(tn_executable *exe, tn_error *err) {
     rank_outputs(exe);
     for (size_t i = 0; i < exe->input_count; i++) {
         const tn_tensor *own = exe->own[i], *tensor = exe->tensors[i];
-        tn_value *twin = tn_frame_input(exe->frame, i);
-        TN_TRY(tn_context(err, tn_tensor_to_cell(tensor, &exe->runner.state->blobs, twin, err),
+        tn_value *running = tn_frame_input(exe->frame, i);
+        TN_TRY(tn_context(err, tn_tensor_to_slot(tensor, &exe->runner.state->blobs, running, err),
                           "input %zu", i));
-        if (tensor != own && twin->kind == TN_KIND_TENSOR &&
-            !tn_shape_fits(&twin->shape, &own->declared))
+        if (tensor != own && running->kind == TN_KIND_TENSOR &&
+            !tn_shape_fits(&running->shape, &own->declared))
             return tn_fail(err, TN_ERROR_ARGUMENT, "input \"%s\": shape %pS does not fit %pS",
-                           own->name, &twin->shape, &own->declared);
+                           own->name, &running->shape, &own->declared);
         TN_TRY(keep_apart(exe, i, err));
     }
     return TN_OK;
@@ -334,6 +334,6 @@ tn_status tn_ports_deliver_output(tn_executable *exe, size_t index, tn_error *er
     const tn_resident *resident = resident_at(exe, exe->input_count + index);
     if (resident && resident->written)
         return TN_OK;
-    return tn_tensor_from_cell(tensor_at(exe, exe->input_count + index),
+    return tn_tensor_from_slot(tensor_at(exe, exe->input_count + index),
                                tn_frame_output(exe->frame, index), err);
 }

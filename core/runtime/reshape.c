@@ -13,11 +13,11 @@ static bool is_unchanged(const tn_frame *frame, const tn_stage *stage) {
     for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++) {
         const tn_watch *watch = &frame->plan->watches[i];
         const tn_snapshot *snapshot = &frame->snapshots[i];
-        const tn_value *twin = frame->values[watch->id];
-        if (!tn_shape_equal(&twin->shape, &snapshot->shape))
+        const tn_value *running = frame->values[watch->id];
+        if (!tn_shape_equal(&running->shape, &snapshot->shape))
             return false;
-        if (watch->contents && tn_value_bytes(twin) &&
-            memcmp(twin->data, snapshot->contents->data, tn_value_bytes(twin)) != 0)
+        if (watch->contents && tn_value_bytes(running) &&
+            memcmp(running->data, snapshot->contents->data, tn_value_bytes(running)) != 0)
             return false;
     }
     return true;
@@ -26,25 +26,25 @@ static bool is_unchanged(const tn_frame *frame, const tn_stage *stage) {
 static tn_status take_snapshot(tn_frame *frame, size_t index, tn_error *err) {
     const tn_watch *watch = &frame->plan->watches[index];
     const tn_value *declared = frame->plan->graph->values[watch->id];
-    const tn_value *twin = frame->values[watch->id];
+    const tn_value *running = frame->values[watch->id];
     tn_snapshot *snapshot = &frame->snapshots[index];
-    if (tn_cell_is_empty(twin))
-        return tn_fail(err, TN_ERROR_ARGUMENT, "value \"%s\" is absent", twin->name);
-    if (!tn_shape_fits(&twin->shape, &declared->shape))
+    if (tn_slot_is_empty(running))
+        return tn_fail(err, TN_ERROR_ARGUMENT, "value \"%s\" is absent", running->name);
+    if (!tn_shape_fits(&running->shape, &declared->shape))
         return tn_fail(err, TN_ERROR_ARGUMENT, "value \"%s\" has shape %pS, and must fit %pS",
-                       twin->name, &twin->shape, &declared->shape);
-    TN_TRY(tn_quantization_fits(twin->quant, &twin->shape, TN_ERROR_ARGUMENT, err));
-    snapshot->shape = twin->shape;
-    if (!watch->contents || tn_value_bytes(twin) == 0)
+                       running->name, &running->shape, &declared->shape);
+    TN_TRY(tn_quantization_fits(running->quant, &running->shape, TN_ERROR_ARGUMENT, err));
+    snapshot->shape = running->shape;
+    if (!watch->contents || tn_value_bytes(running) == 0)
         return TN_OK;
-    if (!snapshot->contents || snapshot->contents->capacity < tn_value_bytes(twin)) {
+    if (!snapshot->contents || snapshot->contents->capacity < tn_value_bytes(running)) {
         tn_blob_release(snapshot->contents);
         snapshot->contents =
-            tn_blob_create(&frame->runner->state->blobs, tn_value_bytes(twin), err);
+            tn_blob_create(&frame->runner->state->blobs, tn_value_bytes(running), err);
         if (!snapshot->contents)
             return TN_ERROR_MEMORY;
     }
-    memcpy(snapshot->contents->data, twin->data, tn_value_bytes(twin));
+    memcpy(snapshot->contents->data, running->data, tn_value_bytes(running));
     return TN_OK;
 }
 
@@ -124,10 +124,11 @@ static tn_status list_blocks(tn_frame *frame, const tn_unit_instance *instance, 
         needed += tn_plan_home(frame->plan, region->first_value_id + i)->place == TN_HOME_ARENA;
     TN_TRY(TN_RESERVE(heap, frame->blocks, needed, err));
     for (uint32_t i = 0; i < region->value_count; i++) {
-        const tn_value *twin = frame->values[region->first_value_id + i];
-        const tn_home *home = tn_plan_home(frame->plan, twin->id);
+        const tn_value *running = frame->values[region->first_value_id + i];
+        const tn_home *home = tn_plan_home(frame->plan, running->id);
         if (home->place == TN_HOME_ARENA)
-            frame->blocks[(*count)++] = (tn_block){tn_value_bytes(twin), home->first, home->last};
+            frame->blocks[(*count)++] =
+                (tn_block){tn_value_bytes(running), home->first, home->last};
     }
     if (has_workspace_block(instance))
         frame->blocks[(*count)++] =

@@ -22,7 +22,7 @@ static const tn_value *input(const operands *o, size_t index) {
 
 /* Reads a position below `limit`, counting from the end if negative; without one, the last. */
 static tn_status read_position(const operands *o, size_t index, size_t limit, size_t *position) {
-    const int64_t count = (int64_t)tn_cell_item_count(o->first);
+    const int64_t count = (int64_t)tn_slot_item_count(o->first);
     int64_t given = limit ? (int64_t)limit - 1 : 0;
     if (input(o, index))
         TN_TRY(tn_read_single(input(o, index), "the position", &given, o->err));
@@ -34,52 +34,52 @@ static tn_status read_position(const operands *o, size_t index, size_t limit, si
 }
 
 static tn_status run_make(const operands *o) {
-    TN_TRY(tn_cell_make_sequence(o->blobs, o->output, o->node->input_count, o->err));
+    TN_TRY(tn_slot_make_sequence(o->blobs, o->output, o->node->input_count, o->err));
     for (size_t i = 0; i < o->node->input_count; i++)
-        TN_TRY(tn_cell_hold(o->blobs, &tn_cell_items(o->output)[i], input(o, i), o->err));
+        TN_TRY(tn_slot_hold(o->blobs, &tn_slot_items(o->output)[i], input(o, i), o->err));
     return TN_OK;
 }
 
 static tn_status run_insert(const operands *o) {
-    const size_t count = tn_cell_item_count(o->first);
+    const size_t count = tn_slot_item_count(o->first);
     size_t position;
     TN_TRY(read_position(o, 2, count + 1, &position));
     /* Blobs come in powers of two, so a loop that appends copies the array only when it doubles. */
-    if (position < count || !tn_cell_extend_sequence(o->output, o->first)) {
-        TN_TRY(tn_cell_make_sequence(o->blobs, o->output, count + 1, o->err));
+    if (position < count || !tn_slot_extend_sequence(o->output, o->first)) {
+        TN_TRY(tn_slot_make_sequence(o->blobs, o->output, count + 1, o->err));
         for (size_t i = 0; i < count; i++)
-            tn_cell_borrow(&tn_cell_items(o->output)[i + (i >= position)],
-                           &tn_cell_items(o->first)[i]);
+            tn_slot_borrow(&tn_slot_items(o->output)[i + (i >= position)],
+                           &tn_slot_items(o->first)[i]);
     }
-    return tn_cell_hold(o->blobs, &tn_cell_items(o->output)[position], input(o, 1), o->err);
+    return tn_slot_hold(o->blobs, &tn_slot_items(o->output)[position], input(o, 1), o->err);
 }
 
 static tn_status run_erase(const operands *o) {
-    const size_t count = tn_cell_item_count(o->first);
+    const size_t count = tn_slot_item_count(o->first);
     size_t position;
     TN_TRY(read_position(o, 1, count, &position));
-    TN_TRY(tn_cell_make_sequence(o->blobs, o->output, count - 1, o->err));
+    TN_TRY(tn_slot_make_sequence(o->blobs, o->output, count - 1, o->err));
     for (size_t i = 0; i + 1 < count; i++)
-        tn_cell_borrow(&tn_cell_items(o->output)[i], &tn_cell_items(o->first)[i + (i >= position)]);
+        tn_slot_borrow(&tn_slot_items(o->output)[i], &tn_slot_items(o->first)[i + (i >= position)]);
     return TN_OK;
 }
 
 static tn_status run_at(const operands *o) {
     size_t position;
-    TN_TRY(read_position(o, 1, tn_cell_item_count(o->first), &position));
-    tn_cell_borrow(o->output, &tn_cell_items(o->first)[position]);
+    TN_TRY(read_position(o, 1, tn_slot_item_count(o->first), &position));
+    tn_slot_borrow(o->output, &tn_slot_items(o->first)[position]);
     return TN_OK;
 }
 
 static tn_status give_scalar(const operands *o, int64_t number) {
     o->output->shape.rank = 0;
-    TN_TRY(tn_cell_provide(o->blobs, o->output, o->err));
+    TN_TRY(tn_slot_provide(o->blobs, o->output, o->err));
     tn_store_integer(o->output->dtype, o->output->data, 0, number);
     return TN_OK;
 }
 
 static tn_status run_length(const operands *o) {
-    return give_scalar(o, (int64_t)tn_cell_item_count(o->first));
+    return give_scalar(o, (int64_t)tn_slot_item_count(o->first));
 }
 
 static tn_status resolve_axis(const operands *o, int32_t rank, int32_t *axis) {
@@ -112,8 +112,8 @@ static void copy_parts(const tn_value *whole, int32_t axis, const tn_value *part
 
 static tn_status run_concat(const operands *o) {
     const bool stacked = ((const tn_sequence_axis_attrs *)o->node->attrs)->stacked;
-    const tn_value *items = tn_cell_items(o->first);
-    const size_t count = tn_cell_item_count(o->first);
+    const tn_value *items = tn_slot_items(o->first);
+    const size_t count = tn_slot_item_count(o->first);
     if (count == 0)
         return tn_fail(o->err, TN_ERROR_ARGUMENT, "the sequence is empty");
     tn_shape shape = items[0].shape, common = shape;
@@ -123,7 +123,7 @@ static tn_status run_concat(const operands *o) {
     if (!stacked)
         common.dims[axis] = TN_UNKNOWN;
     for (size_t i = 0; i < count; i++)
-        if (tn_cell_is_empty(&items[i]) || !tn_shape_fits(&items[i].shape, &common) ||
+        if (tn_slot_is_empty(&items[i]) || !tn_shape_fits(&items[i].shape, &common) ||
             !tn_checked_add(length, stacked ? 1 : items[i].shape.dims[axis], &length))
             return tn_fail(o->err, TN_ERROR_ARGUMENT, "%pV cannot be joined to %pV", &items[i],
                            &items[0]);
@@ -133,7 +133,7 @@ static tn_status run_concat(const operands *o) {
     shape.dims[axis] = length;
     TN_TRY(tn_shape_check(&shape, o->output->dtype, TN_ERROR_MEMORY, o->err));
     o->output->shape = shape;
-    TN_TRY(tn_cell_provide(o->blobs, o->output, o->err));
+    TN_TRY(tn_slot_provide(o->blobs, o->output, o->err));
     copy_parts(o->output, axis, items, count, true);
     return TN_OK;
 }
@@ -170,9 +170,9 @@ static tn_status run_split(const operands *o) {
     TN_TRY(resolve_axis(o, whole->shape.rank, &axis));
     int64_t left = whole->shape.dims[axis];
     TN_TRY(count_parts(o, sizes, left, &count));
-    TN_TRY(tn_cell_make_sequence(o->blobs, o->output, (size_t)count, o->err));
+    TN_TRY(tn_slot_make_sequence(o->blobs, o->output, (size_t)count, o->err));
     for (size_t p = 0; p < (size_t)count; p++) {
-        tn_value *part = &tn_cell_items(o->output)[p];
+        tn_value *part = &tn_slot_items(o->output)[p];
         const int64_t size = sizes ? tn_value_integer(sizes, sizes->shape.rank ? p : 0) : 1;
         part->shape = whole->shape;
         part->shape.dims[axis] = size < left ? size : left;
@@ -180,20 +180,20 @@ static tn_status run_split(const operands *o) {
         part->shape.rank -= drops_axis;
         for (int32_t i = axis; drops_axis && i < part->shape.rank; i++)
             part->shape.dims[i] = whole->shape.dims[i + 1];
-        TN_TRY(tn_cell_provide(o->blobs, part, o->err));
+        TN_TRY(tn_slot_provide(o->blobs, part, o->err));
     }
-    copy_parts(whole, axis, tn_cell_items(o->output), (size_t)count, false);
+    copy_parts(whole, axis, tn_slot_items(o->output), (size_t)count, false);
     return TN_OK;
 }
 
 static tn_status run_has(const operands *o) {
-    return give_scalar(o, o->first && !tn_cell_is_empty(o->first));
+    return give_scalar(o, o->first && !tn_slot_is_empty(o->first));
 }
 
 static tn_status run_forward(const operands *o) {
-    if (o->node->op == TN_OP_OPTIONAL_GET && tn_cell_is_empty(o->first))
+    if (o->node->op == TN_OP_OPTIONAL_GET && tn_slot_is_empty(o->first))
         return tn_fail(o->err, TN_ERROR_ARGUMENT, "the optional value is absent");
-    return o->first ? tn_cell_hold(o->blobs, o->output, o->first, o->err) : TN_OK;
+    return o->first ? tn_slot_hold(o->blobs, o->output, o->first, o->err) : TN_OK;
 }
 
 #define ROW(OP, run)                                                                               \

@@ -26,25 +26,25 @@ uint32_t tn_state_new_version(tn_state *state) {
     return state->last_version = state->last_version % INT32_MAX + 1;
 }
 
-/* Gives a cell this shape and these contents: zeros if they are NULL, nothing if it is partial. */
-static tn_status fill(tn_state *state, tn_value *cell, const tn_shape *shape, const void *contents,
+/* Gives a slot this shape and these contents: zeros if they are NULL, nothing if it is partial. */
+static tn_status fill(tn_state *state, tn_value *slot, const tn_shape *shape, const void *contents,
                       tn_error *err) {
     if (tn_shape_count(shape) < 0) {
-        tn_cell_clear(cell);
+        tn_slot_clear(slot);
         return TN_OK;
     }
-    cell->shape = *shape;
-    if (tn_cell_provide(&state->blobs, cell, err) != TN_OK) {
-        tn_cell_clear(cell);
+    slot->shape = *shape;
+    if (tn_slot_provide(&state->blobs, slot, err) != TN_OK) {
+        tn_slot_clear(slot);
         return TN_ERROR_MEMORY;
     }
     if (contents) {
-        memcpy(cell->data, contents, tn_value_bytes(cell));
+        memcpy(slot->data, contents, tn_value_bytes(slot));
     } else {
-        tn_expect_sparse_use(state->blobs.heap, cell->data, tn_value_bytes(cell));
-        tn_zero_lazily(state->blobs.heap, cell->data, tn_value_bytes(cell));
+        tn_expect_sparse_use(state->blobs.heap, slot->data, tn_value_bytes(slot));
+        tn_zero_lazily(state->blobs.heap, slot->data, tn_value_bytes(slot));
     }
-    cell->version = tn_state_new_version(state);
+    slot->version = tn_state_new_version(state);
     return TN_OK;
 }
 
@@ -89,7 +89,7 @@ void tn_state_release(tn_state *state) {
         return;
     tn_model *model = state->model;
     for (size_t i = 0; i < model->variable_count; i++)
-        tn_cell_clear(&state->variables[i]);
+        tn_slot_clear(&state->variables[i]);
     tn_blob_pool_clear(&state->blobs);
     tn_free(model->heap, state);
     tn_model_release(model);
@@ -121,14 +121,14 @@ static size_t write_state(const tn_state *state, void *data) {
     put_number(&w, FORMAT_VERSION);
     put_number(&w, (int64_t)state->model->variable_count);
     for (size_t i = 0; i < state->model->variable_count; i++) {
-        const tn_value *cell = &state->variables[i];
-        put_number(&w, (int64_t)strlen(cell->name));
-        put_bytes(&w, cell->name, strlen(cell->name));
-        put_number(&w, cell->dtype);
-        put_number(&w, cell->shape.rank);
-        for (int32_t axis = 0; axis < cell->shape.rank; axis++)
-            put_number(&w, cell->shape.dims[axis]);
-        put_bytes(&w, cell->data, tn_cell_is_empty(cell) ? 0 : tn_value_bytes(cell));
+        const tn_value *slot = &state->variables[i];
+        put_number(&w, (int64_t)strlen(slot->name));
+        put_bytes(&w, slot->name, strlen(slot->name));
+        put_number(&w, slot->dtype);
+        put_number(&w, slot->shape.rank);
+        for (int32_t axis = 0; axis < slot->shape.rank; axis++)
+            put_number(&w, slot->shape.dims[axis]);
+        put_bytes(&w, slot->data, tn_slot_is_empty(slot) ? 0 : tn_value_bytes(slot));
     }
     put_number(&w, data ? (int64_t)tn_hash(TN_HASH_START, data, w.size) : 0);
     return w.size;
@@ -143,7 +143,7 @@ tn_status tn_state_save(const tn_state *state, void *data, size_t capacity, size
         return tn_fail(err, TN_ERROR_ARGUMENT, "the state takes %zu bytes, and the buffer has %zu",
                        needed, capacity);
     for (size_t i = 0; data && i < state->model->variable_count; i++)
-        TN_TRY(tn_cell_fetch(&state->variables[i], NULL, err));
+        TN_TRY(tn_slot_fetch(&state->variables[i], NULL, err));
     if (data)
         write_state(state, data);
     return TN_OK;
@@ -190,7 +190,7 @@ static tn_status read_header(reader *r, size_t variable_count, tn_error *err) {
     return TN_OK;
 }
 
-static tn_status read_variable(tn_state *state, reader *r, const tn_value *declared, tn_value *cell,
+static tn_status read_variable(tn_state *state, reader *r, const tn_value *declared, tn_value *slot,
                                tn_error *err) {
     const uint64_t name_length = (uint64_t)take_number(r);
     const char *name = take_bytes(r, name_length);
@@ -206,25 +206,25 @@ static tn_status read_variable(tn_state *state, reader *r, const tn_value *decla
         return tn_fail(err, TN_ERROR_ARGUMENT,
                        "the state is another model's: it does not fit variable \"%s\", %pV",
                        declared->name, declared);
-    cell->dtype = declared->dtype;
-    return fill(state, cell, &shape, contents, err);
+    slot->dtype = declared->dtype;
+    return fill(state, slot, &shape, contents, err);
 }
 
 tn_status tn_state_restore(tn_state *state, const void *data, size_t size, tn_error *err) {
     const tn_model *model = state->model;
     reader r = {data, data ? size : 0, false};
     TN_TRY(read_header(&r, model->variable_count, err));
-    tn_value *cells = tn_alloc(model->heap, model->variable_count, sizeof *cells, err);
-    if (!cells)
+    tn_value *slots = tn_alloc(model->heap, model->variable_count, sizeof *slots, err);
+    if (!slots)
         return TN_ERROR_MEMORY;
     tn_status status = TN_OK;
     for (size_t i = 0; status == TN_OK && i < model->variable_count; i++)
-        status = read_variable(state, &r, model->variables[i], &cells[i], err);
+        status = read_variable(state, &r, model->variables[i], &slots[i], err);
     for (size_t i = 0; i < model->variable_count; i++) {
         if (status == TN_OK)
-            tn_cell_borrow(&state->variables[i], &cells[i]);
-        tn_cell_clear(&cells[i]);
+            tn_slot_borrow(&state->variables[i], &slots[i]);
+        tn_slot_clear(&slots[i]);
     }
-    tn_free(model->heap, cells);
+    tn_free(model->heap, slots);
     return status;
 }

@@ -3,14 +3,14 @@
 #define TENON_RUNTIME_STATE_H
 
 #include "graph/model.h"
-#include "runtime/cell.h"
+#include "runtime/slot.h"
 
 typedef struct tn_state {
     atomic_uint references;
     tn_model *model;
     tn_blob_pool blobs;
     uint32_t last_version;
-    tn_value variables[]; /* cells, as many as the model has */
+    tn_value variables[]; /* slots, as many as the model has */
 } tn_state;
 
 tn_status tn_state_create(const tn_model *model, tn_state **state, tn_error *err);

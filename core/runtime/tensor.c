@@ -366,34 +366,34 @@ const tn_tensor *tn_tensor_item(const tn_tensor *sequence, size_t index) {
     return index < sequence->item_count ? sequence->items[index] : NULL;
 }
 
-tn_status tn_tensor_to_cell(const tn_tensor *tensor, tn_blob_pool *pool, tn_value *cell,
+tn_status tn_tensor_to_slot(const tn_tensor *tensor, tn_blob_pool *pool, tn_value *slot,
                             tn_error *err) {
     if (!tensor->present)
         return TN_OK;
     if (!is_sequence(tensor)) {
         if (!has_contents(tensor))
             return name_in_error(tensor, check_size(tensor, NULL, 0, err), err);
-        cell->shape = tensor->type.shape;
-        cell->data = tensor->data;
+        slot->shape = tensor->type.shape;
+        slot->data = tensor->data;
         return TN_OK;
     }
-    TN_TRY(tn_cell_make_sequence(pool, cell, tensor->item_count, err));
+    TN_TRY(tn_slot_make_sequence(pool, slot, tensor->item_count, err));
     for (size_t i = 0; i < tensor->item_count; i++) {
         tn_value item = {.dtype = tensor->type.dtype};
-        TN_TRY(tn_tensor_to_cell(tensor->items[i], pool, &item, err));
-        TN_TRY(tn_cell_hold(pool, &tn_cell_items(cell)[i], &item, err));
+        TN_TRY(tn_tensor_to_slot(tensor->items[i], pool, &item, err));
+        TN_TRY(tn_slot_hold(pool, &tn_slot_items(slot)[i], &item, err));
     }
     return TN_OK;
 }
 
-tn_status tn_tensor_from_cell(tn_tensor *tensor, const tn_value *cell, tn_error *err) {
-    if (tn_cell_is_empty(cell))
+tn_status tn_tensor_from_slot(tn_tensor *tensor, const tn_value *slot, tn_error *err) {
+    if (tn_slot_is_empty(slot))
         return make_absent(tensor, err);
     if (!is_sequence(tensor))
-        return assign(tensor, &cell->shape, cell->data, err);
+        return assign(tensor, &slot->shape, slot->data, err);
     tensor->item_count = 0;
     tensor->present = true;
-    for (size_t i = 0; i < tn_cell_item_count(cell); i++)
-        TN_TRY(append(tensor, &tn_cell_items(cell)[i].shape, tn_cell_items(cell)[i].data, err));
+    for (size_t i = 0; i < tn_slot_item_count(slot); i++)
+        TN_TRY(append(tensor, &tn_slot_items(slot)[i].shape, tn_slot_items(slot)[i].data, err));
     return TN_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "base/string_store.h"
 #include "graph/model.h"
-#include "runtime/cell.h"
+#include "runtime/slot.h"
 #include "tenon/tensor.h"
 
 struct tn_tensor {
@@ -31,11 +31,11 @@ tn_status tn_tensor_create_for(const tn_model *model, const char *name, const tn
                                tn_tensor **tensor, tn_error *err);
 tn_tensor *tn_tensor_retain(tn_tensor *tensor);
 
-/* Points a cell at a tensor's contents. A sequence's items are copied. */
-tn_status tn_tensor_to_cell(const tn_tensor *tensor, tn_blob_pool *pool, tn_value *cell,
+/* Points a slot at a tensor's contents. A sequence's items are copied. */
+tn_status tn_tensor_to_slot(const tn_tensor *tensor, tn_blob_pool *pool, tn_value *slot,
                             tn_error *err);
 
-/* Copies a cell's contents, unless they are the tensor's own already. */
-tn_status tn_tensor_from_cell(tn_tensor *tensor, const tn_value *cell, tn_error *err);
+/* Copies a slot's contents, unless they are the tensor's own already. */
+tn_status tn_tensor_from_slot(tn_tensor *tensor, const tn_value *slot, tn_error *err);
 
 #endif

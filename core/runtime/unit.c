@@ -87,7 +87,7 @@ tn_status tn_unit_evaluate(tn_unit_instance *instance, tn_error *err) {
     TN_TRY(tn_unit_reshape(instance, err));
     if (!(tn_op_describe(node->op)->traits & TN_TRAIT_SIZES_ITSELF))
         for (size_t i = 0; i < node->output_count; i++)
-            TN_TRY(tn_cell_provide(instance->blobs, tn_call_output(&instance->call, node, i), err));
+            TN_TRY(tn_slot_provide(instance->blobs, tn_call_output(&instance->call, node, i), err));
     const size_t workspace_bytes = instance->needs.value_bytes + instance->needs.scratch_bytes;
     tn_blob *workspace = NULL;
     if (workspace_bytes && !(workspace = tn_blob_create(instance->blobs, workspace_bytes, err)))
@@ -146,7 +146,7 @@ tn_status tn_fold_node(void *evaluator, tn_graph *graph, const tn_node *node, tn
             output->known = TN_KNOWN_CONSTANT;
             output->producer = NULL;
         } else {
-            tn_cell_clear(output);
+            tn_slot_clear(output);
             output->shape = before[i];
         }
     }

@@ -26,7 +26,7 @@ static tn_status notify(const tn_program *program, tn_observer_fn *observer,
     return tn_node_blame(err, status, seen->node);
 }
 
-/* Lists a node's twins, inputs first. False if any is something other than a tensor. */
+/* Lists a node's running values, inputs first. False if any is something other than a tensor. */
 static bool list_operands(const tn_call *call, const tn_node *node, const tn_value **operands) {
     bool plain = true;
     for (size_t i = 0; i < node->input_count + (size_t)node->output_count; i++) {

@@ -143,7 +143,7 @@ static void lend_weights(const tn_trainer *t, tn_state *state) {
         const tn_value lent = {.shape = t->weights[i].shown.shape,
                                .data = t->values + t->weights[i].offset,
                                .version = tn_state_new_version(state)};
-        tn_cell_borrow(&state->variables[first_variable(t) + i], &lent);
+        tn_slot_borrow(&state->variables[first_variable(t) + i], &lent);
     }
 }
 

@@ -213,19 +213,19 @@ bool tn_cpu_in_place(tn_cpu_plan *plan, const tn_value *output, const tn_value *
 
 tn_status tn_cpu_start_places(tn_cpu_instance *instance) {
     const tn_region *region = instance->program->region;
-    tn_value *const *twins = instance->plan.call->values;
+    tn_value *const *running = instance->plan.call->values;
     instance->places.count = instance->bindings.count = instance->blocks.count = 0;
     instance->bound_workspace = NULL;
     tn_cpu_place *places = extend(instance, &instance->places, region->value_count, sizeof *places);
     if (!places)
         return TN_ERROR_MEMORY;
     for (uint32_t i = 0; i < region->value_count; i++) {
-        places[i] = root_place(tn_value_bytes(twins[region->first_value_id + i]));
+        places[i] = root_place(tn_value_bytes(running[region->first_value_id + i]));
         places[i].last_reader = instance->program->last_reader[i];
     }
     for (uint32_t i = 0; i < region->output_count; i++) {
         const tn_value *output = region->outputs[i];
-        places[tn_cpu_value_index(region, output)].outside = &twins[output->id]->data;
+        places[tn_cpu_value_index(region, output)].outside = &running[output->id]->data;
     }
     return TN_OK;
 }

@@ -3,7 +3,7 @@
  *
  * The pixels are taken in bands. For each line of a band, the lines of x under it are staged with
  * their padding, so that the product can read them as windows. Bands are grouped into slabs, each
- * with sums of its own, which a second step adds up. The cuts depend on the shapes alone, so the
+ * with sums of its own, which a second step adds up. The parts depend on the shapes alone, so the
  * bits do not depend on the threads. */
 #include "cpu/engine/plan.h"
 #include "cpu/kernels/pairwise.h"

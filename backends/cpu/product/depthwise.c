@@ -128,8 +128,9 @@ static void pack(const tn_cpu_form *f, const void *filter, char *packed) {
 static tn_status plan_layer(tn_cpu_plan *plan, tn_cpu_stage *stage) {
     depthwise *d = (depthwise *)stage->layer;
     const tn_cpu_geometry *g = &d->layer.form.sizes;
-    const bool cuts = g->y.output == 1 || tn_cpu_product(g->x.output, g->x.kernel) > UINT16_MAX;
-    d->pieces = cuts ? tn_cpu_max(g->x.output / PIECE_PIXELS, 1) : 1;
+    const bool splits_lines =
+        g->y.output == 1 || tn_cpu_product(g->x.output, g->x.kernel) > UINT16_MAX;
+    d->pieces = splits_lines ? tn_cpu_max(g->x.output / PIECE_PIXELS, 1) : 1;
     d->kernel = d->layer.form.tile->depthwise->choose(&g->x, g->groups * g->outputs);
     stage->step = (tn_cpu_step){
         .kernel = "depthwise",

@@ -270,8 +270,8 @@ static void choose_blocks(direct *d, const tn_cpu_geometry *g, size_t pixel_byte
     /* A piece should outweigh its halo, but a run cannot be stopped within one. */
     const size_t halo = tn_cpu_min(tn_cpu_axis_span(&g->x, 1) / g->x.stride,
                                    g->x.kernel > BLOCK_PIXELS ? BLOCK_PIXELS : SIZE_MAX);
-    const bool cuts = g->x.output > BLOCK_PIXELS || g->y.output == 1;
-    d->pieces = cuts ? tn_cpu_max(g->x.output / tn_cpu_max(PIECE_PIXELS, halo), 1) : 1;
+    const bool splits_lines = g->x.output > BLOCK_PIXELS || g->y.output == 1;
+    d->pieces = splits_lines ? tn_cpu_max(g->x.output / tn_cpu_max(PIECE_PIXELS, halo), 1) : 1;
     d->piece_pixels = tn_cpu_divide_up(g->x.output, d->pieces);
     d->pieces = tn_cpu_divide_up(g->x.output, d->piece_pixels);
     const size_t width = d->has_band ? tn_cpu_axis_span(&g->x, d->piece_pixels) : g->x.input;

@@ -16,7 +16,7 @@ typedef struct tn_cl_instance tn_cl_instance;
 typedef struct tn_cl_plan {
     const tn_call *call;
     const tn_node *node;
-    const tn_value *x, *y; /* the twins of its first input and its first output */
+    const tn_value *x, *y; /* the running values of its first input and its first output */
     tn_error *err;
     tn_cl_instance *instance; /* the engine's own */
     size_t node_index;
@@ -47,7 +47,7 @@ tn_status tn_cl_check_sizes(const tn_cl_device *device, const tn_cl_operator *ro
 typedef struct tn_cl_work {
     tn_cl_kernel kernel;
     size_t groups;
-    const tn_value *y, *a, *b, *c; /* twins of the node's operands, or NULL */
+    const tn_value *y, *a, *b, *c; /* running values of the node's operands, or NULL */
 } tn_cl_work;
 
 /* Adds a launch, with a copy of its arguments. One of no work-groups is left out. */
@@ -70,7 +70,7 @@ static inline size_t tn_cl_groups_for(size_t outputs) {
     return tn_cl_pieces(outputs, (size_t)TN_CL_GROUP * TN_CL_RUN);
 }
 
-/* That f32 kernel, or its 8-bit twin if the node's first input is quantized. */
+/* That f32 kernel, or its 8-bit form if the node's first input is quantized. */
 static inline tn_cl_kernel tn_cl_kernel_for(const tn_cl_plan *plan, tn_cl_kernel f32) {
     return plan->x->quant ? f32 + 1 : f32;
 }

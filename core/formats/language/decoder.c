@@ -69,7 +69,7 @@ typedef struct build {
 
 /* ---- Weights ---- */
 
-static const tn_weight *find(build *b, part which, const char *kind) {
+static const tn_stored_weight *find(build *b, part which, const char *kind) {
     const tn_decoder *decoder = b->decoder;
     char layer[40] = "";
     if (which >= ATTENTION_NORM)
@@ -80,9 +80,9 @@ static const tn_weight *find(build *b, part which, const char *kind) {
 }
 
 /* After a failure, a stand-in. */
-static const tn_weight *need(build *b, part which) {
-    static const tn_weight missing = {"", TN_F32, {2, {1, 1}}};
-    const tn_weight *weight = find(b, which, "weight");
+static const tn_stored_weight *need(build *b, part which) {
+    static const tn_stored_weight missing = {"", TN_F32, {2, {1, 1}}};
+    const tn_stored_weight *weight = find(b, which, "weight");
     if (!weight)
         tn_emit_fail(b->e, TN_ERROR_FORMAT, "the tensor \"%s\" is missing", b->name);
     else if (tn_shape_count(&weight->shape) <= 0 || weight->shape.rank < 1 ||
@@ -103,7 +103,7 @@ static int64_t rows_of(build *b, part which) {
 static tn_value *project_rows(build *b, part which, tn_value *x, int64_t first, int64_t count,
                               int64_t total) {
     tn_emitter *e = b->e;
-    const tn_weight *matrix = need(b, which), *bias = find(b, which, "bias");
+    const tn_stored_weight *matrix = need(b, which), *bias = find(b, which, "bias");
     if (matrix->shape.dims[0] != total)
         return tn_emit_fail(e, TN_ERROR_FORMAT,
                             "the tensor \"%s\" has %lld rows, where the model needs %lld",

@@ -124,7 +124,7 @@ static tn_status read_tensor_entry(cursor *c, tensor_entry *entry, tn_error *err
 static tn_status add_tensor(const tensor_entry *entry, tn_mapping data, tn_weights *weights,
                             tn_error *err) {
     const bool is_listed = entry->type < TN_LENGTH(tensor_types);
-    tn_weight weight = {NULL, is_listed ? tensor_types[entry->type].dtype : 0, entry->shape};
+    tn_stored_weight weight = {NULL, is_listed ? tensor_types[entry->type].dtype : 0, entry->shape};
     if (!weight.dtype && is_listed && *tensor_types[entry->type].unsupported)
         return tn_fail(err, TN_ERROR_UNSUPPORTED, "the type %s is not supported",
                        tensor_types[entry->type].unsupported);

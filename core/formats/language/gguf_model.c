@@ -42,7 +42,7 @@ static int64_t count(settings *s, const char *name, double fallback) {
 }
 
 static tn_bytes take_divisors(tn_weights *weights, const char *name) {
-    tn_weight *weight = tn_weights_take(weights, name);
+    tn_stored_weight *weight = tn_weights_take(weights, name);
     if (!weight || !(weight->taken = weight->dtype == TN_F32))
         return (tn_bytes){0};
     return (tn_bytes){weight->data, (size_t)tn_shape_bytes(&weight->shape, TN_F32)};

@@ -188,7 +188,7 @@ static tn_status add_shard(tn_weights *weights, const char *name, const char *pr
         status = tn_safetensors_open(weights->model->heap, bytes, &file, err);
     for (size_t i = 0; status == TN_OK && i < file.count; i++) {
         const tn_named_tensor *tensor = &file.tensors[i];
-        const tn_weight weight = {NULL, tensor->dtype, tensor->shape, tensor->data};
+        const tn_stored_weight weight = {NULL, tensor->dtype, tensor->shape, tensor->data};
         if (is_needed(tensor->name, prefix))
             status = tn_weights_add(weights, bytes_of(tensor->name), &weight, err);
     }

@@ -4,10 +4,10 @@
 #include "tenon/builder.h"
 #include "tenon/half.h"
 
-tn_status tn_weights_add(tn_weights *weights, tn_bytes name, const tn_weight *weight,
+tn_status tn_weights_add(tn_weights *weights, tn_bytes name, const tn_stored_weight *weight,
                          tn_error *err) {
     tn_arena *arena = &weights->model->arena;
-    tn_weight *copy = tn_arena_copy(arena, weight, sizeof *weight, err);
+    tn_stored_weight *copy = tn_arena_copy(arena, weight, sizeof *weight, err);
     if (!copy || !(copy->name = tn_arena_string(arena, name.data, name.size, err)))
         return TN_ERROR_MEMORY;
     if (tn_name_map_get(&weights->by_name, copy->name, name.size))
@@ -17,15 +17,15 @@ tn_status tn_weights_add(tn_weights *weights, tn_bytes name, const tn_weight *we
     return tn_name_map_put(&weights->by_name, copy->name, name.size, copy, err);
 }
 
-tn_weight *tn_weights_take(tn_weights *weights, const char *name) {
-    tn_weight *weight = tn_name_map_get(&weights->by_name, name, strlen(name));
+tn_stored_weight *tn_weights_take(tn_weights *weights, const char *name) {
+    tn_stored_weight *weight = tn_name_map_get(&weights->by_name, name, strlen(name));
     if (weight)
         weight->taken = true;
     return weight;
 }
 
 tn_status tn_weights_check_all_taken(const tn_weights *weights, tn_error *err) {
-    for (const tn_weight *weight = weights->last; weight; weight = weight->next)
+    for (const tn_stored_weight *weight = weights->last; weight; weight = weight->next)
         if (!weight->taken)
             return tn_fail(err, TN_ERROR_UNSUPPORTED,
                            "the tensor \"%s\" has no place in this architecture", weight->name);
@@ -36,7 +36,7 @@ static bool is_plain_float(tn_dtype dtype) {
     return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
 }
 
-static bool check_weight(tn_emitter *e, const tn_weight *weight, tn_shape expected) {
+static bool check_weight(tn_emitter *e, const tn_stored_weight *weight, tn_shape expected) {
     if (!is_plain_float(weight->dtype) && !(expected.rank == 2 && tn_dtype_is_block(weight->dtype)))
         tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "the tensor \"%s\" has the unsupported type %s",
                      weight->name, tn_dtype_name(weight->dtype));
@@ -46,8 +46,8 @@ static bool check_weight(tn_emitter *e, const tn_weight *weight, tn_shape expect
     return e->status == TN_OK;
 }
 
-tn_value *tn_emit_weight_rows(tn_emitter *e, const tn_weight *matrix, int64_t first, int64_t count,
-                              int64_t columns, tn_dtype quantize) {
+tn_value *tn_emit_weight_rows(tn_emitter *e, const tn_stored_weight *matrix, int64_t first,
+                              int64_t count, int64_t columns, tn_dtype quantize) {
     const int64_t rows =
         matrix->shape.dims[0] < first + count ? first + count : matrix->shape.dims[0];
     if (!check_weight(e, matrix, (tn_shape){2, {rows, columns}}))
@@ -77,7 +77,7 @@ tn_value *tn_emit_weight_rows(tn_emitter *e, const tn_weight *matrix, int64_t fi
     return constant;
 }
 
-tn_value *tn_emit_weight_vector(tn_emitter *e, const tn_weight *vector, int64_t length,
+tn_value *tn_emit_weight_vector(tn_emitter *e, const tn_stored_weight *vector, int64_t length,
                                 float offset) {
     if (!check_weight(e, vector, (tn_shape){1, {length}}))
         return tn_emit_placeholder(e);

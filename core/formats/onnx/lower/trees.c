@@ -20,12 +20,12 @@ static reals reals_of(const tn_onnx_node *n, const tn_value *vector) {
     return (reals){items, items ? count : 0};
 }
 
-/* A list of floats, or its twin in a tensor of any precision. Neither is kept in the model. */
+/* A list of floats, or the same in a tensor of any precision. Neither is kept in the model. */
 static reals read_reals(const tn_onnx_node *n, const char *name) {
-    char twin[48];
-    tn_format(twin, sizeof twin, "%s_as_tensor", name);
-    if (tn_onnx_has(n, twin))
-        return reals_of(n, tn_onnx_tensor_vector(n, twin));
+    char tensor_name[48];
+    tn_format(tensor_name, sizeof tensor_name, "%s_as_tensor", name);
+    if (tn_onnx_has(n, tensor_name))
+        return reals_of(n, tn_onnx_tensor_vector(n, tensor_name));
     tn_proto_numbers numbers = {tn_onnx_attribute(n, name), ATTRIBUTE_FLOATS, TN_WIRE_32_BITS};
     const size_t count = tn_proto_count_numbers(numbers);
     double *items = tn_onnx_scratch(n->reader, count, sizeof *items);
