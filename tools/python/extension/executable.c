@@ -15,7 +15,7 @@ typedef struct executable_object {
 typedef struct argument {
     PyObject *object; /* borrowed */
     tn_py_array array;
-    tn_tensor *container; /* instead, for a sequence or an optional */
+    tn_tensor *container; /* instead, for a sequence or an optional; or over an output's array */
 } argument;
 
 static void release_executable(PyObject *capsule) {
@@ -224,19 +224,21 @@ PyObject *tn_py_executable_run_in_place(PyObject *model, const tn_py_array *arra
 }
 
 /* What a call does once the inputs are set, with the lock held. */
-typedef PyObject *action_fn(tn_executable *handle);
+typedef PyObject *action_fn(tn_executable *handle, const argument *targets);
 
-static PyObject *run_wrapped(tn_executable *handle) {
+static PyObject *run_wrapped(tn_executable *handle, const argument *targets) {
+    (void)targets;
     return run_without_gil(handle) ? copy_outputs(handle) : NULL;
 }
 
-static PyObject *run_unwrapped(tn_executable *handle) {
+static PyObject *run_unwrapped(tn_executable *handle, const argument *targets) {
     if (tn_executable_output_count(handle) != 1)
-        return run_wrapped(handle);
+        return run_wrapped(handle, targets);
     return run_without_gil(handle) ? tn_py_tensor_contents(tn_executable_output(handle, 0)) : NULL;
 }
 
-static PyObject *prepare_shapes(tn_executable *handle) {
+static PyObject *prepare_shapes(tn_executable *handle, const argument *targets) {
+    (void)targets;
     tn_error err;
     tn_status status;
     TN_PY_WITHOUT_GIL(status = tn_executable_prepare(handle, &err));
@@ -246,8 +248,33 @@ static PyObject *prepare_shapes(tn_executable *handle) {
     return shapes;
 }
 
+static PyObject *run_bound(tn_executable *handle, const argument *targets) {
+    const size_t count = tn_executable_output_count(handle);
+    tn_error err;
+    tn_status status = TN_OK;
+    for (size_t i = 0; status == TN_OK && i < count; i++)
+        status = tn_executable_bind_output(handle, i, targets[i].container, &err);
+    PyObject *results = tn_py_check(status, &err) && run_without_gil(handle) ? PyList_New(0) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (results)
+            tn_py_append(&results, targets[i].object == Py_None
+                                       ? tn_py_tensor_contents(tn_executable_output(handle, i))
+                                       : Py_NewRef(targets[i].object));
+        tn_executable_bind_output(handle, i, NULL, NULL);
+    }
+    return results;
+}
+
+static void release_arguments(argument *arguments, size_t count) {
+    for (size_t i = 0; arguments && i < count; i++) {
+        tn_py_array_release(&arguments[i].array);
+        tn_tensor_release(arguments[i].container);
+    }
+    PyMem_Free(arguments);
+}
+
 static PyObject *with_inputs(executable_object *self, PyObject *args, PyObject *keywords,
-                             action_fn *action) {
+                             action_fn *action, const argument *targets) {
     const size_t count = tn_executable_input_count(self->handle);
     argument *arguments = tn_py_allocate(count, sizeof *arguments);
     PyObject *result = NULL;
@@ -259,27 +286,62 @@ static PyObject *with_inputs(executable_object *self, PyObject *args, PyObject *
         tn_status status = TN_OK;
         for (size_t i = 0; status == TN_OK && i < count; i++)
             status = set_input(tn_executable_input(self->handle, i), &arguments[i], &err);
-        result = tn_py_check(status, &err) ? action(self->handle) : NULL;
+        result = tn_py_check(status, &err) ? action(self->handle, targets) : NULL;
         leave(self);
     }
-    for (size_t i = 0; arguments && i < count; i++) {
-        tn_py_array_release(&arguments[i].array);
-        tn_tensor_release(arguments[i].container);
-    }
-    PyMem_Free(arguments);
+    release_arguments(arguments, count);
     return tn_py_with_warnings(result);
 }
 
 static PyObject *call(executable_object *self, PyObject *args, PyObject *keywords) {
-    return with_inputs(self, args, keywords, run_unwrapped);
+    return with_inputs(self, args, keywords, run_unwrapped, NULL);
 }
 
 static PyObject *run(executable_object *self, PyObject *args, PyObject *keywords) {
-    return with_inputs(self, args, keywords, run_wrapped);
+    return with_inputs(self, args, keywords, run_wrapped, NULL);
+}
+
+/* Makes a tensor over the array that an output is to be written to. */
+static bool wrap_target(argument *target, tn_dtype dtype, size_t index) {
+    tn_py_array *array = &target->array;
+    tn_error err;
+    if (!tn_py_array_view(array, target->object, dtype) || array->view.readonly)
+        return tn_py_raise(TN_ERROR_ARGUMENT,
+                           PyUnicode_FromFormat("output %zu needs dense, writable memory of %s",
+                                                index, tn_dtype_name(dtype)));
+    const tn_type type = {dtype, TN_KIND_TENSOR, array->shape};
+    return tn_py_check(
+        tn_tensor_wrap(tn_py_runtime, &type, array->data, array->size, &target->container, &err),
+        &err);
+}
+
+/* Takes a dictionary of inputs, and a tuple with a target for each output: an array to write it to,
+ * None for a new one, or False if it is not wanted. Gives the targets, with each None replaced.
+ * Unlike other calls, this needs the model to itself. */
+static PyObject *run_into(executable_object *self, PyObject *args) {
+    PyObject *inputs, *given, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyDict_Type, &inputs, &PyTuple_Type, &given))
+        return NULL;
+    const size_t count = tn_executable_output_count(self->handle);
+    argument *targets = tn_py_allocate(count, sizeof *targets);
+    PyObject *no_args = targets ? PyTuple_New(0) : NULL;
+    bool ready = no_args != NULL;
+    for (size_t i = 0; ready && i < count; i++) {
+        PyObject *object = targets[i].object = PyTuple_GetItem(given, (Py_ssize_t)i);
+        ready = object &&
+                (object == Py_None || object == Py_False ||
+                 wrap_target(&targets[i],
+                             tn_tensor_type(tn_executable_output(self->handle, i))->dtype, i));
+    }
+    if (ready)
+        result = with_inputs(self, no_args, inputs, run_bound, targets);
+    Py_XDECREF(no_args);
+    release_arguments(targets, count);
+    return result;
 }
 
 static PyObject *prepare(executable_object *self, PyObject *args) {
-    return with_inputs(self, args, NULL, prepare_shapes);
+    return with_inputs(self, args, NULL, prepare_shapes, NULL);
 }
 
 static PyObject *cancel(executable_object *self, PyObject *unused) {
@@ -385,6 +447,7 @@ static PyObject *placements(executable_object *self, PyObject *unused) {
 
 static PyMethodDef methods[] = {
     {"_run", TN_PY_METHOD(run), METH_VARARGS | METH_KEYWORDS},
+    {"_run_into", TN_PY_METHOD(run_into), METH_VARARGS},
     {"_prepare", TN_PY_METHOD(prepare), METH_VARARGS},
     {"_clone", TN_PY_METHOD(clone_handle), METH_NOARGS},
     {"_lock", TN_PY_METHOD(get_lock), METH_NOARGS},

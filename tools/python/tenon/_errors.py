@@ -79,6 +79,6 @@ def from_status(status: int, message: str) -> Error:
 def warn(message: str) -> None:
     """Points at the caller's line, however deep in the package the warning arose."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and str(frame.f_globals.get("__package__")).split(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ModelWarning, stacklevel=level)

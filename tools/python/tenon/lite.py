@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon import _core
+from tenon import _core, _switch
 from tenon._arrays import Array, conform, encode_strings
 from tenon._errors import Error, ModelError
 from tenon._model import Model, Settings
@@ -15,6 +15,11 @@ from tenon._source import Entry, Source, StrPath
 from tenon._specs import Shape, TensorSpec
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
+
+
+def install() -> None:
+    """Makes tflite_runtime and ai_edge_litert give Tenon, in this process and those it starts."""
+    _switch.install("lite", ["ai_edge_litert", "tflite_runtime"])
 
 
 class OpResolverType(enum.Enum):
@@ -266,3 +271,7 @@ class Interpreter(_core.Slots):
             graph = _Graph(self._main.model.signature(signature_key), entry)
             self._runners[signature_key] = SignatureRunner(graph, entry)
         return self._runners[signature_key]
+
+
+if __name__ == "__main__":
+    _switch.main("tenon.lite", install)

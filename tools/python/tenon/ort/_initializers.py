@@ -1,6 +1,7 @@
 """Puts other weights into an ONNX model. The field numbers are those of onnx.proto."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,29 +9,14 @@ import numpy as np
 from tenon._arrays import Array
 from tenon._errors import ArgumentError, FileError, FormatError
 from tenon._source import StrPath
+from tenon.ort._types import NUMBERS
 
-_MODEL_GRAPH = 7
-_NODE, _INITIALIZER, _SPARSE_INITIALIZER = 1, 5, 15  # of a graph
+_IR_VERSION, _MODEL_GRAPH = 1, 7
+_NODE, _INITIALIZER, _INPUT, _SPARSE_INITIALIZER = 1, 5, 11, 15  # of a graph
 _OUTPUT, _OP_TYPE, _ATTRIBUTE = 2, 4, 5  # of a node
 _SUBGRAPH = 6  # of an attribute
+_INPUT_NAME = 1
 _DIMS, _DATA_TYPE, _NAME, _RAW_DATA, _EXTERNAL_DATA, _IS_EXTERNAL = 1, 2, 8, 9, 13, 14
-_DATA_TYPES = {
-    "float32": 1,
-    "uint8": 2,
-    "int8": 3,
-    "uint16": 4,
-    "int16": 5,
-    "int32": 6,
-    "int64": 7,
-    "bool": 9,
-    "float16": 10,
-    "float64": 11,
-    "uint32": 12,
-    "uint64": 13,
-    "complex64": 14,
-    "complex128": 15,
-    "bfloat16": 16,
-}
 
 Piece = bytes | memoryview  # a message is written as a list of these, so that weights move once
 
@@ -85,9 +71,9 @@ def _field(number: int, pieces: list[Piece]) -> list[Piece]:
 
 
 def _tensor(name: str, array: Array) -> list[Piece]:
-    if array.dtype.name not in _DATA_TYPES:
+    if array.dtype.name not in NUMBERS:
         raise ArgumentError(f'initializer "{name}" cannot be an array of {array.dtype.name}')
-    header = [*((_DIMS, dim) for dim in array.shape), (_DATA_TYPE, _DATA_TYPES[array.dtype.name])]
+    header = [*((_DIMS, dim) for dim in array.shape), (_DATA_TYPE, NUMBERS[array.dtype.name])]
     data = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).reshape(-1).view(np.uint8)
     return [
         *(_varint(number << 3) + _varint(value) for number, value in header),
@@ -108,15 +94,18 @@ def _constant_name(number: int, contents: memoryview) -> str | None:
 
 def _check_alike(name: str, tensor: memoryview, array: Array) -> None:
     shape, data_type = tuple(_numbers(tensor, _DIMS)), _numbers(tensor, _DATA_TYPE)[-1]
-    dtype = next((key for key, value in _DATA_TYPES.items() if value == data_type), "another type")
+    dtype = next((key for key, value in NUMBERS.items() if value == data_type), "another type")
     if (dtype, shape) != (array.dtype.name, array.shape):
         given = f"{array.dtype.name} {array.shape}"
         raise ArgumentError(f'initializer "{name}" is {dtype} {shape} in the model, not {given}')
 
 
 class _Rewriter:
-    def __init__(self, arrays: Mapping[str, Array], path: Path | None) -> None:
-        self._arrays, self._path = arrays, path
+    def __init__(
+        self, arrays: Mapping[str, Array], fed: Collection[str], path: Path | None
+    ) -> None:
+        self._arrays, self._fed, self._path = arrays, fed, path
+        self._depth = 0  # of subgraphs
         self.replaced: set[str] = set()
 
     def graphs_within(self, message: memoryview, *numbers: int) -> list[Piece]:
@@ -133,13 +122,18 @@ class _Rewriter:
 
     def _graph_field(self, number: int, contents: memoryview, whole: memoryview) -> list[Piece]:
         name = _constant_name(number, contents)
+        if name in self._fed and not self._depth:
+            return []
         if name and name in self._arrays:
             if number == _INITIALIZER:
                 _check_alike(name, contents, self._arrays[name])
             self.replaced.add(name)
             return _field(_INITIALIZER, _tensor(name, self._arrays[name]))
         if number == _NODE:
-            return _field(number, self.graphs_within(contents, _ATTRIBUTE, _SUBGRAPH))
+            self._depth += 1
+            node = self.graphs_within(contents, _ATTRIBUTE, _SUBGRAPH)
+            self._depth -= 1
+            return _field(number, node)
         if number == _INITIALIZER and self._path and any(_numbers(contents, _IS_EXTERNAL)):
             return _field(number, _with_data_inside(contents, self._path))
         return [whole]
@@ -158,10 +152,15 @@ def _with_data_inside(tensor: memoryview, model: Path) -> list[Piece]:
     return [*kept, *_field(_RAW_DATA, [data[: int(place.get("length", len(data)))]])]
 
 
-def replace(origin: StrPath | bytes, arrays: Mapping[str, Array]) -> tuple[bytes, set[str]]:
-    """The model with those arrays as its initializers, and the names that it had a use for."""
+def replace(
+    origin: StrPath | bytes, arrays: Mapping[str, Array], fed: Collection[str] = ()
+) -> tuple[bytes, set[str]]:
+    """The model with those arrays as its initializers, and the names that it had a use for.
+
+    The initializers that are to be `fed` are left out, which makes inputs of them.
+    """
     data, path = (origin, None) if isinstance(origin, bytes) else (b"", Path(origin))
-    rewriter = _Rewriter(arrays, path)
+    rewriter = _Rewriter(arrays, fed, path)
     try:
         pieces = rewriter.graphs_within(
             memoryview(path.read_bytes() if path else data), _MODEL_GRAPH
@@ -173,3 +172,20 @@ def replace(origin: StrPath | bytes, arrays: Mapping[str, Array]) -> tuple[bytes
     except (LookupError, ValueError, RecursionError) as error:
         raise FormatError("the model is damaged, or is not an ONNX model") from error
     return b"".join(pieces), rewriter.replaced
+
+
+def overridable(origin: StrPath | bytes) -> dict[str, tuple[int, list[int]]]:
+    """The element type and shape of each initializer that is an input too, if it is ONNX."""
+    with contextlib.suppress(LookupError, ValueError, OSError):
+        model = (
+            memoryview(origin) if isinstance(origin, bytes) else np.memmap(origin, mode="r").data
+        )
+        if _numbers(model, _IR_VERSION)[-1] >= 4:  # before that, every initializer was an input
+            fields = list(_fields(_all(model, _MODEL_GRAPH)[-1]))
+            inputs = {_text(info, _INPUT_NAME) for number, info, _ in fields if number == _INPUT}
+            return {
+                name: (_numbers(tensor, _DATA_TYPE)[-1], _numbers(tensor, _DIMS))
+                for number, tensor, _ in fields
+                if number == _INITIALIZER and (name := _text(tensor, _NAME)) in inputs
+            }
+    return {}

@@ -12,11 +12,12 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 from tenon._arrays import Array
 from tenon._errors import ArgumentError, CancelledError, UnsupportedError, warn
 from tenon._model import Model
+from tenon.ort._values import OrtValue
 
 Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
 
@@ -29,6 +30,7 @@ _REFUSED_ENTRIES = (
 _NOTED_METHODS = {
     "SessionOptions": (
         "__init__",
+        "add_free_dimension_override_by_name",
         "add_initializer",
         "add_external_initializers",
         "add_external_initializers_from_files_in_memory",
@@ -53,25 +55,26 @@ class ExecutionMode(enum.IntEnum):
     ORT_PARALLEL = 1
 
 
-class OrtValue:
-    """An array, as `add_initializer` takes it."""
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
 
-    def __init__(self, array: Array) -> None:
-        self._array = array
 
-    @classmethod
-    def ortvalue_from_numpy(
-        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0
-    ) -> Self:
-        if device_type != "cpu":
-            raise UnsupportedError(f'there is no device "{device_type}"')
-        return cls(numpy_obj)
-
-    def numpy(self) -> Array:
-        return self._array
+class OrtExecutionProviderDevicePolicy(enum.IntEnum):
+    DEFAULT = 0
+    PREFER_CPU = 1
+    PREFER_NPU = 2
+    PREFER_GPU = 3
+    MAX_PERFORMANCE = 4
+    MAX_EFFICIENCY = 5
+    MIN_OVERALL_POWER = 6
 
 
 class _Entries:
+    logid = ""
+    log_severity_level = -1
+    log_verbosity_level = 0
     _entries: tuple[tuple[str, str], ...] = ()
 
     def _add_entry(self, key: str, value: str) -> None:
@@ -90,7 +93,12 @@ class SessionOptions(_Entries):
     inter_op_num_threads = 0
     graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
     execution_mode = ExecutionMode.ORT_SEQUENTIAL
-    log_severity_level = -1
+    execution_order = ExecutionOrder.DEFAULT
+    enable_profiling = False
+    profile_file_prefix = "onnxruntime_profile_"
+    use_deterministic_compute = False
+    use_per_session_threads = True
+    enable_mem_reuse = True
     enable_cpu_mem_arena = True
     enable_mem_pattern = True
     optimized_model_filepath = ""
@@ -105,13 +113,34 @@ class SessionOptions(_Entries):
     def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
         self._calls += (("add_external_initializers", (names, values)),)
 
+    def add_external_initializers_from_files_in_memory(self, *files: Any) -> None:
+        raise UnsupportedError("Tenon has no add_external_initializers_from_files_in_memory")
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        self._calls += (("add_free_dimension_override_by_name", (name, size)),)
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """The dimension stays open."""
+
+    def register_custom_ops_library(self, path: str) -> None:
+        """The library is not loaded. A model that needs one of its operators is refused."""
+
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
+        """Every policy ends at the CPU."""
+
+    def has_providers(self) -> bool:
+        return False
+
 
 class RunOptions(_Entries):
-    log_severity_level = -1
+    only_execute_path_to_fetches = False
     _terminate = False
 
     add_run_config_entry = _Entries._add_entry
     get_run_config_entry = _Entries._get_entry
+
+    def add_active_adapter(self, adapter: object) -> None:
+        raise UnsupportedError("Tenon has no add_active_adapter")
 
     @property
     def terminate(self) -> bool:
@@ -124,18 +153,39 @@ class RunOptions(_Entries):
         _cancel_if_terminated(self)
 
 
-def _is_on(options: Any, key: str) -> bool:
+def _entry(options: Any, key: str) -> str:
     with contextlib.suppress(RuntimeError):  # there is no such entry
-        return bool(options.get_session_config_entry(key) == "1")
-    return False
+        return str(options.get_session_config_entry(key))
+    return ""
+
+
+def _is_on(options: Any, key: str) -> bool:
+    return _entry(options, key) == "1"
+
+
+def _calls(options: Any) -> Sequence[Call]:
+    return options._calls if isinstance(options, SessionOptions) else _real_calls.get(options, ())
+
+
+def asks_for_ort_format(options: Any) -> bool:
+    by_name = "ORT" if str(options.optimized_model_filepath).endswith(".ort") else ""
+    return (_entry(options, "session.save_model_format") or by_name) == "ORT"
+
+
+def dimension_sizes(options: Any) -> dict[str, int]:
+    return {
+        arguments[0]: arguments[1]
+        for method, arguments in _calls(options)
+        if method == "add_free_dimension_override_by_name"
+    }
 
 
 def check_session_options(options: Any) -> None:
     for key in _REFUSED_ENTRIES:
         if _is_on(options, key):
             raise UnsupportedError(f'"{key}" changes results, and Tenon has no such setting')
-    if options.optimized_model_filepath:
-        warn("Tenon writes nothing to optimized_model_filepath")
+    if _is_on(options, "session.disable_cpu_ep_fallback"):
+        raise ArgumentError('"session.disable_cpu_ep_fallback" leaves no provider to run on')
     if not isinstance(options, SessionOptions) and options not in _real_calls:
         warn("these options were made before tenon.ort was imported, so it cannot see initializers")
 
@@ -153,14 +203,13 @@ def initializers(options: Any) -> tuple[dict[str, Array], set[str]]:
     """The arrays that were added, and those of their names that the model must have."""
     arrays: dict[str, Array] = {}
     required: set[str] = set()
-    calls = options._calls if isinstance(options, SessionOptions) else _real_calls.get(options, ())
-    for method, arguments in calls:
+    for method, arguments in _calls(options):
         if method == "add_initializer":
             arrays[arguments[0]] = arguments[1].numpy()
         elif method == "add_external_initializers":
             arrays |= {name: value.numpy() for name, value in zip(*arguments, strict=True)}
             required.update(arguments[0])
-        elif method != "__init__":
+        elif method == "add_external_initializers_from_files_in_memory":
             raise UnsupportedError(f"Tenon has no {method}")
     return arrays, required
 
@@ -223,7 +272,7 @@ class _WatchingLoader(importlib.machinery.SourceFileLoader):
 class _WatchingFinder:
     def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
         spec = importlib.machinery.PathFinder.find_spec(name) if name == "onnxruntime" else None
-        if not (spec and spec.origin and spec.origin.endswith(".py")):
+        if not (spec and spec.origin and type(spec.loader) is importlib.machinery.SourceFileLoader):
             return None
         spec.loader = _WatchingLoader(name, spec.origin)
         return spec

@@ -1,0 +1,3 @@
+"""Tenon's interpreter, under this name."""
+
+from tenon.lite import *

@@ -1,0 +1,76 @@
+"""What a session says of its model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tenon import _maps
+from tenon._specs import TensorSpec
+from tenon.ort import _types
+
+Metadata = Mapping[str, str]
+
+
+@dataclass
+class ModelMetadata:
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    version: int = 2**63 - 1  # as ONNX Runtime reports a model without one
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _node_arg(spec: TensorSpec, metadata: Metadata, prefix: str) -> NodeArg:
+    type_name = _types.TENSOR_NAMES[_types.FROM_TENON[spec.element_type]]
+    type_name = f"seq({type_name})" if spec.is_sequence else type_name
+    type_name = f"optional({type_name})" if spec.is_optional else type_name
+    dims = spec.shape or ()
+    shape = [
+        metadata.get(f"{prefix}{i}") or None if dim is None else dim for i, dim in enumerate(dims)
+    ]
+    return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
+
+
+def node_args(side: str, specs: Sequence[TensorSpec], metadata: Metadata) -> list[NodeArg]:
+    args = [
+        _node_arg(spec, metadata, f"{side}.{index}.dimension.") for index, spec in enumerate(specs)
+    ]
+    for index, keys in _maps.keys_by_index(metadata, side).items():
+        name = _maps.type_name(keys, args[index].type)
+        args[index] = NodeArg(args[index].name, name if side == "input" else f"seq({name})", [])
+    return args
+
+
+def with_sizes(args: Sequence[NodeArg], sizes: Mapping[str, int]) -> list[NodeArg]:
+    """Puts sizes in the place of dimensions' names."""
+    return [
+        NodeArg(
+            arg.name, arg.type, [sizes.get(d, d) if isinstance(d, str) else d for d in arg.shape]
+        )
+        for arg in args
+    ]
+
+
+def describe(facts: Metadata) -> ModelMetadata:
+    version, custom = facts.get("version", ""), "custom."
+    return ModelMetadata(
+        producer_name=facts.get("producer", ""),
+        graph_name=facts.get("name", ""),
+        domain=facts.get("domain", ""),
+        description=facts.get("description", ""),
+        graph_description=facts.get("graph_description", ""),
+        version=int(version) if version.removeprefix("-").isdecimal() else ModelMetadata.version,
+        custom_metadata_map={
+            name.removeprefix(custom): text
+            for name, text in facts.items()
+            if name.startswith(custom)
+        },
+    )

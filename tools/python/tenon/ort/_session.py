@@ -1,0 +1,310 @@
+"""InferenceSession."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tenon import _model
+from tenon._errors import Error, NotFoundError, warn
+from tenon._model import Model, Options, Settings
+from tenon._source import PathOrBytes, Source, StrPath
+from tenon.ort import _errors, _initializers, _metadata, _options, _providers, _types
+from tenon.ort._binding import IOBinding
+from tenon.ort._metadata import ModelMetadata, NodeArg
+from tenon.ort._providers import ProviderOptions, Providers
+from tenon.ort._values import OrtValue
+
+Names = Sequence[str] | None
+Feed = Mapping[str, Any]
+
+
+class InferenceSession:
+    """Several threads may run one session at once. The options may be ONNX Runtime's own.
+
+    Other libraries read the attributes that have a namesake in ONNX Runtime, such as `_model_path`.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: PathOrBytes,
+        sess_options: Any = None,
+        providers: Providers = None,
+        provider_options: ProviderOptions = None,
+        **kwargs: Any,
+    ) -> None:
+        self._origin: str | bytes = (
+            bytes(path_or_bytes)
+            if isinstance(path_or_bytes, bytes | bytearray | memoryview)
+            else os.fspath(path_or_bytes)
+        )
+        self._model_path = self._origin if isinstance(self._origin, str) else None
+        self._model_bytes = self._origin if isinstance(self._origin, bytes) else None
+        self._sess_options = _options.SessionOptions() if sess_options is None else sess_options
+        self._providers = _providers.get_available_providers()
+        self._provider_options: dict[str, dict[str, str]] = {_providers.CPU: {}}
+        self._profiling_start_time_ns = time.time_ns() if self._sess_options.enable_profiling else 0
+        self.set_providers(providers, provider_options)
+        try:
+            self._load(kwargs.get("disabled_optimizers") or ())
+        except Error as error:
+            raise _errors.translated(error, _errors.LOADING) from None
+
+    # ---- Loading ----
+
+    def _load(self, disabled_optimizers: Sequence[str]) -> None:
+        options = self._sess_options
+        _options.check_session_options(options)
+        self._arrays, required = _options.initializers(options)
+        origin = self._origin
+        if self._arrays:
+            origin, replaced = _initializers.replace(origin, self._arrays)
+            for name in required - replaced:
+                raise NotFoundError(f'no initializer is called "{name}"')
+        source = Source.load(origin)
+        self._describe(source)
+        fuses = _options.fuses_quantization(options, disabled_optimizers)
+        self._compile_options: Options = {
+            "threads": max(options.intra_op_num_threads, 0),
+            "disabled_passes": None if fuses else "quantized",
+            "profile": bool(options.enable_profiling),
+            "shapes": self._fix_dimensions(_options.dimension_sizes(options)),
+        }
+        self._model = self._compile(source)
+        self._idle = [self._model]
+        # Initializers are constants, so each set of them that is fed has a model of its own.
+        self._idle_by_fed: dict[frozenset[str], tuple[Model, list[Model]]] = {}
+        if options.optimized_model_filepath:
+            self._save_copy(options.optimized_model_filepath, source.format)
+
+    def _compile(self, source: Source) -> Model:
+        return _model._compile(source, Settings.parse(source, self._compile_options))
+
+    def _describe(self, source: Source) -> None:
+        facts = {
+            name: text if isinstance(text, str) else text.decode(errors="replace")
+            for name, text in source.metadata().items()
+        }
+        entry = source.entry(None)
+        self._model_meta = _metadata.describe(facts)
+        self._inputs_meta = _metadata.node_args("input", entry.inputs, facts)
+        self._outputs_meta = _metadata.node_args("output", entry.outputs, facts)
+        self._overridable = (
+            _initializers.overridable(self._origin) if source.format == "onnx" else {}
+        )
+        self._input_names = {spec.name for spec in entry.inputs}
+        self._scalars = [spec.name for spec in entry.inputs if spec.shape == ()]
+        self._output_indices = {spec.name: i for i, spec in enumerate(entry.outputs)}
+        self._output_numbers = [_types.FROM_TENON[spec.element_type] for spec in entry.outputs]
+
+    def _fix_dimensions(self, sizes: Mapping[str, int]) -> dict[str, list[int | None]]:
+        """Gives the shapes of the inputs that change."""
+        declared = self._inputs_meta
+        self._inputs_meta = _metadata.with_sizes(declared, sizes)
+        self._outputs_meta = _metadata.with_sizes(self._outputs_meta, sizes)
+        return {
+            arg.name: [dim if isinstance(dim, int) else None for dim in arg.shape]
+            for arg, before in zip(self._inputs_meta, declared, strict=True)
+            if arg != before
+        }
+
+    def _save_copy(self, path: StrPath, model_format: str) -> None:
+        """Programs go on to load the optimized model. Tenon optimizes whatever it loads."""
+        if model_format != "onnx" or _options.asks_for_ort_format(self._sess_options):
+            warn("Tenon writes optimized_model_filepath only from ONNX to ONNX")
+        elif not (
+            self._model_path and Path(path).exists() and Path(path).samefile(self._model_path)
+        ):
+            Path(path).write_bytes(_initializers.replace(self._origin, self._arrays)[0])
+
+    # ---- Running ----
+
+    def _check_input(self, name: str) -> None:
+        if name not in self._input_names and name not in self._overridable:
+            known = [arg.name for arg in self._inputs_meta]
+            error = NotFoundError(f'no input is called "{name}"; the model has {known}')
+            raise _errors.translated(error, _errors.RUNNING)
+
+    def _output_index(self, name: str) -> int:
+        if name not in self._output_indices:
+            known = list(self._output_indices)
+            error = NotFoundError(f'no output is called "{name}"; the model has {known}')
+            raise _errors.translated(error, _errors.RUNNING)
+        return self._output_indices[name]
+
+    def _take_model(self, names: Iterable[str]) -> tuple[Model, list[Model]]:
+        """A model that no thread is using, and the list to put it back in."""
+        first, idle = self._model, self._idle
+        if self._overridable and (fed := frozenset(self._overridable.keys() & names)):
+            if fed not in self._idle_by_fed:
+                data, _ = _initializers.replace(self._origin, self._arrays, fed)
+                model = self._compile(Source.load(data))
+                self._idle_by_fed[fed] = model, [model]
+            first, idle = self._idle_by_fed[fed]
+        try:
+            return idle.pop(), idle
+        except IndexError:
+            return first.clone(), idle
+
+    def _execute(
+        self, feed: Feed, targets: Sequence[Any] | None, run_options: Any
+    ) -> Sequence[Any]:
+        """Each output has a target, as `_run_into` takes them. None stands for all new arrays."""
+        inputs = {
+            name: value._as_input() if type(value) is OrtValue else value
+            for name, value in feed.items()
+        }
+        for name in self._scalars:  # ONNX Runtime takes a scalar in any shape
+            if name in inputs:
+                inputs[name] = _as_scalar(inputs[name])
+        try:
+            model, idle = self._take_model(inputs)
+            if run_options is not None:
+                with _options.terminable(model, run_options, idle.append):
+                    return _call(model, inputs, targets)
+            try:
+                return _call(model, inputs, targets)
+            finally:
+                idle.append(model)
+        except Error as error:
+            raise _errors.translated(error, _errors.RUNNING) from None
+
+    def run(self, output_names: Names, input_feed: Feed, run_options: Any = None) -> list[Any]:
+        if not output_names:
+            return list(self._execute(input_feed, None, run_options))
+        indices = [self._output_index(name) for name in output_names]
+        targets: list[Any] = [False] * len(self._output_numbers)
+        for index in indices:
+            targets[index] = None
+        results = self._execute(input_feed, targets, run_options)
+        return [results[index] for index in indices]
+
+    def run_with_ort_values(
+        self, output_names: Names, input_dict_ort_values: Feed, run_options: Any = None
+    ) -> list[OrtValue]:
+        names = output_names or [arg.name for arg in self._outputs_meta]
+        results = self.run(names, input_dict_ort_values, run_options)
+        return [
+            OrtValue._from_result(result, self._output_numbers[self._output_indices[name]])
+            for name, result in zip(names, results, strict=True)
+        ]
+
+    def run_async(
+        self,
+        output_names: Names,
+        input_feed: Feed,
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: Any = None,
+    ) -> None:
+        """Calls back from another thread, with the results and a message that is empty or why not."""
+
+        def work(feed: Feed) -> None:
+            try:
+                results, message = self.run(output_names, feed, run_options), ""
+            except Error as error:
+                results, message = [], str(error)
+            callback(results, user_data, message)
+
+        threading.Thread(target=work, args=[dict(input_feed)]).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
+        if not iobinding._targets:
+            raise _errors.InvalidArgument("no output is bound")
+        targets: list[Any] = [False] * len(self._output_numbers)
+        for name, value in iobinding._targets.items():
+            is_direct = value and value._number not in (_types.BFLOAT16, _types.STRING)
+            targets[self._output_index(name)] = value._tensor() if value and is_direct else None
+        results = self._execute(iobinding._inputs, targets, run_options)
+        for name, value in iobinding._targets.items():
+            index = self._output_indices[name]
+            if value is None or results[index] is not value._contents:
+                made = OrtValue._from_result(results[index], self._output_numbers[index])
+                if value is None:
+                    iobinding._results[name] = made
+                else:
+                    value.update_inplace(made)
+
+    # ---- Looking inside ----
+
+    def get_inputs(self) -> list[NodeArg]:
+        return _metadata.with_sizes(self._inputs_meta, {})
+
+    def get_outputs(self) -> list[NodeArg]:
+        return _metadata.with_sizes(self._outputs_meta, {})
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [
+            NodeArg(name, _types.TENSOR_NAMES.get(number, "tensor(undefined)"), list(shape))
+            for name, (number, shape) in self._overridable.items()
+        ]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._model_meta
+
+    def get_session_options(self) -> Any:
+        return self._sess_options
+
+    def get_providers(self) -> list[str]:
+        return self._providers
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return self._provider_options
+
+    def set_providers(
+        self, providers: Providers = None, provider_options: ProviderOptions = None
+    ) -> None:
+        _providers.check(providers, provider_options)
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back from."""
+
+    enable_fallback = disable_fallback
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profiling_start_time_ns
+
+    def end_profiling(self) -> str:
+        """Writes a trace with each kernel's total time, and gives its path; empty if there is none."""
+        if not self._profiling_start_time_ns:
+            return ""
+        events, start = [], 0.0
+        for step in (step for model in list(self._idle) for step in model.profile(reset=True)):
+            op, name, _ = step.nodes[0] if step.nodes else (step.kernel, step.kernel, 0)
+            details = {"op_name": op, "provider": _providers.CPU, "calls": step.calls}
+            place = {
+                "ph": "X",
+                "pid": os.getpid(),
+                "tid": 0,
+                "ts": start,
+                "dur": step.nanoseconds / 1e3,
+            }
+            events.append({"cat": "Node", "name": f"{name}_kernel_time", "args": details} | place)
+            start += step.nanoseconds / 1e3
+        began = time.localtime(self._profiling_start_time_ns / 1e9)
+        path = (
+            f"{self._sess_options.profile_file_prefix}_{time.strftime('%F_%H-%M-%S', began)}.json"
+        )
+        Path(path).write_text(json.dumps(events))
+        self._profiling_start_time_ns = 0
+        return path
+
+
+def _as_scalar(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) == 1:
+        return _as_scalar(value[0])
+    return value.reshape(()) if isinstance(value, np.ndarray) and value.size == 1 else value
+
+
+def _call(model: Model, inputs: dict[str, Any], targets: Sequence[Any] | None) -> Sequence[Any]:
+    if targets is None or type(model) is not Model:  # a subclass converts maps in _run
+        return model._run(**inputs)
+    return model._run_into(inputs, tuple(targets))

@@ -1,0 +1,3 @@
+"""Another name for onnxruntime_pybind11_state."""
+
+from tenon.ort.capi.onnxruntime_pybind11_state import *
