@@ -330,7 +330,20 @@ START_TEST(dynamic_quantization_agrees) {
 }
 END_TEST
 
+/* Weights that come with the run are packed in chunks of columns. At these sizes the last chunk
+ * needs more scratch than the first, with the VNNI tiles of 512 and of 256 bits. */
+START_TEST(a_narrow_last_chunk_keeps_within_its_scratch) {
+    const int depth = _i ? 199 : 91, columns = _i ? 416 : 1104;
+    const operand_types types = {"i8", "i8", "i8", 0.25};
+    tn_builder *builder = test_builder();
+    const char *weights = test_quantized("i8", test_format("%d,%d", depth, columns), 0.002);
+    check_product(builder, TN_OP_MAT_MUL, NULL, &types, test_format("100,%d", depth),
+                  test_input(builder, weights), columns, "batched_gemm");
+}
+END_TEST
+
 TEST_SUITE(int8_layers) {
+    tcase_add_loop_test(tests, a_narrow_last_chunk_keeps_within_its_scratch, 0, 2);
     tcase_add_loop_test(tests, convolutions_agree, 0, 120);
     tcase_add_loop_test(tests, widely_dilated_convolutions_agree, 0, 30);
     tcase_add_loop_test(tests, depthwise_convolutions_agree, 0, 80);

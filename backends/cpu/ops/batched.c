@@ -108,6 +108,15 @@ static batched describe(const tn_cpu_plan *plan, const tn_node *node) {
     return m;
 }
 
+/* A narrower last chunk takes its rows in taller blocks, which can need more room. */
+static size_t scratch_bytes(const batched *m) {
+    const tn_product *p = &m->sizes;
+    const tn_cpu_matrix last =
+        tn_cpu_matrix_of(&m->operands, m->chunk.tile, 1, p->depth, p->columns % m->chunk.columns);
+    return gemm_at(&m->chunk) +
+           tn_cpu_max(tn_cpu_gemm_scratch(&m->chunk, p->rows), tn_cpu_gemm_scratch(&last, p->rows));
+}
+
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const batched sizes = describe(plan, node);
@@ -118,7 +127,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .task = run,
         .count = p->batches * sizes.bands,
         .cycles = tn_cpu_product(chunks, tn_cpu_matrix_cycles(&sizes.chunk, p->rows + 4, false)),
-        .scratch = gemm_at(&sizes.chunk) + tn_cpu_gemm_scratch(&sizes.chunk, p->rows),
+        .scratch = scratch_bytes(&sizes),
     };
     batched *m = tn_cpu_add_step(plan, &step, sizeof *m);
     if (!m)
