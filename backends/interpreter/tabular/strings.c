@@ -101,11 +101,11 @@ static bool is_space(char letter) {
     return letter == ' ' || (letter >= '\t' && letter <= '\r');
 }
 
-static bool may_cut(const tn_kernel_call *k, const tn_pieces *pieces) {
+static bool may_cut(const tn_kernel_call *k, const tn_string_pieces *pieces) {
     return pieces->count < (uint64_t)((const tn_string_split_attrs *)k->attrs)->most_cuts;
 }
 
-static void cut_at_spaces(const tn_kernel_call *k, tn_string text, tn_pieces *pieces) {
+static void cut_at_spaces(const tn_kernel_call *k, tn_string text, tn_string_pieces *pieces) {
     const char *at = text.data, *end = at + text.size;
     while (end > at && is_space(end[-1]))
         end--;
@@ -120,7 +120,7 @@ static void cut_at_spaces(const tn_kernel_call *k, tn_string text, tn_pieces *pi
 }
 
 static tn_status cut_at_delimiter(const tn_kernel_call *k, void *context, tn_string text,
-                                  tn_pieces *pieces) {
+                                  tn_string_pieces *pieces) {
     (void)context;
     const tn_string delimiter = tn_string_at(k->inputs[1], 0);
     if (delimiter.size == 0 || text.size == 0) {
@@ -146,7 +146,7 @@ tn_status tn_split_strings(const tn_kernel_call *k, tn_cutter *cut, void *contex
     size_t most = 0;
     int64_t work = 0;
     for (size_t i = 0; i < count; i++) {
-        tn_pieces pieces = {0};
+        tn_string_pieces pieces = {0};
         TN_TRY(cut(k, context, tn_string_at(x, i), &pieces));
         TN_TRY(tn_pace(k, &work, (int64_t)tn_string_at(x, i).size));
         most = pieces.count > most ? pieces.count : most;
@@ -159,7 +159,7 @@ tn_status tn_split_strings(const tn_kernel_call *k, tn_cutter *cut, void *contex
     TN_TRY(k->call->host->resize_output(k->call, k->outputs[0], &shape, k->err));
     for (size_t i = 0; i < count; i++) {
         tn_string *row = width ? (tn_string *)k->outputs[0]->data + i * width : NULL;
-        tn_pieces pieces = {row ? row + marks : NULL};
+        tn_string_pieces pieces = {row ? row + marks : NULL};
         TN_TRY(cut(k, context, tn_string_at(x, i), &pieces));
         ((int64_t *)k->outputs[1]->data)[i] = (int64_t)pieces.count;
         for (size_t j = marks + pieces.count; j < width; j++)

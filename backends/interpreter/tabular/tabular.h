@@ -23,19 +23,19 @@ static inline tn_string tn_string_at(const tn_value *value, size_t index) {
 }
 
 /* The pieces of one string. They are only counted while `items` is NULL. */
-typedef struct tn_pieces {
+typedef struct tn_string_pieces {
     tn_string *items;
     size_t count;
-} tn_pieces;
+} tn_string_pieces;
 
-static inline void tn_add_piece(tn_pieces *pieces, const char *start, const char *end) {
+static inline void tn_add_piece(tn_string_pieces *pieces, const char *start, const char *end) {
     if (pieces->items)
         pieces->items[pieces->count] = (tn_string){start, (size_t)(end - start)};
     pieces->count++;
 }
 
 typedef tn_status tn_cutter(const tn_kernel_call *k, void *context, tn_string text,
-                            tn_pieces *pieces);
+                            tn_string_pieces *pieces);
 
 /* Sizes and fills the outputs of StringSplit. */
 tn_status tn_split_strings(const tn_kernel_call *k, tn_cutter *cut, void *context);

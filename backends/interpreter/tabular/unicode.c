@@ -131,7 +131,7 @@ tn_status tn_run_string_match(const tn_kernel_call *k) {
     return status;
 }
 
-static void add_if_long_enough(const matcher *m, tn_string piece, tn_pieces *pieces) {
+static void add_if_long_enough(const matcher *m, tn_string piece, tn_string_pieces *pieces) {
     int64_t characters = 0;
     for (size_t i = 0; i < piece.size; i++)
         characters += (piece.data[i] & 0xc0) != 0x80;
@@ -139,7 +139,8 @@ static void add_if_long_enough(const matcher *m, tn_string piece, tn_pieces *pie
         tn_add_piece(pieces, piece.data, piece.data + piece.size);
 }
 
-static tn_status cut_from_pattern(matcher *m, size_t index, tn_string text, tn_pieces *pieces) {
+static tn_status cut_from_pattern(matcher *m, size_t index, tn_string text,
+                                  tn_string_pieces *pieces) {
     if (index == m->count) {
         add_if_long_enough(m, text, pieces);
         return TN_OK;
@@ -157,7 +158,8 @@ static tn_status cut_from_pattern(matcher *m, size_t index, tn_string text, tn_p
     return TN_OK;
 }
 
-static tn_status cut(const tn_kernel_call *k, void *context, tn_string text, tn_pieces *pieces) {
+static tn_status cut(const tn_kernel_call *k, void *context, tn_string text,
+                     tn_string_pieces *pieces) {
     (void)k;
     return cut_from_pattern(context, 0, text, pieces);
 }
