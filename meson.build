@@ -97,6 +97,7 @@ endif
 
 subdir('tools/install')
 subdir('tools/tflite_c')
+subdir('tools/ort_c')
 subdir('tools/text')
 libtenon_text = shared_library(
   'tenon_text',

@@ -25,6 +25,7 @@ foreach folder : [
   'plugin',
   'opencl',
   'tflite_c',
+  'ort_c',
   'stress',
 ]
   sources = []

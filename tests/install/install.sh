@@ -71,6 +71,10 @@ exports() {
 diff "$here/libtenon.symbols" <(exports "$lib/libtenon.so") || fail "libtenon's exports changed"
 diff "$here/libtensorflowlite_c.symbols" <(exports "$lib/tenon/compat/libtensorflowlite_c.so") ||
     fail "libtensorflowlite_c's exports changed"
+expect $'OrtGetApiBase\nOrtSessionOptionsAppendExecutionProvider_CPU' \
+    grep -v ^VERS_ <(exports "$lib/tenon/compat/libonnxruntime.so.1")
+strip -o stripped "$lib/tenon/compat/libonnxruntime.so.1.17.1"
+(($(stat -c %s stripped) < 4000000)) || fail "libonnxruntime is not under 4 MB stripped"
 for backend in interpreter cpu; do
     expect "tn_register_${backend}_backend" exports "$lib/tenon/libtenon_backend_$backend.so"
 done

@@ -16,7 +16,7 @@ if not meson.is_cross_build()
       'install',
       find_program('install.sh'),
       args: [folders, get_option('prefix'), get_option('libdir')],
-      depends: [plugins, tenon_cli, libtenon_static, libtensorflowlite_c],
+      depends: [plugins, tenon_cli, libtenon_static, libtensorflowlite_c, libonnxruntime],
       timeout: 300,
     )
   endif

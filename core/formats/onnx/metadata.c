@@ -1,6 +1,7 @@
 /* What describes a model and has no part in running it. */
 #include "base/text.h"
 #include "formats/onnx/reader.h"
+#include "formats/onnx/tensor.h"
 
 static void add_entry(tn_onnx_reader *reader, const char *prefix, tn_proto name, tn_proto text) {
     tn_emitter *e = &reader->e;
@@ -33,6 +34,22 @@ static void add_dimension_names(tn_onnx_reader *reader, const char *side, uint32
     }
 }
 
+/* Programs size their buffers by what the file declares, which may be more than can be inferred. */
+static void add_declared_shape(tn_onnx_reader *reader, uint32_t output, tn_proto info) {
+    const tn_shape *inferred = &reader->e.model->main->outputs[output]->shape;
+    char name[48], text[TN_MAX_RANK * 24];
+    size_t length = 0;
+    tn_type declared;
+    if (tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &declared, NULL) != TN_OK ||
+        tn_shape_fits(inferred, &declared.shape) || tn_shape_count(inferred) >= 0)
+        return;
+    for (int32_t i = 0; i < declared.shape.rank; i++)
+        length += tn_format(text + length, sizeof text - length, "%s%lld", i ? "," : "",
+                            (long long)declared.shape.dims[i]);
+    tn_format(name, sizeof name, "output.%u.shape", (unsigned)output);
+    add_fact(reader, name, (tn_proto){(const uint8_t *)text, length});
+}
+
 void tn_onnx_read_metadata(tn_onnx_reader *reader, tn_proto file) {
     const tn_proto graph = tn_proto_child(file, MODEL_GRAPH);
     add_fact(reader, "name", tn_proto_child(graph, GRAPH_NAME));
@@ -53,6 +70,9 @@ void tn_onnx_read_metadata(tn_onnx_reader *reader, tn_proto file) {
         if (tn_proto_is(tn_proto_child(info, VALUE_INFO_NAME), main->inputs[i]->name))
             add_dimension_names(reader, "input", i++, info);
     rest = graph;
-    for (uint32_t i = 0; tn_proto_next_child(&rest, GRAPH_OUTPUT, &info); i++)
+    for (uint32_t i = 0; tn_proto_next_child(&rest, GRAPH_OUTPUT, &info); i++) {
         add_dimension_names(reader, "output", i, info);
+        if (i < main->output_count)
+            add_declared_shape(reader, i, info);
+    }
 }

@@ -1,0 +1,243 @@
+/* Making a session, and its executables. It keeps nothing of the environment or of the options. */
+#include "compat.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct model_source {
+    const char *path; /* if NULL, the model is in memory */
+    const void *data;
+    size_t size;
+} model_source;
+
+/* ---- Lanes ---- */
+
+/* Takes over the executable. */
+static OrtStatus *create_lane(const OrtSession *session, tn_executable *executable,
+                              ort_lane **out) {
+    const size_t ports = session->input_count + session->output_count;
+    ort_lane *lane = *out = calloc(1, sizeof *lane + ports * sizeof(OrtValue *));
+    if (!lane) {
+        tn_executable_release(executable);
+        return ort_out_of_memory();
+    }
+    OrtValue **values = (OrtValue **)(lane + 1);
+    *lane = (ort_lane){executable, NULL, (const OrtValue **)values, values + session->input_count};
+    return NULL;
+}
+
+OrtStatus *ort_lane_take(OrtSession *session, ort_lane **lane) {
+    tn_executable *clone;
+    tn_error err;
+    pthread_mutex_lock(&session->lock);
+    *lane = session->idle;
+    if (*lane)
+        session->idle = (*lane)->next;
+    pthread_mutex_unlock(&session->lock);
+    if (*lane)
+        return NULL;
+    ORT_TRY(ort_status(tn_executable_clone(session->original, &clone, &err), &err));
+    return create_lane(session, clone, lane);
+}
+
+void ort_lane_return(OrtSession *session, ort_lane *lane) {
+    pthread_mutex_lock(&session->lock);
+    lane->next = session->idle;
+    session->idle = lane;
+    pthread_mutex_unlock(&session->lock);
+}
+
+/* ---- The runtime ---- */
+
+static void pass_on_log(void *context, tn_log_level level, const char *message) {
+    const ort_logger *logger = context;
+    const OrtLoggingLevel severity = level == TN_LOG_WARNING ? ORT_LOGGING_LEVEL_WARNING
+                                     : level == TN_LOG_INFO  ? ORT_LOGGING_LEVEL_INFO
+                                                             : ORT_LOGGING_LEVEL_VERBOSE;
+    if ((int)severity >= logger->severity)
+        logger->function(logger->context, severity, "tenon", logger->id, "", message);
+}
+
+static void *allocate_with(void *allocator, size_t size) {
+    return ((OrtAllocator *)allocator)->Alloc(allocator, size);
+}
+
+static void release_with(void *allocator, void *memory) {
+    ort_AllocatorFree(allocator, memory);
+}
+
+static OrtStatus *create_runtime(OrtSession *session, const ort_defaults *env,
+                                 const OrtSessionOptions *options) {
+    tn_runtime_options settings = {sizeof settings};
+    tn_error err;
+    const ort_logger *own = &options->logger;
+    session->logger = own->function ? *own : env->logger;
+    session->logger.severity = own->severity < 0 ? env->logger.severity : own->severity;
+    ort_logger_name(&session->logger, own->id[0] ? own->id : env->logger.id);
+    settings.log = session->logger.function ? pass_on_log : NULL;
+    settings.log_context = &session->logger;
+    if (env->allocator && env->allocator != ort_default_allocator() &&
+        ort_options_enable(options, "session.use_env_allocators"))
+        settings.allocator = (tn_allocator){allocate_with, release_with, env->allocator};
+    return ort_status(tn_runtime_create(&settings, &session->runtime, &err), &err);
+}
+
+/* ---- The model ---- */
+
+static OrtStatus *load(OrtSession *session, const model_source *source) {
+    tn_error err;
+    if (!source->path && !source->data)
+        return ort_fail(ORT_INVALID_ARGUMENT, "no model was given");
+    return ort_status(source->path
+                          ? tn_model_load(session->runtime, source->path, &session->model, &err)
+                          : tn_model_load_memory(session->runtime, source->data, source->size,
+                                                 TN_COPY, &session->model, &err),
+                      &err);
+}
+
+/* Programs load the optimized model later, so they get one that computes the same: the original. */
+static OrtStatus *save_copy(const model_source *source, const char *path) {
+    struct stat facts;
+    tn_error err;
+    if (!source->path)
+        return ort_status(tn_save_bytes(path, source->data, source->size, &err), &err);
+    const int file = open(source->path, O_RDONLY | O_CLOEXEC);
+    const size_t size = file >= 0 && fstat(file, &facts) == 0 ? (size_t)facts.st_size : 0;
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    OrtStatus *status =
+        data == MAP_FAILED
+            ? ort_fail(ORT_FAIL, "cannot copy %s to %s: %s", source->path, path, strerror(errno))
+            : ort_status(tn_save_bytes(path, data, size, &err), &err);
+    if (data != MAP_FAILED)
+        munmap(data, size);
+    if (file >= 0)
+        close(file);
+    return status;
+}
+
+static OrtStatus *compile(OrtSession *session, uint32_t threads, const OrtSessionOptions *options) {
+    /* Fusing quantize/dequantize groups moves results by a step, so do it when ONNX Runtime does.
+     */
+    const bool fuses = options->optimization >= ORT_ENABLE_EXTENDED &&
+                       !ort_options_enable(options, "session.disable_quant_qdq");
+    const tn_shape **shapes = calloc(session->input_count + 1, sizeof *shapes);
+    const tn_compile_options settings = {
+        sizeof settings, .input_shapes = shapes, .input_shape_count = session->input_count,
+        .disabled_passes = fuses ? NULL : "quantized", .threads = threads};
+    tn_executable *executable;
+    tn_error err;
+    ORT_TRY(ort_made(shapes));
+    for (size_t i = 0; i < session->input_count; i++) {
+        const ort_port *port = &session->inputs[i];
+        if (!port->keys && !tn_shape_equal(&port->type.tensor.shape, &port->value->shape))
+            shapes[i] = &port->type.tensor.shape;
+    }
+    const tn_status status = tn_compile(session->model, &settings, &executable, &err);
+    free(shapes);
+    ORT_TRY(ort_status(status, &err));
+    session->original = executable;
+    return create_lane(session, executable, &session->idle);
+}
+
+static OrtStatus *check_not_cancelled(const OrtSessionOptions *options) {
+    return atomic_load(&options->is_load_cancelled)
+               ? ort_fail(ORT_MODEL_LOAD_CANCELED, "loading the model was cancelled")
+               : NULL;
+}
+
+static OrtStatus *set_up(OrtSession *session, const ort_defaults *env, const model_source *source,
+                         const OrtSessionOptions *options) {
+    ORT_TRY(ort_options_check(options));
+    ORT_TRY(create_runtime(session, env, options));
+    ORT_TRY(load(session, source));
+    ORT_TRY(check_not_cancelled(options));
+    ORT_TRY(ort_ports_describe(session, options));
+    ORT_TRY(compile(session, options->uses_env_threads ? env->threads : options->threads, options));
+    ORT_TRY(check_not_cancelled(options));
+    ort_spares *spares =
+        calloc(1, sizeof *spares + session->output_count * sizeof *spares->tensors);
+    ORT_TRY(ort_made(session->spares = spares));
+    atomic_init(&spares->references, 1);
+    spares->count = session->output_count;
+    return options->optimized_path ? save_copy(source, options->optimized_path) : NULL;
+}
+
+static OrtStatus *create(const OrtEnv *env, const model_source *source,
+                         const OrtSessionOptions *options, OrtSession **out) {
+    const ort_defaults defaults = ort_env_defaults(env);
+    OrtSession *session = calloc(1, sizeof *session);
+    *out = NULL;
+    ORT_TRY(ort_made(session));
+    atomic_init(&session->references, 1);
+    pthread_mutex_init(&session->lock, NULL);
+    OrtStatus *status =
+        set_up(session, &defaults, source, options ? options : &ort_default_options);
+    if (status)
+        ort_ReleaseSession(session);
+    else
+        *out = session;
+    return status;
+}
+
+OrtStatus *ort_CreateSession(const OrtEnv *env, const char *path, const OrtSessionOptions *options,
+                             OrtSession **out) {
+    return create(env, &(model_source){path}, options, out);
+}
+
+OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *data, size_t size,
+                                      const OrtSessionOptions *options, OrtSession **out) {
+    return create(env, &(model_source){NULL, data, size}, options, out);
+}
+
+OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const char *path,
+                                                          const OrtSessionOptions *options,
+                                                          OrtPrepackedWeightsContainer *container,
+                                                          OrtSession **out) {
+    (void)container;
+    return ort_CreateSession(env, path, options, out);
+}
+
+OrtStatus *ort_CreateSessionFromArrayWithPrepackedWeightsContainer(
+    const OrtEnv *env, const void *data, size_t size, const OrtSessionOptions *options,
+    OrtPrepackedWeightsContainer *container, OrtSession **out) {
+    (void)container;
+    return ort_CreateSessionFromArray(env, data, size, options, out);
+}
+
+OrtSession *ort_session_retain(OrtSession *session) {
+    atomic_fetch_add(&session->references, 1);
+    return session;
+}
+
+void ort_ReleaseSession(OrtSession *session) {
+    if (!session || atomic_fetch_sub(&session->references, 1) != 1)
+        return;
+    while (session->idle) {
+        ort_lane *lane = session->idle;
+        session->idle = lane->next;
+        tn_executable_release(lane->executable);
+        free(lane);
+    }
+    ort_spares_release(session->spares);
+    ort_ports_release(session);
+    tn_model_release(session->model);
+    tn_runtime_release(session->runtime);
+    pthread_mutex_destroy(&session->lock);
+    free(session);
+}
+
+/* ---- Profiling, which writes no file ---- */
+
+OrtStatus *ort_SessionEndProfiling(OrtSession *session, OrtAllocator *allocator, char **path) {
+    (void)session;
+    return ort_give_string(allocator, "", path);
+}
+
+OrtStatus *ort_SessionGetProfilingStartTimeNs(const OrtSession *session, uint64_t *out) {
+    (void)session;
+    *out = 0;
+    return NULL;
+}
