@@ -60,6 +60,7 @@ def test_metadata_is_read_and_saved(tmp_path):
         "input.0.dimension.1": "width",
         "input.1.dimension.0": "rank",
         "output.0.dimension.0": "tall",
+        "output.0.shape": "-1,-1",
     }
     model = tenon.load(described.SerializeToString())
     assert model.metadata == expected

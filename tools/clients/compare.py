@@ -38,6 +38,9 @@ CLIENTS = (
     Client("sentence-transformers", "embeddings"),
     Client("fastembed", "embeddings"),
     Client("fastembed", "workers"),
+    Client("sherpa-onnx", "voice_activity", is_native=True),
+    Client("sherpa-onnx", "speech", is_native=True),
+    Client("sherpa-onnx", "whisper", is_native=True),
 )
 
 

@@ -1,4 +1,4 @@
-"""Exports the models that optimum's clients run, once, into the user's cache."""
+"""Exports the models that the clients run, once, into the user's cache."""
 
 import os
 import subprocess
@@ -13,13 +13,18 @@ TASKS = {
 }
 
 
-def folder_of(name: str) -> Path:
-    folder = CACHE / name.partition("/")[2]
+def made_by(name: str, *arguments: str) -> Path:
+    """The cache's folder of that name. If it is missing, `python ARGUMENTS FOLDER` makes it."""
+    folder = CACHE / name
     if not folder.is_dir():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             made = Path(scratch, "model")
-            command = [sys.executable, "-m", "optimum.exporters.onnx", "--task", TASKS[name]]
-            subprocess.run([*command, "--model", name, made], check=True, stdout=sys.stderr)
+            subprocess.run([sys.executable, *arguments, made], check=True, stdout=sys.stderr)
             made.rename(folder)
     return folder
+
+
+def folder_of(name: str) -> Path:
+    exporter = "-m", "optimum.exporters.onnx", "--task", TASKS[name], "--model", name
+    return made_by(name.partition("/")[2], *exporter)

@@ -1,4 +1,4 @@
-"""Puts a Piper voice and Whisper into the forms that sherpa-onnx reads: `sherpa_models.py NAME FOLDER`."""
+"""Writes a Piper voice or Whisper as sherpa-onnx reads it: `sherpa_models.py NAME FOLDER`."""
 
 import base64
 import json
@@ -150,4 +150,5 @@ def whisper(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    Path(sys.argv[2]).mkdir()
     {"piper": piper, "whisper": whisper}[sys.argv[1]](Path(sys.argv[2]))

@@ -1,9 +1,6 @@
 """sherpa-onnx, whose native module links a libonnxruntime.so of its own."""
 
 import os
-import subprocess
-import sys
-import tempfile
 import wave
 from pathlib import Path
 from typing import Any
@@ -11,28 +8,19 @@ from typing import Any
 import numpy as np
 import sherpa_onnx
 from client import Work, serve
-from exported import CACHE
+from exported import made_by
 
 FOLDER = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("TENON_TEST_DATA", FOLDER.parents[2] / "shared"))
-RATE = 16000
-TEXT = "A small model reads each line of the text, and gives back numbers that say what it means."
+RATE, VOICE_RATE = 16000, 22050
+PHONEMES = "ɐ smˈɔːl mˈɑːdəl ɹˈiːdz ˈiːtʃ lˈaɪn ʌvðə tˈɛkst, ænd tˈɛlz ˌʌs wˌʌt ɪt mˈiːnz."  # noqa: RUF001
 
 
 def _model_folder(name: str) -> Path:
-    folder = CACHE / f"sherpa-{name}"
-    if not folder.is_dir():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            made = Path(scratch, "model")
-            made.mkdir()
-            command = [sys.executable, str(FOLDER / "sherpa_models.py"), name, str(made)]
-            subprocess.run(command, check=True, stdout=sys.stderr)
-            made.rename(folder)
-    return folder
+    return made_by(f"sherpa-{name}", str(FOLDER / "sherpa_models.py"), name)
 
 
-def _speech() -> Any:
+def _recordings() -> Any:
     """The test data's recordings, each followed by a second of silence."""
     parts = []
     for path in sorted(DATA.glob("wake-words/*.wav")):
@@ -44,7 +32,7 @@ def _speech() -> Any:
 
 
 def voice_activity(threads: int) -> Work:
-    samples = np.tile(_speech(), 4)
+    samples = np.tile(_recordings(), 4)
     config = sherpa_onnx.VadModelConfig(sample_rate=RATE, num_threads=threads)
     config.silero_vad.model = str(DATA / "models/onnx/silero_vad/model.onnx")
     detector = sherpa_onnx.VoiceActivityDetector(config, buffer_size_in_seconds=60)
@@ -69,23 +57,26 @@ def speech(threads: int) -> Work:
     voice = sherpa_onnx.OfflineTtsVitsModelConfig(
         model=str(folder / "model.onnx"),
         tokens=str(folder / "tokens.txt"),
-        data_dir=str(next(Path("/usr/lib").glob("*/espeak-ng-data"))),
         noise_scale=0,
         noise_scale_w=0,
     )
     model = sherpa_onnx.OfflineTtsModelConfig(vits=voice, num_threads=threads)
-    speaker = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(model, silence_scale=1))
-    return lambda: speaker.generate(TEXT).samples
+    speaker = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(model))
+    request = sherpa_onnx.GenerationConfig()
+    request.phoneme_codepoints = [list(map(ord, PHONEMES))]
+    request.silence_scale = 1  # shortening the pauses would hang on a threshold
+    return lambda: speaker.generate(PHONEMES, request).samples
 
 
 def whisper(threads: int) -> Work:
-    folder, samples = _model_folder("whisper"), _speech()
+    """It reads what the Piper voice says."""
+    folder, samples = _model_folder("whisper"), speech(threads)()
     files = (str(folder / name) for name in ("encoder.onnx", "decoder.onnx", "tokens.txt"))
     recognizer = sherpa_onnx.OfflineRecognizer.from_whisper(*files, num_threads=threads)
 
     def work() -> list[str]:
         stream = recognizer.create_stream()
-        stream.accept_waveform(RATE, samples)
+        stream.accept_waveform(VOICE_RATE, samples)
         recognizer.decode_stream(stream)
         return list(stream.result.text.split())
 
