@@ -60,7 +60,6 @@ def test_metadata_is_read_and_saved(tmp_path):
         "input.0.dimension.1": "width",
         "input.1.dimension.0": "rank",
         "output.0.dimension.0": "tall",
-        "output.0.shape": "-1,-1",
     }
     model = tenon.load(described.SerializeToString())
     assert model.metadata == expected
@@ -68,6 +67,15 @@ def test_metadata_is_read_and_saved(tmp_path):
     assert tenon.load(tmp_path / "model.json").metadata == expected
     session = ort.InferenceSession(described.SerializeToString())
     assert session.get_outputs()[0].shape == ["tall", None]
+
+
+@pytest.mark.parametrize("rank", ["2", "rank"])
+def test_an_output_has_the_sizes_that_the_file_declares(rank):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["" : 17]>
+        main (float[n] x, int64[{rank}] s) => (float[rows, 5] y) {{ y = Reshape(x, s) }}
+    """)
+    assert ort.InferenceSession(model.SerializeToString()).get_outputs()[0].shape == ["rows", 5]
 
 
 def test_threads_share_a_session():

@@ -28,21 +28,30 @@ class NodeArg:
     shape: list[int | str | None]
 
 
+def _dims(inferred: Sequence[int | None] | None, declared: str | None) -> Sequence[int | None]:
+    """Fills what is unknown from a list such as "-1,5"."""
+    sizes = [int(size) if size.isdecimal() else None for size in (declared or "").split(",")]
+    if inferred is None:
+        return sizes if declared else ()
+    if len(sizes) != len(inferred):
+        return inferred
+    return [size if dim is None else dim for dim, size in zip(inferred, sizes, strict=True)]
+
+
 def _node_arg(spec: TensorSpec, metadata: Metadata, prefix: str) -> NodeArg:
     type_name = _types.TENSOR_NAMES[_types.FROM_TENON[spec.element_type]]
     type_name = f"seq({type_name})" if spec.is_sequence else type_name
     type_name = f"optional({type_name})" if spec.is_optional else type_name
-    dims = spec.shape or ()
+    dims = _dims(spec.shape, metadata.get(f"{prefix}.shape"))
     shape = [
-        metadata.get(f"{prefix}{i}") or None if dim is None else dim for i, dim in enumerate(dims)
+        metadata.get(f"{prefix}.dimension.{i}") or None if dim is None else dim
+        for i, dim in enumerate(dims)
     ]
     return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
 
 
 def node_args(side: str, specs: Sequence[TensorSpec], metadata: Metadata) -> list[NodeArg]:
-    args = [
-        _node_arg(spec, metadata, f"{side}.{index}.dimension.") for index, spec in enumerate(specs)
-    ]
+    args = [_node_arg(spec, metadata, f"{side}.{index}") for index, spec in enumerate(specs)]
     for index, keys in _maps.keys_by_index(metadata, side).items():
         name = _maps.type_name(keys, args[index].type)
         args[index] = NodeArg(args[index].name, name if side == "input" else f"seq({name})", [])
