@@ -9,17 +9,15 @@ from ai_edge_quantizer import quantizer, recipe
 from export_cases import Export, Feeds, export_all
 from export_torch_models import MODELS
 
-QUANTIZED = ("mlp", "unet", "efficientnet", "vit")
+QUANTIZED = ("mlp", "unet", "efficientnet", "encoder")
 NAMES = (
     *QUANTIZED,
     "detector",
     "super_resolution",
     "style",
-    "generator",
     "atrous",
     "vocoder",
     "video",
-    "encoder",
     "resize",
     "ranking",
     "statistics",
