@@ -51,6 +51,20 @@ START_TEST(binary_operators_agree) {
 }
 END_TEST
 
+START_TEST(selecting_agrees) {
+    test_seed((uint64_t)_i + 1);
+    const char *dtype = any_width(), *scale = "{0.25@3}";
+    tn_builder *builder = test_builder();
+    const tn_value *inputs[] = {
+        test_input(builder, _i % 2 ? "bool[5,67]" : "bool[5,1]"),
+        test_input(builder, test_format("%s[5,67] %s", dtype, scale)),
+        test_input(builder, test_format("%s[%s] %s", dtype, _i % 3 ? "67" : "", scale))};
+    const tn_value *result = test_add_rounded(builder, TN_OP_SELECT, test_rounding(), NULL,
+                                              test_format("%s[*] %s", dtype, scale), inputs, 3);
+    test_cpu_agrees(test_finish(builder, result), 0);
+}
+END_TEST
+
 /* Every pair of bytes, at scales both ordinary and far apart. */
 START_TEST(sums_of_all_bytes_agree) {
     test_seed((uint64_t)_i + 1);
@@ -282,6 +296,22 @@ START_TEST(other_softmaxes_agree) {
 }
 END_TEST
 
+START_TEST(short_softmaxes_agree) {
+    test_seed((uint64_t)_i + 1);
+    const char *dtype = test_8_bits();
+    const int length = ONE_OF(1, 2, 5, 21, 32, 33), lines = ONE_OF(16, 64, 75, 200);
+    const char *dims =
+        _i / 4 % 2 ? test_format("%d,%d", lines, length) : test_format("2,%d,%d", length, lines);
+    const char *output =
+        _i % 4 == 0 ? "i16[*] {0.0000152587890625@-32768}"
+                    : test_format("%s[*] {%.8g@%d}", dtype, _i % 4 == 1 ? 0.00390625 : 0.003,
+                                  dtype[0] == 'i' ? -128 : 0);
+    check_node(TN_OP_SOFTMAX, _i % 4 == 3 ? TN_ROUNDING_HALF_EVEN : TN_ROUNDING_FIXED_POINT,
+               &(tn_softmax_attrs){.axis = 1, .beta = 1},
+               test_quantized(dtype, dims, _i % 3 ? 0.01 : 0.2), NULL, output);
+}
+END_TEST
+
 START_TEST(linear_resizing_agrees) {
     test_seed((uint64_t)_i + 1);
     const tn_resize_attrs attrs = {TEST_INTS(1, 2), TN_RESIZE_LINEAR, _i % 3};
@@ -295,6 +325,7 @@ END_TEST
 
 TEST_SUITE(int8_tensors) {
     tcase_add_loop_test(tests, binary_operators_agree, 0, 160);
+    tcase_add_loop_test(tests, selecting_agrees, 0, 8);
     tcase_add_loop_test(tests, sums_of_all_bytes_agree, 0, 16);
     tcase_add_loop_test(tests, tables_agree, 0, 20);
     tcase_add_loop_test(tests, curves_of_16_bits_agree, 0, 5);
@@ -310,6 +341,7 @@ TEST_SUITE(int8_tensors) {
     tcase_add_loop_test(tests, means_and_sums_agree, 0, 48);
     tcase_add_loop_test(tests, extremes_agree, 0, 16);
     tcase_add_loop_test(tests, wide_softmax_agrees, 0, 2);
+    tcase_add_loop_test(tests, short_softmaxes_agree, 0, 32);
     tcase_add_loop_test(tests, softmax_agrees, 0, 16);
     tcase_add_loop_test(tests, linear_resizing_agrees, 0, 18);
 }

@@ -28,10 +28,7 @@ tn_multiplier tn_multiplier_from(double real) {
 }
 
 int32_t tn_leading_zeros(uint32_t x) {
-    int32_t count = 32;
-    for (; x != 0; x >>= 1)
-        count--;
-    return count;
+    return x == 0 ? 32 : __builtin_clz(x);
 }
 
 /* The functions below work on numbers of `width` bits, 16 or 32, held in an int32_t. */

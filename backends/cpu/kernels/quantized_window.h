@@ -59,6 +59,18 @@ typedef struct tn_cpu_softmax_rows {
     int64_t *totals;
 } tn_cpu_softmax_rows;
 
+#define TN_CPU_SOFTMAX_SHORT 32 /* the greatest length of a short line */
+
+/* Short lines side by side, one in each lane. */
+typedef struct tn_cpu_softmax_lanes {
+    const tn_cpu_softmax_table *table;
+    const tn_cpu_storage *output;
+    bool is_fixed_point; /* then as tn_softmax_normalizer has it, or else tn_real_softmax_factor */
+    tn_rounding rounding;
+    size_t length;
+    size_t stride; /* in elements, along a line of the input or the output */
+} tn_cpu_softmax_lanes;
+
 /* The scratch, distances and weights must have room for this many more than their count. */
 #define TN_CPU_SPARE_ELEMENTS 64
 
@@ -74,6 +86,9 @@ typedef struct tn_cpu_quantized_window_kernels {
                             size_t count, tn_multiplier multiplier);
     void (*scale_weights)(const tn_cpu_storage *output, void *to, const int32_t *weights,
                           size_t count, float factor, tn_rounding rounding);
+    /* The whole Softmax of `count` lines. `to` may be `from`. */
+    void (*softmax_lanes)(const tn_cpu_softmax_lanes *lanes, void *to, const void *from,
+                          size_t count);
 } tn_cpu_quantized_window_kernels;
 
 #endif

@@ -1,6 +1,7 @@
 #include "cpu/ops/formulas.h"
 
 #include "cpu/ops/fusion.h"
+#include "cpu/ops/move.h"
 #include "tenon/half.h"
 
 #include <math.h>
@@ -198,9 +199,17 @@ static void compose_function(composer *c, const tn_node *node) {
         append_cast(c, working, dtype);
 }
 
+/* Whether a quantized node only picks among stored numbers. */
+static bool selects_stored(const tn_node *node) {
+    const tn_value *output = node->outputs[0];
+    return node->op == TN_OP_SELECT && tn_cpu_same_encoding(node->inputs[1], output) &&
+           tn_cpu_same_encoding(node->inputs[2], output);
+}
+
 tn_cpu_formula tn_cpu_formula_of(const tn_cpu_kernels *kernels, const tn_node *node) {
     composer c = {.kernels = kernels};
-    if ((node->op > TN_OP_CAST && node->op != TN_OP_CLIP_GRADIENT) || tn_node_is_quantized(node))
+    if ((node->op > TN_OP_CAST && node->op != TN_OP_CLIP_GRADIENT) ||
+        (tn_node_is_quantized(node) && !selects_stored(node)))
         return c.formula;
     if (node->op == TN_OP_CAST)
         compose_cast(&c, node->inputs[0]->dtype, node->outputs[0]->dtype);

@@ -5,7 +5,8 @@
 #include "cpu/ops/lines.h"
 
 enum {
-    MOST_LINES = 16 /* in a group */
+    MOST_LINES = 16, /* in a group */
+    SHORT_LINES = 64 /* in a group of short lines */
 };
 
 typedef struct softmax_formula {
@@ -104,6 +105,35 @@ static void run_columns(const void *arguments, size_t begin, size_t end, void *s
     }
 }
 
+/* An item is a group of short lines. Rows are first turned, so that they lie side by side. */
+static void run_lanes(const void *arguments, size_t begin, size_t end, void *scratch) {
+    const softmax *s = arguments;
+    const tn_cpu_quantized_window_kernels *kernels = s->kernels->quantized_window;
+    const size_t length = s->lines.length, size = s->formula->output.size;
+    const tn_cpu_softmax_lanes lanes = {.table = &s->formula->table,
+                                        .output = &s->formula->output,
+                                        .is_fixed_point = s->formula->is_fixed_point,
+                                        .rounding = s->formula->node->rounding,
+                                        .length = length,
+                                        .stride =
+                                            s->lines.inner > 1 ? s->lines.inner : SHORT_LINES};
+    char *turned = scratch, *results = turned + length * SHORT_LINES;
+    for (size_t index = begin; index < end; index++) {
+        if (s->lines.inner > 1) {
+            const tn_cpu_line_group group = tn_cpu_line_group_at(&s->lines, SHORT_LINES, index);
+            kernels->softmax_lanes(&lanes, s->output + group.start * size, s->input + group.start,
+                                   group.count);
+        } else {
+            const size_t start = index * SHORT_LINES * length;
+            const size_t count = tn_cpu_min(s->lines.outer - index * SHORT_LINES, SHORT_LINES);
+            transpose(s, turned, SHORT_LINES, s->input + start, length, length, count, 1);
+            kernels->softmax_lanes(&lanes, results, turned, count);
+            transpose(s, s->output + start * size, length, results, SHORT_LINES, count, length,
+                      size);
+        }
+    }
+}
+
 static bool accepts(const tn_node *node) {
     tn_softmax formula;
     return (node->op == TN_OP_SOFTMAX || node->op == TN_OP_LOG_SOFTMAX) &&
@@ -139,7 +169,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .lines = lines,
         .group_lines = lines.inner > 1 ? MOST_LINES : tn_cpu_min(fitting + 1, MOST_LINES),
     };
-    const tn_cpu_step step = {
+    tn_cpu_step step = {
         .kernel = "int8_softmax",
         .task = lines.inner > 1 ? run_columns : run_rows,
         .count = tn_cpu_line_group_count(&lines, sizes.group_lines),
@@ -147,6 +177,15 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         /* The weights, the distances, and the rows. */
         .scratch = tn_cpu_product(scratch_count(&sizes), sizeof(int32_t) + 1 + sizeof(int16_t)),
     };
+    const size_t neighbours = lines.inner > 1 ? lines.inner : lines.outer;
+    if (node->op == TN_OP_SOFTMAX && lines.length <= TN_CPU_SOFTMAX_SHORT &&
+        neighbours >= MOST_LINES) {
+        step.task = run_lanes;
+        step.count = lines.inner > 1 ? tn_cpu_line_group_count(&lines, SHORT_LINES)
+                                     : tn_cpu_divide_up(lines.outer, SHORT_LINES);
+        step.cycles = tn_cpu_product(lines.outer * lines.inner, 2 * lines.length);
+        step.scratch = lines.length * SHORT_LINES * (1 + sizeof(int16_t));
+    }
     tn_cpu_in_place(plan, node->outputs[0], input);
     softmax *s = tn_cpu_add_step(plan, &step, sizeof *s);
     if (!s)

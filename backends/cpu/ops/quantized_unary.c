@@ -5,8 +5,8 @@
 #include <math.h>
 
 enum {
-    BLOCK = 256,        /* elements in an item */
-    LEAST_TABLED = 4096 /* fewer elements of 16 bits do not pay for a table */
+    BLOCK = 256,       /* elements in an item */
+    LEAST_TABLED = 512 /* fewer elements of 16 bits do not pay for a table */
 };
 
 static void look_up_bytes(const tn_cpu_unary_map *map, void *to, const void *from, size_t count) {

@@ -327,6 +327,71 @@ static void scale_weights(const tn_cpu_storage *output, void *to, const int32_t 
     }
 }
 
+/* Finds the weights and totals of a group of lines. */
+static void weigh_lanes(const tn_cpu_softmax_lanes *lanes, const char *from, size_t count,
+                        vi32 (*weights)[4], vi32 totals[4]) {
+    const tn_cpu_softmax_table *table = lanes->table;
+    const size_t length = lanes->length;
+    const uint32_t shift = (uint32_t)table->term_shift, half = (1U << shift) / 2;
+    const vi8 flip = vi8_splat(table->dtype == TN_U8 ? INT8_MIN : 0);
+    vi8 bytes[TN_CPU_SOFTMAX_SHORT], largest = vi8_splat(INT8_MIN);
+    for (size_t i = 0; i < length; i++) {
+        bytes[i] = vi8_load_upto(from + i * lanes->stride, count) ^ flip;
+        largest = vi8_max(largest, bytes[i]);
+    }
+    for (size_t i = 0; i < length; i++)
+        bytes[i] = (vi8)((vu8)largest - (vu8)bytes[i]);
+    for (size_t v = 0; v < 4; v++) {
+        vu32 total = {0};
+        for (size_t i = 0; i < length; i++) {
+            weights[i][v] = vi32_lookup(table->weights, (uint8_t *)&bytes[i] + v * TN_LANES);
+            total += ((vu32)weights[i][v] + half) >> shift;
+        }
+        totals[v] = (vi32)total;
+    }
+}
+
+/* tn_fixed_reciprocal of totals in Q12. Those of short lines are exact in f32, whose exponent then
+ * counts their leading zeros. */
+TN_INLINE vi32 reciprocal(vi32 total, vi32 *shift) {
+    enum {
+        Q2_48_OVER_17 = 1515870810,
+        Q2_MINUS_32_OVER_17 = -1010580540
+    };
+    const vi32 zeros = 127 + 31 - ((vi32)vf32_from_i32(total) >> 23);
+    const vi32 half = total << (zeros - 1);
+    vi32 x = Q2_48_OVER_17 + vi32_multiply_high(vi32_splat(Q2_MINUS_32_OVER_17), half);
+    for (int step = 0; step < 3; step++)
+        x += vi32_multiply_high((1 << 29) - vi32_multiply_high(x, half), x) * 4;
+    *shift = zeros - 12;
+    return vi32_min(x, vi32_splat((1 << 30) - 1)) * 2 - (x >= 1 << 30);
+}
+
+static void softmax_lanes(const tn_cpu_softmax_lanes *lanes, void *to, const void *from,
+                          size_t count) {
+    const tn_cpu_step_writer writer = tn_cpu_step_writer_of(lanes->output);
+    const int32_t output_shift = 8 * (int32_t)lanes->output->size - 31;
+    for (size_t first = 0; first < count; first += TN_GROUP) {
+        vi32 weights[TN_CPU_SOFTMAX_SHORT][4], totals[4];
+        weigh_lanes(lanes, (const char *)from + first, count - first, weights, totals);
+        for (size_t v = 0; v < 4; v++) {
+            if (lanes->is_fixed_point) {
+                vi32 shift;
+                const vi32 value = reciprocal(totals[v], &shift);
+                for (size_t i = 0; i < lanes->length; i++)
+                    weights[i][v] = vi32_rescale(weights[i][v], value, shift + output_shift);
+            } else {
+                const vf32 factor = 1 / (vf32_from_i32(totals[v]) * lanes->output->affine.scale);
+                for (size_t i = 0; i < lanes->length; i++)
+                    weights[i][v] =
+                        vi32_round(vf32_from_i32(weights[i][v]) * factor, lanes->rounding);
+            }
+        }
+        for (size_t i = 0; i < lanes->length; i++)
+            vi32_write_group(&writer, to, i * lanes->stride + first, count - first, weights[i]);
+    }
+}
+
 const tn_cpu_quantized_window_kernels TN_ISA(tn_cpu_quantized_window) = {
     .pool = pool,
     .sum_row = sum_row,
@@ -334,4 +399,5 @@ const tn_cpu_quantized_window_kernels TN_ISA(tn_cpu_quantized_window) = {
     .weigh = weigh,
     .rescale_weights = rescale_weights,
     .scale_weights = scale_weights,
+    .softmax_lanes = softmax_lanes,
 };
