@@ -38,7 +38,10 @@ RECIPES = (
 def export(name: str, folder: Path) -> Feeds:
     model = MODELS[name]
     litert_torch.convert(model.build(), model.example()).export(str(folder / "model.tflite"))
-    return model.feeds[:1]
+    # The converter narrows 64-bit inputs.
+    return [
+        [given.astype("int32") if given.dtype == "int64" else given for given in model.feeds[0]]
+    ]
 
 
 def quantize(name: str, recipe_name: str, folder: Path) -> Feeds:
