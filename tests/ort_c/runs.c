@@ -35,6 +35,16 @@ START_TEST(outputs_come_in_the_order_asked_for) {
 }
 END_TEST
 
+START_TEST(a_scalar_input_may_have_any_shape) {
+    OrtSession *session = kept_session(sum_graph(), NULL);
+    OrtValue *x = value_of("f32[1,2] 1 2"), *sums[2] = {0};
+    CALL(RUN_SUM(session, x, value_of("f32[2,1] 10 20"), &sums[0]));
+    CALL(RUN_SUM(session, x, value_of("f32[] 10"), &sums[1]));
+    assert_value(keep_value(sums[0]), "f32[2,2] 11 12 21 22");
+    assert_value(keep_value(sums[1]), "f32[1,2] 11 12");
+}
+END_TEST
+
 START_TEST(memory_may_be_unaligned_or_empty) {
     OrtSession *session = kept_session(sum_graph(), NULL);
     char *odd = (char *)data_of(value_of("f32[3] 0")) + 1;
@@ -185,6 +195,7 @@ END_TEST
 TEST_SUITE(runs) {
     tcase_add_test(tests, results_outlive_later_runs_and_the_session);
     tcase_add_test(tests, outputs_come_in_the_order_asked_for);
+    tcase_add_test(tests, a_scalar_input_may_have_any_shape);
     tcase_add_test(tests, memory_may_be_unaligned_or_empty);
     tcase_add_test(tests, wrong_values_are_named);
     tcase_add_test(tests, a_binding_updates_state_in_place);

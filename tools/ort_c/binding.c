@@ -73,7 +73,8 @@ OrtStatus *ort_BindInput(OrtIoBinding *binding, const char *name, const OrtValue
     const OrtSession *session = binding->session;
     size_t index;
     tn_error err;
-    ORT_TRY(ort_status(tn_executable_find_input(session->original, name, &index, &err), &err));
+    ORT_TRY(
+        ort_status(tn_executable_find_input(session->declared.original, name, &index, &err), &err));
     put(&binding->inputs, &session->inputs[index], value);
     return NULL;
 }
@@ -82,7 +83,8 @@ OrtStatus *ort_BindOutput(OrtIoBinding *binding, const char *name, const OrtValu
     const OrtSession *session = binding->session;
     size_t index;
     tn_error err;
-    ORT_TRY(ort_status(tn_executable_find_output(session->original, name, &index, &err), &err));
+    ORT_TRY(ort_status(tn_executable_find_output(session->declared.original, name, &index, &err),
+                       &err));
     put(&binding->outputs, &session->outputs[index], value);
     return NULL;
 }

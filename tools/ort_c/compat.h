@@ -216,22 +216,29 @@ typedef struct ort_lane {
     OrtValue **outputs;
 } ort_lane;
 
+typedef struct ort_program {
+    const tn_executable *original; /* the first lane's, to clone and to find names in */
+    ort_lane *idle;
+} ort_program;
+
 struct OrtSession {
     atomic_uint references;
     ort_logger logger;
     tn_runtime *runtime;
     tn_model *model;
-    const tn_executable *original; /* the first lane's, to clone and to find names in */
-    pthread_mutex_t lock;          /* over `idle` */
-    ort_lane *idle;
+    uint32_t threads;
+    bool fuses_quantization;
+    pthread_mutex_t lock; /* over the programs */
+    /* ONNX Runtime lets a scalar input have any shape, so `loose` is compiled once one does. */
+    ort_program declared, loose;
     ort_spares *spares;
     size_t input_count, output_count;
     ort_port *inputs, *outputs;
 };
 
 OrtSession *ort_session_retain(OrtSession *session);
-OrtStatus *ort_lane_take(OrtSession *session, ort_lane **lane);
-void ort_lane_return(OrtSession *session, ort_lane *lane);
+OrtStatus *ort_lane_take(OrtSession *session, ort_program *program, ort_lane **lane);
+void ort_lane_return(OrtSession *session, ort_program *program, ort_lane *lane);
 
 /* ---- ports.c ---- */
 

@@ -207,7 +207,7 @@ static OrtStatus *overwrite(OrtValue *given, const OrtValue *result) {
 
 static OrtStatus *find_output(const run_request *request, size_t position, size_t *index) {
     tn_error err;
-    return ort_status(tn_executable_find_output(request->session->original,
+    return ort_status(tn_executable_find_output(request->session->declared.original,
                                                 request->output_names[position], index, &err),
                       &err);
 }
@@ -254,12 +254,27 @@ static OrtStatus *run_on(const run_request *request, ort_lane *lane) {
     return NULL;
 }
 
+/* An unknown name is reported later. */
+static ort_program *choose_program(const run_request *request) {
+    OrtSession *session = request->session;
+    for (size_t i = 0, index; i < request->input_count; i++) {
+        const OrtValue *value = request->inputs[i];
+        if (value && value->type == ONNX_TYPE_TENSOR && ort_tensor_count(value) != 1 &&
+            tn_executable_find_input(session->declared.original, request->input_names[i], &index,
+                                     NULL) == TN_OK &&
+            session->inputs[index].value->shape.rank == 0)
+            return &session->loose;
+    }
+    return &session->declared;
+}
+
 static OrtStatus *run(const run_request *request) {
     OrtSession *session = request->session;
     ort_lane *lane;
     if (!session || !request->output_count || !request->output_names || !request->outputs)
         return ort_fail(ORT_INVALID_ARGUMENT, "a run needs a session, and at least one output");
-    ORT_TRY(ort_lane_take(session, &lane));
+    ort_program *program = choose_program(request);
+    ORT_TRY(ort_lane_take(session, program, &lane));
     OrtStatus *status = run_on(request, lane);
     for (size_t i = 0; i < session->input_count; i++)
         lane->inputs[i] = NULL;
@@ -268,7 +283,7 @@ static OrtStatus *run(const run_request *request) {
         ort_ReleaseValue(lane->outputs[i]);
         lane->outputs[i] = NULL;
     }
-    ort_lane_return(session, lane);
+    ort_lane_return(session, program, lane);
     return status;
 }
 

@@ -29,25 +29,60 @@ static OrtStatus *create_lane(const OrtSession *session, tn_executable *executab
     return NULL;
 }
 
-OrtStatus *ort_lane_take(OrtSession *session, ort_lane **lane) {
+static OrtStatus *compile(OrtSession *session, ort_program *program) {
+    static const tn_shape any_shape = {TN_UNKNOWN};
+    const tn_shape **shapes = calloc(session->input_count + 1, sizeof *shapes);
+    const tn_compile_options settings = {
+        sizeof settings, .input_shapes = shapes, .input_shape_count = session->input_count,
+        .disabled_passes = session->fuses_quantization ? NULL : "quantized",
+        .threads = session->threads};
+    tn_executable *executable;
+    tn_error err;
+    ORT_TRY(ort_made(shapes));
+    for (size_t i = 0; i < session->input_count; i++) {
+        const ort_port *port = &session->inputs[i];
+        if (program == &session->loose && port->value->shape.rank == 0)
+            shapes[i] = &any_shape;
+        else if (!port->keys && !tn_shape_equal(&port->type.tensor.shape, &port->value->shape))
+            shapes[i] = &port->type.tensor.shape;
+    }
+    const tn_status status = tn_compile(session->model, &settings, &executable, &err);
+    free(shapes);
+    ORT_TRY(ort_status(status, &err));
+    ORT_TRY(create_lane(session, executable, &program->idle));
+    program->original = executable;
+    return NULL;
+}
+
+OrtStatus *ort_lane_take(OrtSession *session, ort_program *program, ort_lane **lane) {
     tn_executable *clone;
     tn_error err;
     pthread_mutex_lock(&session->lock);
-    *lane = session->idle;
+    OrtStatus *status = program->original ? NULL : compile(session, program);
+    *lane = program->idle;
     if (*lane)
-        session->idle = (*lane)->next;
+        program->idle = (*lane)->next;
     pthread_mutex_unlock(&session->lock);
-    if (*lane)
-        return NULL;
-    ORT_TRY(ort_status(tn_executable_clone(session->original, &clone, &err), &err));
+    if (status || *lane)
+        return status;
+    ORT_TRY(ort_status(tn_executable_clone(program->original, &clone, &err), &err));
     return create_lane(session, clone, lane);
 }
 
-void ort_lane_return(OrtSession *session, ort_lane *lane) {
+void ort_lane_return(OrtSession *session, ort_program *program, ort_lane *lane) {
     pthread_mutex_lock(&session->lock);
-    lane->next = session->idle;
-    session->idle = lane;
+    lane->next = program->idle;
+    program->idle = lane;
     pthread_mutex_unlock(&session->lock);
+}
+
+static void release_lanes(ort_program *program) {
+    while (program->idle) {
+        ort_lane *lane = program->idle;
+        program->idle = lane->next;
+        tn_executable_release(lane->executable);
+        free(lane);
+    }
 }
 
 /* ---- The runtime ---- */
@@ -118,30 +153,6 @@ static OrtStatus *save_copy(const model_source *source, const char *path) {
     return status;
 }
 
-static OrtStatus *compile(OrtSession *session, uint32_t threads, const OrtSessionOptions *options) {
-    /* Fusing quantize/dequantize groups moves results by a step, so do it when ONNX Runtime does.
-     */
-    const bool fuses = options->optimization >= ORT_ENABLE_EXTENDED &&
-                       !ort_options_enable(options, "session.disable_quant_qdq");
-    const tn_shape **shapes = calloc(session->input_count + 1, sizeof *shapes);
-    const tn_compile_options settings = {
-        sizeof settings, .input_shapes = shapes, .input_shape_count = session->input_count,
-        .disabled_passes = fuses ? NULL : "quantized", .threads = threads};
-    tn_executable *executable;
-    tn_error err;
-    ORT_TRY(ort_made(shapes));
-    for (size_t i = 0; i < session->input_count; i++) {
-        const ort_port *port = &session->inputs[i];
-        if (!port->keys && !tn_shape_equal(&port->type.tensor.shape, &port->value->shape))
-            shapes[i] = &port->type.tensor.shape;
-    }
-    const tn_status status = tn_compile(session->model, &settings, &executable, &err);
-    free(shapes);
-    ORT_TRY(ort_status(status, &err));
-    session->original = executable;
-    return create_lane(session, executable, &session->idle);
-}
-
 static OrtStatus *check_not_cancelled(const OrtSessionOptions *options) {
     return atomic_load(&options->is_load_cancelled)
                ? ort_fail(ORT_MODEL_LOAD_CANCELED, "loading the model was cancelled")
@@ -155,7 +166,11 @@ static OrtStatus *set_up(OrtSession *session, const ort_defaults *env, const mod
     ORT_TRY(load(session, source));
     ORT_TRY(check_not_cancelled(options));
     ORT_TRY(ort_ports_describe(session, options));
-    ORT_TRY(compile(session, options->uses_env_threads ? env->threads : options->threads, options));
+    session->threads = options->uses_env_threads ? env->threads : options->threads;
+    /* That moves results by a step, so it is done only when ONNX Runtime does it. */
+    session->fuses_quantization = options->optimization >= ORT_ENABLE_EXTENDED &&
+                                  !ort_options_enable(options, "session.disable_quant_qdq");
+    ORT_TRY(compile(session, &session->declared));
     ORT_TRY(check_not_cancelled(options));
     ort_spares *spares =
         calloc(1, sizeof *spares + session->output_count * sizeof *spares->tensors);
@@ -215,12 +230,8 @@ OrtSession *ort_session_retain(OrtSession *session) {
 void ort_ReleaseSession(OrtSession *session) {
     if (!session || atomic_fetch_sub(&session->references, 1) != 1)
         return;
-    while (session->idle) {
-        ort_lane *lane = session->idle;
-        session->idle = lane->next;
-        tn_executable_release(lane->executable);
-        free(lane);
-    }
+    release_lanes(&session->declared);
+    release_lanes(&session->loose);
     ort_spares_release(session->spares);
     ort_ports_release(session);
     tn_model_release(session->model);
