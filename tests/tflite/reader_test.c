@@ -5,6 +5,8 @@
 #include "tflite/cases.h"
 
 #include <fcntl.h>
+#include <float.h>
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +35,35 @@ START_TEST(signature_names_follow_the_files_order) {
     test_set_input(executable, 0, "f32[1] 5");
     test_set_input(executable, 1, "f32[1] 3");
     test_assert_tensor(test_run(executable), "f32[1] -2");
+}
+END_TEST
+
+/* Of the first value with one scale that is, or is not, a constant. */
+static float first_scale(const tn_model *model, bool of_constant) {
+    const tn_graph *graph = tn_model_graph(model);
+    for (size_t i = 0; i < graph->value_count; i++) {
+        const tn_value *value = graph->values[i];
+        if (value->quant && value->quant->count == 1 && (value->data != NULL) == of_constant)
+            return value->quant->scales[0];
+    }
+    return 0;
+}
+
+START_TEST(only_a_constant_may_have_an_infinite_scale) {
+    stored_case stored = stored_case_named("FULLY_CONNECTED qu8");
+    const float scale = first_scale(stored_case_load(&stored), _i), infinite = INFINITY;
+    void *bytes = tn_tensor_data(test_tensor(test_format("u8[%zu] random", stored.model.size)));
+    stored.model.data = memcpy(bytes, stored.model.data, stored.model.size);
+    void *place = memmem(bytes, stored.model.size, &scale, sizeof scale);
+    ck_assert_ptr_nonnull(place);
+    memcpy(place, &infinite, sizeof infinite);
+    tn_model *model;
+    if (_i)
+        ck_assert_float_eq(first_scale(stored_case_load(&stored), true), FLT_MAX);
+    else
+        ASSERT_FAILS(tn_model_load_memory(test_runtime, bytes, stored.model.size, TN_BORROW, &model,
+                                          &test_error),
+                     TN_ERROR_FORMAT, "scale inf is not finite");
 }
 END_TEST
 
@@ -184,6 +215,7 @@ END_TEST
 
 TEST_SUITE(reader) {
     tcase_add_test(tests, signature_names_follow_the_files_order);
+    tcase_add_loop_test(tests, only_a_constant_may_have_an_infinite_scale, 0, 2);
     tcase_add_test(tests, a_reset_runs_the_initializer_again);
     tcase_add_loop_test(tests, an_integer_lstm_carries_each_entrys_state, 0, 2);
     tcase_add_test(tests, constants_stay_in_the_file_and_stay_shared);

@@ -2,6 +2,8 @@
 
 #include "common/quant/real.h"
 
+#include <math.h>
+
 static int32_t through_reals(const tn_binary *binary, int32_t a, int32_t b) {
     const tn_node *node = binary->node;
     const float real =
@@ -78,6 +80,8 @@ static double prepare_common_scale(tn_binary *binary, int32_t headroom) {
     return twice_larger / (1 << headroom);
 }
 
+#define MOST_COMPARED_SCALE 0x1p15F /* from here on, rescaled steps would wrap */
+
 /* Scales are multiplied and divided in f32 or in f64 just where TensorFlow Lite does so. */
 static void prepare_fixed_point(tn_binary *binary, bool has_8_bits) {
     const tn_op op = binary->node->op;
@@ -99,7 +103,8 @@ static void prepare_fixed_point(tn_binary *binary, bool has_8_bits) {
     } else if (has_8_bits && op == TN_OP_DIV) {
         binary->output_multiplier = tn_multiplier_from(a_scale / (b_scale * output_scale));
         binary->apply = divide;
-    } else if (has_8_bits && tn_op_compares(op)) {
+    } else if (has_8_bits && tn_op_compares(op) && fabsf(a_scale) < MOST_COMPARED_SCALE &&
+               fabsf(b_scale) < MOST_COMPARED_SCALE) {
         binary->headroom = 8;
         binary->a_multiplier = tn_multiplier_from(a_scale);
         binary->b_multiplier = tn_multiplier_from(b_scale);

@@ -2,6 +2,8 @@
 #include "base/number.h"
 #include "formats/tflite/reader.h"
 
+#include <float.h>
+
 typedef struct element_type {
     int8_t code;
     uint8_t dtype;
@@ -229,6 +231,15 @@ static void read_quantization(tfl_scope *scope, tn_flat_table table, tfl_type *d
     declared->type.quant = quant;
 }
 
+/* AI Edge Quantizer stores an infinite constant with an infinite scale. The largest finite scale
+ * gives the same real numbers from two steps on, and no NaN. */
+static void bound_constant_scale(tfl_reader *reader, tn_flat_table tensor, tn_quantization *quant) {
+    static const float largest = FLT_MAX;
+    if (quant->count == 1 && quant->scales && quant->scales[0] > FLT_MAX &&
+        tn_tfl_buffer(reader, tn_flat_integer(tensor, TENSOR_BUFFER, TN_U32, 0)).size > 0)
+        quant->scales = &largest;
+}
+
 void tn_tfl_tensor_type(tfl_scope *scope, int64_t index, bool signature, tfl_type *declared) {
     tfl_reader *reader = scope->reader;
     tn_emitter *e = &reader->e;
@@ -244,6 +255,8 @@ void tn_tfl_tensor_type(tfl_scope *scope, int64_t index, bool signature, tfl_typ
     declared->type.shape = tn_tfl_tensor_shape(reader, tensor, signature);
     if (tn_dtype_is_integer(declared->type.dtype))
         read_quantization(scope, tn_flat_child(tensor, TENSOR_QUANTIZATION), declared);
+    if (TN_BUILD_FLOAT && e->status == TN_OK)
+        bound_constant_scale(reader, tensor, &declared->quant);
     if (e->status == TN_OK && tn_emit_spend(e, declared->quant.count))
         tn_emit_check(e, tn_type_check(&declared->type, TN_ERROR_FORMAT, e->err));
     if (e->status != TN_OK) {
