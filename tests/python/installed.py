@@ -1,6 +1,7 @@
 """Checks the package as pip installed it. wheel.sh runs this."""
 
 import importlib.metadata
+import importlib.util
 import os
 import re
 import subprocess
@@ -33,6 +34,10 @@ for file in [*PACKAGE.rglob("*.so*"), PACKAGE / "_native/tenon"]:
 found = {backend.name: backend for backend in tenon.backends()}
 for name in ("cpu", "interpreter"):
     assert Path(found[name].file).resolve().is_relative_to(PACKAGE) and not found[name].problem
+
+assert importlib.util.find_spec("onnxruntime") is None
+for switch, module in [("ort", "onnxruntime.transformers"), ("lite", "tflite_runtime.interpreter")]:
+    output_of(sys.executable, "-m", f"tenon.{switch}", "-c", f"import {module}")
 
 demo = ROOT / "tools/demo"
 tool = Path(sys.executable).with_name("tenon")

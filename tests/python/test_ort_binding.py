@@ -208,3 +208,8 @@ def test_a_gpu_provider_gives_a_warning_and_the_cpu(ort):
     with pytest.warns(UserWarning, match="Specified provider 'CUDAExecutionProvider' is not in"):
         session = ort.InferenceSession(TWO, providers=[("CUDAExecutionProvider", {"device_id": 0})])
     assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+def test_what_tenon_lacks_is_named():
+    with pytest.raises(tenon.UnsupportedError, match="Tenon has no SparseTensor"):
+        ours.SparseTensor.sparse_coo_from_numpy([2], X[0], np.int64([0, 1]), None)

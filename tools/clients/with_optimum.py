@@ -43,7 +43,7 @@ def generation(threads: int) -> Work:
             "max_new_tokens": 32,
             "pad_token_id": tokenizer.eos_token_id,
         }
-        return tokenizer.batch_decode(model.generate(**prompt, **limits, do_sample=False))
+        return tokenizer.batch_decode(model.generate(**prompt, **limits, repetition_penalty=1.3))
 
     return work
 

@@ -3,11 +3,21 @@
 import importlib
 
 from tenon import _switch
+from tenon.ort._absent import (
+    AdapterFormat,
+    LoraAdapter,
+    ModelCompiler,
+    SparseTensor,
+    register_execution_provider_library,
+)
 from tenon.ort._binding import IOBinding
 from tenon.ort._environment import (
     OrtAllocatorType,
     OrtArenaCfg,
+    OrtDeviceMemoryType,
+    OrtHardwareDeviceType,
     OrtMemoryInfo,
+    OrtMemoryInfoDeviceType,
     OrtMemType,
     create_and_register_allocator,
     create_and_register_allocator_v2,
@@ -40,23 +50,30 @@ from tenon.ort._session import InferenceSession
 from tenon.ort._values import OrtDevice, OrtValue, copy_tensors
 
 __all__ = [
+    "AdapterFormat",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "LoraAdapter",
+    "ModelCompiler",
     "ModelMetadata",
     "NodeArg",
     "OrtAllocatorType",
     "OrtArenaCfg",
     "OrtDevice",
+    "OrtDeviceMemoryType",
     "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDeviceType",
     "OrtMemType",
     "OrtMemoryInfo",
+    "OrtMemoryInfoDeviceType",
     "OrtValue",
     "RunOptions",
     "SessionIOBinding",
     "SessionOptions",
+    "SparseTensor",
     "copy_tensors",
     "create_and_register_allocator",
     "create_and_register_allocator_v2",
@@ -71,6 +88,7 @@ __all__ = [
     "has_collective_ops",
     "preload_dlls",
     "print_debug_info",
+    "register_execution_provider_library",
     "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

@@ -22,12 +22,33 @@ class OrtMemType(enum.IntEnum):
     DEFAULT = 0
 
 
+class OrtMemoryInfoDeviceType(enum.IntEnum):
+    CPU = 0
+    GPU = 1
+    FPGA = 2
+    NPU = 3
+
+
+class OrtHardwareDeviceType(enum.IntEnum):
+    CPU = 0
+    GPU = 1
+    NPU = 2
+
+
+class OrtDeviceMemoryType(enum.IntEnum):
+    DEFAULT = 0
+    HOST_ACCESSIBLE = 5
+
+
 @dataclass(frozen=True)
 class OrtMemoryInfo:
     name: str
     allocator_type: OrtAllocatorType
     device_id: int
     mem_type: OrtMemType
+
+
+CPU_MEMORY = OrtMemoryInfo("Cpu", OrtAllocatorType.ORT_DEVICE_ALLOCATOR, 0, OrtMemType.DEFAULT)
 
 
 class OrtArenaCfg:

@@ -84,3 +84,7 @@ def translated(error: _errors.Error, kinds: dict[Kind, Kind]) -> _errors.Error:
     if type(error).__module__ != _errors.__name__:
         return error
     return _joint_error(kinds.get(type(error), Fail), type(error), *error.args)
+
+
+def lacking(feature: str) -> _errors.Error:
+    return translated(_errors.UnsupportedError(f"Tenon has no {feature}"), RUNNING)

@@ -17,6 +17,8 @@ from typing import Any
 from tenon._arrays import Array
 from tenon._errors import ArgumentError, CancelledError, UnsupportedError, warn
 from tenon._model import Model
+from tenon.ort import _providers
+from tenon.ort._errors import lacking
 from tenon.ort._values import OrtValue
 
 Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
@@ -114,7 +116,7 @@ class SessionOptions(_Entries):
         self._calls += (("add_external_initializers", (names, values)),)
 
     def add_external_initializers_from_files_in_memory(self, *files: Any) -> None:
-        raise UnsupportedError("Tenon has no add_external_initializers_from_files_in_memory")
+        raise lacking("add_external_initializers_from_files_in_memory")
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._calls += (("add_free_dimension_override_by_name", (name, size)),)
@@ -128,6 +130,9 @@ class SessionOptions(_Entries):
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
         """Every policy ends at the CPU."""
 
+    def add_provider(self, provider_name: str, provider_options: Any = None) -> None:
+        _providers.check([provider_name], None)
+
     def has_providers(self) -> bool:
         return False
 
@@ -140,7 +145,7 @@ class RunOptions(_Entries):
     get_run_config_entry = _Entries._get_entry
 
     def add_active_adapter(self, adapter: object) -> None:
-        raise UnsupportedError("Tenon has no add_active_adapter")
+        raise lacking("add_active_adapter")
 
     @property
     def terminate(self) -> bool:

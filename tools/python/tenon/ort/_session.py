@@ -16,6 +16,7 @@ from tenon._model import Model, Options, Settings
 from tenon._source import PathOrBytes, Source, StrPath
 from tenon.ort import _errors, _initializers, _metadata, _options, _providers, _types
 from tenon.ort._binding import IOBinding
+from tenon.ort._environment import CPU_MEMORY, OrtMemoryInfo
 from tenon.ort._metadata import ModelMetadata, NodeArg
 from tenon.ort._providers import ProviderOptions, Providers
 from tenon.ort._values import OrtValue
@@ -213,6 +214,8 @@ class InferenceSession:
 
         threading.Thread(target=work, args=[dict(input_feed)]).start()
 
+    create_ortvalue_from_shape_and_type = OrtValue.ortvalue_from_shape_and_type
+
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
@@ -247,6 +250,12 @@ class InferenceSession:
             for name, (number, shape) in self._overridable.items()
         ]
 
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._inputs_meta)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._outputs_meta)
+
     def get_modelmeta(self) -> ModelMetadata:
         return self._model_meta
 
@@ -263,6 +272,9 @@ class InferenceSession:
         self, providers: Providers = None, provider_options: ProviderOptions = None
     ) -> None:
         _providers.check(providers, provider_options)
+
+    def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """The CPU's provider has none."""
 
     def disable_fallback(self) -> None:
         """There is no other provider to fall back from."""

@@ -33,7 +33,7 @@ class OrtDevice:
 def check_device(device_type: str | OrtDevice) -> None:
     name = device_type.name if isinstance(device_type, OrtDevice) else device_type
     if name.lower() != "cpu":
-        raise _errors.NotImplemented(f'there is no device "{name}", only "cpu"')
+        raise _errors.lacking(f'device "{name}", only "cpu"')
 
 
 class OrtValue:

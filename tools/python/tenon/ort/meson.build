@@ -1,6 +1,7 @@
 foreach file : [
   '__init__.py',
   '__main__.py',
+  '_absent.py',
   '_binding.py',
   '_environment.py',
   '_errors.py',
