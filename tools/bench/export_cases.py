@@ -87,9 +87,11 @@ def export_all(exports: dict[str, Export]) -> None:
     names. NAME+QUANTIZER is a quantized model. What the exporter or the peer cannot do leaves
     NAME.skipped, with the reason. What the folder already holds is not made again."""
     cache, patterns = Path(sys.argv[1]), sys.argv[2:]
+    wanted = {name for name in exports if matches(name, patterns)}
+    wanted |= {name.split("+")[0] for name in wanted}  # a quantizer reads the plain model
     for name, export in exports.items():
         case, skipped = cache / name, cache / f"{name}.skipped"
-        if case.exists() or skipped.exists() or not matches(name, patterns):
+        if case.exists() or skipped.exists() or name not in wanted:
             continue
         print(f"exporting {name}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
