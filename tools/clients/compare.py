@@ -111,7 +111,7 @@ def check(client: Client, real: Any, ours: Any) -> str:
     gap = np.abs(expected - got).max()
     if not gap <= client.tolerance:
         raise ClientError(f"the answers are {gap:.1e} apart")
-    return f"within {gap:.0e}"
+    return f"within {gap:.0e}" if gap else "same numbers"
 
 
 def compare(client: Client, threads: int, rounds: int) -> float:
