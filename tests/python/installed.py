@@ -22,7 +22,8 @@ def output_of(*command):
 
 assert PACKAGE.is_relative_to(Path(sys.prefix).resolve()), PACKAGE
 assert (PACKAGE / "py.typed").exists() and (PACKAGE / "_core.pyi").exists()
-assert [re.match(r"\w+", need)[0] for need in importlib.metadata.requires("tenon")] == ["numpy"]
+needs = [need for need in importlib.metadata.requires("tenon") if "extra ==" not in need]
+assert [re.match(r"\w+", need)[0] for need in needs] == ["numpy", "jinja2"]
 assert importlib.metadata.version("tenon") == tenon.__version__
 
 for file in [*PACKAGE.rglob("*.so*"), PACKAGE / "_native/tenon"]:
