@@ -40,8 +40,10 @@ if get_option('fuzz') # edges alone: tracing comparisons would make the kernels 
   )
 endif
 
+# For code that nothing unwinds through. The tables for that would be a twentieth of it.
+leaf = cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
 # For code that takes little of a run's time.
-compact = get_option('optimization') in ['2', '3'] ? cc.get_supported_arguments('-Os') : []
+compact = get_option('optimization') in ['2', '3'] ? cc.get_supported_arguments('-Os') + leaf : []
 
 math = cc.find_library('m', required: false)
 public_include = include_directories('include')

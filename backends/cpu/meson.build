@@ -45,8 +45,6 @@ else
   cpu_sources += files('kernels/portable/sets.c')
 endif
 
-# Nothing unwinds through a kernel, and the tables for that would be a twentieth of the plugin.
-leaf = cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
 # GCC would clear each small descriptor with a string instruction, which is slow to start, and read
 # its fields in pairs, which must wait for the separate writes to them.
 descriptors = cc.get_supported_arguments(
@@ -77,7 +75,7 @@ cpu_common_part = static_library(
   'cpu',
   cpu_sources,
   cpu_identity_sources,
-  c_args: descriptors,
+  c_args: [descriptors, leaf],
   kwargs: backend_part,
 )
 

@@ -30,7 +30,7 @@ typedef struct tn_buffer {
 
 /* In a graph, a value has a shape that may be partial, and `data` only if it is constant. In a
  * model that has not been compiled, that may point into the file and not be aligned. While a
- * graph runs, each value has a twin with the same id, a full shape, and memory. */
+ * graph runs, each has a running value with the same id, a full shape, and memory. */
 struct tn_value {
     tn_shape shape;
     tn_dtype dtype;

@@ -47,7 +47,7 @@ typedef struct tn_region {
 typedef struct tn_call {
     const tn_host *host;
     const tn_region *region;
-    /* The running twins of the graph's values, by id; the array and the twins stay in place for
+    /* The running form of each graph value, by id; the array and its values stay in place for
      * the life of the instance. In `reshape` they have full shapes, and `data` may be read if they
      * are constant, known at reshape, or a node's shape inputs. In `run` they have memory too,
      * whose address may differ in each run. */
@@ -201,7 +201,7 @@ static inline tn_status tn_plugin_register(const tn_host *host, const tn_backend
     return host->register_backend(host, api, err);
 }
 
-/* The running twins of a node's operands; NULL for one that is absent. */
+/* The running values of a node's operands; NULL for one that is absent. */
 static inline const tn_value *tn_call_input(const tn_call *call, const tn_node *node, size_t i) {
     const tn_value *input = tn_node_input(node, i);
     return input ? call->values[input->id] : NULL;

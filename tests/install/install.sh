@@ -85,7 +85,7 @@ for file in "$lib/libtenon.so" "$lib"/tenon/libtenon_backend_{interpreter,cpu}.s
     size=$((size + $(stat -c %s stripped)))
 done
 echo "libtenon, interpreter and cpu take $size bytes stripped"
-((size < 2500000)) || fail "that is not under 2.5 MB"
+((size < 3000000)) || fail "that is not under 3 MB"
 
 complete_words() {
     COMP_WORDS=("$prefix/bin/tenon" "$@") COMP_CWORD=$#

@@ -39,8 +39,7 @@ CLIENTS = (
     Client("fastembed", "embeddings"),
     Client("fastembed", "workers"),
     Client("sherpa-onnx", "voice_activity", is_native=True),
-    # ONNX Runtime's own samples move by 5e-5 with its optimization level.
-    Client("sherpa-onnx", "speech", tolerance=2e-4, is_native=True),
+    Client("sherpa-onnx", "speech", is_native=True),
     Client("sherpa-onnx", "whisper", is_native=True),
 )
 
