@@ -41,7 +41,7 @@ def test_a_loop_survives_saving(tmp_path):
         (lambda b, x: b.node("Add", x, [1.0, 2.0, 3.0]), "Add"),
         (lambda b, x: b.node("Neg", tenon.Builder().constant(1.0)), "not come from this builder"),
         (lambda b, x: b.node("While", x, condition=x, body=x), "graph"),
-        (lambda b, x: b.input("text", "U3", []), "no tensors of"),
+        (lambda b, x: b.input("when", "datetime64[s]", []), "no tensors of"),
         (lambda b, x: (b.output("y", x), b.finish(), b.node("Neg", x)), "has finished"),
     ],
 )

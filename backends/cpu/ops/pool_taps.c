@@ -38,12 +38,12 @@ static tn_cpu_window_taps list_taps(const pool_arguments *a, const tn_taps *taps
     return (tn_cpu_window_taps){.offsets = offsets, .count = count, .channels = a->channels};
 }
 
-static bool has_few_taps(const tn_node *node) {
+static bool has_few_taps(const tn_node *node, size_t most) {
     const tn_ints kernel = ((const tn_pool_attrs *)node->attrs)->kernel;
     size_t taps = 1;
     for (size_t i = 0; i < kernel.count; i++)
         taps = tn_cpu_product(taps, (size_t)kernel.items[i]);
-    return taps <= MOST_TAPS;
+    return taps <= most;
 }
 
 /* Completes the step with its cost, and with scratch for a list of taps. */
@@ -99,7 +99,8 @@ static void index_pixels(const void *arguments, size_t begin, size_t end, void *
 
 static bool accepts_indexed(const tn_node *node) {
     return node->output_count == 2 && tn_cpu_is_f32(node->inputs[0]) &&
-           tn_cpu_is_f32(node->outputs[0]) && !tn_node_activation(node) && has_few_taps(node);
+           tn_cpu_is_f32(node->outputs[0]) && !tn_node_activation(node) &&
+           has_few_taps(node, INT32_MAX);
 }
 
 static tn_status reshape_indexed(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
@@ -147,7 +148,7 @@ static void spread_images(const void *arguments, size_t begin, size_t end, void 
 }
 
 static bool accepts_gradient(const tn_node *node) {
-    return !tn_node_is_quantized(node) && has_few_taps(node);
+    return !tn_node_is_quantized(node) && has_few_taps(node, MOST_TAPS);
 }
 
 static tn_status reshape_gradient(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
