@@ -13,7 +13,13 @@ fuzz_program = {
 if get_option('fuzz')
   # The targets' own branches are of no interest.
   fuzz_program += {'c_args': fuzz_program['c_args'] + ['-fno-sanitize-coverage=inline-8bit-counters,pc-table']}
-  text = static_library('text', text_sources, include_directories: public_include, dependencies: text_dependencies)
+  text = static_library(
+    'text',
+    text_sources,
+    c_args: '-D_POSIX_C_SOURCE=200809L',
+    include_directories: public_include,
+    dependencies: text_dependencies,
+  )
   executable('fuzz', link_with: [text, libtenon_static], link_args: '-fsanitize=fuzzer', kwargs: fuzz_program)
 else
   static_library('fuzz', build_by_default: false, kwargs: fuzz_program)
