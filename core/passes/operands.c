@@ -137,6 +137,6 @@ bool tn_keep_weights_small(tn_rewriter *r, tn_node *node) {
     tn_value **inputs = tn_copy_inputs(r, node);
     if (inputs)
         inputs[index] = weights;
- const tn_value *first = tn_emit_like(r, node, NULL, inputs, node->input_count);
- return first->producer && tn_replace_all(r, node, first->producer->outputs);
+    const tn_value *first = tn_emit_like(r, node, NULL, inputs, node->input_count);
+    return first->producer && tn_replace_all(r, node, first->producer->outputs);
 }

@@ -301,7 +301,7 @@ static void count_device_uses(const tn_unit *unit, const tn_node *node, uint32_t
 
 tn_status tn_find_device_values(tn_plan *plan, tn_error *err) {
     const tn_graph *graph = plan->graph;
-    const tn_unit *unit = plan->units, *end = unit + plan->unit_count;
+    const tn_unit *unit = plan->units, *end = unit ? unit + plan->unit_count : NULL;
     while (unit != end && !tn_unit_is_on_device(unit))
         unit++;
     if (unit == end || tn_program_is_observed(plan->program))
