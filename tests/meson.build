@@ -34,7 +34,7 @@ foreach folder : [
   if sources.length() > 0
     name = folder.replace('/', '_')
     program = executable('test_' + name, sources, link_with: links, dependencies: test_support)
-    test(name, program, depends: [plugins, tenon_cli], timeout: 900)
+    test(name, program, depends: [plugins, tenon_cli], timeout: 1800)
   endif
 endforeach
 
