@@ -65,7 +65,7 @@ static tn_status run_erase(const operands *o) {
 }
 
 static tn_status run_at(const operands *o) {
-    size_t position;
+    size_t position = 0;
     TN_TRY(read_position(o, 1, tn_slot_item_count(o->first), &position));
     tn_slot_borrow(o->output, &tn_slot_items(o->first)[position]);
     return TN_OK;
@@ -117,7 +117,7 @@ static tn_status run_concat(const operands *o) {
     if (count == 0)
         return tn_fail(o->err, TN_ERROR_ARGUMENT, "the sequence is empty");
     tn_shape shape = items[0].shape, common = shape;
-    int32_t axis;
+    int32_t axis = 0;
     int64_t length = 0;
     TN_TRY(resolve_axis(o, shape.rank + stacked, &axis));
     if (!stacked)
@@ -165,7 +165,7 @@ static tn_status count_parts(const operands *o, const tn_value *sizes, int64_t l
 static tn_status run_split(const operands *o) {
     const tn_value *whole = o->first, *sizes = input(o, 1);
     const bool drops_axis = !sizes && ((const tn_sequence_axis_attrs *)o->node->attrs)->stacked;
-    int32_t axis;
+    int32_t axis = 0;
     int64_t count = 0;
     TN_TRY(resolve_axis(o, whole->shape.rank, &axis));
     int64_t left = whole->shape.dims[axis];

@@ -112,7 +112,7 @@ static uint8_t emit(writer *w, const tn_cpu_term *term, uint8_t result, uint8_t 
 /* Appends the instructions that take `count` operands to `result`. */
 static void write_formula(writer *w, const tn_cpu_formula *formula, uint8_t result,
                           const uint8_t *operands, size_t count) {
-    uint8_t wide[2];
+    uint8_t wide[2] = {0};
     for (size_t i = 0; i < 2; i++) {
         wide[i] = i < count ? operands[i] : wide[0];
         if (formula->widen[i])
