@@ -27,6 +27,7 @@ add_project_arguments(
     '-Wvla',
     '-Wno-missing-field-initializers',
   ),
+  '-DTN_MERGE_TABLES',
   language: 'c',
 )
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')

@@ -110,44 +110,53 @@ typedef struct tn_dtype_info {
     uint16_t block_elements, block_bytes; /* 0 unless it is a block type */
 } tn_dtype_info;
 
+/* Tenon's own build keeps one copy of the table in each binary, and not one in each source file. */
+#if defined(TN_MERGE_TABLES) && (defined(__ELF__) || defined(__wasm__)) && !defined(__cplusplus)
+#define TN_TABLE __attribute__((weak, visibility("hidden")))
+#else
+#define TN_TABLE static
+#endif
+
+TN_TABLE const tn_dtype_info tn_dtype_table[] = {
+    {"none", 0, 0, 0, 0},
+    {"f32", 32, 'f', 0, 0},
+    {"f16", 16, 'f', 0, 0},
+    {"bf16", 16, 'f', 0, 0},
+    {"f64", 64, 'f', 0, 0},
+    {"i8", 8, 'i', 0, 0},
+    {"i16", 16, 'i', 0, 0},
+    {"i32", 32, 'i', 0, 0},
+    {"i64", 64, 'i', 0, 0},
+    {"u8", 8, 'u', 0, 0},
+    {"u16", 16, 'u', 0, 0},
+    {"u32", 32, 'u', 0, 0},
+    {"u64", 64, 'u', 0, 0},
+    {"bool", 8, 'b', 0, 0},
+    {"i4", 4, 'i', 0, 0},
+    {"u4", 4, 'u', 0, 0},
+    {"c64", 64, 'c', 0, 0},
+    {"c128", 128, 'c', 0, 0},
+    {"q4_0", 0, 'q', 32, 18},
+    {"q4_1", 0, 'q', 32, 20},
+    {"q5_0", 0, 'q', 32, 22},
+    {"q5_1", 0, 'q', 32, 24},
+    {"q8_0", 0, 'q', 32, 34},
+    {"q8_1", 0, 'q', 32, 36},
+    {"q2_k", 0, 'q', 256, 84},
+    {"q3_k", 0, 'q', 256, 110},
+    {"q4_k", 0, 'q', 256, 144},
+    {"q5_k", 0, 'q', 256, 176},
+    {"q6_k", 0, 'q', 256, 210},
+    {"iq4_nl", 0, 'q', 32, 18},
+#ifndef TN_WITHOUT_STRINGS
+    {"string", 8 * sizeof(tn_string), 's', 0, 0},
+#endif
+};
+
 /* An unknown type has the name "none", and 0 bits. */
 static inline const tn_dtype_info *tn_dtype_describe(tn_dtype dtype) {
-    static const tn_dtype_info types[] = {
-        {"none", 0, 0, 0, 0},
-        {"f32", 32, 'f', 0, 0},
-        {"f16", 16, 'f', 0, 0},
-        {"bf16", 16, 'f', 0, 0},
-        {"f64", 64, 'f', 0, 0},
-        {"i8", 8, 'i', 0, 0},
-        {"i16", 16, 'i', 0, 0},
-        {"i32", 32, 'i', 0, 0},
-        {"i64", 64, 'i', 0, 0},
-        {"u8", 8, 'u', 0, 0},
-        {"u16", 16, 'u', 0, 0},
-        {"u32", 32, 'u', 0, 0},
-        {"u64", 64, 'u', 0, 0},
-        {"bool", 8, 'b', 0, 0},
-        {"i4", 4, 'i', 0, 0},
-        {"u4", 4, 'u', 0, 0},
-        {"c64", 64, 'c', 0, 0},
-        {"c128", 128, 'c', 0, 0},
-        {"q4_0", 0, 'q', 32, 18},
-        {"q4_1", 0, 'q', 32, 20},
-        {"q5_0", 0, 'q', 32, 22},
-        {"q5_1", 0, 'q', 32, 24},
-        {"q8_0", 0, 'q', 32, 34},
-        {"q8_1", 0, 'q', 32, 36},
-        {"q2_k", 0, 'q', 256, 84},
-        {"q3_k", 0, 'q', 256, 110},
-        {"q4_k", 0, 'q', 256, 144},
-        {"q5_k", 0, 'q', 256, 176},
-        {"q6_k", 0, 'q', 256, 210},
-        {"iq4_nl", 0, 'q', 32, 18},
-#ifndef TN_WITHOUT_STRINGS
-        {"string", 8 * sizeof(tn_string), 's', 0, 0},
-#endif
-    };
-    return &types[(size_t)dtype < sizeof types / sizeof types[0] ? (size_t)dtype : 0];
+    const size_t count = sizeof tn_dtype_table / sizeof tn_dtype_table[0];
+    return &tn_dtype_table[(size_t)dtype < count ? (size_t)dtype : 0];
 }
 
 static inline const char *tn_dtype_name(tn_dtype dtype) {
