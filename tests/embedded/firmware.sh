@@ -17,6 +17,7 @@ elements() {
 # build_library CASE...: the smallest library for those cases.
 build_library() {
     rm -rf library
+    # shellcheck disable=SC2046
     meson setup library "$source" --cross-file "$source/tools/cross/cortex-m4.ini" -Dwerror=true \
         $("$build/tenon" info --build-config "${@/#/$data/models/}") >/dev/null
     ninja -C library --quiet libtenon.a

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "formats/onnx/proto.h"
 
-#include <cjson/cJSON.h>
+#include <cJSON.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2034
 # Shared by the test scripts, which take the source folder and the build folder first.
 set -euo pipefail
 source=$1 build=$2

@@ -21,11 +21,13 @@ done
 
 export PKG_CONFIG_PATH=$lib/pkgconfig
 for package in tenon tenon-static; do
+    # shellcheck disable=SC2046
     cc "$example" $(pkg-config --cflags --libs $package) -o $package
     expect "$result" ./$package "$digits"
 done
 [[ $(readelf -d tenon-static) != *libtenon* ]] || fail "the static example needs libtenon"
 
+# shellcheck disable=SC2046
 cc "$source/docs/examples/generate.c" $(pkg-config --cflags --libs tenon-text) -o generate
 expect '.+' ./generate "$source/tests/text/data/pieces.gguf" "the cat"
 

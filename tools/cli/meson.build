@@ -74,10 +74,10 @@ foreach feature, reader : {
   'sndfile': ['media', 'sndfile'],
   'soxr': ['media', 'soxr'],
 }
-  if feature == 'csv' # it has no pkg-config file
-    library = cc.find_library('csv', has_headers: 'csv.h', required: get_option(feature))
-  else
-    library = dependency(reader[1], include_type: 'system', required: get_option(feature))
+  is_csv = feature == 'csv' # which often has no pkg-config file
+  library = dependency(reader[1], include_type: 'system', required: is_csv ? false : get_option(feature))
+  if is_csv and (get_option('csv').disabled() or not library.found())
+    library = cc.find_library('csv', has_headers: 'csv.h', required: get_option('csv'))
   endif
   if library.found()
     cli_readers += feature

@@ -10,6 +10,6 @@ _tenon() {
         choices=$("$tool" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
     fi
-    COMPREPLY=($(compgen -W "$choices" -- "$word"))
+    mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
 complete -o default -F _tenon tenon
