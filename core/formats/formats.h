@@ -32,6 +32,10 @@ tn_status tn_nnpackage_model_path(tn_heap *heap, const char *folder, char **path
 /* The length of the start of a path that names a MediaPipe bundle; 0 if none does. */
 size_t tn_bundle_path_length(const char *path);
 
+/* As tn_model_list_bundle, for a path that is a bundle's own. */
+tn_status tn_bundle_list(const char *path, void (*visit)(void *context, const char *name),
+                         void *context, tn_error *err);
+
 /* Copies the model that the rest of such a path names, or the only one, into the model's arena. */
 tn_status tn_bundle_read(tn_model *model, const char *path, tn_bytes *bytes, tn_error *err);
 

@@ -163,6 +163,19 @@ tn_status tn_model_load_mapped(tn_runtime *runtime, const char *path, tn_model *
     return load(runtime, path, true, model, err);
 }
 
+tn_status tn_model_list_bundle(const char *path, void (*visit)(void *context, const char *name),
+                               void *context, tn_error *err) {
+    if (!path || !visit)
+        return tn_fail(err, TN_ERROR_ARGUMENT, "the path or the function to visit with is NULL");
+#if TN_BUILD_TFLITE && TN_BUILD_OS
+    const size_t length = tn_bundle_path_length(path);
+    if (length && !path[length])
+        return tn_context(err, tn_bundle_list(path, visit, context, err), "%s", path);
+#endif
+    (void)context;
+    return TN_OK;
+}
+
 #if READS_LANGUAGE_MODELS
 tn_status tn_model_load_language(tn_runtime *runtime, const char *path,
                                  const tn_language_options *options, tn_model **model,

@@ -54,6 +54,12 @@ tn_status tn_layer_check_bytes(const tn_configure *c, const char *what, size_t i
     return tn_check_dtype(c, "a zero point", tn_in(c, 2 + index), operand->dtype);
 }
 
+tn_status tn_layer_check_a_bits(const tn_configure *c, int64_t bits) {
+    return bits == 0 || bits == 8
+               ? TN_OK
+               : tn_invalid(c, "a_bits is %lld, and must be 0 or 8", (long long)bits);
+}
+
 tn_status tn_layer_check_weights(const tn_configure *c, const char *what, const tn_value *weights) {
     if (c->node->op == TN_OP_MAT_MUL && tn_in(c, 0)->dtype == TN_F32 &&
         (tn_dtype_is_block(weights->dtype) || weights->dtype == TN_F16 ||

@@ -35,4 +35,6 @@ tn_status tn_layer_check_form(const tn_configure *c, const char *what, int32_t c
  */
 tn_status tn_layer_check_bytes(const tn_configure *c, const char *what, size_t index);
 
+tn_status tn_layer_check_a_bits(const tn_configure *c, int64_t bits);
+
 #endif

@@ -47,8 +47,7 @@ static tn_status set_product(const tn_configure *c, const factor *a, const facto
 static tn_status configure_mat_mul(const tn_configure *c) {
     const tn_mat_mul_attrs *attrs = c->node->attrs;
     TN_TRY(check_factors(c));
-    if (attrs->a_bits != 0 && attrs->a_bits != 8)
-        return tn_invalid(c, "a_bits is %lld, and must be 0 or 8", (long long)attrs->a_bits);
+    TN_TRY(tn_layer_check_a_bits(c, attrs->a_bits));
     const factor a = factor_of(tn_in(c, 0), !attrs->transpose_a);
     const factor b = factor_of(tn_in(c, 1), attrs->transpose_b);
     TN_TRY(tn_layer_check_form(c, "b", b.kept_axis));

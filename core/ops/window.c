@@ -135,6 +135,7 @@ static tn_status check_conv(const tn_configure *c, int32_t *rank) {
                ? check_integer_form(c)
                : tn_layer_check_form(c, "filter", tn_filter_resolve(attrs, &axes).output_axis));
     TN_TRY(check_range(c, "groups", attrs->groups, 1));
+    TN_TRY(tn_layer_check_a_bits(c, attrs->a_bits));
     TN_TRY(tn_check_rank(c, "input", x, 3, TN_MAX_SPATIAL + 2));
     TN_TRY(tn_check_rank(c, "filter", filter, 3, TN_MAX_SPATIAL + 2));
     TN_TRY(tn_check_integer(c, "output sizes", tn_in(c, 3)));

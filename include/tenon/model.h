@@ -22,6 +22,13 @@ TN_API tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model *
 TN_API tn_status tn_model_load_mapped(tn_runtime *runtime, const char *path, tn_model **model,
                                       tn_error *err);
 
+/* Tells `visit` the name of each model in a MediaPipe .task bundle, and of none if the path is
+ * anything else. A name lasts until `visit` returns. The bundle's path, a slash and that name load
+ * the model. */
+TN_API tn_status tn_model_list_bundle(const char *path,
+                                      void (*visit)(void *context, const char *name), void *context,
+                                      tn_error *err);
+
 typedef enum tn_ownership {
     TN_BORROW = 0, /* the bytes stay as they are while the model or anything made from it lives */
     TN_COPY = 1,

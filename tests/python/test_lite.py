@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 import tenon
@@ -104,3 +106,16 @@ def test_one_thread_is_the_default(tmp_path):
     for given, used in ((None, 1), (3, 3), (-1, 0)):
         interpreter = Interpreter(tmp_path / "model.json", num_threads=given)
         assert interpreter._main.model._settings.threads == used
+
+
+def test_the_models_of_a_bundle_are_listed(root, tmp_path):
+    bundle, names = tmp_path / "both.task", ["picture.tflite", "sound.tflite"]
+    with zipfile.ZipFile(bundle, "w") as archive:
+        archive.writestr("notes.txt", "no model")
+        for name in names:
+            archive.write(root / "tests/cli/data" / name, name)
+    assert tenon.list_bundle(bundle) == names
+    assert tenon.load(bundle / names[1]).format == "tflite"
+    assert tenon.list_bundle(bundle / names[1]) == []
+    with pytest.raises(tenon.FileError, match=r"absent\.task"):
+        tenon.list_bundle(tmp_path / "absent.task")

@@ -55,6 +55,17 @@ static void assert_is(const char *name, const stored_case *stored) {
     stored_case_check(stored, test_compile(TEST_KEEP(model, model), "interpreter", NULL));
 }
 
+static void add_name(void *context, const char *name) {
+    const char **names = context;
+    *names = test_format("%s%s;", *names, name);
+}
+
+static const char *listed(const char *name) {
+    const char *names = "";
+    ASSERT_OK(tn_model_list_bundle(test_temporary_path(name), add_name, &names, &test_error));
+    return names;
+}
+
 START_TEST(a_path_goes_on_into_a_bundle) {
     const stored_case first = stored_case_named("CONV_2D"),
                       second = stored_case_named("WHILE swaps");
@@ -66,6 +77,12 @@ START_TEST(a_path_goes_on_into_a_bundle) {
     assert_is("one.task", &second);
     assert_is("two.task/conv.tflite", &first);
     assert_is("two.task/inner.task/loop.tflite", &second);
+    write_bytes(test_temporary_path("LOUD.TASK"), inner);
+    assert_is("LOUD.TASK/loop.tflite", &second);
+    ck_assert_str_eq(listed("two.task"), "conv.tflite;inner.task/loop.tflite;");
+    ck_assert_str_eq(listed("two.task/conv.tflite"), "");
+    ASSERT_FAILS(tn_model_list_bundle(test_temporary_path("no.task"), add_name, NULL, &test_error),
+                 TN_ERROR_IO, "no.task");
     tn_model *model = NULL;
     ASSERT_FAILS(try_load("two.task", &model), TN_ERROR_ARGUMENT,
                  "its models: conv.tflite, inner.task/loop.tflite");

@@ -247,10 +247,37 @@ static tn_status describe(cli_model *model, tn_error *err) {
     return status == TN_OK && drawing ? cli_draw(model->executable, drawing, err) : status;
 }
 
+static void add_member(void *context, const char *name) {
+    cli_add_text(cli_add_row(context), "name", name);
+}
+
+/* A bundle with only one model stands for that model. */
+static tn_status describe_file(const cli_args *args, tn_error *err) {
+    static const cli_column columns[] = {{"name", "name"}, {NULL}};
+    const char *path = args->operands.items[0];
+    cJSON *report = cJSON_CreateObject();
+    cli_add_text(report, "model", path);
+    cli_add_text(report, "format", "bundle");
+    cJSON *models = cJSON_AddArrayToObject(report, "models");
+    tn_status status = tn_model_list_bundle(path, add_member, models, err);
+    if (status == TN_OK && cJSON_GetArraySize(models) < 2) {
+        status = cli_with_model(args, describe, err);
+    } else if (status == TN_OK && args->json) {
+        cli_print_json(report);
+    } else if (status == TN_OK) {
+        cli_print_line("%s: bundle", path);
+        print_section(report, "models", "Models", columns);
+        cli_print_line("  Name one after a slash, as in %s/%s", path,
+                       cli_string(models->child, "name"));
+    }
+    cJSON_Delete(report);
+    return status;
+}
+
 tn_status cli_info(const cli_args *args, tn_error *err) {
     if (args->build_config)
         return cli_build_config(args, err);
     if (args->operands.count > 1)
         cli_wrong_call("info takes one model, unless --build-config is given");
-    return cli_with_model(args, describe, err);
+    return describe_file(args, err);
 }

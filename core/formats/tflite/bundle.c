@@ -11,24 +11,29 @@ enum {
 };
 
 typedef struct search {
-    const char *wanted; /* empty for any */
+    const char *wanted;                             /* empty for any */
+    void (*visit)(void *context, const char *name); /* optional */
+    void *context;
     tn_bytes found;
     size_t models, entries;
     char names[512];
     size_t length;
 } search;
 
-static bool ends_with(tn_bytes name, const char *end) {
-    const size_t length = strlen(end);
-    return name.size >= length &&
-           memcmp((const char *)name.data + name.size - length, end, length) == 0;
+static bool names_a_bundle(const char *name, size_t length) {
+    static const char extension[] = ".task";
+    const size_t size = strlen(extension);
+    bool matches = length >= size && name[length - size] == '.';
+    for (size_t i = 1; matches && i < size; i++)
+        matches = (name[length - size + i] | ('a' - 'A')) == extension[i];
+    return matches;
 }
 
 static void search_bundle(search *s, tn_bytes bundle, const char *folder, int depth) {
     tn_archive archive = tn_archive_open(bundle);
     for (tn_bytes name, contents;
          s->entries++ < MOST_ENTRIES && tn_archive_next(&archive, &name, &contents);) {
-        const bool is_bundle = ends_with(name, ".task");
+        const bool is_bundle = names_a_bundle(name.data, name.size);
         char path[256];
         tn_format(path, sizeof path, "%s%.*s%s", folder, (int)name.size, (const char *)name.data,
                   is_bundle ? "/" : "");
@@ -41,6 +46,8 @@ static void search_bundle(search *s, tn_bytes bundle, const char *folder, int de
             s->length += tn_format(s->names + s->length, sizeof s->names - s->length, "%s%s",
                                    s->models ? ", " : "", path);
         s->models++;
+        if (s->visit)
+            s->visit(s->context, path);
         if (!s->wanted[0] || strcmp(s->wanted, path) == 0)
             s->found = contents;
     }
@@ -48,15 +55,22 @@ static void search_bundle(search *s, tn_bytes bundle, const char *folder, int de
 
 size_t tn_bundle_path_length(const char *path) {
     char bundle[TN_PATH_ROOM];
-    for (const char *end = path; (end = strstr(end, ".task"));) {
-        end += strlen(".task");
-        const int length = (int)(end - path);
-        if ((*end == '/' || *end == '\0') &&
-            tn_format(bundle, sizeof bundle, "%.*s", length, path) < sizeof bundle &&
+    for (size_t length = 1; path[length - 1]; length++)
+        if ((path[length] == '/' || path[length] == '\0') && names_a_bundle(path, length) &&
+            tn_format(bundle, sizeof bundle, "%.*s", (int)length, path) < sizeof bundle &&
             !tn_is_folder(bundle))
-            return (size_t)length;
-    }
+            return length;
     return 0;
+}
+
+tn_status tn_bundle_list(const char *path, void (*visit)(void *context, const char *name),
+                         void *context, tn_error *err) {
+    tn_mapping bundle;
+    TN_TRY(tn_map_file(path, &bundle, err));
+    if (!tn_tflite_recognize(bundle))
+        search_bundle(&(search){"", visit, context}, (tn_bytes){bundle.data, bundle.size}, "", 0);
+    tn_unmap_file(&bundle);
+    return TN_OK;
 }
 
 static tn_status choose_model(tn_mapping bundle, const char *wanted, tn_bytes *model,

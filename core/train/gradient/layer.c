@@ -42,6 +42,7 @@ static void describe(convolution *c, const tn_backward *b) {
     c->attrs.pads = (tn_ints){c->pads, 2 * c->spatial};
     c->attrs.padding = TN_PADDING_EXPLICIT;
     c->attrs.activation = TN_ACTIVATION_NONE;
+    c->attrs.a_bits = 0;
 }
 
 /* A Conv of dy, whose pads before are set, that gives the shape of the node's input. */

@@ -53,6 +53,24 @@ static PyObject *load_bytes(PyObject *module, PyObject *args) {
     return load(NULL, false, data, (size_t)size, max_memory);
 }
 
+static void add_name(void *context, const char *name) {
+    PyObject *text = PyErr_Occurred() ? NULL : PyUnicode_DecodeFSDefault(name);
+    if (text)
+        PyList_Append(context, text);
+    Py_XDECREF(text);
+}
+
+static PyObject *list_bundle(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *path;
+    tn_error err;
+    PyObject *names = PyArg_ParseTuple(args, "y", &path) ? PyList_New(0) : NULL;
+    if (names &&
+        (!tn_py_check(tn_model_list_bundle(path, add_name, names, &err), &err) || PyErr_Occurred()))
+        Py_CLEAR(names);
+    return names;
+}
+
 static PyObject *has_variables(PyObject *module, PyObject *capsule) {
     (void)module;
     const tn_model *model = PyCapsule_GetPointer(capsule, TN_PY_MODEL);
@@ -196,8 +214,13 @@ static PyObject *compile(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef tn_py_model_functions[] = {
-    {"load_file", load_file, METH_VARARGS}, {"load_bytes", load_bytes, METH_VARARGS},
-    {"save", save, METH_VARARGS},           {"describe", describe, METH_O},
-    {"metadata", metadata, METH_O},         {"has_variables", has_variables, METH_O},
-    {"compile", compile, METH_VARARGS},     {NULL},
+    {"load_file", load_file, METH_VARARGS},
+    {"load_bytes", load_bytes, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"describe", describe, METH_O},
+    {"metadata", metadata, METH_O},
+    {"has_variables", has_variables, METH_O},
+    {"compile", compile, METH_VARARGS},
+    {"list_bundle", list_bundle, METH_VARARGS},
+    {NULL},
 };

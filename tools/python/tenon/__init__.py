@@ -17,7 +17,7 @@ from tenon._errors import (
     TimedOutError,
     UnsupportedError,
 )
-from tenon._model import Backend, Model, Node, Placement, Step, backends, load
+from tenon._model import Backend, Model, Node, Placement, Step, backends, list_bundle, load
 from tenon._specs import Quantization, TensorSpec
 from tenon._trainer import Epoch, Metrics, Progress, Trainer
 
@@ -51,5 +51,6 @@ __all__ = [
     "Value",
     "__version__",
     "backends",
+    "list_bundle",
     "load",
 ]

@@ -252,6 +252,11 @@ def load(model: PathOrBytes, *, mmap: bool = False, **options: Unpack[Options]) 
     return _compile(source, Settings.parse(source, options))
 
 
+def list_bundle(path: StrPath) -> list[str]:
+    """The models in a MediaPipe .task bundle. `load(Path(path, name))` loads one."""
+    return _core.list_bundle(os.fsencode(path))
+
+
 def backends() -> list[Backend]:
     """Every backend that can be found, whether it works or not."""
     return [Backend(*fields) for fields in _core.backends()]
