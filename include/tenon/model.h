@@ -7,8 +7,9 @@
 
 TN_BEGIN_DECLS
 
-/* Loads a .tflite, .circle, .onnx, .ort or Tenon JSON file, told apart by their contents, or an
- * nnpackage folder. If operators are unsupported, the error names them all.
+/* Loads a .tflite, .circle, .onnx, .ort, .gguf or Tenon JSON file, told apart by their contents, an
+ * nnpackage folder, or a Hugging Face folder with config.json and safetensors. language.h has
+ * settings for language models. If operators are unsupported, the error names them all.
  *
  * The file is read, and nothing that is compiled from the model depends on it. Weights that a
  * compile has packed are not kept twice, though: a later compile, save or trainer reads them again,
@@ -45,7 +46,7 @@ TN_API void tn_model_release(tn_model *model);
  * replaced together, with the promises of tn_save_bytes. */
 TN_API tn_status tn_model_save(const tn_model *model, const char *path, tn_error *err);
 
-/* "tflite", "circle", "onnx", "ort", "json" or "builder". */
+/* "tflite", "circle", "onnx", "ort", "gguf", "safetensors", "json" or "builder". */
 TN_API const char *tn_model_format(const tn_model *model);
 
 /* The kinds of TFLite or Circle operator that the file held, such as "CONV_2D"; NULL beyond the

@@ -88,8 +88,9 @@ enum {
     /* Constants may come straight from a model's file, with no alignment at all. */
     TN_BACKEND_READS_UNALIGNED = 2,
     /* Since 1.1. In any run, the output of a TN_TRAIT_UPDATES node may have the very `data` of its
-     * input 0, which then needs no copy. The host does that only if the output leaves the region,
-     * no other node of the region reads that input, and nothing reads it later. */
+     * input 0, or on a device its buffer's handle and offset, and then needs no copy. The host does
+     * that only if the output leaves the region, no other node of the region reads that input, and
+     * nothing reads it later. */
     TN_BACKEND_UPDATES_IN_PLACE = 4,
 };
 

@@ -1,4 +1,5 @@
-/* Tenon: runs and trains neural-network models. This header includes the whole application API.
+/* Tenon: runs and trains neural-network models. This header includes all of libtenon's API for
+ * applications. Tokenizers and text generation are a library of their own: see text.h.
  *
  * Rules that hold for every function:
  *
@@ -20,6 +21,7 @@
 #include "tenon/builder.h"
 #include "tenon/executable.h"
 #include "tenon/graph.h"
+#include "tenon/language.h"
 #include "tenon/model.h"
 #include "tenon/ops.h"
 #include "tenon/runtime.h"
