@@ -1,6 +1,8 @@
 # Turns the options that trim a build into build_config.h.
 fs = import('fs')
-has_os = host_machine.system() != 'none'
+# The name of the system's files in the platform folders.
+system = {'android': 'linux'}.get(host_machine.system(), host_machine.system())
+has_os = system != 'none'
 if not has_os
   add_project_arguments('-DTN_WITHOUT_STRINGS', language: 'c')
 endif

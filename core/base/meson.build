@@ -11,10 +11,4 @@ core_sources += files(
   'string_store.c',
   'text.c',
 )
-if has_os
-  core_sources += files('platform/posix_drafts.c', 'platform/posix_snapshot.c')
-  core_sources += files('platform/posix_files.c', 'platform/posix_pool.c', 'platform/posix_system.c')
-  core_sources += files('platform/linux_cgroup.c')
-else
-  core_sources += files('platform/bare.c')
-endif
+subdir('platform')

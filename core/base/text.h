@@ -20,12 +20,6 @@ static inline char tn_lower(char c) {
 
 bool tn_equal_ignoring_case(const char *a, const char *b);
 
-/* The length of a path up to and including its last slash. */
-static inline size_t tn_folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
-}
-
 /* Steps through a list such as "a,b,c". Gives the next item and its length, and moves `*rest` past
  * it; false at the end. `*rest` may be NULL. Empty items are skipped. */
 bool tn_next_item(const char **rest, char separator, const char **item, size_t *length);

@@ -119,12 +119,11 @@ static tn_status import_path(tn_model *model, const char *path, tn_error *err) {
 /* Its graph file starts as an ONNX model does, so only the name tells it. */
 static bool is_saved_model(const char *path) {
     static const char graph[] = "saved_model.pb";
-    const char *slash = strrchr(path, '/');
     char within[4096];
     tn_error unwanted;
     tn_mapping bytes;
     if (!tn_is_folder(path))
-        return strcmp(slash ? slash + 1 : path, graph) == 0;
+        return strcmp(path + tn_folder_length(path), graph) == 0;
     if (tn_format(within, sizeof within, "%s/%s", path, graph) >= sizeof within ||
         tn_map_file(within, &bytes, &unwanted) != TN_OK)
         return false;

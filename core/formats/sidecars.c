@@ -198,12 +198,16 @@ static tn_status save_set(saving *s, tn_error *err) {
     bool is_stream;
     tn_error unwanted;
     TN_TRY(tn_find_target(s->path, s->target, &is_stream, err));
-    if (strcmp(s->target, "/dev/null") == 0)
+    if (strcmp(s->target, TN_NULL_FILE) == 0)
         return TN_OK;
     if (is_stream)
         return tn_fail(err, TN_ERROR_IO, "is not a regular file, so no weights can go beside it");
     if (tn_model_load_mapped(s->model->runtime, s->path, &s->earlier, &unwanted) == TN_ERROR_MEMORY)
         return tn_fail(err, TN_ERROR_MEMORY, "out of memory for the model that is there");
+    /* Only its paths are needed, and some systems replace no file that is mapped. */
+    for (size_t i = 0; s->earlier && i < s->earlier->file_count; i++)
+        if (s->earlier->files[i].mapped)
+            tn_unmap_file(&s->earlier->files[i].bytes);
     if (!(s->places = tn_arena_alloc(&s->arena, count, sizeof *s->places, err)))
         return TN_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++)

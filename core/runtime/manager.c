@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #define FILE_PREFIX "libtenon_backend_"
-#define FILE_SUFFIX ".so"
 
 typedef struct tn_shared_pool {
     uint32_t threads;
@@ -103,10 +102,10 @@ static tn_status load_file(tn_manager *manager, const char *path, const char *na
 /* On the heap; NULL if there is no memory. */
 static char *plugin_path(const tn_manager *manager, const char *folder, const char *name,
                          tn_error *err) {
-    const size_t size = strlen(folder) + strlen(name) + sizeof "/" FILE_PREFIX FILE_SUFFIX;
+    const size_t size = strlen(folder) + strlen(name) + sizeof "/" FILE_PREFIX TN_LIBRARY_SUFFIX;
     char *path = tn_alloc(heap_of(manager), size, 1, err);
     if (path)
-        strcat(strcat(strcat(strcat(path, folder), "/" FILE_PREFIX), name), FILE_SUFFIX);
+        strcat(strcat(strcat(strcat(path, folder), "/" FILE_PREFIX), name), TN_LIBRARY_SUFFIX);
     return path;
 }
 
@@ -134,10 +133,12 @@ static void try_plugin(search *s, const char *name) {
 }
 
 static void try_folder_entry(void *context, const char *file) {
-    const size_t prefix = strlen(FILE_PREFIX), suffix = strlen(FILE_SUFFIX), length = strlen(file);
+    const size_t prefix = strlen(FILE_PREFIX), suffix = strlen(TN_LIBRARY_SUFFIX),
+                 length = strlen(file);
     char name[TN_LONGEST_BACKEND_NAME + 1];
     if (length <= prefix + suffix || length - prefix - suffix > TN_LONGEST_BACKEND_NAME ||
-        strncmp(file, FILE_PREFIX, prefix) != 0 || strcmp(file + length - suffix, FILE_SUFFIX) != 0)
+        strncmp(file, FILE_PREFIX, prefix) != 0 ||
+        strcmp(file + length - suffix, TN_LIBRARY_SUFFIX) != 0)
         return;
     tn_format(name, length - prefix - suffix + 1, "%s", file + prefix);
     try_plugin(context, name);
@@ -147,7 +148,8 @@ static tn_status run_search(search *s) {
     if (!TN_BUILD_OS)
         return TN_OK;
     const char *rest = s->manager->search_path, *item;
-    for (size_t length; s->status == TN_OK && tn_next_item(&rest, ':', &item, &length);) {
+    for (size_t length;
+         s->status == TN_OK && tn_next_item(&rest, *TN_LIST_SEPARATOR, &item, &length);) {
         char *folder = tn_alloc_string(heap_of(s->manager), item, length, s->err);
         if (!folder)
             return TN_ERROR_MEMORY;
@@ -167,14 +169,14 @@ static tn_status fail_not_found(const tn_manager *manager, const char *name, tn_
             manager->registered ? "" : "none");
     for (const tn_registration *entry = manager->registered; entry; entry = entry->next)
         tn_error_append(err, "%s%s", entry->api.name, entry->next ? ", " : "");
-    for (size_t length; tn_next_item(&rest, ':', &item, &length); separator = ", ")
+    for (size_t length; tn_next_item(&rest, *TN_LIST_SEPARATOR, &item, &length); separator = ", ")
         tn_error_append(err, "%s%.*s", separator, (int)length, item);
     return TN_ERROR_NOT_FOUND;
 }
 
 static tn_status find_or_load(tn_manager *manager, const char *name, const tn_backend_api **api,
                               tn_error *err) {
-    if (!find_registered(manager, name) && !strchr(name, '/'))
+    if (!find_registered(manager, name) && tn_folder_length(name) == 0)
         TN_TRY(run_search(&(search){manager, name, .err = err}));
     if (!find_registered(manager, name)) /* it may be a second name of some other plugin */
         TN_TRY(run_search(&(search){manager, .err = err}));
@@ -227,9 +229,9 @@ static tn_status add_folders(tn_manager *manager, const char *folders, const cha
     if (!folders)
         return TN_OK;
     const size_t length = manager->search_path ? strlen(manager->search_path) : 0;
-    const size_t size = length + strlen(folders) + strlen(suffix) + sizeof ":";
+    const size_t size = length + strlen(folders) + strlen(suffix) + sizeof TN_LIST_SEPARATOR;
     TN_TRY(TN_RESERVE(heap_of(manager), manager->search_path, size, err));
-    strcat(strcat(strcat(manager->search_path, ":"), folders), suffix);
+    strcat(strcat(strcat(manager->search_path, TN_LIST_SEPARATOR), folders), suffix);
     return TN_OK;
 }
 

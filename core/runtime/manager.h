@@ -25,7 +25,7 @@ typedef struct tn_manager {
     tn_registration *registered; /* newest first */
     const char *loading;         /* the file whose entry point is running */
     struct tn_shared_pool *pools;
-    char *search_path;             /* folders, separated by ':' */
+    char *search_path;             /* folders, with TN_LIST_SEPARATOR between them */
     uint32_t most_default_threads; /* beyond a container's quota, threads are only throttled */
 } tn_manager;
 

@@ -45,7 +45,7 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **runt
     tn_runtime_options settings;
     *runtime = NULL;
     TN_TRY(tn_read_options(&settings, sizeof settings, options, err));
-    const tn_container_limits container = tn_read_container_limits("/proc/self");
+    const tn_container_limits container = tn_container();
     TN_TRY(complete_options(&settings, container.memory, err));
     tn_runtime *made = settings.allocator.allocate(settings.allocator.context, sizeof *made);
     if (!made)

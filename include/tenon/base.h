@@ -10,12 +10,22 @@
 
 #define TN_VERSION "0.1.0"
 
-#if defined(__GNUC__)
+/* Whoever defines such a function exports it: libtenon its own, and a plugin its entry point. So
+ * on Windows too, callers and static builds need no macro of their own. */
+#if defined(_WIN32)
+#define TN_API __declspec(dllexport)
+#elif defined(__GNUC__)
 #define TN_API __attribute__((visibility("default")))
-#define TN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #else
 #define TN_API
-#define TN_PRINTF(format_index)
+#endif
+
+#if defined(__clang__)
+#define TN_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+#elif defined(__GNUC__) /* where `printf` may mean Microsoft's, which has no %zu */
+#define TN_PRINTF(index) __attribute__((format(gnu_printf, index, (index) + 1)))
+#else
+#define TN_PRINTF(index)
 #endif
 
 #ifdef __cplusplus

@@ -172,7 +172,7 @@ static inline int tn_key_order(tn_dtype dtype, const void *a, const void *b, siz
             order = order ? order : (x.size > y.size) - (x.size < y.size);
         } else if (dtype == TN_F64) {
             const double x = ((const double *)a)[i], y = ((const double *)b)[i];
-            order = (x > y) - (x < y) + !!__builtin_isnan(x) - !!__builtin_isnan(y);
+            order = (x > y) - (x < y) + (x != x) - (y != y);
         } else {
             const int64_t x = ((const int64_t *)a)[i], y = ((const int64_t *)b)[i];
             order = (x > y) - (x < y);

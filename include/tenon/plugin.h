@@ -1,7 +1,8 @@
 /* The interface between the host and a backend. docs/writing-a-backend.md walks through it.
  *
- * A plugin is a shared object called libtenon_backend_NAME.so. It imports nothing from libtenon,
- * and exports one function, which a static build passes to tn_runtime_add_plugin instead:
+ * A plugin is a shared library called libtenon_backend_NAME.so, .dylib or .dll. It imports nothing
+ * from libtenon, and exports one function, which a static build passes to tn_runtime_add_plugin
+ * instead:
  *
  *     TN_API tn_status tn_register_NAME_backend(const tn_host *host, tn_error *err) {
  *         return tn_plugin_register(host, &table, err);

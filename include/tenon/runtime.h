@@ -22,8 +22,8 @@ typedef struct tn_runtime_options {
     tn_allocator allocator; /* default: malloc and free */
     void (*log)(void *context, tn_log_level level, const char *message);
     void *log_context;
-    /* Folders to search for plugins, separated by ':'. They come before TENON_BACKEND_PATH and the
-     * library's own folder. The current directory is never searched. */
+    /* Folders to search for plugins, separated by ':', or on Windows by ';'. They come before
+     * TENON_BACKEND_PATH and the library's own folder. The current directory is never searched. */
     const char *backend_path;
     uint64_t max_memory;  /* bytes allocated at once; default: the machine's or container's */
     uint32_t max_nodes;   /* in a model, subgraphs included; default: 4,000,000 */

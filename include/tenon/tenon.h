@@ -11,6 +11,7 @@
  *            does nothing. A pointer that is returned directly is borrowed from its object.
  * Threads    Runtimes and models may be shared freely. Every other object serves one thread at a
  *            time, unless a function says otherwise.
+ * Paths      They are UTF-8 on Windows too.
  * Growth     Option structs start with their size: zero them, set `size`, then set what you need.
  *            Structs that the library hands out by pointer may gain fields at the end.
  */

@@ -5,6 +5,14 @@ enum {
     USUAL_L2 = 512 * 1024,
 };
 
+#if defined __x86_64__ || defined __aarch64__
+/* Blocks were tuned for sizes near the usual ones. */
+static void note_cache(size_t *noted, size_t bytes, size_t usual) {
+    if (bytes >= usual / 2)
+        *noted = tn_cpu_min(bytes, 4 * usual);
+}
+#endif
+
 #if defined __x86_64__
 #include <cpuid.h>
 
@@ -63,31 +71,32 @@ static void detect_caches(tn_cpu_target *target) {
         const unsigned type = cache[EAX] & 31, level = cache[EAX] >> 5 & 7;
         const size_t ways = (cache[EBX] >> 22) + 1, line = (cache[EBX] & 0xfff) + 1;
         const size_t bytes = ways * line * ((size_t)cache[ECX] + 1);
-        if (type != INSTRUCTIONS && level == 1 && bytes >= USUAL_L1 / 2)
-            target->l1 = tn_cpu_min(bytes, (size_t)4 * USUAL_L1);
-        if (type != INSTRUCTIONS && level == 2 && bytes >= USUAL_L2 / 2)
-            target->l2 = tn_cpu_min(bytes, (size_t)4 * USUAL_L2);
+        if (type != INSTRUCTIONS && level == 1)
+            note_cache(&target->l1, bytes, USUAL_L1);
+        if (type != INSTRUCTIONS && level == 2)
+            note_cache(&target->l2, bytes, USUAL_L2);
     }
 }
 
-#else
-
-#if defined __aarch64__ && defined __linux__
-#include <sys/auxv.h>
+#elif defined __aarch64__
+#include "common/platform/platform.h"
 
 static uint32_t detect_features(void) {
-    enum {
-        CAPABILITY_DOT = 1 << 20, /* which older C libraries have no names for */
-        CAPABILITY2_I8MM = 1 << 13,
-    };
-    return (getauxval(AT_HWCAP) & CAPABILITY_DOT ? TN_CPU_HAS_NEON_DOT : 0) |
-           (getauxval(AT_HWCAP2) & CAPABILITY2_I8MM ? TN_CPU_HAS_NEON_I8MM : 0);
+    const tn_arm_cpu cpu = tn_ask_about_arm_cpu();
+    return (cpu.has_dot ? TN_CPU_HAS_NEON_DOT : 0) | (cpu.has_i8mm ? TN_CPU_HAS_NEON_I8MM : 0);
 }
+
+static void detect_caches(tn_cpu_target *target) {
+    const tn_arm_cpu cpu = tn_ask_about_arm_cpu();
+    note_cache(&target->l1, cpu.l1, USUAL_L1);
+    note_cache(&target->l2, cpu.l2, USUAL_L2);
+}
+
 #else
+
 static uint32_t detect_features(void) {
     return 0;
 }
-#endif
 
 /* Other CPUs do not tell a program. */
 static void detect_caches(tn_cpu_target *target) {

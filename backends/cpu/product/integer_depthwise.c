@@ -147,7 +147,7 @@ static size_t sum_panel(const depthwise *d, const band *b, size_t channel, size_
     const size_t width = (count + lanes - 1) & -lanes, stride = shares ? count : width;
     const uint32_t *weights = (const uint32_t *)d->layer.weights;
     const tn_cpu_word_sums work = {
-        .vectors = width >> __builtin_ctzl(lanes),
+        .vectors = width >> __builtin_ctzll(lanes),
         .pixels = shares ? b->pixels * count / lanes : b->pixels,
         .taps = w->taps,
         .words = b->interleaving.words + offset,

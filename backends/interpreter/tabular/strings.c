@@ -1,10 +1,8 @@
 /* The string operators that work on bytes. */
-#define _POSIX_C_SOURCE 200809L /* for uselocale */
 #include "common/loops.h"
 #include "interpreter/tabular/tabular.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,8 +44,23 @@ tn_status tn_run_string_pairs(const tn_kernel_call *k) {
 
 /* ---- Numbers ---- */
 
+/* A terminated copy, in which the first `from` is `to`. */
+static tn_status swap_mark(const tn_kernel_call *k, tn_string text, const char *from,
+                           const char *to, tn_string *swapped) {
+    TN_TRY(join(k, text, (tn_string){"", 1}, swapped));
+    const char *mark = strcmp(from, to) != 0 ? strstr(swapped->data, from) : NULL;
+    if (mark) {
+        const size_t before = (size_t)(mark - swapped->data), after = before + strlen(from);
+        const tn_string rest = {swapped->data + after, swapped->size - after};
+        TN_TRY(join(k, (tn_string){text.data, before}, (tn_string){to, strlen(to)}, swapped));
+        TN_TRY(join(k, *swapped, rest, swapped));
+    }
+    swapped->size--;
+    return TN_OK;
+}
+
 /* Spelled as ONNX Runtime does. */
-static tn_status print_number(const tn_kernel_call *k, size_t index) {
+static tn_status print_number(const tn_kernel_call *k, size_t index, const char *decimal) {
     const tn_value *x = k->inputs[0];
     const double real = x->dtype == TN_F64 ? ((const double *)x->data)[index] : 0;
     char text[32];
@@ -57,17 +70,19 @@ static tn_status print_number(const tn_kernel_call *k, size_t index) {
         snprintf(text, sizeof text, "%.8g", real);
     else
         snprintf(text, sizeof text, "%s", isnan(real) ? "NaN" : real < 0 ? "-INF" : "INF");
-    return join(k, (tn_string){text, strlen(text)}, (tn_string){""},
-                (tn_string *)k->outputs[0]->data + index);
+    return swap_mark(k, (tn_string){text, strlen(text)}, decimal, ".",
+                     (tn_string *)k->outputs[0]->data + index);
 }
 
-static tn_status parse_number(const tn_kernel_call *k, size_t index) {
+static tn_status parse_number(const tn_kernel_call *k, size_t index, const char *decimal) {
     const tn_value *y = k->outputs[0];
+    const tn_string given = tn_string_at(k->inputs[0], index);
     tn_string text = {0};
-    TN_TRY(join(k, tn_string_at(k->inputs[0], index), (tn_string){"", 1}, &text));
+    TN_TRY(swap_mark(k, given, ".", decimal, &text));
     char *end;
     const double real = strtod(text.data, &end);
-    bool valid = end > text.data && end + strspn(end, " \t\r\n") == text.data + text.size - 1;
+    bool valid = end > text.data && end + strspn(end, " \t\r\n") == text.data + text.size &&
+                 (*decimal == '.' || !memchr(given.data, *decimal, given.size));
     if (y->dtype == TN_F64) {
         ((double *)y->data)[index] = real;
     } else {
@@ -78,21 +93,20 @@ static tn_status parse_number(const tn_kernel_call *k, size_t index) {
         ((int64_t *)y->data)[index] = is_exact || !valid ? whole : (int64_t)real;
     }
     return valid ? TN_OK
-                 : TN_KERNEL_FAIL(k, "\"%.*s\" is not a number that fits %s", 60, text.data,
+                 : TN_KERNEL_FAIL(k, "\"%.*s\" is not a number that fits %s",
+                                  given.size < 60 ? (int)given.size : 60, given.data,
                                   tn_dtype_name(y->dtype));
 }
 
+/* The C library spells numbers with the decimal mark of the application's locale. */
 tn_status tn_run_string_cast(const tn_kernel_call *k) {
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return k->call->host->fail(k->err, TN_ERROR_MEMORY, "out of memory for a locale");
-    const locale_t before = uselocale(plain);
-    tn_status status = TN_OK;
-    for (size_t i = 0, count = tn_value_count(k->inputs[0]); status == TN_OK && i < count; i++)
-        status = k->inputs[0]->dtype == TN_STRING ? parse_number(k, i) : print_number(k, i);
-    uselocale(before);
-    freelocale(plain);
-    return status;
+    char half[16];
+    snprintf(half, sizeof half, "%.1f", 0.5);
+    half[strlen(half) - 1] = '\0';
+    const char *decimal = half + 1;
+    for (size_t i = 0, count = tn_value_count(k->inputs[0]); i < count; i++)
+        TN_TRY((k->inputs[0]->dtype == TN_STRING ? parse_number : print_number)(k, i, decimal));
+    return TN_OK;
 }
 
 /* ---- Splitting ---- */

@@ -16,8 +16,7 @@ uint64_t tn_machine_memory(void) {
     return 0;
 }
 
-tn_container_limits tn_read_container_limits(const char *process) {
-    (void)process;
+tn_container_limits tn_container(void) {
     return (tn_container_limits){0};
 }
 

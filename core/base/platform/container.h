@@ -10,7 +10,10 @@ typedef struct tn_container_limits {
     uint64_t cpus;   /* the quota of CPU time, rounded up */
 } tn_container_limits;
 
-/* `process` is the process's folder: "/proc/self". What cannot be read limits nothing. */
+tn_container_limits tn_container(void);
+
+/* Linux's way. `process` is the process's folder under /proc. What cannot be read limits nothing.
+ */
 tn_container_limits tn_read_container_limits(const char *process);
 
 static inline uint64_t tn_tighter_limit(uint64_t a, uint64_t b) {

@@ -1,8 +1,9 @@
-/* Everything that the core asks of an operating system. */
+/* Everything that the core asks of an operating system. meson.build lists each system's files. */
 #ifndef TENON_BASE_PLATFORM_H
 #define TENON_BASE_PLATFORM_H
 
 #include "base/heap.h"
+#include "base/platform/paths.h"
 
 /* ---- Memory and time ---- */
 

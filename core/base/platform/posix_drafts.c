@@ -1,10 +1,10 @@
 /* Replacing a file whole.
  *
- * A draft has no name while it is written, so a process that dies leaves nothing. Linux cannot link
- * over an existing name, though, and some file systems have no such files. A draft then passes
+ * A draft has no name while it is written, so a process that dies leaves nothing. No link can
+ * replace an existing name, though, and some systems have no such files. A draft then passes
  * through the name ".NAME.tenon-N", locked. One that is not locked was left by a process that died,
  * and the next save takes it over. */
-#define _GNU_SOURCE
+#define _DEFAULT_SOURCE
 #define _FILE_OFFSET_BITS 64
 
 #include "base/platform/posix.h"
@@ -19,7 +19,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 enum {
@@ -42,12 +41,6 @@ bool tn_path_is_taken(const char *path) {
     return lstat(path, &about) == 0;
 }
 
-/* A link in /proc, where /dev/stdout leads, stands for a file that is open and not for a name. */
-static bool is_descriptor(const struct stat *link) {
-    struct stat proc;
-    return lstat("/proc/self", &proc) == 0 && proc.st_dev == link->st_dev;
-}
-
 tn_status tn_find_target(const char *path, char target[TN_PATH_ROOM], bool *is_stream,
                          tn_error *err) {
     char next[TN_PATH_ROOM];
@@ -60,8 +53,9 @@ tn_status tn_find_target(const char *path, char target[TN_PATH_ROOM], bool *is_s
         memcpy(target + folder, links ? next : path, length);
         target[folder + length] = '\0';
         const bool exists = lstat(target, &about) == 0;
-        *is_stream = exists && !S_ISREG(about.st_mode);
-        if (!exists || !S_ISLNK(about.st_mode) || is_descriptor(&about))
+        const bool is_descriptor = exists && tn_names_descriptor(target, &about);
+        *is_stream = is_descriptor || (exists && !S_ISREG(about.st_mode));
+        if (!exists || !S_ISLNK(about.st_mode) || is_descriptor)
             return TN_OK;
         const ssize_t got = readlink(target, next, sizeof next);
         if (got <= 0)
@@ -71,12 +65,16 @@ tn_status tn_find_target(const char *path, char target[TN_PATH_ROOM], bool *is_s
     }
 }
 
-static int open_folder_of(const char *path, int flags, mode_t mode) {
-    char folder[TN_PATH_ROOM + 1];
+static const char *folder_of(const char *path, char folder[TN_PATH_ROOM + 1]) {
     const size_t length = tn_folder_length(path);
     memcpy(folder, path, length);
     memcpy(folder + length, ".", 2);
-    return open(folder, flags | O_CLOEXEC, mode);
+    return folder;
+}
+
+static int open_folder_of(const char *path) {
+    char folder[TN_PATH_ROOM + 1];
+    return open(folder_of(path, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 /* ---- Temporary names ---- */
@@ -100,16 +98,10 @@ static void remove_if_abandoned(const char *path) {
     close(file);
 }
 
-static bool link_open_file(int file, const char *path) {
-    char source[40];
-    tn_format(source, sizeof source, "/proc/self/fd/%d", file);
-    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
 /* Links the draft's file to its temporary name, or creates it there if it has none yet. */
 static bool claim_name(tn_draft *draft, mode_t mode) {
     if (draft->file >= 0)
-        return link_open_file(draft->file, draft->temporary);
+        return tn_link_open_file(draft->file, draft->temporary);
     const int file = open(draft->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file < 0)
         return false;
@@ -145,31 +137,20 @@ static bool name_temporarily(tn_draft *draft, mode_t mode) {
 
 /* ---- Drafts ---- */
 
-/* The access control list is among these. */
-static void copy_attributes(const char *from, int to) {
-    char list[1024], value[4096];
-    const ssize_t length = listxattr(from, list, sizeof list);
-    fremovexattr(to, "system.posix_acl_access"); /* the folder's default */
-    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(list + at) + 1) {
-        const ssize_t size = getxattr(from, list + at, value, sizeof value);
-        if (size >= 0)
-            fsetxattr(to, list + at, value, (size_t)size, 0);
-    }
-}
-
 /* Another group than the file's gets no more than everybody had. */
 static void copy_rights(const char *from, const struct stat *about, int to) {
     const bool same_group =
         fchown(to, about->st_uid, about->st_gid) == 0 || fchown(to, (uid_t)-1, about->st_gid) == 0;
     const mode_t mode = about->st_mode & 0777;
-    copy_attributes(from, to);
+    tn_copy_attributes(from, to);
     fchmod(to, same_group ? mode : mode & (0707 | (mode & 07) << 3));
 }
 
+/* Android refuses the flag, and has no programs with raised privileges. */
 tn_status tn_check_writable(const char *path, tn_error *err) {
-    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 || errno == ENOENT
-               ? TN_OK
-               : tn_fail_with_errno(err, "write");
+    const bool may = faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ||
+                     (errno == EINVAL && access(path, W_OK) == 0);
+    return may || errno == ENOENT ? TN_OK : tn_fail_with_errno(err, "write");
 }
 
 static tn_status start(tn_draft *draft, const char *path, tn_error *err) {
@@ -184,8 +165,8 @@ static tn_status create(tn_draft *draft, const char *like, tn_error *err) {
     like = like ? like : draft->target;
     const bool inherits = stat(like, &about) == 0 && S_ISREG(about.st_mode);
     const mode_t mode = inherits ? 0600 : 0666;
-    if (tn_is_folder("/proc/self/fd"))
-        draft->file = open_folder_of(draft->target, O_WRONLY | O_TMPFILE, mode);
+    char folder[TN_PATH_ROOM + 1];
+    draft->file = tn_create_unnamed(folder_of(draft->target, folder), mode);
     if (draft->file >= 0)
         try_lock(draft->file);
     else if (!name_temporarily(draft, mode))
@@ -218,7 +199,9 @@ tn_status tn_draft_write(tn_draft *draft, const char *path, const char *like, tn
     for (size_t i = 0; i < contents.count; i++)
         if (!write_all(draft->file, contents.items[i].data, contents.items[i].size))
             return tn_fail_with_errno(err, "write");
-    return fsync(draft->file) == 0 || errno == EINVAL ? TN_OK : tn_fail_with_errno(err, "write");
+    return tn_flush_file(draft->file) || errno == EINVAL || errno == ENOTSUP
+               ? TN_OK
+               : tn_fail_with_errno(err, "write");
 }
 
 tn_status tn_draft_link(tn_draft *draft, const char *path, const char *existing, tn_error *err) {
@@ -256,7 +239,7 @@ static void release_signals(unsigned held) {
 }
 
 static tn_status put_in_place(tn_draft *draft, const char *path, tn_error *err) {
-    if (!draft->is_named && link_open_file(draft->file, path)) {
+    if (!draft->is_named && tn_link_open_file(draft->file, path)) {
         spell_temporary(draft, 0);
         remove_if_abandoned(draft->temporary);
         return TN_OK;
@@ -275,7 +258,7 @@ tn_status tn_draft_publish_as(tn_draft *draft, const char *path, tn_error *err) 
     release_signals(held);
     TN_TRY(status);
     /* So that the new name lasts through a power cut, and before any that comes after it. */
-    const int folder = open_folder_of(draft->target, O_RDONLY | O_DIRECTORY, 0);
+    const int folder = open_folder_of(draft->target);
     if (folder >= 0) {
         fsync(folder);
         close(folder);
@@ -302,7 +285,7 @@ void tn_remove_file(const char *path) {
 
 /* The wait has an end, since any program may lock a folder, and for as long as it likes. */
 void tn_turn_begin(tn_turn *turn, const char *path) {
-    const int folder = open_folder_of(path, O_RDONLY | O_DIRECTORY, 0);
+    const int folder = open_folder_of(path);
     for (int waited = 0; folder >= 0 && !try_lock(folder) && waited < MOST_MILLISECONDS; waited++)
         usleep(1000);
     *turn = (tn_turn){true, folder, hold_signals()};

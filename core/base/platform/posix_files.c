@@ -1,4 +1,4 @@
-#define _GNU_SOURCE
+#define _DEFAULT_SOURCE
 #define _FILE_OFFSET_BITS 64
 
 #include "base/platform/posix.h"
@@ -17,11 +17,7 @@
 
 tn_status tn_fail_with_errno(tn_error *err, const char *action) {
     char buffer[128];
-#ifdef __GLIBC__
-    const char *cause = strerror_r(errno, buffer, sizeof buffer);
-#else
     const char *cause = strerror_r(errno, buffer, sizeof buffer) == 0 ? buffer : "unknown error";
-#endif
     return tn_fail(err, TN_ERROR_IO, "cannot %s: %s", action, cause);
 }
 

@@ -1,6 +1,6 @@
 /* A snapshot is anonymous memory. A private mapping of the file would not do, even with every page
  * written to: truncating a file discards the copied pages too. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* for SEEK_DATA */
 #define _FILE_OFFSET_BITS 64
 
 #include "base/platform/posix.h"
@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 static tn_file_stamp stamp_of(const struct stat *about) {
+    const struct timespec modified = tn_modified_at(about);
     return (tn_file_stamp){about->st_dev, about->st_ino, (uint64_t)about->st_size,
-                           (uint64_t)about->st_mtim.tv_sec * 1000000000 +
-                               (uint64_t)about->st_mtim.tv_nsec};
+                           (uint64_t)modified.tv_sec * 1000000000 + (uint64_t)modified.tv_nsec};
 }
 
 static bool has_stamp(const struct stat *about, const tn_file_stamp *stamp) {
@@ -60,7 +60,7 @@ static tn_status read_data(int file, uint8_t *to, size_t offset, size_t size, tn
  * the time to get, so they are used wherever they would be half full, and cut to size afterwards.
  */
 static uint8_t *read_pages(int file, size_t offset, size_t size, tn_error *err) {
-    const size_t huge = (size_t)2 << 20, in_huge = (size + huge / 2) / huge * huge;
+    const size_t huge = tn_huge_page, in_huge = huge ? (size + huge / 2) / huge * huge : 0;
     const size_t used = tn_align_up(size, (size_t)sysconf(_SC_PAGESIZE));
     const size_t room = in_huge ? used + 2 * huge : used;
     uint8_t *start = mmap(NULL, room, PROT_READ | PROT_WRITE,
@@ -72,7 +72,7 @@ static uint8_t *read_pages(int file, size_t offset, size_t size, tn_error *err) 
     const size_t lead = in_huge ? (0 - (uintptr_t)start) % huge : 0;
     uint8_t *pages = start + lead;
     if (in_huge)
-        madvise(pages, in_huge, MADV_HUGEPAGE);
+        tn_prefer_pages(pages, in_huge, true);
     if (read_data(file, pages, offset, size, err) != TN_OK) {
         munmap(start, room);
         return NULL;
@@ -89,9 +89,7 @@ static tn_status fill(tn_file_snapshot *snapshot, const struct stat *about, tn_e
     const size_t size = (size_t)about->st_size;
     const uint64_t stored = (uint64_t)about->st_blocks * 512, surely_fits = 64 << 20;
     const uint64_t memory =
-        stored > surely_fits
-            ? tn_tighter_limit(tn_machine_memory(), tn_read_container_limits("/proc/self").memory)
-            : 0;
+        stored > surely_fits ? tn_tighter_limit(tn_machine_memory(), tn_container().memory) : 0;
     if (memory && stored > memory)
         return tn_fail(err, TN_ERROR_MEMORY,
                        "is larger than the %llu bytes of memory, so it can only be mapped",
@@ -188,8 +186,7 @@ tn_status tn_snapshot_restore(const tn_file_snapshot *snapshot, tn_mapping part,
     tn_status status = TN_OK;
     if (digest_of(fresh, pages.size) != digest)
         status = tn_fail(err, TN_ERROR_IO, "the file changed after it was loaded; load it again");
-    else if (mremap(fresh, pages.size, pages.size, MREMAP_MAYMOVE | MREMAP_FIXED, pages.data) !=
-             pages.data)
+    else if (!tn_replace_pages((void *)pages.data, fresh, pages.size))
         status = tn_fail_with_errno(err, "map");
     if (status != TN_OK)
         munmap(fresh, pages.size);

@@ -1,11 +1,10 @@
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* for dladdr */
 
-#include "base/platform/platform.h"
+#include "base/platform/posix.h"
 
 #include "base/error.h"
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -13,16 +12,14 @@
 
 /* Large blocks ask for huge pages: weights then stream with fewer TLB misses, and are first written
  * with fewer page faults. The part beyond the last whole huge page keeps small ones. */
-static const size_t huge_page = (size_t)2 << 20;
-
 static void *default_allocate(void *context, size_t size) {
     void *memory;
     (void)context;
-    if (size < huge_page)
+    if (!tn_huge_page || size < tn_huge_page)
         return malloc(size);
-    if (posix_memalign(&memory, huge_page, size) != 0)
+    if (posix_memalign(&memory, tn_huge_page, size) != 0)
         return NULL;
-    madvise(memory, size - size % huge_page, MADV_HUGEPAGE);
+    tn_prefer_pages(memory, size - size % tn_huge_page, true);
     return memory;
 }
 
@@ -42,17 +39,17 @@ uint64_t tn_machine_memory(void) {
 
 void tn_expect_sparse_use(const tn_heap *heap, void *memory, size_t size) {
     const size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-    if (size >= huge_page / 2 && heap->allocator.allocate == default_allocate)
-        madvise((char *)memory - before, before + size, MADV_NOHUGEPAGE);
+    if (size >= tn_huge_page / 2 && heap->allocator.allocate == default_allocate)
+        tn_prefer_pages((char *)memory - before, before + size, false);
 }
 
-/* Pages that are dropped come back as zeros, unless an application's allocator maps a file. */
+/* An application's allocator may map a file, whose pages would not come back as zeros. */
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     const size_t vast = (size_t)256 << 10, page = (size_t)sysconf(_SC_PAGESIZE);
     char *start = memory;
     if (size >= vast && size > 2 * page && heap->allocator.allocate == default_allocate) {
         const size_t before = (0 - (uintptr_t)start) % page, whole = (size - before) / page * page;
-        if (madvise(start + before, whole, MADV_DONTNEED) == 0) {
+        if (tn_zero_pages(start + before, whole)) {
             memset(start, 0, before);
             start += before + whole;
             size -= before + whole;
@@ -61,16 +58,14 @@ void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     memset(start, 0, size);
 }
 
-void tn_expect_writes(void *memory, size_t size) {
-#ifdef MADV_POPULATE_WRITE
-    const size_t worth_a_system_call = 16384;
-    if (size >= worth_a_system_call) {
-        const size_t lead = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-        madvise((char *)memory - lead, lead + size, MADV_POPULATE_WRITE);
-    }
-#else
-    (void)memory, (void)size;
-#endif
+/* Readers see the same bytes before and after each page is copied. */
+bool tn_copy_over_pages(void *pages, void *fresh, size_t size) {
+    if (mprotect(pages, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    memcpy(pages, fresh, size);
+    mprotect(pages, size, PROT_READ);
+    munmap(fresh, size);
+    return true;
 }
 
 uint64_t tn_clock(void) {
@@ -111,43 +106,4 @@ tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err) {
     if (status == TN_OK)
         *strrchr(*folder, '/') = '\0';
     return status == TN_ERROR_MEMORY ? status : TN_OK;
-}
-
-const char *tn_environment(const char *name) {
-    return secure_getenv(name);
-}
-
-/* A pthread mutex that another thread holds at a fork stays locked in the child for ever. This one
- * names its holder's process, so that a child can take it over. It is held seldom and briefly, and
- * waiters poll. */
-struct tn_mutex {
-    _Atomic pid_t holder; /* 0 if it is free */
-};
-
-tn_status tn_mutex_create(tn_heap *heap, tn_mutex **mutex, tn_error *err) {
-    *mutex = tn_alloc(heap, 1, sizeof **mutex, err);
-    return *mutex ? TN_OK : TN_ERROR_MEMORY;
-}
-
-void tn_mutex_destroy(tn_heap *heap, tn_mutex *mutex) {
-    tn_free(heap, mutex);
-}
-
-void tn_mutex_lock(tn_mutex *mutex) {
-    const struct timespec pause = {.tv_nsec = 20000};
-    const pid_t process = getpid();
-    while (atomic_exchange(&mutex->holder, process) == process)
-        nanosleep(&pause, NULL);
-}
-
-void tn_mutex_unlock(tn_mutex *mutex) {
-    atomic_store(&mutex->holder, 0);
-}
-
-uint32_t tn_cpu_count(void) {
-    cpu_set_t allowed;
-    const long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                           ? CPU_COUNT(&allowed)
-                           : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 1 ? (uint32_t)count : 1;
 }

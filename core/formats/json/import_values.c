@@ -13,7 +13,7 @@ tn_status tn_json_open_weights(tn_json_source *source, const tn_json *weights) {
     tn_model *model = source->model;
     const char *name, *own_path = model->files[0].path;
     TN_TRY(tn_json_string(weights, &name));
-    if (!*name || strpbrk(name, "/\\"))
+    if (!*name || strpbrk(name, "/\\") || tn_folder_length(name) > 0)
         return tn_json_expected(weights, "the name of a file in the model's own folder");
     if (!own_path)
         return tn_json_blame(weights, tn_fail(weights->err, TN_ERROR_UNSUPPORTED,

@@ -166,7 +166,7 @@ static tn_status describe(config *c, tn_decoder *decoder, tn_error *err) {
 static tn_status add_file_beside(tn_model *model, const char *name, tn_mapping *bytes,
                                  tn_error *err) {
     char *path;
-    if (strchr(name, '/'))
+    if (tn_folder_length(name) > 0)
         return tn_fail(err, TN_ERROR_FORMAT, "is outside the model's folder");
     TN_TRY(tn_model_path_for(model, bytes_of(name), &path, err));
     const tn_status status = tn_model_add_file(model, path, bytes_of(name), bytes, err);

@@ -25,20 +25,6 @@ static tn_status external_number(tn_proto tensor, const char *key, int64_t *numb
     return TN_OK;
 }
 
-/* By its spelling alone, so that a refusal tells nothing of the files outside. */
-static bool stays_inside(tn_proto location) {
-    size_t depth = 0;
-    for (size_t start = 0, end = 0; start < location.size; start = ++end) {
-        while (end < location.size && location.data[end] != '/')
-            end++;
-        const tn_proto part = {location.data + start, end - start};
-        if (end == 0 || (tn_proto_is(part, "..") && depth-- == 0))
-            return false;
-        depth += part.size && !tn_proto_is(part, ".") && !tn_proto_is(part, "..");
-    }
-    return location.size && !memchr(location.data, 0, location.size);
-}
-
 /* The real path of a name in the model's file, on the heap. */
 static tn_status resolve(const tn_model *model, tn_bytes name, char **resolved, tn_error *err) {
     char *path;
@@ -49,7 +35,8 @@ static tn_status resolve(const tn_model *model, tn_bytes name, char **resolved, 
 }
 
 static bool lies_in(const char *path, const char *folder, size_t length) {
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
+    return strncmp(path, folder, length) == 0 &&
+           (tn_is_separator(path[length]) || tn_is_separator(folder[length - 1]));
 }
 
 /* Links may lead within the model's folder, or within the one where the model's own link leads:
@@ -59,7 +46,7 @@ static tn_status read_beside_model(tn_model *model, tn_proto location, tn_mappin
     const char *model_path = model->files[0].path;
     if (!model_path)
         return tn_fail(err, TN_ERROR_UNSUPPORTED, "a model in memory cannot refer to a file");
-    if (!stays_inside(location))
+    if (!tn_path_stays_inside(tn_proto_chars(location), location.size))
         return tn_fail(err, TN_ERROR_FORMAT, "the path leaves the model's folder");
     char *path = NULL;
     char *folder = NULL;

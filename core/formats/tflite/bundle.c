@@ -56,7 +56,8 @@ static void search_bundle(search *s, tn_bytes bundle, const char *folder, int de
 size_t tn_bundle_path_length(const char *path) {
     char bundle[TN_PATH_ROOM];
     for (size_t length = 1; path[length - 1]; length++)
-        if ((path[length] == '/' || path[length] == '\0') && names_a_bundle(path, length) &&
+        if ((tn_is_separator(path[length]) || path[length] == '\0') &&
+            names_a_bundle(path, length) &&
             tn_format(bundle, sizeof bundle, "%.*s", (int)length, path) < sizeof bundle &&
             !tn_is_folder(bundle))
             return length;
@@ -98,7 +99,8 @@ tn_status tn_bundle_read(tn_model *model, const char *path, tn_bytes *bytes, tn_
     if (!file)
         return TN_ERROR_MEMORY;
     TN_TRY(tn_map_file(file, &bundle, err));
-    tn_status status = choose_model(bundle, path + length + (path[length] == '/'), bytes, err);
+    tn_status status =
+        choose_model(bundle, path + length + tn_is_separator(path[length]), bytes, err);
     if (status == TN_OK &&
         !(bytes->data = tn_arena_copy(&model->arena, bytes->data, bytes->size, err)))
         status = TN_ERROR_MEMORY;

@@ -17,15 +17,6 @@ static tn_status join_path(tn_heap *heap, const char *folder, const char *name, 
     return TN_OK;
 }
 
-static bool leaves_folder(const char *name) {
-    const char *rest = name, *part;
-    size_t length;
-    while (tn_next_item(&rest, '/', &part, &length))
-        if (tn_item_is(part, length, ".."))
-            return true;
-    return name[0] == '/';
-}
-
 static tn_status find_model(tn_heap *heap, const char *folder, const cJSON *manifest, char **path,
                             tn_error *err) {
     if (!manifest)
@@ -38,7 +29,7 @@ static tn_status find_model(tn_heap *heap, const char *folder, const cJSON *mani
     if (cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(manifest, "model-connect")) > 0)
         return tn_fail(err, TN_ERROR_UNSUPPORTED,
                        "packages that connect several models are not supported");
-    if (leaves_folder(name))
+    if (!tn_path_stays_inside(name, strlen(name)))
         return tn_fail(err, TN_ERROR_FORMAT, "the model \"%s\" lies outside the package", name);
     return join_path(heap, folder, name, path, err);
 }

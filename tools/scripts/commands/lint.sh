@@ -15,6 +15,12 @@ need_lint_tools() {
     need_python lint tools/scripts/lint-requirements.txt
 }
 
+# tidy OPTION...: checks the files that `sources` lists on its input.
+tidy() {
+    xargs -0r -P "$(nproc)" -n 4 "$(clang_tool clang-tidy)" "$@" --quiet --extra-arg=-Wno-error \
+        2> >(grep -v 'warnings\? generated' >&2)
+}
+
 lint_shell() {
     local status=0
     sources '*.sh' '*.bash' .ci/run ':!tools/scripts/' |
@@ -35,8 +41,7 @@ command_lint() {
     # Clang refuses an option that only GCC has.
     mkdir -p build/tidy
     sed 's/ -mmemset-strategy=[^ ]*//' build/compile_commands.json >build/tidy/compile_commands.json
-    sources '*.c' | xargs -0 -P "$(nproc)" -n 4 "$(clang_tool clang-tidy)" -p build/tidy --quiet \
-        --extra-arg=-Wno-error 2> >(grep -v 'warnings\? generated' >&2) || status=1
+    sources '*.c' ':!*/windows*.c' ':!*/darwin.c' | tidy -p build/tidy || status=1
     "$venv/bin/ruff" check --quiet . || status=1
     "$venv/bin/ruff" format --quiet --check . || status=1
     # A folder at a time, since scripts import their neighbours.

@@ -5,17 +5,10 @@
  * A cache line can take 200 ns to cross between cores, and a small model has a job every few
  * microseconds. So a job moves just two lines there and back: the worker's lane, and the count of
  * finished tasks. The caller starts without waiting for either. */
-#define _GNU_SOURCE
-
 #include "base/platform/platform.h"
+#include "base/platform/threads.h"
 
 #include "tenon/plugin.h"
-
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
-#include <unistd.h>
 
 enum {
     SPIN_NANOSECONDS = 200000, /* bridges the steps of a run that are too small to split */
@@ -31,8 +24,7 @@ typedef struct lane {
     char after[APART];
     atomic_bool asleep;
     tn_pool *pool;
-    sem_t wake;
-    pthread_t thread;
+    tn_thread thread;
 } lane;
 
 struct tn_pool {
@@ -41,8 +33,8 @@ struct tn_pool {
     char before_callers[APART];
     atomic_bool busy;
     uint32_t workers;
-    pid_t process;  /* that the workers run in */
-    size_t awaited; /* what `finished` comes to when the job is done */
+    uint32_t process; /* that the workers run in */
+    size_t awaited;   /* what `finished` comes to when the job is done */
     char before_workers[APART];
     atomic_size_t finished; /* the tasks that workers have ever done; it may wrap */
     lane lanes[];           /* the first is the caller's */
@@ -109,7 +101,7 @@ static bool spin(lane *own) {
     }
 }
 
-static void *worker(void *argument) {
+static void worker(void *argument) {
     lane *own = argument;
     tn_pool *pool = own->pool;
     while (!atomic_load(&pool->stopping)) {
@@ -117,35 +109,32 @@ static void *worker(void *argument) {
             work(pool, (size_t)(own - pool->lanes));
             continue;
         }
-        /* Whoever clears the flag first decides: the waker posts, or we go on without sleeping. */
+        /* Whoever clears the flag first decides: the other wakes us, or we go on without sleeping.
+         */
         atomic_store(&own->asleep, true);
         if (!is_wanted(own) || !atomic_exchange(&own->asleep, false))
-            while (sem_wait(&own->wake) != 0)
-                continue;
+            tn_thread_sleep(&own->thread);
     }
-    return NULL;
 }
 
+/* A forked child has the flags of workers that it lacks. */
 static void wake(lane *sleeper) {
-    if (atomic_load(&sleeper->asleep) && atomic_exchange(&sleeper->asleep, false))
-        sem_post(&sleeper->wake);
+    if (atomic_load(&sleeper->asleep) && atomic_exchange(&sleeper->asleep, false) &&
+        sleeper->pool->process == tn_process_id())
+        tn_thread_wake(&sleeper->thread);
 }
 
 /* If the system refuses a thread, the others steal its lane's tasks. */
 static void start_workers(tn_pool *pool) {
-    sigset_t all, before;
-    sigfillset(&all); /* signals are the application's business */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pool->process = getpid();
+    pool->process = tn_process_id();
+    for (size_t i = 1; i < pool->threads; i++)
+        atomic_store(&pool->lanes[i].asleep, false);
     for (pool->workers = 0; pool->workers + 1 < pool->threads; pool->workers++) {
         lane *own = &pool->lanes[pool->workers + 1];
         own->pool = pool;
-        atomic_store(&own->asleep, false);
-        sem_init(&own->wake, 0, 0);
-        if (pthread_create(&own->thread, NULL, worker, own) != 0)
+        if (!tn_thread_start(&own->thread, worker, own))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 tn_status tn_pool_create(tn_heap *heap, uint32_t threads, tn_pool **pool, tn_error *err) {
@@ -159,12 +148,11 @@ tn_status tn_pool_create(tn_heap *heap, uint32_t threads, tn_pool **pool, tn_err
 }
 
 void tn_pool_destroy(tn_heap *heap, tn_pool *pool) {
-    if (pool && pool->process == getpid()) {
+    if (pool && pool->process == tn_process_id()) {
         atomic_store(&pool->stopping, true);
         for (size_t i = 1; i <= pool->workers; i++) {
             wake(&pool->lanes[i]);
-            pthread_join(pool->lanes[i].thread, NULL);
-            sem_destroy(&pool->lanes[i].wake);
+            tn_thread_join(&pool->lanes[i].thread);
         }
     }
     tn_free(heap, pool);
@@ -208,11 +196,11 @@ void tn_pool_run(tn_pool *pool, size_t count, tn_task_fn *task, void *context) {
     for (unsigned spins = 1; !is_done(pool); spins++) {
         relax();
         if (spins % (16 * SPINS_PER_CHECK) == 0)
-            sched_yield(); /* the worker may be waiting for this very CPU */
+            tn_thread_yield(); /* the worker may be waiting for this very CPU */
     }
     const bool unaided = pool->awaited == first_awaited;
     /* Asking for the process id is a system call, so ask only when no worker turned up. */
-    if (unaided && pool->process != getpid())
+    if (unaided && pool->process != tn_process_id())
         start_workers(pool);
     atomic_store_explicit(&pool->busy, false, memory_order_release);
 }

@@ -1,0 +1,13 @@
+posix = files(
+  'pool.c',
+  'posix_drafts.c',
+  'posix_files.c',
+  'posix_snapshot.c',
+  'posix_system.c',
+  'posix_threads.c',
+)
+core_sources += {
+  'none': files('bare.c'),
+  'linux': posix + files('linux.c', 'linux_cgroup.c'),
+  'darwin': posix + files('darwin.c'),
+}.get(system, posix + files('other_posix.c'))
