@@ -11,6 +11,7 @@ typedef struct layer {
     int spatial;
     int64_t batch, groups, inputs, outputs; /* channels of one group */
     int64_t lengths[3], kernel[3], strides[3], dilations[3], pads[6];
+    bool has_constant_filter; /* or else it may be an input */
 } layer;
 
 static const char *dimensions(const int64_t *lengths, int count) {
@@ -49,9 +50,11 @@ static const tn_value *add_layer(tn_builder *builder, const tn_value *input, con
         {l->strides, count}, {l->dilations, count},         {l->pads, 2 * count},      l->groups,
         TN_PADDING_EXPLICIT, (int32_t)test_random_in(0, 4), (int32_t)PICK(0, 0, 1, 2),
     };
+    const char *filter = filter_type(l, attrs.filter_layout);
     const tn_value *inputs[] = {
         input,
-        constant_or_input(builder, filter_type(l, attrs.filter_layout)),
+        l->has_constant_filter ? test_constant(builder, test_format("%s random", filter))
+                               : constant_or_input(builder, filter),
         constant_or_input(builder, test_format("f32[%d]", (int)(l->groups * l->outputs))),
     };
     return test_add_node(builder, l->op, &attrs, NULL, inputs, (size_t)PICK(2, 3, 3));
@@ -154,6 +157,7 @@ START_TEST(winograd_agrees) {
     test_seed((uint64_t)_i);
     layer l = {TN_OP_CONV, (int)PICK(1, 2, 2), PICK(1, 1, 2), 1, PICK(8, 13, 16, 40)};
     l.outputs = PICK(8, 20, 33, 150);
+    l.has_constant_filter = true;
     const int64_t kernel = l.spatial == 1 ? PICK(3, 5, 7, 11) : PICK(3, 3, 5, 6);
     for (int axis = 0; axis < l.spatial; axis++)
         choose_axis(&l, axis, kernel, kernel > 5 ? PICK(1, 2) : 1, PICK(1, 1, 2, 3),
@@ -213,10 +217,15 @@ static const struct {
     {{TN_OP_CONV, 2, 1, 32, 1, 1, {32, 32}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, "depthwise"},
 };
 
-START_TEST(each_method_is_chosen_and_agrees) {
+static const tn_model *model_of_choice(int index) {
     tn_builder *builder = test_builder();
-    const layer *l = &choices[_i].layer;
-    const tn_model *model = test_finish(builder, add_layer(builder, add_input(builder, l), l));
+    layer l = choices[index].layer;
+    l.has_constant_filter = true;
+    return test_finish(builder, add_layer(builder, add_input(builder, &l), &l));
+}
+
+START_TEST(each_method_is_chosen_and_agrees) {
+    const tn_model *model = model_of_choice(_i);
     const char *kernels = test_cpu_kernels(model);
     ck_assert_msg(strstr(kernels, choices[_i].kernel), "ran %s", kernels);
     test_cpu_agrees(model, 1e-4);
@@ -224,9 +233,7 @@ START_TEST(each_method_is_chosen_and_agrees) {
 END_TEST
 
 START_TEST(infinity_and_nan_reach_only_their_own_windows) {
-    tn_builder *builder = test_builder();
-    const layer *l = &choices[_i].layer;
-    const tn_model *model = test_finish(builder, add_layer(builder, add_input(builder, l), l));
+    const tn_model *model = model_of_choice(_i);
     tn_executable *reference = test_compile(model, "interpreter", NULL);
     for (size_t isa = 0; isa < TEST_CPU_ISA_COUNT; isa++) {
         tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[isa], 2);
@@ -309,7 +316,50 @@ START_TEST(a_filter_of_whole_numbers_counts_exactly) {
 }
 END_TEST
 
+/* The filter has zeros, and weighs the rest by `low` to 1. Only the pixels that it hides change. */
+static const struct {
+    int64_t low;
+    bool hides_in_all_channels, is_constant;
+} hiding_filters[] = {{1, false, true}, {-1000, true, true}, {-1000, true, false}};
+
+START_TEST(pixels_under_zeros_leave_no_trace) {
+    enum {
+        SIDE = 16,
+        CHANNELS = 16,
+        MIDDLE = SIDE / 2 * SIDE + SIDE / 2
+    };
+    tn_tensor *weights = test_tensor("f32[16,3,3,16] 0");
+    float *numbers = tn_tensor_data(weights);
+    for (size_t i = 0; i < (size_t)CHANNELS * 9 * CHANNELS; i++) {
+        const bool hidden = i / CHANNELS % 9 == 8 &&
+                            (hiding_filters[_i].hides_in_all_channels || i < (size_t)9 * CHANNELS);
+        numbers[i] = hidden ? 0 : (float)test_random_in(hiding_filters[_i].low, 1000) / 1000;
+    }
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, "f32[1,16,16,16]");
+    const tn_value *filter = hiding_filters[_i].is_constant
+                                 ? tn_builder_constant(builder, NULL, tn_tensor_type(weights),
+                                                       numbers, tn_tensor_bytes(weights))
+                                 : test_input(builder, "f32[16,3,3,16]");
+    const tn_conv_attrs attrs = {.pads = TEST_INTS(1, 1, 1, 1), .groups = 1};
+    tn_executable *exe = test_compile(
+        test_finish(builder, TEST_NODE(builder, CONV, &attrs, x, filter)), "cpu", NULL);
+    if (!hiding_filters[_i].is_constant)
+        ASSERT_OK(tn_tensor_copy(tn_executable_input(exe, 1), weights, &test_error));
+    float *pixels = tn_tensor_data(tn_executable_input(exe, 0));
+    test_fill_random(tn_executable_input(exe, 0), NULL);
+    for (size_t pixel = MIDDLE; pixel < MIDDLE + 4; pixel++) {
+        const float before = ((const float *)tn_tensor_data(test_run(exe)))[pixel * CHANNELS];
+        for (size_t i = 0; i < CHANNELS; i++)
+            pixels[(pixel + SIDE + 1) * CHANNELS + i] += 3;
+        ck_assert_float_eq(((const float *)tn_tensor_data(test_run(exe)))[pixel * CHANNELS],
+                           before);
+    }
+}
+END_TEST
+
 TEST_SUITE(convolution) {
+    tcase_add_loop_test(tests, pixels_under_zeros_leave_no_trace, 0, TN_LENGTH(hiding_filters));
     tcase_add_loop_test(tests, a_filter_of_whole_numbers_counts_exactly, 0, 6);
     tcase_add_loop_test(tests, winograd_keeps_each_input_within_its_windows, 0, 6 * 6);
     tcase_add_loop_test(tests, widely_dilated_windows_agree, 0, 30);

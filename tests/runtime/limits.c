@@ -93,7 +93,41 @@ START_TEST(a_vast_tensor_of_zeros_takes_no_pages_until_it_is_used) {
 }
 END_TEST
 
+#define RESIZE(how)                                                                                \
+    &(tn_resize_attrs) {                                                                           \
+        .mode = (how), .axes = TEST_INTS(1)                                                        \
+    }
+
+/* Each would need tables of hundreds of megabytes. */
+static const test_case vast_nodes[] = {
+    {TN_OP_PAD, &(tn_pad_attrs){TN_PAD_EDGE}, {"f32[2]", "const i64[1,2] 0 30000000"}},
+    {TN_OP_RESIZE, RESIZE(TN_RESIZE_NEAREST), {"f32[1,2]", "const i64[1] 30000000"}},
+    {TN_OP_RESIZE, RESIZE(TN_RESIZE_CUBIC), {"f32[1,4]", "const i64[1] 10000000"}},
+    {TN_OP_RESIZE, RESIZE(TN_RESIZE_LINEAR), {"u8[1,2]", "const i64[1] 10000000"}},
+    {TN_OP_DFT, &(tn_dft_attrs){.axis = 1}, {"f32[1,4,1]", "const i64[] 3000017"}},
+    {TN_OP_CONV, NULL, {"f32[1,4,6000000,1]", "f32[4,2,3000000,1]"}},
+};
+
+START_TEST(compiling_touches_nothing_as_large_as_the_values) {
+    const test_case *row = &vast_nodes[_i / 2];
+    tn_runtime_release(test_runtime); /* whose allocator has no zeros but by writing them */
+    ASSERT_OK(tn_runtime_create(NULL, &test_runtime, &test_error));
+    tn_builder *b = test_builder();
+    const bool is_constant = strncmp(row->inputs[1], "const ", 6) == 0;
+    const tn_value *x = test_input(b, row->inputs[0]);
+    const tn_value *inputs[] = {x, is_constant ? test_constant(b, row->inputs[1] + 6)
+                                               : test_input(b, row->inputs[1])};
+    const tn_model *model = test_finish(b, test_add_node(b, row->op, row->attrs, NULL, inputs, 2));
+    const long before = test_count_pages().resident;
+    test_compile(model, test_backends[_i % 2], NULL);
+    if (!TN_POISONS)
+        ck_assert_int_lt(test_count_pages().resident - before, (32 << 20) / sysconf(_SC_PAGESIZE));
+}
+END_TEST
+
 TEST_SUITE(limits) {
+    tcase_add_loop_test(tests, compiling_touches_nothing_as_large_as_the_values, 0,
+                        2 * TN_LENGTH(vast_nodes));
     tcase_add_loop_test(tests, a_time_limit_stops_a_long_node, 0, 2 * TN_LENGTH(long_nodes));
     tcase_add_test(tests, a_time_limit_covers_compiling);
     tcase_add_test(tests, a_time_limit_covers_a_trainers_compiling);

@@ -195,6 +195,8 @@ tn_status tn_cpu_compile(void *state, const tn_region *region, void **result, tn
     if (!program)
         return TN_ERROR_MEMORY;
     *program = (tn_cpu_program){.host = host, .region = region, .target = backend->target};
+    for (uint32_t i = 0; i < region->node_count; i++)
+        program->target.trains |= region->nodes[i]->op == TN_OP_FILTER_GRADIENT;
     compilation c = {
         .compiler = {.host = host, .region = region, .err = err, .target = &program->target},
         .program = program};

@@ -86,11 +86,17 @@ typedef struct tn_cpu_planned_step {
     tn_step report;
 } tn_cpu_planned_step;
 
+typedef struct tn_cpu_setup {
+    void (*function)(const void *arguments);
+    const void *arguments;
+} tn_cpu_setup;
+
 typedef struct tn_cpu_instance {
     tn_cpu_plan plan; /* first, so that the plan leads back to the instance */
     const tn_cpu_program *program;
     tn_cpu_pool pool;
     tn_cpu_list steps, places, bindings, blocks;
+    tn_cpu_list setups;   /* that have yet to run */
     uint32_t entry;       /* the one being reshaped */
     tn_status status;     /* a failure that has yet to be reported */
     size_t outside_count; /* the bindings outside the workspace, which come first */

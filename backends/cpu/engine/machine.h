@@ -10,6 +10,7 @@ typedef struct tn_cpu_target {
     size_t l1, l2;     /* the bytes of a core's first two data caches */
     const tn_cpu_isa *isa;
     bool allows_bf16; /* for the operands of f32 products */
+    bool trains;      /* the program computes the gradients of filters */
 } tn_cpu_target;
 
 /* This machine, with the best instruction set that it can run. */

@@ -25,16 +25,32 @@ void tn_cpu_release_instance(void *state) {
     const tn_host *host = instance->program->host;
     tn_cpu_pool_release(&instance->pool, host);
     tn_cpu_list_release(&instance->steps, host);
+    tn_cpu_list_release(&instance->setups, host);
     tn_cpu_list_release(&instance->places, host);
     tn_cpu_list_release(&instance->bindings, host);
     tn_cpu_list_release(&instance->blocks, host);
     host->release(host, instance);
 }
 
-void *tn_cpu_plan_allocate(tn_cpu_plan *plan, size_t count, size_t size) {
+void *tn_cpu_plan_reserve(tn_cpu_plan *plan, size_t count, size_t size) {
     tn_cpu_pool *pool = &((tn_cpu_instance *)plan)->pool;
-    void *memory = tn_cpu_pool_take(pool, plan->host, tn_cpu_product(count, size), plan->err);
+    return tn_cpu_pool_take(pool, plan->host, tn_cpu_product(count, size), plan->err);
+}
+
+void *tn_cpu_plan_allocate(tn_cpu_plan *plan, size_t count, size_t size) {
+    void *memory = tn_cpu_plan_reserve(plan, count, size);
     return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *tn_cpu_add_setup(tn_cpu_plan *plan, void (*setup)(const void *arguments), size_t size) {
+    tn_cpu_list *setups = &((tn_cpu_instance *)plan)->setups;
+    void *arguments = tn_cpu_plan_allocate(plan, 1, size);
+    tn_cpu_setup *added =
+        arguments ? tn_cpu_list_extend(setups, plan->host, 1, sizeof *added, plan->err) : NULL;
+    if (!added)
+        return NULL;
+    *added = (tn_cpu_setup){setup, arguments};
+    return arguments;
 }
 
 static void divide_step(tn_cpu_planned_step *step, const tn_cpu_step *wanted, size_t threads) {
@@ -130,7 +146,7 @@ tn_status tn_cpu_reshape(void *state, const tn_call *call, tn_needs *needs, tn_e
         .kernels = program->target.isa->kernels,
     };
     tn_cpu_pool_rewind(&instance->pool);
-    instance->steps.count = 0;
+    instance->steps.count = instance->setups.count = 0;
     instance->scratch_size = 0;
     instance->threaded = false;
     instance->status = TN_OK;

@@ -47,7 +47,7 @@ typedef struct tn_cpu_step {
     /* Optional. Runs first, on one thread, and can refuse the data, such as a bad index. */
     tn_status (*check)(const void *arguments, const tn_host *host, tn_error *err);
     /* Optional. The step is skipped while this value keeps a version that is not 0. It must write
-     * to memory from tn_cpu_plan_allocate. */
+     * to memory from the plan. */
     const tn_value *watched;
     /* The operation's nodes that it covers; all of them if the count is 0. */
     uint32_t first_node, node_count;
@@ -66,6 +66,13 @@ void *tn_cpu_add_step(tn_cpu_plan *plan, const tn_cpu_step *step, size_t size);
 
 /* Aligned zeros that keep their contents from run to run, until the next reshape. NULL as above. */
 void *tn_cpu_plan_allocate(tn_cpu_plan *plan, size_t count, size_t size);
+
+/* Planning must not touch a table that grows with the shapes, or a tiny model could take any amount
+ * of memory to compile. So it is reserved, which is as above but for the zeros, and a setup fills
+ * it when the plan first runs. Setups go in order, before any step. Their arguments come as a
+ * step's do. */
+void *tn_cpu_plan_reserve(tn_cpu_plan *plan, size_t count, size_t size);
+void *tn_cpu_add_setup(tn_cpu_plan *plan, void (*setup)(const void *arguments), size_t size);
 
 /* A value of the operation's own, through which its steps can hand over data. NULL as above. */
 const tn_value *tn_cpu_temporary(tn_cpu_plan *plan, size_t bytes);

@@ -46,6 +46,13 @@ static void update_bindings(tn_cpu_instance *instance, void *workspace) {
     instance->bound_workspace = workspace;
 }
 
+static void run_setups(tn_cpu_list *setups) {
+    const tn_cpu_setup *items = setups->items;
+    for (size_t i = 0; i < setups->count; i++)
+        items[i].function(items[i].arguments);
+    setups->count = 0;
+}
+
 static bool is_current(const tn_cpu_planned_step *step) {
     return step->watched && step->version != 0 && step->version == step->watched->version;
 }
@@ -54,6 +61,8 @@ tn_status tn_cpu_run(void *state, const tn_call *call, tn_error *err) {
     tn_cpu_instance *instance = state;
     const tn_host *host = call->host;
     update_bindings(instance, call->workspace);
+    if (instance->setups.count > 0)
+        run_setups(&instance->setups);
     for (size_t i = 0; i < instance->steps.count; i++) {
         tn_cpu_planned_step *step = (tn_cpu_planned_step *)instance->steps.items + i;
         if (is_current(step))

@@ -140,8 +140,8 @@ static void transform_batches(const void *arguments, size_t begin, size_t end, v
 
 /* ---- Planning ---- */
 
-static bool allocate(tn_cpu_plan *plan, tn_cpu_complexes *z, size_t count) {
-    z->real = tn_cpu_plan_allocate(plan, count, 2 * sizeof(double));
+static bool reserve(tn_cpu_plan *plan, tn_cpu_complexes *z, size_t count) {
+    z->real = tn_cpu_plan_reserve(plan, count, 2 * sizeof(double));
     z->imaginary = z->real ? z->real + count : NULL;
     return z->real != NULL;
 }
@@ -169,12 +169,14 @@ static size_t convenient_size(size_t least) {
     return size / 4 * 3 >= least ? size / 4 * 3 : size;
 }
 
-static tn_status prepare_convolution(tn_cpu_plan *plan, dft_arguments *a) {
-    buffers b;
-    if (!allocate(plan, &a->chirp, a->length) || !allocate(plan, &b.current, a->size) ||
-        !allocate(plan, &b.spare, a->size))
-        return TN_ERROR_MEMORY;
+typedef struct tables {
+    dft_arguments *dft;
+    buffers filter;
+} tables;
+
+static void fill_convolution(dft_arguments *a, buffers b) {
     const uint64_t turns = 2 * (uint64_t)a->length;
+    memset(b.current.real, 0, 2 * a->size * sizeof(double));
     for (size_t i = 0; i < a->length; i++) {
         set_root(a->chirp, i, (uint64_t)i * i % turns, turns);
         const size_t places[] = {i < a->given ? i : a->size - i, (a->size - i) % a->size};
@@ -185,20 +187,31 @@ static tn_status prepare_convolution(tn_cpu_plan *plan, dft_arguments *a) {
     }
     transform(a, &b, 1);
     a->filter = b.current;
-    return TN_OK;
 }
 
-static tn_status prepare(tn_cpu_plan *plan, dft_arguments *a) {
+static void fill_tables(const void *arguments) {
+    const tables *t = arguments;
+    for (size_t i = 0; i < t->dft->size; i++)
+        set_root(t->dft->roots, i, i, t->dft->size);
+    if (t->dft->chirp.real)
+        fill_convolution(t->dft, t->filter);
+}
+
+static tn_status plan_tables(tn_cpu_plan *plan, dft_arguments *a) {
     const bool direct = has_only_small_factors(a->length);
     a->size = direct ? a->length : convenient_size(a->length + a->given - 1);
     a->batch = tn_cpu_min(a->lines, plan->kernels->lanes / 2);
     while (a->batch > 1 && a->size > plan->target->l2 / (4 * sizeof(double)) / a->batch)
         a->batch /= 2;
-    if (!allocate(plan, &a->roots, a->size))
+    tables *t = tn_cpu_add_setup(plan, fill_tables, sizeof *t);
+    if (!t || !reserve(plan, &a->roots, a->size))
         return TN_ERROR_MEMORY;
-    for (size_t i = 0; i < a->size; i++)
-        set_root(a->roots, i, i, a->size);
-    return direct ? TN_OK : prepare_convolution(plan, a);
+    t->dft = a;
+    return direct || (reserve(plan, &a->chirp, a->length) &&
+                      reserve(plan, &t->filter.current, a->size) &&
+                      reserve(plan, &t->filter.spare, a->size))
+               ? TN_OK
+               : TN_ERROR_MEMORY;
 }
 
 static bool accepts(const tn_node *node) {
@@ -228,7 +241,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     };
     a->lines = tn_dims_product(shape, 0, axis) * a->inner;
     a->length = length ? (size_t)tn_value_integer(length, 0) : a->inverse ? a->given : a->taken;
-    TN_TRY(prepare(plan, a));
+    TN_TRY(plan_tables(plan, a));
     const tn_cpu_step step = {
         .kernel = "fft",
         .task = transform_batches,

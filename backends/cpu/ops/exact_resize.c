@@ -100,7 +100,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         if (!p)
             return TN_ERROR_MEMORY;
         *p = (pass){.to = to == output ? output->dtype : TN_F64, .from = from_type, .inner = inner};
-        TN_TRY(tn_cpu_list_resize_taps(plan, &maps[axis], &p->axis));
+        TN_TRY(tn_cpu_plan_resize_taps(plan, &maps[axis], &p->axis));
         tn_cpu_bind(plan, &p->output, to);
         tn_cpu_bind(plan, &p->input, from);
         from = to;

@@ -213,13 +213,10 @@ static void lay_out(gradient_arguments *a, const tn_filter *f, size_t pixels) {
     a->staged_count = tn_cpu_round_up(tn_cpu_product(staged_pixels, a->pitch), TN_CPU_MOST_LANES);
 }
 
-static tn_status list_offsets(tn_cpu_plan *plan, gradient_arguments *a) {
+static void list_offsets(const void *arguments) {
+    const gradient_arguments *a = *(const void *const *)arguments;
     const tn_window_axis *x = &a->window.axes[2];
     const size_t line = a->staged_width * a->pitch, rows_per_tap = a->rows / a->taps;
-    a->row_offsets = tn_cpu_plan_allocate(plan, a->rows + a->band_lines, sizeof(size_t));
-    if (!a->row_offsets)
-        return TN_ERROR_MEMORY;
-    a->line_offsets = a->row_offsets + a->rows;
     for (size_t row = 0; row < a->rows; row++) {
         const size_t tap = row / rows_per_tap,
                      across = tap % (size_t)x->kernel * (size_t)x->dilation;
@@ -229,6 +226,16 @@ static tn_status list_offsets(tn_cpu_plan *plan, gradient_arguments *a) {
     }
     for (size_t i = 0; i < a->band_lines; i++)
         a->line_offsets[i] = i * a->staged_lines * line * sizeof(float);
+}
+
+static tn_status plan_offsets(tn_cpu_plan *plan, gradient_arguments *a) {
+    a->row_offsets = tn_cpu_plan_reserve(plan, a->rows + a->band_lines, sizeof(size_t));
+    const void **arguments =
+        a->row_offsets ? tn_cpu_add_setup(plan, list_offsets, sizeof *arguments) : NULL;
+    if (!arguments)
+        return TN_ERROR_MEMORY;
+    *arguments = a;
+    a->line_offsets = a->row_offsets + a->rows;
     return TN_OK;
 }
 
@@ -244,7 +251,7 @@ static tn_status add_products_step(tn_cpu_plan *plan, const tn_node *node, gradi
         .scratch = tn_cpu_product(a->staged_count, sizeof(float)) + dy.bytes,
         .arguments = a,
     };
-    TN_TRY(list_offsets(plan, a));
+    TN_TRY(plan_offsets(plan, a));
     if (!tn_cpu_add_step(plan, &step, sizeof *a))
         return TN_ERROR_MEMORY;
     tn_cpu_bind(plan, &a->x, node->inputs[0]);

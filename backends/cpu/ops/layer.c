@@ -269,7 +269,7 @@ static tn_status plan_packing(tn_cpu_plan *plan, tn_cpu_layer *layer, const tn_v
         return TN_ERROR_MEMORY;
     *p = (packing_step){.form = &layer->form, .filter = *filter};
     if (kept)
-        layer->weights = p->packed = tn_cpu_plan_allocate(plan, bytes, 1);
+        layer->weights = p->packed = tn_cpu_plan_reserve(plan, bytes, 1);
     else
         b->packed = tn_cpu_temporary(plan, bytes);
     tn_cpu_bind(plan, &p->filter.data, filter);

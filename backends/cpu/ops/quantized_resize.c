@@ -62,11 +62,25 @@ static bool accepts(const tn_node *node) {
            node->inputs[0]->shape.rank == 4;
 }
 
-static const tn_bilinear_place *locate_all(tn_cpu_plan *plan, const tn_node *node, int64_t from,
-                                           int64_t to) {
-    tn_bilinear_place *places = tn_cpu_plan_allocate(plan, (size_t)to, sizeof *places);
-    for (int64_t i = 0; places && i < to; i++)
-        places[i] = tn_bilinear_locate(node, from, to, i);
+typedef struct axis_places {
+    const tn_node *node;
+    int64_t from, to;
+    tn_bilinear_place *places;
+} axis_places;
+
+static void locate_all(const void *arguments) {
+    const axis_places *a = arguments;
+    for (int64_t i = 0; i < a->to; i++)
+        a->places[i] = tn_bilinear_locate(a->node, a->from, a->to, i);
+}
+
+static const tn_bilinear_place *plan_places(tn_cpu_plan *plan, const tn_node *node, int64_t from,
+                                            int64_t to) {
+    tn_bilinear_place *places = tn_cpu_plan_reserve(plan, (size_t)to, sizeof *places);
+    axis_places *a = places ? tn_cpu_add_setup(plan, locate_all, sizeof *a) : NULL;
+    if (!a)
+        return NULL;
+    *a = (axis_places){node, from, to, places};
     return places;
 }
 
@@ -85,8 +99,8 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .width = (size_t)to[2],
         .channels = (size_t)to[3],
         .run_pixels = tn_cpu_divide_up(plan->target->l1 / 4 / sizeof(int32_t), (size_t)to[3]),
-        .rows = locate_all(plan, node, from[1], to[1]),
-        .columns = locate_all(plan, node, from[2], to[2]),
+        .rows = plan_places(plan, node, from[1], to[1]),
+        .columns = plan_places(plan, node, from[2], to[2]),
     };
     const tn_cpu_step step = {
         .kernel = "int8_bilinear",

@@ -183,17 +183,31 @@ static tn_status add_remap(tn_cpu_plan *plan, const tn_node *node, const axis_ma
 
 /* ---- Pad ---- */
 
-static tn_status list_repeats(tn_cpu_plan *plan, axis_map *axis, int32_t mode) {
+typedef struct repeats {
+    axis_map axis;
+    int32_t mode;
+} repeats;
+
+static void list_repeats(const void *arguments) {
+    const repeats *r = arguments;
+    const axis_map *axis = &r->axis;
+    const size_t kept = axis->end - axis->first;
+    for (size_t i = 0; i < axis->output - kept; i++) {
+        const ptrdiff_t index =
+            (ptrdiff_t)(i < axis->first ? i : i + kept) - (ptrdiff_t)axis->first;
+        axis->others[i] = axis->source + (size_t)tn_pad_source(r->mode, index, (int64_t)kept);
+    }
+}
+
+static tn_status plan_repeats(tn_cpu_plan *plan, axis_map *axis, int32_t mode) {
     const size_t kept = axis->end - axis->first, count = axis->output - kept;
     if (mode == TN_PAD_CONSTANT || count == 0 || kept == 0)
         return TN_OK;
-    if (!(axis->others = tn_cpu_plan_allocate(plan, count, sizeof *axis->others)))
+    axis->others = tn_cpu_plan_reserve(plan, count, sizeof *axis->others);
+    repeats *r = axis->others ? tn_cpu_add_setup(plan, list_repeats, sizeof *r) : NULL;
+    if (!r)
         return TN_ERROR_MEMORY;
-    for (size_t i = 0; i < count; i++) {
-        const ptrdiff_t index =
-            (ptrdiff_t)(i < axis->first ? i : i + kept) - (ptrdiff_t)axis->first;
-        axis->others[i] = axis->source + (size_t)tn_pad_source(mode, index, (int64_t)kept);
-    }
+    *r = (repeats){*axis, mode};
     return TN_OK;
 }
 
@@ -216,7 +230,7 @@ static tn_status reshape_pad(tn_cpu_plan *plan, const tn_cpu_operation *operatio
                              .first = (size_t)first,
                              .end = (size_t)end,
                              .source = (size_t)(first - before)};
-        TN_TRY(list_repeats(plan, &axes[i], mode));
+        TN_TRY(plan_repeats(plan, &axes[i], mode));
     }
     return add_remap(plan, node, axes, filler);
 }
@@ -236,6 +250,17 @@ static bool accepts_nearest(const tn_node *node) {
            tn_cpu_only_moves(node);
 }
 
+typedef struct nearest_sources {
+    tn_resize_axis map;
+    size_t *sources;
+} nearest_sources;
+
+static void list_nearest(const void *arguments) {
+    const nearest_sources *n = arguments;
+    for (int64_t index = 0; index < n->map.output; index++)
+        n->sources[index] = (size_t)tn_resize_nearest(&n->map, index);
+}
+
 static tn_status reshape_nearest(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_shape *shape = &tn_cpu_resolved(plan, node->outputs[0])->shape;
@@ -247,11 +272,11 @@ static tn_status reshape_nearest(tn_cpu_plan *plan, const tn_cpu_operation *oper
         axes[i] = unchanged_axis((size_t)map.input);
         if (map.unchanged)
             continue;
-        size_t *sources = tn_cpu_plan_allocate(plan, (size_t)map.output, sizeof *sources);
-        if (!sources)
+        size_t *sources = tn_cpu_plan_reserve(plan, (size_t)map.output, sizeof *sources);
+        nearest_sources *n = sources ? tn_cpu_add_setup(plan, list_nearest, sizeof *n) : NULL;
+        if (!n)
             return TN_ERROR_MEMORY;
-        for (int64_t index = 0; index < map.output; index++)
-            sources[index] = (size_t)tn_resize_nearest(&map, index);
+        *n = (nearest_sources){map, sources};
         axes[i] =
             (axis_map){.input = (size_t)map.input, .output = (size_t)map.output, .others = sources};
     }

@@ -69,17 +69,30 @@ void tn_cpu_resolve_resize(const tn_cpu_plan *plan, const tn_node *node, tn_resi
         maps[axis] = tn_resize_resolve(node, inputs, shape, axis);
 }
 
-tn_status tn_cpu_list_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
+typedef struct axis_taps {
+    tn_resize_axis map;
+    tn_cpu_blend_axis taps;
+} axis_taps;
+
+static void list_taps(const void *arguments) {
+    const axis_taps *a = arguments;
+    memset(a->taps.weights, 0, a->taps.output * a->taps.most * sizeof(float));
+    for (size_t i = 0; i < a->taps.output; i++)
+        a->taps.spans[i] = tn_resize_taps(&a->map, (int64_t)i, a->taps.weights + i * a->taps.most);
+}
+
+tn_status tn_cpu_plan_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
                                   tn_cpu_blend_axis *taps) {
     const size_t most = tn_cpu_min((size_t)tn_resize_max_taps(map), (size_t)map->input);
     *taps = (tn_cpu_blend_axis){
         .input = (size_t)map->input, .output = (size_t)map->output, .most = most};
-    taps->spans = tn_cpu_plan_allocate(plan, taps->output, sizeof *taps->spans);
-    taps->weights = tn_cpu_plan_allocate(plan, tn_cpu_product(taps->output, most), sizeof(float));
-    if (!taps->spans || !taps->weights)
+    taps->spans = tn_cpu_plan_reserve(plan, taps->output, sizeof *taps->spans);
+    taps->weights = tn_cpu_plan_reserve(plan, tn_cpu_product(taps->output, most), sizeof(float));
+    axis_taps *a =
+        taps->spans && taps->weights ? tn_cpu_add_setup(plan, list_taps, sizeof *a) : NULL;
+    if (!a)
         return TN_ERROR_MEMORY;
-    for (size_t i = 0; i < taps->output; i++)
-        taps->spans[i] = tn_resize_taps(map, (int64_t)i, taps->weights + i * most);
+    *a = (axis_taps){*map, *taps};
     return TN_OK;
 }
 
@@ -87,8 +100,8 @@ tn_status tn_cpu_list_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
  */
 static pass *add_pass(tn_cpu_plan *plan, const tn_resize_axis *maps, size_t count, size_t inner) {
     pass *p = tn_cpu_plan_allocate(plan, 1, sizeof *p);
-    if (!p || tn_cpu_list_resize_taps(plan, &maps[0], &p->down) != TN_OK ||
-        tn_cpu_list_resize_taps(plan, &maps[1], &p->along) != TN_OK)
+    if (!p || tn_cpu_plan_resize_taps(plan, &maps[0], &p->down) != TN_OK ||
+        tn_cpu_plan_resize_taps(plan, &maps[1], &p->along) != TN_OK)
         return NULL;
     p->inner = inner;
     p->columns = count;

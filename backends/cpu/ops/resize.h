@@ -14,7 +14,7 @@ static inline bool tn_cpu_resize_blends(const tn_node *node) {
 /* Fills a map for each axis. */
 void tn_cpu_resolve_resize(const tn_cpu_plan *plan, const tn_node *node, tn_resize_axis *maps);
 
-tn_status tn_cpu_list_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
+tn_status tn_cpu_plan_resize_taps(tn_cpu_plan *plan, const tn_resize_axis *map,
                                   tn_cpu_blend_axis *taps);
 
 #endif

@@ -285,6 +285,28 @@ static void choose_blocks(direct *d, const tn_cpu_geometry *g, size_t pixel_byte
     d->plane_pitch = tn_cpu_product(height, d->line_pitch);
 }
 
+typedef struct window_lists {
+    const direct *direct;
+    size_t *rows, *segments;
+    size_t pixel_bytes;
+} window_lists;
+
+static void list_windows(const void *arguments) {
+    const window_lists *lists = arguments;
+    const direct *d = lists->direct;
+    const tn_cpu_geometry *g = &d->layer.form.sizes;
+    size_t *rows = lists->rows, *segments = lists->segments;
+    for (size_t y = 0; y < d->block_lines; y++)
+        for (size_t x = 0; x < d->piece_pixels; x++)
+            *rows++ = y * g->y.stride * d->line_pitch + x * g->x.stride * lists->pixel_bytes;
+    const size_t plane_step = d->plane_pitch * (d->has_band ? 1 : g->z.dilation);
+    for (size_t z = 0; z < g->z.kernel; z++)
+        for (size_t y = 0; y < g->y.kernel; y++)
+            for (size_t x = 0; x < g->x.kernel; x += adjacent_taps(g))
+                *segments++ = z * plane_step + y * g->y.dilation * d->line_pitch +
+                              x * g->x.dilation * lists->pixel_bytes;
+}
+
 static tn_status plan_windows(tn_cpu_plan *plan, direct *d, const tn_cpu_geometry *g) {
     const tn_cpu_tile *tile = d->matrix.tile;
     const tn_cpu_staging staging = tn_cpu_layer_staging(&d->layer);
@@ -295,20 +317,14 @@ static tn_status plan_windows(tn_cpu_plan *plan, direct *d, const tn_cpu_geometr
     choose_blocks(d, g, pixel_bytes);
     if (d->has_band) /* with room to read a last word whole */
         d->gemm_at = tn_cpu_round_up(tn_cpu_product(d->plane_pitch, g->z.kernel) + 8, TN_ALIGNMENT);
-    size_t *rows = tn_cpu_plan_allocate(plan, d->block_lines * d->piece_pixels, sizeof *rows);
-    size_t *segments = tn_cpu_plan_allocate(plan, d->matrix.segments, sizeof *segments);
-    if (!rows || !segments)
+    size_t *rows = tn_cpu_plan_reserve(plan, d->block_lines * d->piece_pixels, sizeof *rows);
+    size_t *segments = tn_cpu_plan_reserve(plan, d->matrix.segments, sizeof *segments);
+    window_lists *lists =
+        rows && segments ? tn_cpu_add_setup(plan, list_windows, sizeof *lists) : NULL;
+    if (!lists)
         return TN_ERROR_MEMORY;
+    *lists = (window_lists){d, rows, segments, pixel_bytes};
     d->windows = (tn_cpu_windows){.rows = rows, .segments = segments, .count = d->matrix.segments};
-    for (size_t y = 0; y < d->block_lines; y++)
-        for (size_t x = 0; x < d->piece_pixels; x++)
-            *rows++ = y * g->y.stride * d->line_pitch + x * g->x.stride * pixel_bytes;
-    const size_t plane_step = d->plane_pitch * (d->has_band ? 1 : g->z.dilation);
-    for (size_t z = 0; z < g->z.kernel; z++)
-        for (size_t y = 0; y < g->y.kernel; y++)
-            for (size_t x = 0; x < g->x.kernel; x += adjacent_taps(g))
-                *segments++ = z * plane_step + y * g->y.dilation * d->line_pitch +
-                              x * g->x.dilation * pixel_bytes;
     return TN_OK;
 }
 

@@ -1,6 +1,8 @@
 /* When Winograd's method pays, which variant of it, and its weights. */
 #include "cpu/product/winograd.h"
 
+#include "common/weights.h"
+
 #include <math.h>
 
 enum {
@@ -70,18 +72,62 @@ static bool sums_fit(const tn_cpu_form *f) {
            tn_cpu_largest_column(f) <= SUM_LIMIT / 255;
 }
 
-/* Such a filter was made by hand to count or to select, and its sums are expected to be exact. */
+/* A filter that was made by hand, to count, to select or to hide pixels, must not spread rounding:
+ * its sums are compared with zero or with whole numbers. A trained one fails each of these tests
+ * within a few weights. */
+static float weight_at(const tn_cpu_form *f, size_t output, size_t tap, size_t input) {
+    const tn_cpu_geometry *g = &f->sizes;
+    const size_t index = output * g->output_stride + tap * g->tap_stride + input * g->input_stride;
+    float weight;
+    tn_weights_read(f->operands.constant, (int64_t)index, 1, 1, &weight);
+    return weight;
+}
+
 static bool has_whole_weights(const tn_cpu_form *f) {
-    const tn_value *filter = f->operands.constant;
-    if (!filter || f->operands.weights != TN_F32)
-        return false;
-    for (size_t i = 0, count = tn_value_count(filter); i < count; i++) {
-        float weight;
-        memcpy(&weight, (const char *)filter->data + i * sizeof weight, sizeof weight);
-        if (weight != truncf(weight))
-            return false;
+    const tn_cpu_geometry *g = &f->sizes;
+    for (size_t output = 0; output < g->outputs; output++) {
+        for (size_t i = 0; i < g->taps * g->inputs; i++) {
+            const float weight = weight_at(f, output, i / g->inputs, i % g->inputs);
+            if (weight != truncf(weight))
+                return false;
+        }
     }
     return true;
+}
+
+/* Nothing cancels, so the sum is zero just where the inputs under the other weights are. */
+static bool has_zeros_and_one_sign(const tn_cpu_form *f, size_t output) {
+    const tn_cpu_geometry *g = &f->sizes;
+    bool zero = false, positive = false, negative = false;
+    for (size_t i = 0; i < g->taps * g->inputs && !(positive && negative); i++) {
+        const float weight = weight_at(f, output, i / g->inputs, i % g->inputs);
+        zero |= weight == 0;
+        positive |= weight > 0;
+        negative |= weight < 0;
+    }
+    return zero && positive != negative;
+}
+
+/* As in a causal filter, whose results must not depend at all on the pixels that it hides. */
+static bool is_masked(const tn_cpu_form *f, size_t tap) {
+    const tn_cpu_geometry *g = &f->sizes;
+    for (size_t i = 0; i < g->outputs * g->inputs; i++)
+        if (weight_at(f, i / g->inputs, tap, i % g->inputs) != 0)
+            return false;
+    return true;
+}
+
+/* A filter that comes with the run cannot be judged, unless it is being trained. */
+static bool may_be_hand_made(const tn_cpu_form *f) {
+    if (!f->operands.constant)
+        return !f->operands.target->trains;
+    for (size_t output = 0; output < f->sizes.outputs; output++)
+        if (has_zeros_and_one_sign(f, output))
+            return true;
+    for (size_t tap = 0; tap < f->sizes.taps; tap++)
+        if (is_masked(f, tap))
+            return true;
+    return has_whole_weights(f);
 }
 
 /* The guard's two anchors along an axis must serve all of a tile's outputs. */
@@ -115,7 +161,7 @@ size_t tn_cpu_winograd_cycles(tn_cpu_form *f) {
         }
     }
     f->variant = best;
-    if (least > SIZE_MAX / 2 || (is_integer ? !sums_fit(f) : has_whole_weights(f)))
+    if (least > SIZE_MAX / 2 || (is_integer ? !sums_fit(f) : may_be_hand_made(f)))
         return SIZE_MAX;
     return least + least / 7;
 }
