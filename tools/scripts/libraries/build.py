@@ -13,12 +13,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import astuple
 from pathlib import Path
 
 from recipes import RECIPES, Recipe
 
 CMAKE_SYSTEMS = {"windows": "Windows", "macos": "Darwin", "wasm": "Generic"}  # or else Linux
-SUITES = {"Debian": "bookworm", "Debian-Security": "bookworm-security"}
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:
@@ -29,15 +29,12 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 def apt_for_sources(folder: Path) -> list[str]:
-    """An apt-get that reads this machine's mirrors, and leaves its settings and lists alone."""
-    lines = run("apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI)").splitlines()
-    mirrors = {label: uri for label, _, uri in (line.rpartition(" ") for line in lines)}
-    if "Debian" not in mirrors:
+    """An apt-get that reads this machine's mirror, and leaves its settings and lists alone."""
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
         sys.exit("apt knows no mirror of Debian. On Debian, run `apt-get update` first.")
     (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
-    (folder / "sources.list").write_text(
-        "".join(f"deb-src {mirrors[at]} {SUITES[at]} main\n" for at in SUITES if at in mirrors)
-    )
+    (folder / "sources.list").write_text(f"deb-src {mirrors[0]} bookworm main\n")
     apt = ["apt-get", "-qq", f"-oDir::Etc::SourceList={folder}/sources.list"]
     apt += ["-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists"]
     apt += [f"-oDir::Cache={folder}"]
@@ -81,7 +78,6 @@ def cmake_settings(recipe: Recipe, prefix: Path) -> list[str]:
         "CMAKE_FIND_ROOT_PATH_MODE_INCLUDE": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_LIBRARY": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_PACKAGE": "ONLY",
-        "CMAKE_DISABLE_FIND_PACKAGE_PkgConfig": "ON",
         "CMAKE_INSTALL_NAME_DIR": "@rpath",
         "CMAKE_BUILD_WITH_INSTALL_NAME_DIR": "ON",
         "CMAKE_SKIP_RPATH": "ON",
@@ -96,27 +92,33 @@ def cmake_settings(recipe: Recipe, prefix: Path) -> list[str]:
     return [f"-D{name}={value}" for name, value in settings.items()]
 
 
+def matching(globs: str, folder: Path) -> list[str]:
+    return sorted(str(file) for glob in globs.split() for file in folder.glob(glob))
+
+
 def compile_and_install(recipe: Recipe, source: Path, prefix: Path) -> None:
     project, options = source, recipe.options.split()
     if recipe.sources:
-        files = sorted(str(file) for glob in recipe.sources.split() for file in source.glob(glob))
+        files = matching(recipe.sources, source)
         project = Path(__file__).parent
         options = [f"NAME={recipe.links[2:]}", f"SOURCES={';'.join(files)}", f"INCLUDE={source}"]
-        options += [f"FLAGS={recipe.flags.replace(' ', ';')}"]
+        options += [f"FLAGS={recipe.flags.replace(' ', ';').format(source=source)}"]
     with tempfile.TemporaryDirectory() as folder:
         settings = cmake_settings(recipe, prefix) + [f"-D{option}" for option in options]
         run("cmake", "-GNinja", "-S", project, "-B", folder, *settings)
         run("ninja", "-C", folder, "install")
-    for header in recipe.headers.split():
-        (prefix / "include").mkdir(exist_ok=True)
-        run("cp", "-r", source / header, prefix / "include")
+    headers = prefix / "include" / recipe.header_folder
+    headers.mkdir(parents=True, exist_ok=True)
+    for header in matching(recipe.headers, source):
+        shutil.copy(header, headers)
 
 
 def describe(recipe: Recipe, source: Path, prefix: Path) -> None:
     """Ours replaces the makers' pkg-config file, which leaves out what a static link needs."""
+    needs = [] if recipe.shared else [RECIPES[name].module for name in recipe.needs]
     (prefix / "pkgconfig" / f"{recipe.module}.pc").write_text(
         f"Name: {recipe.package}\nDescription: {recipe.package}\nVersion: {recipe.version}\n"
-        f"Requires: {' '.join(RECIPES[name].module for name in recipe.needs)}\n"
+        f"Requires: {' '.join(needs)}\n"
         f'Cflags: "-I{prefix}/include" {recipe.user_flags}\n'
         f'Libs: "-L{prefix}/lib" {recipe.links}\n'
     )
@@ -146,14 +148,16 @@ def main() -> None:
     (prefix / "libraries.ini").write_text(
         f"[properties]\npkg_config_libdir = ['{prefix}/pkgconfig']\n"
     )
+    os.environ["PKG_CONFIG_LIBDIR"] = str(prefix / "pkgconfig")
     fetch([RECIPES[name] for name in names], sources)
     for name in names:
         recipe, stamp = RECIPES[name], prefix / "built" / name
-        if not stamp.exists() or stamp.read_text() != repr(recipe):
+        settings = " ".join(str(value) for value in astuple(recipe) if value)
+        if not stamp.exists() or stamp.read_text() != settings:
             print(f"Building {recipe.package} {recipe.version} for {prefix.name}", flush=True)
             compile_and_install(recipe, source_of(recipe, sources), prefix)
             describe(recipe, source_of(recipe, sources), prefix)
-            stamp.write_text(repr(recipe))
+            stamp.write_text(settings)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The libraries that go into Tenon's packages, and how each is built.
 
-Each is a source package of Debian 12, which gives it a fixed version, a signature, security
-patches and a statement of its licence.
+Each is a source package of Debian 12, which gives it a fixed version, a signature, the
+fixes of its latest point release and a statement of its licence.
 """
 
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ class Recipe:
     links: str  # for the linker's command line
     options: str = ""  # for the makers' CMake project
     sources: str = ""  # or else the files to compile...
-    headers: str = ""  # ...the headers to install...
-    flags: str = ""  # ...and what to compile them with
+    headers: str = ""  # ...with the headers to install...
+    header_folder: str = ""  # ...and where they go, under include/
+    flags: str = ""  # for the compiler; {source} is the source's folder
     user_flags: str = ""  # what a file that includes its headers needs
     needs: tuple[str, ...] = ()
     shared: bool = False  # the LGPL asks that users can replace it
@@ -106,7 +107,8 @@ RECIPES = {
         sources="src/dec/*.c src/demux/*.c src/dsp/alpha*.c src/dsp/cpu.c src/dsp/dec*.c "
         "src/dsp/filters*.c src/dsp/lossless.c src/dsp/lossless_sse*.c src/dsp/lossless_neon.c "
         "src/dsp/rescaler*.c src/dsp/upsampling*.c src/dsp/yuv*.c src/utils/*.c",
-        headers="src/webp",
+        headers="src/webp/*.h",
+        header_folder="webp",
     ),
     "tiff": Recipe(
         "tiff",
@@ -126,13 +128,38 @@ RECIPES = {
         headers="stb_image.h",
         flags="-DSTB_IMAGE_IMPLEMENTATION -DSTBI_ONLY_BMP -DSTBI_ONLY_GIF",
     ),
+    "ogg": Recipe("libogg", "1.3.5", "ogg", "-logg", options="INSTALL_DOCS=OFF"),
+    "vorbis": Recipe("libvorbis", "1.3.7", "vorbis", "-lvorbis", needs=("ogg",)),
+    "flac": Recipe(
+        "flac",
+        "1.4.2",
+        "flac",
+        "-lFLAC",
+        options="BUILD_CXXLIBS=OFF BUILD_PROGRAMS=OFF BUILD_EXAMPLES=OFF BUILD_DOCS=OFF "
+        "INSTALL_MANPAGES=OFF WITH_ASM=OFF WITH_STACK_PROTECTOR=OFF WITH_FORTIFY_SOURCE=OFF",
+        user_flags="-DFLAC__NO_DLL",
+        needs=("ogg",),
+    ),
+    "opus": Recipe(
+        "opus",
+        "1.3.1",
+        "opus",
+        "-lopus",
+        sources="celt/[!o]*.c silk/*.c silk/float/*.c src/analysis.c src/mapping_matrix.c "
+        "src/mlp*.c src/opus.c src/opus_*coder.c src/opus_multistream.c src/repacketizer.c",
+        headers="include/*.h",
+        header_folder="opus",
+        flags="-DOPUS_BUILD -DOPUS_EXPORT= -DVAR_ARRAYS -DHAVE_LRINTF -I{source}/include "
+        "-I{source}/celt -I{source}/silk -I{source}/silk/float",
+    ),
     "sndfile": Recipe(
         "libsndfile",
         "1.2.0",
         "sndfile",
         "-lsndfile",
-        options="BUILD_PROGRAMS=OFF BUILD_EXAMPLES=OFF ENABLE_CPACK=OFF ENABLE_EXTERNAL_LIBS=OFF "
-        "ENABLE_MPEG=OFF",
+        options="BUILD_PROGRAMS=OFF BUILD_EXAMPLES=OFF ENABLE_CPACK=OFF ENABLE_MPEG=OFF",
+        user_flags="-DFLAC__NO_DLL",
+        needs=("flac", "vorbis", "opus"),
         shared=True,
     ),
     "soxr": Recipe(
