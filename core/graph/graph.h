@@ -11,6 +11,8 @@ enum {
     TN_NODE_DOUBTFUL = 1,
     /* A cast that the pass `halves` added, whose rounding the model did not ask for. */
     TN_NODE_NARROWS = 2,
+    /* The host runs it, to add up a decoder's mask. */
+    TN_NODE_COUNTS_TOKENS = 4,
 };
 
 /* Unlike tn_op_describe, knows the operators that this build left out. NULL for no operator. */
