@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/formats.h"
+#include "formats/onnx/given.h"
 #include "formats/tensor/other_file.h"
 #include "graph/files.h"
 #include "graph/spans.h"
@@ -139,6 +140,14 @@ static tn_status finish(tn_status status, tn_model **model) {
     return status;
 }
 
+static tn_status load_path(tn_model *model, const char *path, tn_error *err) {
+    tn_status status = import_path(model, path, err);
+    if (TN_BUILD_OS && (status == TN_ERROR_FORMAT || (status != TN_OK && tn_is_folder(path))) &&
+        is_saved_model(path))
+        status = refuse("a TensorFlow SavedModel; convert it to .tflite or .onnx", err);
+    return tn_context(err, status, "%s", path);
+}
+
 static tn_status load(tn_runtime *runtime, const char *path, bool maps_files, tn_model **model,
                       tn_error *err) {
     *model = NULL;
@@ -146,11 +155,7 @@ static tn_status load(tn_runtime *runtime, const char *path, bool maps_files, tn
         return tn_fail(err, TN_ERROR_ARGUMENT, "the model's path is NULL");
     TN_TRY(tn_model_create(runtime, model, err));
     (*model)->maps_files = maps_files;
-    tn_status status = import_path(*model, path, err);
-    if (TN_BUILD_OS && (status == TN_ERROR_FORMAT || (status != TN_OK && tn_is_folder(path))) &&
-        is_saved_model(path))
-        status = refuse("a TensorFlow SavedModel; convert it to .tflite or .onnx", err);
-    return finish(tn_context(err, status, "%s", path), model);
+    return finish(load_path(*model, path, err), model);
 }
 
 tn_status tn_model_load(tn_runtime *runtime, const char *path, tn_model **model, tn_error *err) {
@@ -197,3 +202,23 @@ tn_status tn_model_load_memory(tn_runtime *runtime, const void *data, size_t siz
     return finish(tn_context(err, import_memory(*model, data, size, ownership, err), "the model"),
                   model);
 }
+
+#if TN_BUILD_OS
+tn_status tn_model_load_onnx(tn_runtime *runtime, const tn_onnx_options *options, tn_model **model,
+                             tn_error *err) {
+    tn_onnx_given given;
+    const tn_onnx_options *chosen = &given.options;
+    *model = NULL;
+    TN_TRY(tn_read_options(&given.options, sizeof given.options, options, err));
+    TN_TRY(tn_model_create(runtime, model, err));
+    tn_status status = TN_BUILD_ONNX ? tn_onnx_given_begin(*model, &given, err) : TN_OK;
+    if (status == TN_OK)
+        status = chosen->path
+                     ? load_path(*model, chosen->path, err)
+                     : tn_context(err,
+                                  import_memory(*model, chosen->contents.data,
+                                                chosen->contents.size, chosen->ownership, err),
+                                  "the model");
+    return finish(TN_BUILD_ONNX ? tn_onnx_given_end(*model, status, err) : status, model);
+}
+#endif

@@ -69,7 +69,8 @@ static bool is_earlier_sidecar(const saving *s, const place *p) {
     const tn_model *source = s->model;
     while (source->original)
         source = source->original;
-    if (sidecar_at(source, p->lasting) && !tn_is_same_file(source->files[0].path, s->path))
+    if (sidecar_at(source, p->lasting) &&
+        !(source->files[0].path && tn_is_same_file(source->files[0].path, s->path)))
         return false;
     const tn_model_file *file = sidecar_at(s->earlier, p->lasting);
     return file ? !file->holds_more

@@ -11,9 +11,11 @@ enum {
 
 uint64_t tn_model_file_bytes(const tn_model *model) {
     uint64_t bytes = 0;
-    for (; model; model = model->original)
+    for (; model; model = model->original) {
+        bytes += TN_BUILD_OS ? model->given_bytes : 0;
         for (size_t i = 0; i < model->file_count; i++)
             bytes += model->files[i].bytes.size;
+    }
     return bytes;
 }
 

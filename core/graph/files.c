@@ -24,7 +24,7 @@ static tn_status open_file(tn_model *model, const char *path, tn_error *err) {
 
 tn_status tn_model_add_file(tn_model *model, const char *path, tn_bytes name, tn_mapping *bytes,
                             tn_error *err) {
-    size_t index = 0;
+    size_t index = TN_BUILD_OS && model->file_count && !model->files[0].path; /* in memory */
     while (index < model->file_count && strcmp(model->files[index].path, path) != 0)
         index++;
     if (index == model->file_count)

@@ -37,6 +37,9 @@ struct tn_model {
     size_t graph_count, signature_count, variable_count, file_count;
     size_t nodes_made;
     uint64_t work; /* of loading or copying; see graph/allowance.h */
+    /* Of weights and files that came from the application, and those themselves while loading. */
+    uint64_t given_bytes;
+    struct tn_onnx_given *given;
     bool maps_files;
     tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
 };

@@ -1,6 +1,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "cli/tool.h"
 #include "onnx/writer.h"
+#include "tenon/onnx.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -111,7 +112,51 @@ START_TEST(offsets_and_tables_may_pass_two_gigabytes) {
 }
 END_TEST
 
+static tn_executable *compile_with(tn_onnx_options options, fields file) {
+    tn_model *model = NULL;
+    options.size = sizeof options;
+    options.contents = file;
+    ASSERT_OK(tn_model_load_onnx(test_runtime, &options, &model, &test_error));
+    return test_compile(TEST_KEEP(model, model), "cpu", NULL);
+}
+
+START_TEST(the_application_may_say_where_the_data_is) {
+    char *folder = (char *)write_bytes("elsewhere/w.bin", weights, sizeof weights);
+    const fields file = model_of("./w.bin", "4");
+    float copied[] = {4, 5, 6};
+    tn_executable *executable =
+        compile_with((tn_onnx_options){.ownership = TN_COPY,
+                                       .files = &(tn_onnx_file){"w.bin", {copied, sizeof copied}},
+                                       .file_count = 1},
+                     file);
+    copied[2] = 0;
+    test_assert_tensor(test_run(executable), "f32[2] 5 6");
+    *strrchr(folder, '/') = 0;
+    test_assert_tensor(test_run(compile_with((tn_onnx_options){.folder = folder}, file)),
+                       "f32[2] 2 3");
+    const char *path = write_file("model/model.onnx", file);
+    test_assert_tensor(
+        test_run(compile_with((tn_onnx_options){.path = path, .folder = folder}, NO_FIELDS)),
+        "f32[2] 2 3");
+}
+END_TEST
+
+START_TEST(a_given_folder_is_not_left) {
+    char *folder =
+        (char *)write_link("data/link.bin", write_bytes("w.bin", weights, sizeof weights));
+    *strrchr(folder, '/') = 0;
+    const tn_onnx_options options = {
+        sizeof options, .contents = model_of(_i ? "link.bin" : "../w.bin", "0"), .folder = folder};
+    tn_model *model;
+    ck_assert_int_eq(tn_model_load_onnx(test_runtime, &options, &model, &test_error),
+                     TN_ERROR_FORMAT);
+    ck_assert_ptr_nonnull(strstr(test_error.message, "leaves the model's folder"));
+}
+END_TEST
+
 TEST_SUITE(external_data) {
+    tcase_add_test(tests, the_application_may_say_where_the_data_is);
+    tcase_add_loop_test(tests, a_given_folder_is_not_left, 0, 2);
     test_add_for_each_backend(tests, data_may_lie_in_a_subfolder);
     test_add_for_each_backend(tests, model_and_data_may_be_links_into_one_folder);
     tcase_add_loop_test(tests, bad_references_are_refused, 0, TN_LENGTH(refusals));

@@ -1,4 +1,4 @@
-sources = files('../onnx/writer.c', 'client.c', 'runs.c', 'sessions.c', 'values.c')
+sources = files('../onnx/writer.c', 'client.c', 'initializers.c', 'runs.c', 'sessions.c', 'values.c')
 links = [libonnxruntime]
 
 if not meson.is_cross_build()

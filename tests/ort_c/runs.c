@@ -45,6 +45,20 @@ START_TEST(a_scalar_input_may_have_any_shape) {
 }
 END_TEST
 
+START_TEST(a_scalars_rank_reaches_the_outputs) {
+    OrtSession *session =
+        kept_session(JOIN(input("x", "f32[]"), node("y = Neg x"), outputs("y")), NULL);
+    const char *const shapes[] = {"f32[1]", "f32[]", "f32[1,1]", "f32[1]"};
+    for (size_t i = 0; i < TN_LENGTH(shapes); i++)
+        assert_value(run_one(session, "x", value_of(test_format("%s 2", shapes[i])), "y"),
+                     test_format("%s -2", shapes[i]));
+    const fields count =
+        JOIN(input("n", "i64[]"), initializer("a", tensor_proto("i64[] 0")),
+             initializer("b", tensor_proto("i64[] 1")), node("y = Range a n b"), outputs("y"));
+    assert_value(run_one(kept_session(count, NULL), "n", value_of("i64[1] 2"), "y"), "i64[2] 0 1");
+}
+END_TEST
+
 START_TEST(memory_may_be_unaligned_or_empty) {
     OrtSession *session = kept_session(sum_graph(), NULL);
     char *odd = (char *)data_of(value_of("f32[3] 0")) + 1;
@@ -196,6 +210,7 @@ TEST_SUITE(runs) {
     tcase_add_test(tests, results_outlive_later_runs_and_the_session);
     tcase_add_test(tests, outputs_come_in_the_order_asked_for);
     tcase_add_test(tests, a_scalar_input_may_have_any_shape);
+    tcase_add_test(tests, a_scalars_rank_reaches_the_outputs);
     tcase_add_test(tests, memory_may_be_unaligned_or_empty);
     tcase_add_test(tests, wrong_values_are_named);
     tcase_add_test(tests, a_binding_updates_state_in_place);

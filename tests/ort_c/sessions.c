@@ -25,6 +25,29 @@ START_TEST(other_entries_fail_with_their_names) {
 }
 END_TEST
 
+START_TEST(further_tables_are_full_and_fail) {
+    const struct OrtAbsentApi *tables[] = {API->GetCompileApi(), API->GetEpApi(),
+                                           API->GetInteropApi(), API->GetModelEditorApi(),
+                                           API->GetModelPackageApi()};
+    for (size_t t = 0; t < TN_LENGTH(tables); t++)
+        for (size_t i = 0; i < TN_LENGTH(tables[t]->entries); i++)
+            expect_status(tables[t]->entries[i](), ORT_NOT_IMPLEMENTED, "Api is not", "an entry");
+}
+END_TEST
+
+START_TEST(the_cpu_is_the_one_device) {
+    const OrtEpDevice *const *devices, *of_inputs[3];
+    size_t count;
+    CALL(GetEpDevices(kept_env(), &devices, &count));
+    ck_assert_uint_eq(count, 1);
+    ck_assert_str_eq(API->EpDevice_EpName(devices[0]), "CPUExecutionProvider");
+    ck_assert_ptr_null(
+        API->GetKeyValue(API->HardwareDevice_Metadata(API->EpDevice_Device(devices[0])), "key"));
+    CALL(SessionGetEpDeviceForInputs(kept_session(sum_graph(), NULL), of_inputs, 3));
+    ck_assert_ptr_eq(of_inputs[2], devices[0]);
+}
+END_TEST
+
 START_TEST(only_the_cpu_provides) {
     OrtSessionOptions *options = kept_options();
     char **names;
@@ -56,12 +79,19 @@ END_TEST
 static void assert_dimensions(const OrtSession *session, bool is_output, const char *expected) {
     const OrtTensorTypeAndShapeInfo *tensor;
     OrtTypeInfo *type;
+    const OrtSequenceTypeInfo *sequence;
     const char *names[2];
     int64_t dims[2];
     if (is_output)
         CALL(SessionGetOutputTypeInfo(session, 0, &type));
     else
         CALL(SessionGetInputTypeInfo(session, 0, &type));
+    CALL(CastTypeInfoToSequenceTypeInfo(type, &sequence));
+    if (sequence) {
+        OrtTypeInfo *whole = type;
+        CALL(GetSequenceElementType(sequence, &type));
+        API->ReleaseTypeInfo(whole);
+    }
     CALL(CastTypeInfoToTensorInfo(type, &tensor));
     CALL(GetDimensions(tensor, dims, 2));
     CALL(GetSymbolicDimensions(tensor, names, 2));
@@ -92,6 +122,19 @@ START_TEST(an_output_has_the_sizes_that_the_file_declares) {
     const fields graph = JOIN(input("x", "f32[?]"), input("to", "i64[?]"), node("y = Reshape x to"),
                               declared(GRAPH_OUTPUT, "y", "f32[?,5]"));
     assert_dimensions(kept_session(graph, NULL), true, "n-1 5");
+}
+END_TEST
+
+START_TEST(a_sequence_has_the_shape_of_its_items) {
+    const fields dims = JOIN(child_field(SHAPE_DIM, text_field(DIM_NAME, "n")),
+                             child_field(SHAPE_DIM, number_field(DIM_VALUE, 2)));
+    const fields item = child_field(
+        TYPE_TENSOR, JOIN(number_field(TYPE_ELEMENT, ELEMENT_F32), child_field(TYPE_SHAPE, dims)));
+    const fields type = child_field(TYPE_SEQUENCE, child_field(TYPE_ELEMENT, item));
+    const fields x = child_field(
+        GRAPH_INPUT, JOIN(text_field(VALUE_INFO_NAME, "x"), child_field(VALUE_INFO_TYPE, type)));
+    assert_dimensions(kept_session(JOIN(x, node("y = SequenceLength x"), outputs("y")), NULL),
+                      false, "n-1 2");
 }
 END_TEST
 
@@ -212,10 +255,13 @@ END_TEST
 TEST_SUITE(sessions) {
     tcase_add_test(tests, every_version_has_a_full_table);
     tcase_add_test(tests, other_entries_fail_with_their_names);
+    tcase_add_test(tests, further_tables_are_full_and_fail);
+    tcase_add_test(tests, the_cpu_is_the_one_device);
     tcase_add_test(tests, only_the_cpu_provides);
     tcase_add_test(tests, bad_models_have_their_codes);
     tcase_add_test(tests, ports_are_described);
     tcase_add_test(tests, an_output_has_the_sizes_that_the_file_declares);
+    tcase_add_test(tests, a_sequence_has_the_shape_of_its_items);
     tcase_add_test(tests, a_free_dimension_can_be_fixed);
     tcase_add_test(tests, metadata_outlives_the_session);
     tcase_add_test(tests, settings_that_change_results_are_refused);

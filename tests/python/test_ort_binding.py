@@ -129,6 +129,32 @@ def test_a_scalar_may_have_a_dimension(ort):
     )
     for scalar in (np.float32([3]), np.array(3, np.float32), [3.0]):
         assert session.run(None, {"x": X[0], "s": scalar})[0].tolist() == [3, 6]
+    assert session.run(None, {"x": X[0], "s": X[:2, :1]})[0].tolist() == [[1, 2], [3, 6]]
+
+
+def test_a_scalars_rank_reaches_the_outputs(ort):
+    session = ort.InferenceSession(model_of("(float s) => (float y) {y = Neg(s)}"))
+    for shape in [(1,), (), (1, 1), (1,)]:
+        assert session.run(None, {"s": np.ones(shape, np.float32)})[0].shape == shape
+    counter = model_of(
+        "(int64 n) => (int64[?] y) <int64 a = {0}, int64 b = {1}> {y = Range(a, n, b)}"
+    )
+    assert ort.InferenceSession(counter).run(None, {"n": np.int64([2])})[0].tolist() == [0, 1]
+
+
+def test_the_cpu_can_be_chosen_as_a_device(ort):
+    options = ort.SessionOptions()
+    (cpu,) = [d for d in ort.get_ep_devices() if d.ep_name == "CPUExecutionProvider"]
+    assert cpu.device.type == ort.OrtHardwareDeviceType.CPU
+    options.add_provider_for_devices([cpu], {})
+    assert_array_equal(ort.InferenceSession(TWO, options).run(None, {"x": X})[0], -X)
+
+
+def test_loading_can_be_cancelled(ort, errors):
+    options = ort.SessionOptions()
+    options.set_load_cancellation_flag(True)
+    with pytest.raises(errors.ModelLoadCanceled):
+        ort.InferenceSession(TWO, options)
 
 
 def test_an_initializer_that_is_an_input_can_be_fed(ort, tmp_path):

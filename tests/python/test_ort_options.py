@@ -48,19 +48,43 @@ def test_initializers_replace_the_models(maker):
     options = with_initializers(maker, w=[2, 3], c=[10, 20], u=[100, 200], of_another_model=[1])
     session = ort.InferenceSession(WEIGHTED.SerializeToString(), options)
     assert session.run(None, FEED)[0].tolist() == [117, 231]
-    with pytest.raises(tenon.ArgumentError, match=r'"w" is float32 \(2,\) in the model, not'):
+    with pytest.raises(tenon.ArgumentError, match=r'"w" is f32\[2\] in the model, not f32\[1\]'):
         ort.InferenceSession(WEIGHTED.SerializeToString(), with_initializers(maker, w=[1]))
     with pytest.raises(tenon.FormatError):
         ort.InferenceSession(WEIGHTED.SerializeToString()[:-30], options)
 
 
-def test_initializers_beside_external_data(maker, tmp_path):
-    model, path = onnx.load_from_string(WEIGHTED.SerializeToString()), tmp_path / "model.onnx"
+def save_with_external_data(folder):
+    model, path = onnx.load_from_string(WEIGHTED.SerializeToString()), folder / "model.onnx"
     for tensor in model.graph.initializer:
         tensor.CopyFrom(
             onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name)
         )
     onnx.save(model, path, save_as_external_data=True, location="data", size_threshold=0)
+    return model, path
+
+
+def test_external_data_of_a_model_in_memory(maker, tmp_path):
+    contents = save_with_external_data(tmp_path)[1].read_bytes()
+    in_folder, in_memory = maker.SessionOptions(), maker.SessionOptions()
+    key = "session.model_external_initializers_file_folder_path"
+    in_folder.add_session_config_entry(key, str(tmp_path))
+    data = (tmp_path / "data").read_bytes()
+    in_memory.add_external_initializers_from_files_in_memory(["data"], [data], [len(data)])
+    for options in (in_folder, in_memory):
+        assert ort.InferenceSession(contents, options).run(None, FEED)[0].tolist() == [6, 7]
+
+
+def test_an_optimized_model_has_its_weights_inside(tmp_path):
+    options = with_initializers(ort, w=[2, 3], c=[10, 20], u=[100, 200])
+    options.optimized_model_filepath = str(tmp_path / "copy.onnx")
+    ort.InferenceSession(save_with_external_data(tmp_path)[1], options)
+    session = ort.InferenceSession((tmp_path / "copy.onnx").read_bytes())
+    assert session.run(None, FEED)[0].tolist() == [117, 231]
+
+
+def test_initializers_beside_external_data(maker, tmp_path):
+    model, path = save_with_external_data(tmp_path)
     session = ort.InferenceSession(path, with_initializers(maker, w=[2, 3]))
     assert session.run(None, FEED)[0].tolist() == [7, 11]
 
@@ -74,7 +98,7 @@ def test_initializers_beside_external_data(maker, tmp_path):
     (tmp_path / "inner").mkdir()
     model.graph.initializer[1].external_data[0].value = "../data"
     (tmp_path / "inner/model.onnx").write_bytes(model.SerializeToString())
-    with pytest.raises(tenon.FileError, match="not a file in the model's folder"):
+    with pytest.raises(tenon.FormatError, match="leaves the model's folder"):
         ort.InferenceSession(tmp_path / "inner/model.onnx", with_initializers(maker, w=[2, 3]))
 
 
@@ -126,7 +150,7 @@ def test_quantized_groups_stay_apart_if_asked(maker):
     }""").SerializeToString()
 
     def is_fused(options):
-        places = ort.InferenceSession(model, options)._model.placements()
+        places = ort.InferenceSession(model, options)._programs.declared.first.placements()
         return "Dequantize" not in [place.node.op for place in places]
 
     basic, apart = maker.SessionOptions(), maker.SessionOptions()

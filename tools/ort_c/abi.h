@@ -14,6 +14,8 @@
 typedef struct OrtAllocator OrtAllocator;
 typedef struct OrtArenaCfg OrtArenaCfg;
 typedef struct OrtEnv OrtEnv;
+typedef struct OrtEpDevice OrtEpDevice;
+typedef struct OrtHardwareDevice OrtHardwareDevice;
 typedef struct OrtIoBinding OrtIoBinding;
 typedef struct OrtKeyValuePairs OrtKeyValuePairs;
 typedef struct OrtMemoryInfo OrtMemoryInfo;
@@ -28,6 +30,11 @@ typedef struct OrtTensorTypeAndShapeInfo OrtTensorTypeAndShapeInfo;
 typedef struct OrtThreadingOptions OrtThreadingOptions;
 typedef struct OrtTypeInfo OrtTypeInfo;
 typedef struct OrtValue OrtValue;
+
+/* Further tables, in which every entry fails. */
+typedef struct OrtAbsentApi {
+    OrtStatus *(*entries[256])(void); /* more than any of them has */
+} OrtCompileApi, OrtEpApi, OrtInteropApi, OrtModelEditorApi, OrtModelPackageApi;
 
 /* Views of a type, which are the type itself here. */
 typedef OrtTypeInfo OrtMapTypeInfo, OrtOptionalTypeInfo, OrtSequenceTypeInfo;

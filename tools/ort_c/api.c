@@ -52,19 +52,24 @@ const char *ort_GetBuildInfoString(void) {
     return "Tenon " TN_VERSION ", standing in for ONNX Runtime " ORT_RELEASE;
 }
 
-OrtStatus *ort_GetAvailableProviders(char ***names, int *count) {
-    static char cpu[] = ORT_CPU_PROVIDER, *providers[] = {cpu};
-    *names = providers;
-    *count = 1;
-    return NULL;
-}
+/* ---- Further tables. C#'s bindings read them whole as they start, so none may be NULL. ---- */
 
-OrtStatus *ort_SessionOptionsAppendExecutionProvider(OrtSessionOptions *options, const char *name,
-                                                     const char *const *keys,
-                                                     const char *const *values, size_t count) {
-    (void)options, (void)keys, (void)values, (void)count;
-    if (name && (!strcmp(name, "CPU") || !strcmp(name, ORT_CPU_PROVIDER)))
-        return NULL;
-    return ort_fail(ORT_INVALID_ARGUMENT, "%s execution provider is not supported in this build",
-                    name ? name : "a nameless");
-}
+#define TIMES_4(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+#define TIMES_256(entry) TIMES_4(TIMES_4(TIMES_4(TIMES_4(entry))))
+
+/* The status is static, since entries that release things are called with no thought of one. */
+#define ABSENT_TABLE(name)                                                                         \
+    static OrtStatus *refuse_##name(void) {                                                        \
+        static OrtStatus status = {ORT_NOT_IMPLEMENTED,                                            \
+                                   "Ort" #name " is not implemented in Tenon", .is_static = true}; \
+        return &status;                                                                            \
+    }                                                                                              \
+    const Ort##name *ort_Get##name(void) {                                                         \
+        static const Ort##name table = {{TIMES_256(refuse_##name)}};                               \
+        return &table;                                                                             \
+    }
+ABSENT_TABLE(CompileApi)
+ABSENT_TABLE(EpApi)
+ABSENT_TABLE(InteropApi)
+ABSENT_TABLE(ModelEditorApi)
+ABSENT_TABLE(ModelPackageApi)

@@ -52,7 +52,7 @@ OrtStatus *ort_CreateIoBinding(OrtSession *session, OrtIoBinding **out) {
     *out = NULL;
     ORT_TRY(ort_made(made));
     made->session = ort_session_retain(session);
-    if (reserve(&made->inputs, session->input_count) &&
+    if (reserve(&made->inputs, session->feed_count) &&
         reserve(&made->outputs, session->output_count))
         *out = made;
     else
@@ -72,9 +72,7 @@ void ort_ReleaseIoBinding(OrtIoBinding *binding) {
 OrtStatus *ort_BindInput(OrtIoBinding *binding, const char *name, const OrtValue *value) {
     const OrtSession *session = binding->session;
     size_t index;
-    tn_error err;
-    ORT_TRY(
-        ort_status(tn_executable_find_input(session->declared.original, name, &index, &err), &err));
+    ORT_TRY(ort_find_input(session, name, &index));
     put(&binding->inputs, &session->inputs[index], value);
     return NULL;
 }
@@ -82,9 +80,7 @@ OrtStatus *ort_BindInput(OrtIoBinding *binding, const char *name, const OrtValue
 OrtStatus *ort_BindOutput(OrtIoBinding *binding, const char *name, const OrtValue *value) {
     const OrtSession *session = binding->session;
     size_t index;
-    tn_error err;
-    ORT_TRY(ort_status(tn_executable_find_output(session->declared.original, name, &index, &err),
-                       &err));
+    ORT_TRY(ort_find_output(session, name, &index));
     put(&binding->outputs, &session->outputs[index], value);
     return NULL;
 }

@@ -21,6 +21,12 @@
 
 /* ---- status.c ---- */
 
+struct OrtStatus {
+    OrtErrorCode code;
+    const char *message;
+    bool is_static; /* otherwise the message follows the struct, on the heap */
+};
+
 #define ORT_TRY(call)                                                                              \
     do {                                                                                           \
         OrtStatus *const failure = (call);                                                         \
@@ -91,6 +97,35 @@ typedef struct ort_defaults {
 ort_defaults ort_env_defaults(const OrtEnv *env);
 void ort_logger_name(ort_logger *logger, const char *id);
 
+/* ---- parts.c ---- */
+
+typedef enum ort_part_kind {
+    ORT_PART_MODEL,
+    ORT_PART_FILE, /* of external data */
+    ORT_PART_INITIALIZER,
+    ORT_PART_SHARED_INITIALIZER, /* which the model need not have */
+} ort_part_kind;
+
+/* A list of what a program gives in memory for a session to be made of. Files are tensors of u8. */
+typedef struct ort_part {
+    struct ort_part *next;
+    ort_part_kind kind;
+    OrtValue *tensor;
+    char name[];
+} ort_part;
+
+/* These share the contents, unless there is an allocator for copies. */
+OrtStatus *ort_parts_add(ort_part **parts, ort_part_kind kind, const char *name,
+                         const OrtValue *tensor);
+OrtStatus *ort_parts_add_bytes(ort_part **parts, ort_part_kind kind, const char *name,
+                               const void *data, size_t size);
+OrtStatus *ort_parts_add_all(ort_part **parts, const ort_part *from, OrtAllocator *allocator);
+void ort_parts_release(ort_part *parts);
+
+/* The model borrows the session's parts, and has the initializers that are `fed` as inputs. */
+OrtStatus *ort_session_load(const OrtSession *session, const char *const *fed, size_t fed_count,
+                            tn_model **model);
+
 /* ---- options.c ---- */
 
 struct OrtSessionOptions {
@@ -103,6 +138,7 @@ struct OrtSessionOptions {
     char *optimized_path;
     OrtKeyValuePairs config;
     OrtKeyValuePairs dimensions; /* sizes in decimal, by the names of free dimensions */
+    ort_part *parts;
 };
 
 extern const OrtSessionOptions ort_default_options;
@@ -132,6 +168,7 @@ struct OrtTypeInfo {
 };
 
 ONNXTensorElementDataType ort_element_type(tn_dtype dtype);
+tn_dtype ort_dtype_named(const char *name);
 OrtStatus *ort_read_dtype(ONNXTensorElementDataType element, tn_dtype *dtype);
 OrtStatus *ort_read_shape(const int64_t *dims, size_t rank, tn_shape *shape);
 OrtStatus *ort_type_copy(const OrtTypeInfo *type, OrtTypeInfo **out);
@@ -201,49 +238,85 @@ OrtStatus *ort_maps_from_rows(const tn_tensor *rows, const OrtValue *keys, OrtVa
 
 /* ---- session.c ---- */
 
-/* An input or an output of the model. */
+/* An input, an output, or an initializer that may be fed. */
 typedef struct ort_port {
     const tn_value *value;
     OrtTypeInfo type; /* its names belong to the model */
     OrtValue *keys;   /* NULL unless it is a map, or a sequence of maps */
 } ort_port;
 
-/* An executable serves one run at a time, so a session has as many as have ever run at once. */
-typedef struct ort_lane {
-    tn_executable *executable;
-    struct ort_lane *next;
-    const OrtValue **inputs; /* of the run in progress, in the model's order */
-    OrtValue **outputs;
-} ort_lane;
-
-typedef struct ort_program {
-    const tn_executable *original; /* the first lane's, to clone and to find names in */
-    ort_lane *idle;
-} ort_program;
-
 struct OrtSession {
     atomic_uint references;
     ort_logger logger;
     tn_runtime *runtime;
+    char *path, *data_folder; /* either may be NULL */
+    ort_part *parts;
     tn_model *model;
     uint32_t threads;
     bool fuses_quantization;
-    pthread_mutex_t lock; /* over the programs */
-    /* ONNX Runtime lets a scalar input have any shape, so `loose` is compiled once one does. */
-    ort_program declared, loose;
+    pthread_mutex_t lock;         /* over the programs */
+    struct ort_program *programs; /* the declared one first */
     ort_spares *spares;
     size_t input_count, output_count;
+    size_t feed_count; /* the inputs, and the initializers that follow them in `inputs` */
     ort_port *inputs, *outputs;
+    tn_value *initializers; /* only names and types, for their ports */
 };
 
 OrtSession *ort_session_retain(OrtSession *session);
-OrtStatus *ort_lane_take(OrtSession *session, ort_program *program, ort_lane **lane);
-void ort_lane_return(OrtSession *session, ort_program *program, ort_lane *lane);
 
 /* ---- ports.c ---- */
 
 /* Fills in the session's ports from its model. */
 OrtStatus *ort_ports_describe(OrtSession *session, const OrtSessionOptions *options);
 void ort_ports_release(OrtSession *session);
+
+/* The first finds initializers too. */
+OrtStatus *ort_find_input(const OrtSession *session, const char *name, size_t *index);
+OrtStatus *ort_find_output(const OrtSession *session, const char *name, size_t *index);
+
+/* ---- programs.c ---- */
+
+/* How a run gives an input or an initializer. ONNX Runtime lets a scalar have any shape. */
+typedef uint8_t ort_form;
+enum {
+    ORT_FORM_DECLARED, /* which for an initializer means that it is not given */
+    ORT_FORM_FED,
+    ORT_FORM_ANY_SHAPE, /* and this plus a rank is one element of that rank */
+};
+
+/* An executable serves one run at a time, so a program has as many as have ever run at once. */
+typedef struct ort_lane {
+    tn_executable *executable;
+    struct ort_lane *next;
+    const OrtValue **inputs; /* of the run in progress, in the order of the session's ports */
+    OrtValue **outputs;
+} ort_lane;
+
+typedef struct ort_program {
+    struct ort_program *next;
+    struct ort_program *server; /* runs these forms: itself, or another; NULL until it is known */
+    const tn_executable *original; /* the first lane's, to clone and to find names in */
+    ort_lane *idle;
+    bool shapes_scalars;
+    int8_t *ranks;    /* of the outputs, as compiled */
+    ort_form forms[]; /* for each input and initializer */
+} ort_program;
+
+/* Whether the port is among the inputs of the program's executables, which keep the ports' order.
+ */
+static inline bool ort_program_takes(const OrtSession *session, const ort_program *program,
+                                     size_t index) {
+    return index < session->input_count || program->forms[index] != ORT_FORM_DECLARED;
+}
+
+ort_form ort_form_of(const OrtSession *session, size_t index, const OrtValue *value);
+
+/* Compiles the program for these forms if there is none yet, and may then change them. */
+OrtStatus *ort_program_find(OrtSession *session, ort_form *forms, ort_program **out);
+void ort_programs_release(OrtSession *session);
+
+OrtStatus *ort_lane_take(OrtSession *session, ort_program *program, ort_lane **lane);
+void ort_lane_return(OrtSession *session, ort_program *program, ort_lane *lane);
 
 #endif

@@ -10,8 +10,9 @@ const OrtSessionOptions ort_default_options = {
     .optimization = ORT_ENABLE_ALL,
 };
 
-static OrtStatus *copy_strings(OrtSessionOptions *to, const OrtSessionOptions *from) {
+static OrtStatus *copy_contents(OrtSessionOptions *to, const OrtSessionOptions *from) {
     ORT_TRY(ort_SetOptimizedModelFilePath(to, from->optimized_path));
+    ORT_TRY(ort_parts_add_all(&to->parts, from->parts, NULL));
     ORT_TRY(ort_pairs_put_all(&to->config, &from->config));
     return ort_pairs_put_all(&to->dimensions, &from->dimensions);
 }
@@ -21,8 +22,9 @@ OrtStatus *ort_CloneSessionOptions(const OrtSessionOptions *options, OrtSessionO
     ORT_TRY(ort_made(made));
     *made = *options;
     made->optimized_path = NULL;
+    made->parts = NULL;
     made->config = made->dimensions = (OrtKeyValuePairs){0};
-    OrtStatus *status = copy_strings(made, options);
+    OrtStatus *status = copy_contents(made, options);
     if (status)
         ort_ReleaseSessionOptions(made);
     *out = status ? NULL : made;
@@ -39,6 +41,7 @@ void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
     free(options->optimized_path);
     ort_pairs_clear(&options->config);
     ort_pairs_clear(&options->dimensions);
+    ort_parts_release(options->parts);
     free(options);
 }
 
@@ -175,5 +178,11 @@ OrtStatus *ort_options_check(const OrtSessionOptions *options) {
         if (ort_options_enable(options, refused[i]))
             return ort_fail(ORT_NOT_IMPLEMENTED,
                             "\"%s\" changes results, and Tenon has no such setting", refused[i]);
+    if (ort_options_enable(options, "session.disable_cpu_ep_fallback"))
+        return ort_fail(ORT_INVALID_ARGUMENT,
+                        "\"session.disable_cpu_ep_fallback\" leaves no provider to run on");
+    if (options->optimized_path && options->parts)
+        return ort_fail(ORT_NOT_IMPLEMENTED,
+                        "Tenon cannot write an optimized model with the weights that were added");
     return NULL;
 }

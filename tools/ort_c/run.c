@@ -8,6 +8,7 @@ typedef struct run_request {
     const OrtValue *const *inputs;
     OrtValue **outputs;
     size_t input_count, output_count;
+    ort_program *program; /* once it is chosen */
 } run_request;
 
 static OrtStatus *about(const char *role, const ort_port *port, OrtStatus *status) {
@@ -24,9 +25,9 @@ static bool is_aligned(const OrtValue *tensor) {
     return size == 0 || (uintptr_t)tensor->data % size == 0;
 }
 
-/* One element of any rank serves where the model has a scalar. */
+/* With `squeezes`, one element of any rank serves where the model has a scalar. */
 static OrtStatus *wrap(const OrtSession *session, const ort_port *port, const OrtValue *value,
-                       tn_tensor **out) {
+                       bool squeezes, tn_tensor **out) {
     tn_type type = {value->dtype, .shape = value->shape};
     const size_t size = ort_tensor_bytes(value);
     tn_error err;
@@ -38,7 +39,7 @@ static OrtStatus *wrap(const OrtSession *session, const ort_port *port, const Or
     if (value->memory.device_type != OrtMemoryInfoDeviceType_CPU)
         return ort_fail(ORT_INVALID_ARGUMENT,
                         "its memory is \"%s\", and only the CPU's can be used", value->memory.name);
-    if (port->value->shape.rank == 0 && ort_tensor_count(value) == 1)
+    if (squeezes && port->value->shape.rank == 0 && ort_tensor_count(value) == 1)
         type.shape.rank = 0;
     if (is_aligned(value))
         return ort_status(tn_tensor_wrap(session->runtime, &type, value->data, size, out, &err),
@@ -58,7 +59,7 @@ static OrtStatus *convert_sequence(const OrtSession *session, const ort_port *po
     OrtStatus *status = ort_status(tn_tensor_create(session->runtime, &type, out, &err), &err);
     for (size_t i = 0; !status && i < sequence->item_count; i++) {
         tn_tensor *item = NULL;
-        status = wrap(session, port, sequence->items[i], &item);
+        status = wrap(session, port, sequence->items[i], false, &item);
         if (!status)
             status = ort_status(tn_tensor_append(*out, item, &err), &err);
         tn_tensor_release(item);
@@ -68,15 +69,16 @@ static OrtStatus *convert_sequence(const OrtSession *session, const ort_port *po
 
 /* `row` holds the memory of a map's tensor. */
 static OrtStatus *convert_input(const OrtSession *session, const ort_port *port,
-                                const OrtValue *value, OrtValue **row, tn_tensor **out) {
+                                const OrtValue *value, bool squeezes, OrtValue **row,
+                                tn_tensor **out) {
     if (port->value->kind & TN_KIND_SEQUENCE)
         return convert_sequence(session, port, value, out);
     if (!port->keys)
-        return wrap(session, port, value, out);
+        return wrap(session, port, value, squeezes, out);
     if (value->type != ONNX_TYPE_MAP)
         return ort_fail(ORT_INVALID_ARGUMENT, "expected a map");
     ORT_TRY(ort_map_to_row(value, port->keys, row));
-    return wrap(session, port, *row, out);
+    return wrap(session, port, *row, false, out);
 }
 
 /* An input may be left out if it is optional, or if nothing reads it. */
@@ -94,9 +96,12 @@ static OrtStatus *feed_nothing(const ort_port *port, tn_tensor *own) {
     return ort_status(tn_tensor_resize(own, &shape, &err), &err);
 }
 
-static OrtStatus *feed(const OrtSession *session, const ort_lane *lane, size_t index) {
-    const ort_port *port = &session->inputs[index];
-    const OrtValue *value = lane->inputs[index];
+/* `index` is the executable's for the session's input at `place`. */
+static OrtStatus *feed(const run_request *request, const ort_lane *lane, size_t place,
+                       size_t index) {
+    const ort_port *port = &request->session->inputs[place];
+    const OrtValue *value = lane->inputs[place];
+    const bool squeezes = request->program->forms[place] < ORT_FORM_ANY_SHAPE;
     const bool is_given = value && value->type != ONNX_TYPE_UNKNOWN;
     const bool is_copied = port->keys || port->value->kind & TN_KIND_OPTIONAL;
     tn_executable *executable = lane->executable;
@@ -107,7 +112,7 @@ static OrtStatus *feed(const OrtSession *session, const ort_lane *lane, size_t i
         tn_executable_bind_input(executable, index, NULL, NULL);
         return feed_nothing(port, tn_executable_input(executable, index));
     }
-    OrtStatus *status = convert_input(session, port, value, &row, &tensor);
+    OrtStatus *status = convert_input(request->session, port, value, squeezes, &row, &tensor);
     if (!status)
         status = ort_status(
             is_copied ? tn_tensor_copy(tn_executable_input(executable, index), tensor, &err)
@@ -125,8 +130,9 @@ static bool holds_numbers(const ort_port *port) {
 }
 
 /* Has the run write into the caller's value, if there is one, or else into a new one. */
-static OrtStatus *bind_output(const OrtSession *session, ort_lane *lane, size_t index,
+static OrtStatus *bind_output(const run_request *request, ort_lane *lane, size_t index,
                               const OrtValue *given) {
+    const OrtSession *session = request->session;
     const ort_port *port = &session->outputs[index];
     const tn_type any_shape = {port->value->dtype, .shape.rank = TN_UNKNOWN};
     tn_tensor *tensor = NULL;
@@ -135,7 +141,7 @@ static OrtStatus *bind_output(const OrtSession *session, ort_lane *lane, size_t 
         return NULL;
     if (given && is_aligned(given)) {
         lane->outputs[index] = ort_value_retain(given);
-        OrtStatus *status = wrap(session, port, given, &tensor);
+        OrtStatus *status = wrap(session, port, given, !request->program->shapes_scalars, &tensor);
         if (!status)
             status =
                 ort_status(tn_executable_bind_output(lane->executable, index, tensor, &err), &err);
@@ -206,28 +212,23 @@ static OrtStatus *overwrite(OrtValue *given, const OrtValue *result) {
 /* ---- Running ---- */
 
 static OrtStatus *find_output(const run_request *request, size_t position, size_t *index) {
-    tn_error err;
-    return ort_status(tn_executable_find_output(request->session->declared.original,
-                                                request->output_names[position], index, &err),
-                      &err);
+    return ort_find_output(request->session, request->output_names[position], index);
 }
 
 static OrtStatus *pass_values(const run_request *request, ort_lane *lane) {
     const OrtSession *session = request->session;
     size_t index;
-    tn_error err;
     for (size_t i = 0; i < request->input_count; i++) {
-        ORT_TRY(ort_status(
-            tn_executable_find_input(lane->executable, request->input_names[i], &index, &err),
-            &err));
+        ORT_TRY(ort_find_input(session, request->input_names[i], &index));
         lane->inputs[index] = request->inputs[i];
     }
-    for (size_t i = 0; i < session->input_count; i++)
-        ORT_TRY(about("input", &session->inputs[i], feed(session, lane, i)));
+    for (size_t i = 0, taken = 0; i < session->feed_count; i++)
+        if (ort_program_takes(session, request->program, i))
+            ORT_TRY(about("input", &session->inputs[i], feed(request, lane, i, taken++)));
     for (size_t i = 0; i < request->output_count; i++) {
         ORT_TRY(find_output(request, i, &index));
         ORT_TRY(about("output", &session->outputs[index],
-                      bind_output(session, lane, index, request->outputs[i])));
+                      bind_output(request, lane, index, request->outputs[i])));
     }
     return NULL;
 }
@@ -254,36 +255,46 @@ static OrtStatus *run_on(const run_request *request, ort_lane *lane) {
     return NULL;
 }
 
-/* An unknown name is reported later. */
-static ort_program *choose_program(const run_request *request) {
-    OrtSession *session = request->session;
+/* Leaves `forms` NULL, and allocates nothing, if all are as declared. The caller frees them. */
+static OrtStatus *read_forms(const run_request *request, ort_form **forms) {
+    const OrtSession *session = request->session;
     for (size_t i = 0, index; i < request->input_count; i++) {
-        const OrtValue *value = request->inputs[i];
-        if (value && value->type == ONNX_TYPE_TENSOR && ort_tensor_count(value) != 1 &&
-            tn_executable_find_input(session->declared.original, request->input_names[i], &index,
-                                     NULL) == TN_OK &&
-            session->inputs[index].value->shape.rank == 0)
-            return &session->loose;
+        ORT_TRY(ort_find_input(session, request->input_names[i], &index));
+        const ort_form form = ort_form_of(session, index, request->inputs[i]);
+        if (form != ORT_FORM_DECLARED && !*forms)
+            ORT_TRY(ort_made(*forms = calloc(session->feed_count, sizeof **forms)));
+        if (*forms)
+            (*forms)[index] = form;
     }
-    return &session->declared;
+    return NULL;
 }
 
-static OrtStatus *run(const run_request *request) {
+static OrtStatus *choose_program(run_request *request) {
+    ort_form *forms = NULL;
+    OrtStatus *status = read_forms(request, &forms);
+    request->program = request->session->programs;
+    if (!status && forms)
+        status = ort_program_find(request->session, forms, &request->program);
+    free(forms);
+    return status;
+}
+
+static OrtStatus *run(run_request *request) {
     OrtSession *session = request->session;
     ort_lane *lane;
     if (!session || !request->output_count || !request->output_names || !request->outputs)
         return ort_fail(ORT_INVALID_ARGUMENT, "a run needs a session, and at least one output");
-    ort_program *program = choose_program(request);
-    ORT_TRY(ort_lane_take(session, program, &lane));
+    ORT_TRY(choose_program(request));
+    ORT_TRY(ort_lane_take(session, request->program, &lane));
     OrtStatus *status = run_on(request, lane);
-    for (size_t i = 0; i < session->input_count; i++)
+    for (size_t i = 0; i < session->feed_count; i++)
         lane->inputs[i] = NULL;
     for (size_t i = 0; i < session->output_count; i++) {
         tn_executable_bind_output(lane->executable, i, NULL, NULL);
         ort_ReleaseValue(lane->outputs[i]);
         lane->outputs[i] = NULL;
     }
-    ort_lane_return(session, program, lane);
+    ort_lane_return(session, request->program, lane);
     return status;
 }
 
@@ -302,7 +313,7 @@ typedef struct background_run {
 } background_run;
 
 static void *run_in_background(void *argument) {
-    const background_run job = *(background_run *)argument;
+    background_run job = *(background_run *)argument;
     free(argument);
     OrtStatus *status = run(&job.request);
     ort_ReleaseSession(job.request.session);

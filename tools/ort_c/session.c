@@ -1,4 +1,4 @@
-/* Making a session, and its executables. It keeps nothing of the environment or of the options. */
+/* Making a session. It keeps nothing of the environment or of the options. */
 #include "compat.h"
 
 #include <errno.h>
@@ -12,78 +12,6 @@ typedef struct model_source {
     const void *data;
     size_t size;
 } model_source;
-
-/* ---- Lanes ---- */
-
-/* Takes over the executable. */
-static OrtStatus *create_lane(const OrtSession *session, tn_executable *executable,
-                              ort_lane **out) {
-    const size_t ports = session->input_count + session->output_count;
-    ort_lane *lane = *out = calloc(1, sizeof *lane + ports * sizeof(OrtValue *));
-    if (!lane) {
-        tn_executable_release(executable);
-        return ort_out_of_memory();
-    }
-    OrtValue **values = (OrtValue **)(lane + 1);
-    *lane = (ort_lane){executable, NULL, (const OrtValue **)values, values + session->input_count};
-    return NULL;
-}
-
-static OrtStatus *compile(OrtSession *session, ort_program *program) {
-    static const tn_shape any_shape = {TN_UNKNOWN};
-    const tn_shape **shapes = calloc(session->input_count + 1, sizeof *shapes);
-    const tn_compile_options settings = {
-        sizeof settings, .input_shapes = shapes, .input_shape_count = session->input_count,
-        .disabled_passes = session->fuses_quantization ? NULL : "quantized",
-        .threads = session->threads};
-    tn_executable *executable;
-    tn_error err;
-    ORT_TRY(ort_made(shapes));
-    for (size_t i = 0; i < session->input_count; i++) {
-        const ort_port *port = &session->inputs[i];
-        if (program == &session->loose && port->value->shape.rank == 0)
-            shapes[i] = &any_shape;
-        else if (!port->keys && !tn_shape_equal(&port->type.tensor.shape, &port->value->shape))
-            shapes[i] = &port->type.tensor.shape;
-    }
-    const tn_status status = tn_compile(session->model, &settings, &executable, &err);
-    free(shapes);
-    ORT_TRY(ort_status(status, &err));
-    ORT_TRY(create_lane(session, executable, &program->idle));
-    program->original = executable;
-    return NULL;
-}
-
-OrtStatus *ort_lane_take(OrtSession *session, ort_program *program, ort_lane **lane) {
-    tn_executable *clone;
-    tn_error err;
-    pthread_mutex_lock(&session->lock);
-    OrtStatus *status = program->original ? NULL : compile(session, program);
-    *lane = program->idle;
-    if (*lane)
-        program->idle = (*lane)->next;
-    pthread_mutex_unlock(&session->lock);
-    if (status || *lane)
-        return status;
-    ORT_TRY(ort_status(tn_executable_clone(program->original, &clone, &err), &err));
-    return create_lane(session, clone, lane);
-}
-
-void ort_lane_return(OrtSession *session, ort_program *program, ort_lane *lane) {
-    pthread_mutex_lock(&session->lock);
-    lane->next = program->idle;
-    program->idle = lane;
-    pthread_mutex_unlock(&session->lock);
-}
-
-static void release_lanes(ort_program *program) {
-    while (program->idle) {
-        ort_lane *lane = program->idle;
-        program->idle = lane->next;
-        tn_executable_release(lane->executable);
-        free(lane);
-    }
-}
 
 /* ---- The runtime ---- */
 
@@ -104,6 +32,12 @@ static void release_with(void *allocator, void *memory) {
     ort_AllocatorFree(allocator, memory);
 }
 
+static OrtAllocator *allocator_for(const ort_defaults *env, const OrtSessionOptions *options) {
+    return env->allocator && ort_options_enable(options, "session.use_env_allocators")
+               ? env->allocator
+               : ort_default_allocator();
+}
+
 static OrtStatus *create_runtime(OrtSession *session, const ort_defaults *env,
                                  const OrtSessionOptions *options) {
     tn_runtime_options settings = {sizeof settings};
@@ -114,23 +48,39 @@ static OrtStatus *create_runtime(OrtSession *session, const ort_defaults *env,
     ort_logger_name(&session->logger, own->id[0] ? own->id : env->logger.id);
     settings.log = session->logger.function ? pass_on_log : NULL;
     settings.log_context = &session->logger;
-    if (env->allocator && env->allocator != ort_default_allocator() &&
-        ort_options_enable(options, "session.use_env_allocators"))
+    if (allocator_for(env, options) != ort_default_allocator())
         settings.allocator = (tn_allocator){allocate_with, release_with, env->allocator};
     return ort_status(tn_runtime_create(&settings, &session->runtime, &err), &err);
 }
 
 /* ---- The model ---- */
 
-static OrtStatus *load(OrtSession *session, const model_source *source) {
-    tn_error err;
-    if (!source->path && !source->data)
+/* A run that feeds an initializer loads the model again, so the session has its own copies. */
+static OrtStatus *keep_source(OrtSession *session, const model_source *source,
+                              const OrtSessionOptions *options, OrtAllocator *allocator) {
+    const char *folder =
+        ort_GetKeyValue(&options->config, "session.model_external_initializers_file_folder_path");
+    ort_part *model = NULL;
+    if (folder)
+        ORT_TRY(ort_made(session->data_folder = strdup(folder)));
+    ORT_TRY(ort_parts_add_all(&session->parts, options->parts, allocator));
+    if (source->path)
+        return ort_made(session->path = strdup(source->path));
+    if (!source->data)
         return ort_fail(ORT_INVALID_ARGUMENT, "no model was given");
-    return ort_status(source->path
-                          ? tn_model_load(session->runtime, source->path, &session->model, &err)
-                          : tn_model_load_memory(session->runtime, source->data, source->size,
-                                                 TN_COPY, &session->model, &err),
-                      &err);
+    ORT_TRY(ort_parts_add_bytes(&model, ORT_PART_MODEL, "model", source->data, source->size));
+    OrtStatus *status = ort_parts_add_all(&session->parts, model, allocator);
+    ort_parts_release(model);
+    return status;
+}
+
+static OrtStatus *compile_declared(OrtSession *session) {
+    ort_form *forms = calloc(session->feed_count + 1, sizeof *forms);
+    ort_program *program;
+    ORT_TRY(ort_made(forms));
+    OrtStatus *status = ort_program_find(session, forms, &program);
+    free(forms);
+    return status;
 }
 
 /* Programs load the optimized model later, so they get one that computes the same: the original. */
@@ -163,14 +113,15 @@ static OrtStatus *set_up(OrtSession *session, const ort_defaults *env, const mod
                          const OrtSessionOptions *options) {
     ORT_TRY(ort_options_check(options));
     ORT_TRY(create_runtime(session, env, options));
-    ORT_TRY(load(session, source));
+    ORT_TRY(keep_source(session, source, options, allocator_for(env, options)));
+    ORT_TRY(ort_session_load(session, NULL, 0, &session->model));
     ORT_TRY(check_not_cancelled(options));
     ORT_TRY(ort_ports_describe(session, options));
     session->threads = options->uses_env_threads ? env->threads : options->threads;
     /* That moves results by a step, so it is done only when ONNX Runtime does it. */
     session->fuses_quantization = options->optimization >= ORT_ENABLE_EXTENDED &&
                                   !ort_options_enable(options, "session.disable_quant_qdq");
-    ORT_TRY(compile(session, &session->declared));
+    ORT_TRY(compile_declared(session));
     ORT_TRY(check_not_cancelled(options));
     ort_spares *spares =
         calloc(1, sizeof *spares + session->output_count * sizeof *spares->tensors);
@@ -230,12 +181,14 @@ OrtSession *ort_session_retain(OrtSession *session) {
 void ort_ReleaseSession(OrtSession *session) {
     if (!session || atomic_fetch_sub(&session->references, 1) != 1)
         return;
-    release_lanes(&session->declared);
-    release_lanes(&session->loose);
+    ort_programs_release(session);
     ort_spares_release(session->spares);
     ort_ports_release(session);
     tn_model_release(session->model);
     tn_runtime_release(session->runtime);
+    ort_parts_release(session->parts);
+    free(session->path);
+    free(session->data_folder);
     pthread_mutex_destroy(&session->lock);
     free(session);
 }

@@ -3,12 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct OrtStatus {
-    OrtErrorCode code;
-    const char *message; /* follows the struct */
-};
-
-static OrtStatus out_of_memory = {ORT_FAIL, "out of memory"};
+static OrtStatus out_of_memory = {ORT_FAIL, "out of memory", .is_static = true};
 
 OrtStatus *ort_out_of_memory(void) {
     return &out_of_memory;
@@ -54,6 +49,6 @@ const char *ort_GetErrorMessage(const OrtStatus *status) {
 }
 
 void ort_ReleaseStatus(OrtStatus *status) {
-    if (status != &out_of_memory)
+    if (status && !status->is_static)
         free(status);
 }

@@ -14,6 +14,13 @@ ONNXTensorElementDataType ort_element_type(tn_dtype dtype) {
     return 0;
 }
 
+tn_dtype ort_dtype_named(const char *name) {
+    for (size_t i = 0; name && i < ORT_LENGTH(dtypes); i++)
+        if (dtypes[i] && !strcmp(tn_dtype_name(dtypes[i]), name))
+            return dtypes[i];
+    return TN_DTYPE_NONE;
+}
+
 OrtStatus *ort_read_dtype(ONNXTensorElementDataType element, tn_dtype *dtype) {
     *dtype = element < ORT_LENGTH(dtypes) ? dtypes[element] : TN_DTYPE_NONE;
     return *dtype

@@ -16,6 +16,7 @@ extension_sources = files(
   'extension/lock.c',
   'extension/model.c',
   'extension/module.c',
+  'extension/onnx.c',
   'extension/slots.c',
   'extension/text.c',
   'extension/trainer.c',

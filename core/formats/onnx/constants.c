@@ -1,7 +1,7 @@
 /* Initializers and tensor attributes, whose contents stay in the model's file or beside it. */
 #include "base/text.h"
 #include "formats/onnx/formula.h"
-#include "formats/onnx/reader.h"
+#include "formats/onnx/given.h"
 #include "graph/files.h"
 
 static tn_proto external_entry(tn_proto tensor, const char *key) {
@@ -25,10 +25,26 @@ static tn_status external_number(tn_proto tensor, const char *key, int64_t *numb
     return TN_OK;
 }
 
+static const char *given_folder(const tn_model *model) {
+    const char *folder = TN_BUILD_OS && model->given ? model->given->options.folder : NULL;
+    return folder && folder[0] ? folder : NULL;
+}
+
+static tn_status path_for(const tn_model *model, tn_bytes name, char **path, tn_error *err) {
+    const char *folder = given_folder(model);
+    if (!folder)
+        return tn_model_path_for(model, name, path, err);
+    const size_t size = strlen(folder) + name.size + sizeof "/";
+    if (!(*path = tn_alloc(model->heap, size, 1, err)))
+        return TN_ERROR_MEMORY;
+    memcpy(*path + tn_format(*path, size, "%s/", folder), name.data, name.size);
+    return TN_OK;
+}
+
 /* The real path of a name in the model's file, on the heap. */
 static tn_status resolve(const tn_model *model, tn_bytes name, char **resolved, tn_error *err) {
     char *path;
-    TN_TRY(tn_model_path_for(model, name, &path, err));
+    TN_TRY(path_for(model, name, &path, err));
     const tn_status status = tn_resolve_path(model->heap, path, resolved, err);
     tn_free(model->heap, path);
     return status;
@@ -44,7 +60,7 @@ static bool lies_in(const char *path, const char *folder, size_t length) {
 static tn_status read_beside_model(tn_model *model, tn_proto location, tn_mapping *bytes,
                                    tn_error *err) {
     const char *model_path = model->files[0].path;
-    if (!model_path)
+    if (!model_path && !given_folder(model))
         return tn_fail(err, TN_ERROR_UNSUPPORTED, "a model in memory cannot refer to a file");
     if (!tn_path_stays_inside(tn_proto_chars(location), location.size))
         return tn_fail(err, TN_ERROR_FORMAT, "the path leaves the model's folder");
@@ -55,10 +71,10 @@ static tn_status read_beside_model(tn_model *model, tn_proto location, tn_mappin
     tn_status status = resolve(model, name, &path, err);
     if (status == TN_OK)
         status = resolve(model, (tn_bytes){".", 1}, &folder, err);
-    if (status == TN_OK)
+    if (status == TN_OK && model_path)
         status = tn_resolve_path(model->heap, model_path, &real_model, err);
     if (status == TN_OK && !lies_in(path, folder, strlen(folder)) &&
-        !lies_in(path, real_model, tn_folder_length(real_model)))
+        !(real_model && lies_in(path, real_model, tn_folder_length(real_model))))
         status = tn_fail(err, TN_ERROR_FORMAT, "a link leaves the model's folder");
     if (status == TN_OK)
         status = tn_model_add_file(model, path, name, bytes, err);
@@ -79,8 +95,10 @@ static tn_status external_data(tn_onnx_reader *reader, tn_proto tensor, const tn
         file = tn_onnx_scratch(reader, 1, sizeof *file);
         if (!file)
             return reader->e.status;
-        TN_TRY(tn_context(err, read_beside_model(reader->e.model, location, file, err),
-                          "external data \"%.*s\"", TN_PROTO_TEXT(location)));
+        const tn_status status = TN_BUILD_OS && tn_onnx_given_file(reader, location, file)
+                                     ? reader->e.status
+                                     : read_beside_model(reader->e.model, location, file, err);
+        TN_TRY(tn_context(err, status, "external data \"%.*s\"", TN_PROTO_TEXT(location)));
         TN_TRY(tn_name_map_put(&reader->data_files, tn_proto_chars(location), location.size, file,
                                err));
     }

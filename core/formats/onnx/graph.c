@@ -1,5 +1,6 @@
 /* Walks graphs and functions: binds names to values, and hands each node to its lowering. */
 #include "formats/onnx/formula.h"
+#include "formats/onnx/given.h"
 #include "formats/onnx/node.h"
 
 /* An initializer becomes a value when it is first used, so one that is not costs nothing. */
@@ -9,6 +10,7 @@ typedef struct binding {
     bool sparse;
     tn_proto withheld_by; /* a NodeProto that names this output, which its lowering does not give */
     const tn_onnx_narrow *narrow;
+    const tn_onnx_weights *given; /* in place of the initializer's contents */
 } binding;
 
 static tn_onnx_scope open_scope(tn_onnx_reader *reader, tn_onnx_scope *outer) {
@@ -52,6 +54,19 @@ bool tn_onnx_is_bound(const tn_onnx_scope *scope, tn_proto name) {
     return find_binding(scope, name) != NULL;
 }
 
+static tn_value *read_initializer(tn_onnx_reader *reader, const binding *bound, tn_proto name) {
+    tn_type type;
+    if (TN_BUILD_OS && bound->given) {
+        const bool has_type =
+            !bound->sparse && tn_emit_check(&reader->e, tn_onnx_tensor_type(bound->initializer,
+                                                                            &type, reader->e.err));
+        return tn_onnx_given_constant(reader, bound->given, has_type ? &type : NULL);
+    }
+    const char *text = tn_onnx_string(reader, name);
+    return bound->sparse ? tn_onnx_sparse_constant(reader, bound->initializer, text)
+                         : tn_onnx_constant(reader, bound->initializer, text);
+}
+
 /* NULL for an input of a function that its caller left out. */
 static tn_value *value_of(tn_onnx_reader *reader, binding *bound, tn_proto name) {
     if (bound->withheld_by.data) {
@@ -61,9 +76,7 @@ static tn_value *value_of(tn_onnx_reader *reader, binding *bound, tn_proto name)
                             "output \"%.*s\" of %s is not supported", TN_PROTO_TEXT(name), type);
     }
     if (!bound->value && bound->initializer.data) {
-        const char *text = tn_onnx_string(reader, name);
-        tn_value *value = bound->sparse ? tn_onnx_sparse_constant(reader, bound->initializer, text)
-                                        : tn_onnx_constant(reader, bound->initializer, text);
+        tn_value *value = read_initializer(reader, bound, name);
         if (!tn_is_constant(value))
             return value; /* its nodes serve this graph alone */
         bound->value = value;
@@ -222,6 +235,18 @@ static void inline_function(tn_onnx_node *n, tn_proto function) {
     tn_onnx_refuse_the_rest(n);
 }
 
+/* ONNX Runtime counts Constant nodes among the initializers. */
+static void replace_constant(tn_onnx_node *n) {
+    if (!n->e->model->given || !tn_onnx_ok(n->reader) || n->scope->caller || !n->out[0] ||
+        !tn_proto_is(tn_proto_child(n->proto, NODE_OP_TYPE), "Constant"))
+        return;
+    const tn_onnx_weights *given =
+        tn_onnx_find_weights(n->reader, tn_proto_child(n->proto, NODE_OUTPUT));
+    if (given)
+        n->out[0] = tn_onnx_given_constant(n->reader, given,
+                                           &(tn_type){n->out[0]->dtype, .shape = n->out[0]->shape});
+}
+
 static void lower_node(tn_onnx_scope *scope, tn_proto proto) {
     tn_onnx_reader *reader = scope->reader;
     tn_onnx_node n = {&reader->e, reader,       scope,
@@ -247,6 +272,8 @@ static void lower_node(tn_onnx_scope *scope, tn_proto proto) {
         lower_custom(&n, callee.custom);
     else
         tn_onnx_unsupported(&n, "the operator is not supported");
+    if (TN_BUILD_OS)
+        replace_constant(&n);
     bind_outputs(&n);
 }
 
@@ -280,22 +307,27 @@ static void bind_initializers(tn_onnx_scope *scope) {
     for (tn_proto_field field; tn_proto_next(&rest, &field);) {
         const tn_proto name = tn_onnx_initializer_name(field);
         if (name.data)
-            bind(scope, name,
-                 (binding){NULL, field.bytes, field.number == GRAPH_SPARSE_INITIALIZER,
-                           .narrow = field.number == GRAPH_INITIALIZER
-                                         ? tn_onnx_narrow_of_tensor(field.bytes)
-                                         : NULL});
+            bind(
+                scope, name,
+                (binding){NULL, field.bytes, field.number == GRAPH_SPARSE_INITIALIZER,
+                          .narrow = field.number == GRAPH_INITIALIZER
+                                        ? tn_onnx_narrow_of_tensor(field.bytes)
+                                        : NULL,
+                          .given = TN_BUILD_OS ? tn_onnx_find_weights(scope->reader, name) : NULL});
     }
+}
+
+static bool has_initializer(const tn_onnx_scope *scope, tn_proto info) {
+    const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);
+    const binding *bound = tn_name_map_get(&scope->values, tn_proto_chars(name), name.size);
+    return bound && bound->initializer.data;
 }
 
 /* Steps through the graph's inputs, leaving out those that have an initializer. */
 static bool next_input(const tn_onnx_scope *scope, tn_proto *rest, tn_proto *info) {
-    while (tn_onnx_ok(scope->reader) && tn_proto_next_child(rest, GRAPH_INPUT, info)) {
-        const tn_proto name = tn_proto_child(*info, VALUE_INFO_NAME);
-        const binding *bound = tn_name_map_get(&scope->values, tn_proto_chars(name), name.size);
-        if (!bound || !bound->initializer.data)
+    while (tn_onnx_ok(scope->reader) && tn_proto_next_child(rest, GRAPH_INPUT, info))
+        if (!has_initializer(scope, *info))
             return true;
-    }
     return false;
 }
 
@@ -325,6 +357,36 @@ void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const
     close_scope(&scope);
 }
 
+static void add_input(tn_onnx_scope *scope, tn_proto info) {
+    tn_onnx_reader *reader = scope->reader;
+    tn_emitter *e = &reader->e;
+    const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);
+    const tn_proto declared = tn_proto_child(info, VALUE_INFO_TYPE);
+    const tn_proto map = tn_proto_child(declared, TYPE_MAP);
+    if (TN_BUILD_OS && map.data) {
+        bind(scope, name, (binding){tn_onnx_map_input(reader, tn_onnx_string(reader, name), map)});
+        return;
+    }
+    tn_type type;
+    const tn_status status = tn_onnx_read_type(declared, &type, e->err);
+    tn_emit_check(e, tn_context(e->err, status, "input \"%.*s\"", TN_PROTO_TEXT(name)));
+    bind(scope, name,
+         (binding){tn_emit_input(e, tn_onnx_string(reader, name), &type),
+                   .narrow = tn_onnx_narrow_of_type(declared)});
+}
+
+static void add_fed_input(tn_onnx_scope *scope, const char *name) {
+    for (tn_proto rest = scope->graph, info; tn_proto_next_child(&rest, GRAPH_INPUT, &info);) {
+        if (tn_proto_is(tn_proto_child(info, VALUE_INFO_NAME), name) &&
+            has_initializer(scope, info)) {
+            add_input(scope, info);
+            return;
+        }
+    }
+    tn_emit_fail(&scope->reader->e, TN_ERROR_NOT_FOUND,
+                 "no input with an initializer is called \"%s\"", name);
+}
+
 void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t opset) {
     tn_emitter *e = &reader->e;
     tn_onnx_scope scope = open_scope(reader, NULL);
@@ -332,22 +394,11 @@ void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t ops
     scope.opset = opset;
     bind_initializers(&scope);
     tn_proto rest = graph;
-    for (tn_proto info; next_input(&scope, &rest, &info);) {
-        const tn_proto name = tn_proto_child(info, VALUE_INFO_NAME);
-        const tn_proto map = tn_proto_child(tn_proto_child(info, VALUE_INFO_TYPE), TYPE_MAP);
-        if (TN_BUILD_OS && map.data) {
-            bind(&scope, name,
-                 (binding){tn_onnx_map_input(reader, tn_onnx_string(reader, name), map)});
-            continue;
-        }
-        tn_type type;
-        const tn_status status =
-            tn_onnx_read_type(tn_proto_child(info, VALUE_INFO_TYPE), &type, e->err);
-        tn_emit_check(e, tn_context(e->err, status, "input \"%.*s\"", TN_PROTO_TEXT(name)));
-        bind(&scope, name,
-             (binding){tn_emit_input(e, tn_onnx_string(reader, name), &type),
-                       .narrow = tn_onnx_narrow_of_type(tn_proto_child(info, VALUE_INFO_TYPE))});
-    }
+    for (tn_proto info; next_input(&scope, &rest, &info);)
+        add_input(&scope, info);
+    const tn_onnx_given *given = TN_BUILD_OS ? e->model->given : NULL;
+    for (size_t i = 0; given && tn_onnx_ok(reader) && i < given->options.fed_count; i++)
+        add_fed_input(&scope, given->options.fed[i]);
     tn_onnx_read_nodes(&scope, graph, GRAPH_NODE);
     rest = graph;
     for (tn_proto info; tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);) {

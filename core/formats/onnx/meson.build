@@ -1,6 +1,7 @@
 core_sources += files(
   'constants.c',
   'formula.c',
+  'given.c',
   'graph.c',
   'import.c',
   'lower/activations.c',

@@ -129,6 +129,10 @@ typedef struct tn_py_options {
 bool tn_py_options_parse(tn_py_options *options, PyObject *model, PyObject *fields);
 void tn_py_options_release(tn_py_options *options);
 
+/* ---- onnx.c ---- */
+
+PyObject *tn_py_load_onnx(PyObject *module, PyObject *args);
+
 /* ---- executable.c ---- */
 
 extern PyType_Spec tn_py_executable_spec;

@@ -216,6 +216,7 @@ static PyObject *compile(PyObject *module, PyObject *args) {
 PyMethodDef tn_py_model_functions[] = {
     {"load_file", load_file, METH_VARARGS},
     {"load_bytes", load_bytes, METH_VARARGS},
+    {"load_onnx", tn_py_load_onnx, METH_VARARGS},
     {"save", save, METH_VARARGS},
     {"describe", describe, METH_O},
     {"metadata", metadata, METH_O},

@@ -9,8 +9,10 @@ from tenon.ort._absent import (
     ModelCompiler,
     SparseTensor,
     register_execution_provider_library,
+    unregister_execution_provider_library,
 )
 from tenon.ort._binding import IOBinding
+from tenon.ort._devices import OrtEpDevice, OrtHardwareDevice, get_ep_devices
 from tenon.ort._environment import (
     OrtAllocatorType,
     OrtArenaCfg,
@@ -25,7 +27,6 @@ from tenon.ort._environment import (
     enable_telemetry_events,
     get_build_info,
     get_device,
-    get_ep_devices,
     get_version_string,
     has_collective_ops,
     preload_dlls,
@@ -64,7 +65,9 @@ __all__ = [
     "OrtArenaCfg",
     "OrtDevice",
     "OrtDeviceMemoryType",
+    "OrtEpDevice",
     "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
     "OrtHardwareDeviceType",
     "OrtMemType",
     "OrtMemoryInfo",
@@ -77,6 +80,7 @@ __all__ = [
     "copy_tensors",
     "create_and_register_allocator",
     "create_and_register_allocator_v2",
+    "cuda_version",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
@@ -86,6 +90,7 @@ __all__ = [
     "get_ep_devices",
     "get_version_string",
     "has_collective_ops",
+    "package_name",
     "preload_dlls",
     "print_debug_info",
     "register_execution_provider_library",
@@ -94,8 +99,11 @@ __all__ = [
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",
     "set_seed",
+    "unregister_execution_provider_library",
+    "version",
 ]
-__version__ = get_version_string()
+__version__ = version = get_version_string()
+package_name, cuda_version = "onnxruntime", ""
 
 SessionIOBinding = IOBinding
 

@@ -30,3 +30,7 @@ class SparseTensor(_Absent):
 
 def register_execution_provider_library(name: str, path: str) -> None:
     raise _errors.lacking("register_execution_provider_library")
+
+
+def unregister_execution_provider_library(name: str) -> None:
+    raise _errors.lacking("unregister_execution_provider_library")

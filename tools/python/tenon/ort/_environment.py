@@ -82,10 +82,6 @@ def get_build_info() -> str:
     return f"Tenon {VERSION}, standing in for ONNX Runtime {RELEASE}"
 
 
-def get_ep_devices() -> list[object]:
-    return []
-
-
 def has_collective_ops() -> bool:
     return False
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tenon import _maps
-from tenon._specs import TensorSpec
+from tenon._specs import Shape, TensorSpec
 from tenon.ort import _types
 
 Metadata = Mapping[str, str]
@@ -38,16 +38,20 @@ def _dims(inferred: Sequence[int | None] | None, declared: str | None) -> Sequen
     return [size if dim is None else dim for dim, size in zip(inferred, sizes, strict=True)]
 
 
+def _shape(inferred: Shape, metadata: Metadata, prefix: str) -> list[int | str | None]:
+    return [
+        metadata.get(f"{prefix}.dimension.{i}") or None if dim is None else dim
+        for i, dim in enumerate(_dims(inferred, metadata.get(f"{prefix}.shape")))
+    ]
+
+
 def _node_arg(spec: TensorSpec, metadata: Metadata, prefix: str) -> NodeArg:
     type_name = _types.TENSOR_NAMES[_types.FROM_TENON[spec.element_type]]
     type_name = f"seq({type_name})" if spec.is_sequence else type_name
     type_name = f"optional({type_name})" if spec.is_optional else type_name
-    dims = _dims(spec.shape, metadata.get(f"{prefix}.shape"))
-    shape = [
-        metadata.get(f"{prefix}.dimension.{i}") or None if dim is None else dim
-        for i, dim in enumerate(dims)
-    ]
-    return NodeArg(spec.name, type_name, [] if spec.is_sequence else shape)
+    return NodeArg(
+        spec.name, type_name, [] if spec.is_sequence else _shape(spec.shape, metadata, prefix)
+    )
 
 
 def node_args(side: str, specs: Sequence[TensorSpec], metadata: Metadata) -> list[NodeArg]:
@@ -55,6 +59,16 @@ def node_args(side: str, specs: Sequence[TensorSpec], metadata: Metadata) -> lis
     for index, keys in _maps.keys_by_index(metadata, side).items():
         name = _maps.type_name(keys, args[index].type)
         args[index] = NodeArg(args[index].name, name if side == "input" else f"seq({name})", [])
+    return args
+
+
+def initializers(metadata: Metadata) -> list[NodeArg]:
+    """Those that are inputs too."""
+    args: list[NodeArg] = []
+    while f"initializer.{len(args)}.name" in metadata:
+        prefix = f"initializer.{len(args)}"
+        type_name = _types.TENSOR_NAMES[_types.FROM_TENON[metadata[f"{prefix}.type"]]]
+        args.append(NodeArg(metadata[f"{prefix}.name"], type_name, _shape(None, metadata, prefix)))
     return args
 
 

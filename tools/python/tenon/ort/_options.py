@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from tenon._arrays import Array
 from tenon._errors import ArgumentError, CancelledError, UnsupportedError, warn
 from tenon._model import Model
 from tenon.ort import _providers
-from tenon.ort._errors import lacking
+from tenon.ort._errors import ModelLoadCanceled, lacking
+from tenon.ort._origin import Origin, Weights
 from tenon.ort._values import OrtValue
 
 Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
@@ -105,6 +105,7 @@ class SessionOptions(_Entries):
     enable_mem_pattern = True
     optimized_model_filepath = ""
     _calls: tuple[Call, ...] = ()
+    _is_load_cancelled = False
 
     add_session_config_entry = _Entries._add_entry
     get_session_config_entry = _Entries._get_entry
@@ -115,8 +116,12 @@ class SessionOptions(_Entries):
     def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
         self._calls += (("add_external_initializers", (names, values)),)
 
-    def add_external_initializers_from_files_in_memory(self, *files: Any) -> None:
-        raise lacking("add_external_initializers_from_files_in_memory")
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        self._calls += (
+            ("add_external_initializers_from_files_in_memory", (names, buffers, lengths)),
+        )
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._calls += (("add_free_dimension_override_by_name", (name, size)),)
@@ -129,6 +134,15 @@ class SessionOptions(_Entries):
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
         """Every policy ends at the CPU."""
+
+    def set_provider_selection_policy_delegate(self, delegate: object) -> None:
+        """There is only the CPU to choose."""
+
+    def add_provider_for_devices(self, devices: Sequence[object], options: object) -> None:
+        """The only device is the CPU."""
+
+    def set_load_cancellation_flag(self, value: bool) -> None:
+        self._is_load_cancelled = value
 
     def add_provider(self, provider_name: str, provider_options: Any = None) -> None:
         _providers.check([provider_name], None)
@@ -195,6 +209,11 @@ def check_session_options(options: Any) -> None:
         warn("these options were made before tenon.ort was imported, so it cannot see initializers")
 
 
+def check_not_cancelled(options: Any) -> None:
+    if getattr(options, "_is_load_cancelled", False):
+        raise ModelLoadCanceled("loading the model was cancelled")
+
+
 def fuses_quantization(options: Any, disabled_optimizers: Sequence[str]) -> bool:
     """Whether ONNX Runtime would fuse quantize/dequantize groups, which moves results by a step."""
     return (
@@ -204,19 +223,19 @@ def fuses_quantization(options: Any, disabled_optimizers: Sequence[str]) -> bool
     )
 
 
-def initializers(options: Any) -> tuple[dict[str, Array], set[str]]:
-    """The arrays that were added, and those of their names that the model must have."""
-    arrays: dict[str, Array] = {}
-    required: set[str] = set()
+def origin_of(model: str | bytes, options: Any) -> Origin:
+    folder = _entry(options, "session.model_external_initializers_file_folder_path")
+    origin = Origin(model, folder=folder)
     for method, arguments in _calls(options):
         if method == "add_initializer":
-            arrays[arguments[0]] = arguments[1].numpy()
+            origin.weights[arguments[0]] = Weights(arguments[1].numpy(), is_optional=True)
         elif method == "add_external_initializers":
-            arrays |= {name: value.numpy() for name, value in zip(*arguments, strict=True)}
-            required.update(arguments[0])
+            for name, value in zip(*arguments, strict=True):
+                origin.weights[name] = Weights(value.numpy(), is_optional=False)
         elif method == "add_external_initializers_from_files_in_memory":
-            raise UnsupportedError(f"Tenon has no {method}")
-    return arrays, required
+            for name, buffer, length in zip(*arguments, strict=True):
+                origin.files[name] = memoryview(buffer).cast("B")[:length]
+    return origin
 
 
 def _cancel_if_terminated(options: Any) -> None:

@@ -4,20 +4,20 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tenon import _model
 from tenon._errors import Error, NotFoundError, warn
-from tenon._model import Model, Options, Settings
+from tenon._model import Model, Options
 from tenon._source import PathOrBytes, Source, StrPath
-from tenon.ort import _errors, _initializers, _metadata, _options, _providers, _types
+from tenon.ort import _errors, _metadata, _options, _providers, _types
 from tenon.ort._binding import IOBinding
+from tenon.ort._devices import OrtEpDevice
 from tenon.ort._environment import CPU_MEMORY, OrtMemoryInfo
 from tenon.ort._metadata import ModelMetadata, NodeArg
+from tenon.ort._origin import Origin
+from tenon.ort._programs import Programs
 from tenon.ort._providers import ProviderOptions, Providers
 from tenon.ort._values import OrtValue
 
@@ -39,52 +39,45 @@ class InferenceSession:
         provider_options: ProviderOptions = None,
         **kwargs: Any,
     ) -> None:
-        self._origin: str | bytes = (
+        model = (
             bytes(path_or_bytes)
             if isinstance(path_or_bytes, bytes | bytearray | memoryview)
-            else os.fspath(path_or_bytes)
+            else os.fsdecode(path_or_bytes)
         )
-        self._model_path = self._origin if isinstance(self._origin, str) else None
-        self._model_bytes = self._origin if isinstance(self._origin, bytes) else None
+        self._model_path = model if isinstance(model, str) else None
+        self._model_bytes = model if isinstance(model, bytes) else None
         self._sess_options = _options.SessionOptions() if sess_options is None else sess_options
         self._providers = _providers.get_available_providers()
+        self._fallback_providers, self._enable_fallback = [_providers.CPU], True
         self._provider_options: dict[str, dict[str, str]] = {_providers.CPU: {}}
         self._profiling_start_time_ns = time.time_ns() if self._sess_options.enable_profiling else 0
         self.set_providers(providers, provider_options)
         try:
-            self._load(kwargs.get("disabled_optimizers") or ())
+            self._load(model, kwargs.get("disabled_optimizers") or ())
         except Error as error:
             raise _errors.translated(error, _errors.LOADING) from None
 
     # ---- Loading ----
 
-    def _load(self, disabled_optimizers: Sequence[str]) -> None:
+    def _load(self, model: str | bytes, disabled_optimizers: Sequence[str]) -> None:
         options = self._sess_options
         _options.check_session_options(options)
-        self._arrays, required = _options.initializers(options)
-        origin = self._origin
-        if self._arrays:
-            origin, replaced = _initializers.replace(origin, self._arrays)
-            for name in required - replaced:
-                raise NotFoundError(f'no initializer is called "{name}"')
-        source = Source.load(origin)
+        origin = _options.origin_of(model, options)
+        source = origin.load()
+        _options.check_not_cancelled(options)
         self._describe(source)
         fuses = _options.fuses_quantization(options, disabled_optimizers)
-        self._compile_options: Options = {
+        settings: Options = {
             "threads": max(options.intra_op_num_threads, 0),
             "disabled_passes": None if fuses else "quantized",
             "profile": bool(options.enable_profiling),
             "shapes": self._fix_dimensions(_options.dimension_sizes(options)),
         }
-        self._model = self._compile(source)
-        self._idle = [self._model]
-        # Initializers are constants, so each set of them that is fed has a model of its own.
-        self._idle_by_fed: dict[frozenset[str], tuple[Model, list[Model]]] = {}
+        initializers = [arg.name for arg in self._overridable_initializers]
+        self._programs = Programs(origin, source, settings, initializers)
+        _options.check_not_cancelled(options)
         if options.optimized_model_filepath:
-            self._save_copy(options.optimized_model_filepath, source.format)
-
-    def _compile(self, source: Source) -> Model:
-        return _model._compile(source, Settings.parse(source, self._compile_options))
+            self._save_copy(options.optimized_model_filepath, origin, source)
 
     def _describe(self, source: Source) -> None:
         facts = {
@@ -95,11 +88,11 @@ class InferenceSession:
         self._model_meta = _metadata.describe(facts)
         self._inputs_meta = _metadata.node_args("input", entry.inputs, facts)
         self._outputs_meta = _metadata.node_args("output", entry.outputs, facts)
-        self._overridable = (
-            _initializers.overridable(self._origin) if source.format == "onnx" else {}
+        # The JSON form keeps the entries, but not the initializers.
+        self._overridable_initializers = (
+            [] if source.format == "json" else _metadata.initializers(facts)
         )
-        self._input_names = {spec.name for spec in entry.inputs}
-        self._scalars = [spec.name for spec in entry.inputs if spec.shape == ()]
+        self._input_names = {arg.name for arg in self._inputs_meta + self._overridable_initializers}
         self._output_indices = {spec.name: i for i, spec in enumerate(entry.outputs)}
         self._output_numbers = [_types.FROM_TENON[spec.element_type] for spec in entry.outputs]
 
@@ -114,19 +107,19 @@ class InferenceSession:
             if arg != before
         }
 
-    def _save_copy(self, path: StrPath, model_format: str) -> None:
+    def _save_copy(self, path: StrPath, origin: Origin, source: Source) -> None:
         """Programs go on to load the optimized model. Tenon optimizes whatever it loads."""
-        if model_format != "onnx" or _options.asks_for_ort_format(self._sess_options):
+        if source.format != "onnx" or _options.asks_for_ort_format(self._sess_options):
             warn("Tenon writes optimized_model_filepath only from ONNX to ONNX")
         elif not (
             self._model_path and Path(path).exists() and Path(path).samefile(self._model_path)
         ):
-            Path(path).write_bytes(_initializers.replace(self._origin, self._arrays)[0])
+            Path(path).write_bytes(origin.as_one_file(source))
 
     # ---- Running ----
 
     def _check_input(self, name: str) -> None:
-        if name not in self._input_names and name not in self._overridable:
+        if name not in self._input_names:
             known = [arg.name for arg in self._inputs_meta]
             error = NotFoundError(f'no input is called "{name}"; the model has {known}')
             raise _errors.translated(error, _errors.RUNNING)
@@ -138,20 +131,6 @@ class InferenceSession:
             raise _errors.translated(error, _errors.RUNNING)
         return self._output_indices[name]
 
-    def _take_model(self, names: Iterable[str]) -> tuple[Model, list[Model]]:
-        """A model that no thread is using, and the list to put it back in."""
-        first, idle = self._model, self._idle
-        if self._overridable and (fed := frozenset(self._overridable.keys() & names)):
-            if fed not in self._idle_by_fed:
-                data, _ = _initializers.replace(self._origin, self._arrays, fed)
-                model = self._compile(Source.load(data))
-                self._idle_by_fed[fed] = model, [model]
-            first, idle = self._idle_by_fed[fed]
-        try:
-            return idle.pop(), idle
-        except IndexError:
-            return first.clone(), idle
-
     def _execute(
         self, feed: Feed, targets: Sequence[Any] | None, run_options: Any
     ) -> Sequence[Any]:
@@ -160,11 +139,9 @@ class InferenceSession:
             name: value._as_input() if type(value) is OrtValue else value
             for name, value in feed.items()
         }
-        for name in self._scalars:  # ONNX Runtime takes a scalar in any shape
-            if name in inputs:
-                inputs[name] = _as_scalar(inputs[name])
         try:
-            model, idle = self._take_model(inputs)
+            program = self._programs.find(inputs)
+            model, idle = program.take(), program.idle
             if run_options is not None:
                 with _options.terminable(model, run_options, idle.append):
                     return _call(model, inputs, targets)
@@ -245,16 +222,16 @@ class InferenceSession:
         return _metadata.with_sizes(self._outputs_meta, {})
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return [
-            NodeArg(name, _types.TENSOR_NAMES.get(number, "tensor(undefined)"), list(shape))
-            for name, (number, shape) in self._overridable.items()
-        ]
+        return _metadata.with_sizes(self._overridable_initializers, {})
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [CPU_MEMORY] * len(self._inputs_meta)
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
         return [CPU_MEMORY] * len(self._outputs_meta)
+
+    def get_input_epdevices(self) -> list[OrtEpDevice]:
+        return [OrtEpDevice()] * len(self._inputs_meta)
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._model_meta
@@ -277,9 +254,16 @@ class InferenceSession:
         """The CPU's provider has none."""
 
     def disable_fallback(self) -> None:
-        """There is no other provider to fall back from."""
+        self._enable_fallback = False  # there is no other provider to fall back from
 
-    enable_fallback = disable_fallback
+    def enable_fallback(self) -> None:
+        self._enable_fallback = True
+
+    def get_tuning_results(self) -> list[object]:
+        return []
+
+    def set_tuning_results(self, results: object, *, error_on_invalid: bool = False) -> None:
+        """They are for GPUs."""
 
     def get_profiling_start_time_ns(self) -> int:
         return self._profiling_start_time_ns
@@ -289,7 +273,11 @@ class InferenceSession:
         if not self._profiling_start_time_ns:
             return ""
         events, start = [], 0.0
-        for step in (step for model in list(self._idle) for step in model.profile(reset=True)):
+        for step in (
+            step
+            for model in list(self._programs.declared.idle)
+            for step in model.profile(reset=True)
+        ):
             op, name, _ = step.nodes[0] if step.nodes else (step.kernel, step.kernel, 0)
             details = {"op_name": op, "provider": _providers.CPU, "calls": step.calls}
             place = {
@@ -308,12 +296,6 @@ class InferenceSession:
         Path(path).write_text(json.dumps(events))
         self._profiling_start_time_ns = 0
         return path
-
-
-def _as_scalar(value: Any) -> Any:
-    if isinstance(value, list | tuple) and len(value) == 1:
-        return _as_scalar(value[0])
-    return value.reshape(()) if isinstance(value, np.ndarray) and value.size == 1 else value
 
 
 def _call(model: Model, inputs: dict[str, Any], targets: Sequence[Any] | None) -> Sequence[Any]:

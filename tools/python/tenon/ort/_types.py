@@ -30,6 +30,7 @@ _TYPES = (
 STRING, BFLOAT16 = 8, 16
 TENSOR_NAMES = {number: f"tensor({name})" for number, name, _, _ in _TYPES}
 FROM_TENON = {name: number for number, _, name, _ in _TYPES}
+TO_TENON = {number: name for name, number in FROM_TENON.items()}
 
 # The types whose elements are whole bytes, by NumPy's names; and the arrays that hold their bits.
 NUMBERS = {name: number for number, _, _, name in _TYPES if number <= BFLOAT16 and number != STRING}
