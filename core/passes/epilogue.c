@@ -180,9 +180,12 @@ static int64_t channels_of(const layer *l, const tn_value *x, const affine *a) {
 static bool fold_into_layer(tn_rewriter *r, tn_node *node, const tn_value *x, const affine *a) {
     const layer l = layer_behind(x);
     const int64_t channels = l.node ? channels_of(&l, x, a) : 0;
-    /* Empty weights can claim any number of channels, and a bias would hold them all. */
-    if (channels <= 0 || tn_shape_count(&l.node->inputs[1]->shape) == 0 ||
-        tn_activation_of(l.node) != TN_ACTIVATION_NONE)
+    if (channels <= 0 || tn_activation_of(l.node) != TN_ACTIVATION_NONE)
+        return false;
+    /* Weights that are empty or not constant can claim any number of channels. */
+    const tn_value *weights = l.node->inputs[1];
+    if ((!tn_is_constant(weights) || tn_value_count(weights) == 0) &&
+        (int64_t)tn_value_count(a->constant) != channels)
         return false;
     tn_value *inputs[] = {l.node->inputs[0], l.node->inputs[1], tn_node_input(l.node, 2),
                           tn_node_input(l.node, 3)};

@@ -106,6 +106,8 @@ static const test_case vast_nodes[] = {
     {TN_OP_RESIZE, RESIZE(TN_RESIZE_LINEAR), {"u8[1,2]", "const i64[1] 10000000"}},
     {TN_OP_DFT, &(tn_dft_attrs){.axis = 1}, {"f32[1,4,1]", "const i64[] 3000017"}},
     {TN_OP_CONV, NULL, {"f32[1,4,6000000,1]", "f32[4,2,3000000,1]"}},
+    {TN_OP_MAT_MUL_INTEGER, NULL, {"u8[1,2]", "u8[2,10000000]"}},
+    {TN_OP_MAT_MUL, NULL, {"f32[1,2]", "f32[2,30000000]"}},
 };
 
 START_TEST(compiling_touches_nothing_as_large_as_the_values) {
@@ -117,7 +119,10 @@ START_TEST(compiling_touches_nothing_as_large_as_the_values) {
     const tn_value *x = test_input(b, row->inputs[0]);
     const tn_value *inputs[] = {x, is_constant ? test_constant(b, row->inputs[1] + 6)
                                                : test_input(b, row->inputs[1])};
-    const tn_model *model = test_finish(b, test_add_node(b, row->op, row->attrs, NULL, inputs, 2));
+    const tn_value *y = test_add_node(b, row->op, row->attrs, NULL, inputs, 2);
+    if (row->op == TN_OP_MAT_MUL) /* which a pass would like to make a bias */
+        y = TEST_NODE(b, ADD, NULL, y, test_constant(b, "f32[] 1"));
+    const tn_model *model = test_finish(b, y);
     const long before = test_count_pages().resident;
     test_compile(model, test_backends[_i % 2], NULL);
     if (!TN_POISONS)

@@ -117,6 +117,19 @@ static size_t scratch_bytes(const batched *m) {
            tn_cpu_max(tn_cpu_gemm_scratch(&m->chunk, p->rows), tn_cpu_gemm_scratch(&last, p->rows));
 }
 
+typedef struct requantizing {
+    const batched *product;
+    const tn_node *node;
+    void *memory;
+} requantizing;
+
+static void work_out_requantization(const void *arguments) {
+    const requantizing *r = arguments;
+    const tn_product *p = &r->product->sizes;
+    memset(r->memory, 0, tn_cpu_requantization_bytes(p->columns));
+    tn_cpu_requantization_of(r->node, &r->product->operands, p->columns, p->depth, r->memory);
+}
+
 static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const batched sizes = describe(plan, node);
@@ -146,11 +159,13 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     }
     if (!m->chunk.is_integer)
         return TN_OK;
-    void *memory = tn_cpu_plan_allocate(plan, 1, tn_cpu_requantization_bytes(p->columns));
-    if (memory)
-        m->epilogue.requantization =
-            tn_cpu_requantization_of(node, &m->operands, p->columns, p->depth, memory);
-    return memory ? TN_OK : TN_ERROR_MEMORY;
+    void *memory = tn_cpu_plan_reserve(plan, 1, tn_cpu_requantization_bytes(p->columns));
+    requantizing *r = memory ? tn_cpu_add_setup(plan, work_out_requantization, sizeof *r) : NULL;
+    if (!r)
+        return TN_ERROR_MEMORY;
+    *r = (requantizing){m, node, memory};
+    m->epilogue.requantization = memory;
+    return TN_OK;
 }
 
 const tn_cpu_operator tn_cpu_batched_operator = {
