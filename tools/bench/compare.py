@@ -103,6 +103,14 @@ def deviation(got: list[Array], reference: list[Array]) -> float:
     return worst
 
 
+def similarity(got: list[Array], reference: list[Array]) -> float:
+    """The least cosine between two outputs."""
+    pairs = [
+        (a.astype(np.float64), b.astype(np.float64)) for a, b in zip(got, reference, strict=True)
+    ]
+    return float(min(np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b) for a, b in pairs))
+
+
 def meets_case(got: list[Array], workload: Workload) -> bool:
     for ours, expected, atol in zip(got, workload.expected, workload.atol, strict=True):
         if (ours.dtype, ours.shape) != (expected.dtype, expected.shape):
@@ -131,6 +139,9 @@ def check_outputs(workload: Workload, outputs: dict[str, list[Array]], row: Row)
         return meets_case(ours, workload)
     if not errors:
         row.notes.append("no peer ran, so the output is unchecked")
+    elif workload.quantizes_dynamically and min(errors.values()) > 1e-3:
+        # A last bit can move a whole tensor's steps, so a few elements differ even within one peer.
+        return any(similarity(outputs[name], ours) >= 0.99 for name in errors)
     quantized = any(array.dtype.itemsize == 1 for array in ours) or "int8" in str(workload.path)
     return min(errors.values(), default=0) <= (0.05 if quantized else 1e-3)
 

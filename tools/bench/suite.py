@@ -40,8 +40,11 @@ CASES = [
 FETCHED = {
     "minilm": ("minilm/model.onnx", (1, 128)),
     "resnet50": ("resnet50/model.onnx", (1, 3, 224, 224)),
+    "minilm_dynamic": ("minilm_dynamic/model.onnx", (1, 128)),
+    "whisper_encoder": ("whisper_encoder/model.onnx", (1, 80, 3000)),
+    "whisper_encoder_dynamic": ("whisper_encoder_dynamic/model.onnx", (1, 80, 3000)),
 }
-SUITE = [case.split("/")[1] for case in CASES] + list(FETCHED)
+SUITE = [case.split("/")[1] for case in CASES] + ["minilm", "resnet50"]
 
 NUMPY_TYPES = {"f": "float", "i": "int", "u": "uint", "c": "complex", "b": "b"}
 
@@ -57,6 +60,7 @@ class Workload:
     inputs: list[Array]
     input_names: list[str]
     output_names: list[str]
+    quantizes_dynamically: bool
     expected: list[Array] = field(default_factory=list)
     rtol: float = 1e-3
     atol: list[float] = field(default_factory=list)
@@ -135,6 +139,7 @@ def load_workload(name: str, build: Path, shapes: dict[str, tuple[int, ...]]) ->
         [],
         [value["name"] for value in info["inputs"]],
         [value["name"] for value in info["outputs"]],
+        any(row["op"] == "DynamicQuantize" for row in info["operators"]),
     )
     if (place / "test_data_set_0/output_0.npy").exists() and not shapes:
         load_case(workload, place)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import wave
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from huggingface_hub import hf_hub_download
 MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "timm/resnet50.a1_in1k"
 GPT = "distilbert/distilgpt2"
+WHISPER = "openai/whisper-tiny"
 VOICES = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 OPSET = 17
@@ -22,14 +24,28 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TENON_MODEL_CACHE", Path.home() / ".cache/tenon/models"))
 
 
+def sample_files(name: str, *suffixes: str) -> list[Path]:
+    folder = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")) / name
+    paths = sorted(p for p in folder.glob("*") if p.suffix in suffixes)
+    if not paths:
+        raise SystemExit(f"no samples in {folder}; set TENON_TEST_DATA")
+    return paths
+
+
+def recordings() -> list[Array]:
+    """The test data's wake words, at 16 kHz."""
+    found = []
+    for path in sample_files("wake-words", ".wav"):
+        with wave.open(str(path)) as sound:
+            found.append(np.frombuffer(sound.readframes(sound.getnframes()), "<i2") / 32768)
+    return found
+
+
 def photographs() -> list[Array]:
     """The test data's images, as ResNet-50 takes them."""
     from PIL import Image
 
-    folder = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")) / "images"
-    paths = sorted(p for p in folder.glob("*") if p.suffix in (".bmp", ".jpg", ".png"))
-    if not paths:
-        raise SystemExit(f"no images in {folder}; set TENON_TEST_DATA")
+    paths = sample_files("images", ".bmp", ".jpg", ".png")
     pixels = np.stack([np.asarray(Image.open(p).convert("RGB").resize((224, 224))) for p in paths])
     scaled = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     return [np.ascontiguousarray(x.transpose(2, 0, 1)[None], np.float32) for x in scaled]
@@ -78,6 +94,30 @@ def quantize_resnet(path: Path) -> None:
     )
 
 
+def dynamic_quantizer(name: str) -> Callable[[Path], None]:
+    def quantize(path: Path) -> None:
+        from onnxruntime import quantization
+
+        quantization.quantize_dynamic(model_path(name), path)
+
+    return quantize
+
+
+def export_whisper_encoder(path: Path) -> None:
+    import torch
+    from transformers import WhisperModel
+
+    torch.onnx.export(
+        WhisperModel.from_pretrained(WHISPER).encoder.eval(),
+        (torch.zeros(1, 80, 3000),),
+        str(path),
+        input_names=["features"],
+        output_names=["states"],
+        opset_version=OPSET,
+        dynamo=False,
+    )
+
+
 def export_gpt(path: Path) -> None:
     """Takes tokens, their positions and each layer's keys and values; gives logits and the cache."""
     import torch
@@ -116,6 +156,9 @@ def export_gpt(path: Path) -> None:
 MAKERS: dict[str, Callable[[Path], None]] = {
     "minilm": downloader(MINILM, "onnx/model.onnx"),
     "minilm_int8": downloader(MINILM, "onnx/model_quantized.onnx"),
+    "minilm_dynamic": dynamic_quantizer("minilm"),
+    "whisper_encoder": export_whisper_encoder,
+    "whisper_encoder_dynamic": dynamic_quantizer("whisper_encoder"),
     "resnet50": export_resnet,
     "resnet50_int8": quantize_resnet,
     "distilgpt2": export_gpt,

@@ -2,8 +2,8 @@
 """Compares Tenon with ONNX Runtime on large models from Hugging Face, with real input.
 
 Models are kept in $TENON_MODEL_CACHE (default: ~/.cache/tenon/models). $TENON names the command
-(default: build/tenon). Needs numpy, pillow, onnx, onnxruntime, huggingface_hub and tokenizers<1,
-and for the first export torch, timm and transformers.
+(default: build/tenon). Needs numpy, pillow, onnx, onnxruntime, huggingface_hub, tokenizers<1 and
+transformers, and for the first export torch and timm.
 """
 
 import argparse
@@ -119,6 +119,16 @@ def image_feeds() -> list[Feed]:
     return [{"input": pixels} for pixels in model_cache.photographs()]
 
 
+def recording_feeds() -> list[Feed]:
+    from transformers import WhisperFeatureExtractor
+
+    extract = WhisperFeatureExtractor()
+    return [
+        {"features": extract(samples, sampling_rate=16000, return_tensors="np").input_features}
+        for samples in model_cache.recordings()
+    ]
+
+
 def speech_feeds() -> list[Feed]:
     config = Path(hf_hub_download(model_cache.VOICES, model_cache.VOICE + ".json"))
     table = json.loads(config.read_text(encoding="utf-8"))["phoneme_id_map"]
@@ -169,6 +179,9 @@ def compare_generation(subject: Subject) -> Verdict:
 COMPARISONS: dict[str, Callable[[Subject], Verdict]] = {
     "minilm": lambda subject: compare_floats(subject, sentence_feeds()),
     "minilm_int8": lambda subject: compare_quantized(subject, sentence_feeds()),
+    "minilm_dynamic": lambda subject: compare_quantized(subject, sentence_feeds()),
+    "whisper_encoder": lambda subject: compare_floats(subject, recording_feeds()),
+    "whisper_encoder_dynamic": lambda subject: compare_quantized(subject, recording_feeds()),
     "resnet50": lambda subject: compare_floats(subject, image_feeds()),
     "resnet50_int8": lambda subject: compare_quantized(subject, image_feeds()),
     "distilgpt2": compare_generation,
