@@ -2,8 +2,11 @@
 cmake_minimum_required(VERSION 3.18)
 project(plain C)
 
+if(SOURCES MATCHES "\\.h$") # as stb's is
+  configure_file(${SOURCES} implementation.c COPYONLY)
+  set(SOURCES implementation.c)
+endif()
 add_library(${NAME} ${SOURCES})
-set_source_files_properties(${SOURCES} PROPERTIES LANGUAGE C) # stb's source is a header
 target_include_directories(${NAME} PRIVATE ${INCLUDE})
 target_compile_options(${NAME} PRIVATE ${FLAGS})
 install(TARGETS ${NAME})

@@ -4,7 +4,8 @@ Usage: build.py CACHE/TARGET NAME...
 
 TARGET is SYSTEM-PROCESSOR, such as windows-x86_64, and `all` is every NAME in recipes.py. CC, AR,
 RANLIB and CFLAGS give the compiler. CACHE/TARGET becomes the prefix, with each library's licence
-in licenses/, and libraries.ini, a cross file that lets Meson find these libraries and no others.
+in licenses/, copies of the shared ones in shared/, and libraries.ini, a cross file that lets Meson
+find these libraries and no others.
 """
 
 import fcntl
@@ -73,14 +74,16 @@ def cmake_settings(recipe: Recipe, prefix: Path) -> list[str]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_C_FLAGS_RELEASE": "-DNDEBUG",
         "CMAKE_INSTALL_PREFIX": prefix,
-        "CMAKE_INSTALL_LIBDIR": "lib",
+        "CMAKE_INSTALL_LIBDIR:PATH": "lib",
         "CMAKE_FIND_ROOT_PATH": prefix,
         "CMAKE_FIND_ROOT_PATH_MODE_INCLUDE": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_LIBRARY": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_PACKAGE": "ONLY",
         "CMAKE_INSTALL_NAME_DIR": "@rpath",
+        "CMAKE_INSTALL_NAME_TOOL": shutil.which("true"),  # the linker has given the final name
         "CMAKE_BUILD_WITH_INSTALL_NAME_DIR": "ON",
         "CMAKE_SKIP_RPATH": "ON",
+        "CMAKE_PLATFORM_NO_VERSIONED_SONAME": "ON",
         "BUILD_SHARED_LIBS": "ON" if recipe.shared else "OFF",
         "BUILD_TESTING": "OFF",
     }
@@ -107,6 +110,8 @@ def compile_and_install(recipe: Recipe, source: Path, prefix: Path) -> None:
         settings = cmake_settings(recipe, prefix) + [f"-D{option}" for option in options]
         run("cmake", "-GNinja", "-S", project, "-B", folder, *settings)
         run("ninja", "-C", folder, "install")
+    if not matching(f"lib/lib{recipe.links[2:]}.*", prefix):  # Meson would take this machine's
+        sys.exit(f"{recipe.package} left no library in {prefix}/lib")
     headers = prefix / "include" / recipe.header_folder
     headers.mkdir(parents=True, exist_ok=True)
     for header in matching(recipe.headers, source):
@@ -143,7 +148,7 @@ def main() -> None:
     prefix, names = Path(sys.argv[1]).resolve(), sys.argv[2:]
     sources = prefix.parent / "sources"
     names = with_needs(list(RECIPES) if names == ["all"] else names)
-    for folder in "pkgconfig", "licenses", "built":
+    for folder in "pkgconfig", "licenses", "shared", "built":
         (prefix / folder).mkdir(parents=True, exist_ok=True)
     (prefix / "libraries.ini").write_text(
         f"[properties]\npkg_config_libdir = ['{prefix}/pkgconfig']\n"
@@ -158,6 +163,8 @@ def main() -> None:
             compile_and_install(recipe, source_of(recipe, sources), prefix)
             describe(recipe, source_of(recipe, sources), prefix)
             stamp.write_text(settings)
+    for library in matching("bin/*.dll lib/*.so lib/*.dylib", prefix):
+        shutil.copy2(library, prefix / "shared")
 
 
 if __name__ == "__main__":
