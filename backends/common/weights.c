@@ -51,7 +51,9 @@ static void read_integers(const tn_value *weights, int64_t first, int64_t stride
     }
     const int sign = tn_dtype_describe(weights->dtype)->family == 'i' ? 1 << (bits - 1) : 0;
     for (int64_t i = 0, at = first; i < count; i++, at += stride) {
-        const int stored = bits == 8 ? bytes[at] : bytes[at >> 1] >> ((at & 1) * 4) & 15;
+        const int stored = bits == 8   ? bytes[at]
+                           : bits == 4 ? bytes[at >> 1] >> ((at & 1) * 4) & 15
+                                       : bytes[at >> 2] >> ((at & 3) * 2) & 3;
         to[i] = (float)((stored ^ sign) - sign);
     }
 }

@@ -85,15 +85,16 @@ tn_status tn_quantization_fits(const tn_quantization *quant, const tn_shape *sha
 
 static tn_status check_quantization(const tn_type *type, tn_status code, tn_error *err) {
     const tn_quantization *quant = type->quant;
-    if (!tn_dtype_is_integer(type->dtype))
+    if (!tn_dtype_is_integer(type->dtype) && type->dtype != TN_U2)
         return tn_fail(err, code, "%s cannot be quantized", tn_dtype_name(type->dtype));
-    if (quant->count == 0 || !quant->scales || quant->block_size < 0 ||
+    if (!quant || quant->count == 0 || !quant->scales || quant->block_size < 0 ||
         (quant->zero_points && !tn_dtype_is_integer(quant->zero_point_type)))
         return tn_fail(err, code, "quantization needs scales, and integer zero points");
     TN_TRY(tn_quantization_fits(quant, &type->shape, code, err));
 
     const tn_dtype_info *stored = tn_dtype_describe(type->dtype);
-    const int64_t span = (int64_t)1 << (stored->bits < 32 ? stored->bits : 31);
+    const int bits = type->dtype == TN_U2 ? 2 : stored->bits;
+    const int64_t span = (int64_t)1 << (bits < 32 ? bits : 31);
     const int64_t lowest = stored->family == 'i' ? -span / 2 : 0;
     for (size_t i = 0; i < quant->count; i++) {
         const int64_t zero =
@@ -135,7 +136,7 @@ tn_status tn_constant_type_check(const tn_type *type, tn_status code, tn_error *
     TN_TRY(tn_shape_check(&type->shape, type->dtype, code, err));
     if (tn_dtype_is_block(type->dtype))
         TN_TRY(check_blocks(type, code, err));
-    return type->quant ? check_quantization(type, code, err) : TN_OK;
+    return type->quant || type->dtype == TN_U2 ? check_quantization(type, code, err) : TN_OK;
 }
 
 tn_status tn_constant_align(tn_model *model, tn_value *constant, tn_error *err) {
@@ -157,6 +158,6 @@ void tn_constant_evict(const tn_model *model, const tn_value *constant) {
     if (tn_value_bytes(constant) < worth_a_system_call)
         return;
     const tn_model_file *file = tn_model_file_of(model, constant->data);
-    if (file && file->mapped)
+    if (file && file->mapped && !file->has_own_pages)
         tn_evict_mapped(constant->data, tn_value_bytes(constant));
 }

@@ -41,7 +41,11 @@ static tn_status verify_count(const char *what, size_t count, size_t least, size
 }
 
 static bool takes_blocks(const tn_node *node, size_t index) {
-    if ((node->op == TN_OP_GATHER && index == 0) || (node->op == TN_OP_MAT_MUL && index == 1))
+    if (node->op == TN_OP_MAT_MUL && index == 1)
+        return tn_is_constant(node->inputs[index]);
+    if (node->inputs[index]->dtype == TN_U2)
+        return false;
+    if (node->op == TN_OP_GATHER && index == 0)
         return tn_is_constant(node->inputs[index]);
     if (node->op == TN_OP_BANDED_ATTENTION)
         return index == 1 || index == 2;

@@ -71,7 +71,10 @@ typedef enum tn_log_level {
  *
  * The block types are GGUF's, byte for byte. A block holds 32 or 256 neighbours along the last axis
  * together with their scales, so that axis is a whole number of blocks. Only a constant can have
- * such a type, and only as MatMul's b or as the table of a Gather. */
+ * such a type, and only as MatMul's b or as the table of a Gather.
+ *
+ * TN_U2 counts as a block type, for MatMul's b alone. Its block is a byte with four numbers, the
+ * earliest in the lowest bits, and it takes its scales from a tn_quantization. */
 typedef enum tn_dtype {
     TN_DTYPE_NONE = 0,
     TN_F32 = 1,
@@ -104,6 +107,7 @@ typedef enum tn_dtype {
     TN_Q6_K = 28,
     TN_IQ4_NL = 29,
     TN_STRING = 30, /* a tn_string; not in a build without an operating system */
+    TN_U2 = 31,
 } tn_dtype;
 
 /* Bytes, usually UTF-8, that need no terminator. With a size of 0, `data` may be NULL. tensor.h
@@ -160,7 +164,10 @@ TN_TABLE const tn_dtype_info tn_dtype_table[] = {
     {"iq4_nl", 0, 'q', 32, 18},
 #ifndef TN_WITHOUT_STRINGS
     {"string", 8 * sizeof(tn_string), 's', 0, 0},
+#else
+    {"none", 0, 0, 0, 0},
 #endif
+    {"u2", 0, 'q', 4, 1},
 };
 
 /* An unknown type has the name "none", and 0 bits. */

@@ -154,19 +154,96 @@ START_TEST(scales_and_zero_points_agree) {
     uint8_t codes[COLUMNS * DEPTH], zeros[COLUMNS * DEPTH / 32];
     float scales[TN_LENGTH(zeros)];
     for (size_t i = 0; i < sizeof codes; i++)
-        codes[i] = (uint8_t)(test_random() & (bits == 2 ? 0x33 : 0xff));
+        codes[i] = (uint8_t)test_random();
     for (size_t i = 0; i < sizeof zeros; i++) {
         zeros[i] = (uint8_t)(has_own_zeros ? test_random() % (1 << bits) : 1U << (bits - 1));
         scales[i] = (float)test_random_in(-100, 100) / (float)((fits_f16 ? 128 : 99) << bits);
     }
     const tn_quantization quant = {scales, zeros, (size_t)COLUMNS * DEPTH / block_size,
                                    TN_U8,  1,     block_size};
-    const tn_type type = {bits == 8 ? TN_U8 : TN_U4, .shape = {2, {COLUMNS, DEPTH}}, &quant};
+    const tn_type type = {bits == 8   ? TN_U8
+                          : bits == 4 ? TN_U4
+                                      : TN_U2,
+                          .shape = {2, {COLUMNS, DEPTH}}, &quant};
     tn_builder *builder = test_builder();
     check_products(
         layer_of(builder, tn_builder_constant(builder, "w", &type, codes,
                                               (size_t)tn_shape_bytes(&type.shape, type.dtype))),
         DEPTH);
+}
+END_TEST
+
+/* The first two stay coded on cpu, with a depth that is cut into pieces; the last is widened. */
+START_TEST(two_bit_weights_take_a_float_input) {
+    enum {
+        COLUMNS = 76,
+        DEPTH = 1200,
+        BLOCK = 16
+    };
+    static uint8_t codes[COLUMNS * DEPTH / 4], zeros[COLUMNS * DEPTH / BLOCK];
+    static float scales[TN_LENGTH(zeros)];
+    for (size_t i = 0; i < sizeof codes; i++)
+        codes[i] = (uint8_t)test_random();
+    for (size_t i = 0; i < sizeof zeros; i++) {
+        zeros[i] = (uint8_t)(test_random() % 4);
+        scales[i] = (float)test_random_in(-100, 100) / 999;
+    }
+    const tn_mat_mul_attrs attrs = {.transpose_b = _i < 2};
+    const tn_quantization quant = {scales, zeros, sizeof zeros, TN_U8, attrs.transpose_b, BLOCK};
+    const tn_shape shape = {2, {_i < 2 ? COLUMNS : DEPTH, _i < 2 ? DEPTH : COLUMNS}};
+    tn_builder *builder = test_builder();
+    const tn_value *x = test_input(builder, test_format("f32[%d,%d]", _i ? 9 : 1, DEPTH));
+    const tn_value *weights = tn_builder_constant(
+        builder, "w", &(tn_type){TN_U2, .shape = shape, &quant}, codes, sizeof codes);
+    test_cpu_agrees(test_finish(builder, TEST_NODE(builder, MAT_MUL, &attrs, x, weights)), 1e-4);
+}
+END_TEST
+
+/* What compiling adds, where the table of a lookup is also the weights of a product. */
+static uint64_t packed_size(tn_builder *builder, const tn_value *table, bool is_tied) {
+    const tn_value *x =
+        is_tied ? TEST_NODE(builder, GATHER, NULL, table, test_input(builder, "i64[1]"))
+                : test_input(builder, test_format("f32[1,%d]", (int)table->shape.dims[1]));
+    const tn_mat_mul_attrs attrs = {.transpose_b = true, .a_bits = is_tied ? 0 : 8};
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, MAT_MUL, &attrs, x, table));
+    uint64_t before, after;
+    tn_runtime_memory(test_runtime, &before, NULL);
+    test_compile(model, "cpu:threads=1", NULL);
+    tn_runtime_memory(test_runtime, &after, NULL);
+    return after - before;
+}
+
+START_TEST(blocks_are_packed_at_their_stored_size) {
+    tn_builder *builder = test_builder();
+    const tn_value *table = random_blocks(builder, &types[_i], 4096, 4096);
+    const double stored = (double)tn_shape_bytes(&table->shape, table->dtype);
+    ck_assert_double_lt((double)packed_size(builder, table, _i % 2), 1.06 * stored);
+}
+END_TEST
+
+START_TEST(a_tied_float_embedding_is_read_from_its_packed_form) {
+    static const char *const tables[] = {"f16[133,40]", "bf16[80,7]", "f32[261,33]", "f32[3,64]"};
+    tn_builder *builder = test_builder();
+    const tn_value *table = test_constant(builder, test_format("%s random", tables[_i]));
+    const tn_value *ids = test_input(builder, "i64[?]");
+    const tn_value *rows = TEST_NODE(builder, GATHER, NULL, table, ids);
+    rows = _i < 2 ? TEST_NODE(builder, CAST, NULL, rows) : rows;
+    tn_builder_output(builder, "rows", rows);
+    const tn_mat_mul_attrs attrs = {.transpose_b = true};
+    const tn_model *model = test_finish(builder, TEST_NODE(builder, MAT_MUL, &attrs, rows, table));
+    for (size_t i = 0; i < TEST_CPU_ISA_COUNT; i++) {
+        tn_executable *both[] = {test_cpu_compile(model, test_cpu_isas[i], 1),
+                                 test_compile(model, "interpreter", NULL)};
+        for (size_t j = 0; both[0] && j < 2; j++) {
+            test_set_input(both[j], 0, test_format("i64[%d] 0", (int)table->shape.dims[0]));
+            for (int64_t row = 0; row < table->shape.dims[0]; row++)
+                ((int64_t *)tn_tensor_data(tn_executable_input(both[j], 0)))[row] = -1 - row;
+            test_run(both[j]);
+        }
+        for (size_t j = 0; both[0] && j < 2; j++)
+            test_assert_same(tn_executable_output(both[0], j), tn_executable_output(both[1], j),
+                             j ? 1e-4 : 0);
+    }
 }
 END_TEST
 
@@ -271,6 +348,9 @@ TEST_SUITE(blocks) {
     tcase_add_loop_test(tests, block_products_agree, 0, 2 * TN_LENGTH(types));
     tcase_add_test(tests, many_rows_and_columns_agree);
     tcase_add_loop_test(tests, scales_and_zero_points_agree, 0, 24);
+    tcase_add_loop_test(tests, two_bit_weights_take_a_float_input, 0, 3);
+    tcase_add_loop_test(tests, blocks_are_packed_at_their_stored_size, 0, TN_LENGTH(types));
+    tcase_add_loop_test(tests, a_tied_float_embedding_is_read_from_its_packed_form, 0, 4);
     tcase_add_loop_test(tests, half_weights_agree, 0, 16);
     tcase_add_test(tests, a_half_model_keeps_its_large_weights_small);
     tcase_add_loop_test(tests, a_tied_embedding_is_read_from_its_packed_form, 0, TN_LENGTH(types));

@@ -27,8 +27,10 @@ static const tn_node *free_node(const compilation *c, uint32_t index) {
 }
 
 void *tn_cpu_allocate_raw(tn_cpu_compiler *compiler, size_t count, size_t size) {
-    tn_cpu_pool *pool = &((compilation *)compiler)->program->pool;
-    return tn_cpu_pool_take(pool, compiler->host, tn_cpu_product(count, size), compiler->err);
+    tn_cpu_program *program = ((compilation *)compiler)->program;
+    const size_t bytes = tn_cpu_product(count, size);
+    tn_cpu_pool *pool = bytes < TN_CPU_LARGEST_SHARED_CHUNK ? &program->pool : &program->large_pool;
+    return tn_cpu_pool_take(pool, compiler->host, bytes, compiler->err);
 }
 
 void *tn_cpu_allocate(tn_cpu_compiler *compiler, size_t count, size_t size) {
@@ -213,5 +215,6 @@ tn_status tn_cpu_compile(void *state, const tn_region *region, void **result, tn
 void tn_cpu_release_program(void *state) {
     tn_cpu_program *program = state;
     tn_cpu_pool_release(&program->pool, program->host);
+    tn_cpu_pool_release(&program->large_pool, program->host);
     program->host->release(program->host, program);
 }

@@ -31,7 +31,8 @@ typedef struct tn_cpu_program {
     const tn_region *region;
     tn_cpu_target target;
     tn_cpu_pool pool;
-    tn_cpu_entry *entries; /* in the order in which they run */
+    tn_cpu_pool large_pool; /* so that no shared chunk is left nearly empty for a large block */
+    tn_cpu_entry *entries;  /* in the order in which they run */
     uint32_t entry_count;
     uint32_t *last_reader; /* for each of the region's values, an index into `entries` */
 } tn_cpu_program;

@@ -31,7 +31,8 @@ typedef struct tn_cpu_compiler {
     /* For layers that share weights: the latest packing of some constants, by the low bits of their
      * ids. */
     const struct tn_cpu_packing *packings[256];
-    struct tn_cpu_block_matrix *block_matrix; /* the latest */
+    struct tn_cpu_block_matrix *block_matrix;       /* the latest */
+    const struct tn_cpu_shared_table *shared_table; /* likewise */
 } tn_cpu_compiler;
 
 typedef struct tn_cpu_plan tn_cpu_plan;

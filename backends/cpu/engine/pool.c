@@ -1,8 +1,7 @@
 #include "cpu/engine/pool.h"
 
 enum {
-    FIRST_CHUNK = 2048,
-    LARGEST_SHARED_CHUNK = 64 * 1024
+    FIRST_CHUNK = 2048
 };
 
 /* Its blocks start TN_ALIGNMENT bytes in. */
@@ -17,7 +16,7 @@ static bool advance(tn_cpu_pool *pool, const tn_host *host, size_t size, tn_erro
     struct tn_cpu_chunk *old = *link;
     if (!old || old->size < size) {
         const size_t usual = pool->current ? 2 * pool->current->size : FIRST_CHUNK;
-        size = tn_cpu_max(size, tn_cpu_min(usual, LARGEST_SHARED_CHUNK));
+        size = tn_cpu_max(size, tn_cpu_min(usual, TN_CPU_LARGEST_SHARED_CHUNK));
         struct tn_cpu_chunk *chunk = host->allocate(host, TN_ALIGNMENT + size, err);
         if (!chunk)
             return false;

@@ -4,6 +4,10 @@
 
 #include "cpu/engine/operator.h"
 
+enum {
+    TN_CPU_LARGEST_SHARED_CHUNK = 64 * 1024
+};
+
 /* Hands out blocks that are released all at once. Starts as zeros. */
 typedef struct tn_cpu_pool {
     struct tn_cpu_chunk *first, *current;

@@ -31,6 +31,8 @@ typedef struct tn_cpu_block_layout {
     bool has_f32_factors; /* else they are f16 */
     /* With no offset factors, an offset is -factor * its multiplier, which is a zero point. */
     bool has_offset_factors, has_offset_multipliers;
+    /* A group has one byte: the multiplier below, and the offset's, negated, above. */
+    bool has_nibble_multipliers;
     size_t runs, span_runs;
     size_t factor_bytes, run_bytes, span_bytes, panel_bytes;
 } tn_cpu_block_layout;

@@ -57,9 +57,14 @@ typedef enum tn_cpu_coding {
     TN_CPU_BYTES,        /* signed, with no zero points */
     TN_CPU_OFFSET_BYTES, /* signed */
     TN_CPU_NIBBLES,      /* unsigned; two rows share a byte, the earlier in the low bits */
+    TN_CPU_CRUMBS,       /* likewise four rows, of 2 bits; depths are multiples of four */
     TN_CPU_F16S,
     TN_CPU_BF16S,
 } tn_cpu_coding;
+
+static inline size_t tn_cpu_rows_in_a_byte(tn_cpu_coding coding) {
+    return coding == TN_CPU_CRUMBS ? 4 : coding == TN_CPU_NIBBLES ? 2 : 1;
+}
 
 typedef struct tn_cpu_coded_panel {
     tn_cpu_coding coding;
@@ -68,7 +73,7 @@ typedef struct tn_cpu_coded_panel {
 } tn_cpu_coded_panel;
 
 /* With no `row`, decodes a range of the depth into a plain panel at `to`. With one, writes its
- * products with that range. A range of nibbles starts at an even depth. */
+ * products with that range. A range starts with the first row of a byte. */
 typedef void tn_cpu_decoder(const tn_cpu_coded_panel *panel, tn_cpu_range depth, const float *row,
                             float *to);
 

@@ -2,6 +2,7 @@
 #include "common/weights.h"
 #include "cpu/kernels/elementwise.h"
 #include "cpu/ops/indices.h"
+#include "cpu/ops/shared_table.h"
 #include "cpu/product/block_matrix.h"
 
 #include <stdatomic.h>
@@ -10,22 +11,28 @@ enum {
     MOST_SHARED_PLACES = 8192 /* that are kept for several slabs */
 };
 
+/* A table that is kept only as a product has packed it, in one way or the other. */
+typedef struct packed_table {
+    const tn_cpu_block_matrix *blocks;
+    const tn_cpu_shared_table *floats;
+} packed_table;
+
 typedef struct gather_arguments {
     tn_cpu_indices indices;
     char *output;
     const char *input;
-    const tn_value *table;             /* the input, if what is picked gets dequantized */
-    const tn_cpu_block_matrix *packed; /* instead of the input's data; or NULL */
-    size_t room;                       /* for places, in the scratch */
-    atomic_bool *strayed;              /* an index was out of range */
+    const tn_value *table; /* the input, if what is picked gets dequantized */
+    packed_table packed;   /* instead of the input's data */
+    size_t room;           /* for places, in the scratch */
+    atomic_bool *strayed;  /* an index was out of range */
 } gather_arguments;
 
 /* Writes the real values of `count` of the table's elements, from `first` on. */
 static void dequantize(const gather_arguments *a, size_t first, size_t count, float *to) {
     const tn_value *table = a->table;
     const tn_quantization *quant = table->quant;
-    if (a->packed) {
-        tn_cpu_block_column_read(a->packed, first / count, to);
+    if (a->packed.blocks) {
+        tn_cpu_block_column_read(a->packed.blocks, first / count, to);
         return;
     }
     const size_t inner = quant && quant->count > 1
@@ -66,7 +73,10 @@ static void gather_units(const void *arguments, size_t begin, size_t end, void *
         for (size_t i = 0; a->table && i < count; i++)
             dequantize(a, (slab * indices->slab + places[i]) * reals, reals,
                        (float *)to + i * reals);
-        if (!a->table)
+        const tn_cpu_shared_table *floats = a->packed.floats;
+        for (size_t i = 0; floats && i < count; i++)
+            tn_cpu_matrix_column_read(&floats->matrix, floats->packed, places[i], to + i * unit);
+        if (!a->table && !floats)
             indices->kernels->copy->gather(to, a->input + slab * indices->slab * unit, places,
                                            count, unit);
         begin += count;
@@ -119,15 +129,18 @@ static bool accepts(const tn_node *node) {
 static tn_status compile(tn_cpu_compiler *compiler, tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
     const tn_value *table = node->inputs[0];
-    const tn_cpu_block_matrix **packed = operation->data;
-    if (!tn_dtype_is_block(table->dtype) || table->use_count < 2 ||
+    packed_table *packed = operation->data;
+    if (node->op != TN_OP_GATHER || !tn_cpu_is_constant(table) || table->use_count < 2 ||
+        table->shape.rank != 2 || tn_value_count(table) == 0 ||
         tn_axis_resolve(((const tn_gather_attrs *)node->attrs)->axis, table->shape.rank) != 0)
         return TN_OK;
-    if (tn_cpu_block_product_count(compiler->region, table) == 0)
-        return TN_OK;
-    if (!(*packed = tn_cpu_block_matrix_of(compiler, table)))
+    if (tn_dtype_is_float(table->dtype))
+        TN_TRY(tn_cpu_share_table(compiler, node, &packed->floats));
+    if (tn_dtype_is_block(table->dtype) && tn_cpu_block_product_count(compiler->region, table) &&
+        !(packed->blocks = tn_cpu_block_matrix_of(compiler, table)))
         return TN_ERROR_MEMORY;
-    tn_cpu_packed(compiler, table);
+    if (packed->floats || packed->blocks)
+        tn_cpu_packed(compiler, table);
     return TN_OK;
 }
 
@@ -140,9 +153,10 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         return TN_ERROR_MEMORY;
     tn_cpu_describe_indices(plan, node, tn_dtype_size(output->dtype), &a->indices);
     a->table = dequantizes(node) ? input : NULL;
-    a->packed = *(const tn_cpu_block_matrix *const *)operation->data;
+    a->packed = *(const packed_table *)operation->data;
+    const bool is_packed = a->packed.blocks || a->packed.floats;
     tn_cpu_move move = {.to = output, .from = input};
-    if (!a->table && as_slice(&a->indices, indices, &move))
+    if (!a->table && !is_packed && as_slice(&a->indices, indices, &move))
         return tn_cpu_add_move(plan, &move);
     const size_t units = tn_value_bytes(output) / a->indices.unit;
     const bool has_elements = tn_value_count(input) > 0;
@@ -159,7 +173,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     if (!tn_cpu_add_step(plan, &step, 0))
         return TN_ERROR_MEMORY;
     tn_cpu_bind(plan, &a->output, output);
-    tn_cpu_bind(plan, &a->input, a->packed ? NULL : input);
+    tn_cpu_bind(plan, &a->input, is_packed ? NULL : input);
     tn_cpu_bind(plan, &a->indices.data, indices);
     return TN_OK;
 }
@@ -168,6 +182,6 @@ const tn_cpu_operator tn_cpu_gather_operator = {
     .accepts = accepts,
     .compile = compile,
     .reshape = reshape,
-    .data_size = sizeof(tn_cpu_block_matrix *),
+    .data_size = sizeof(packed_table),
     .reads_unaligned = true,
 };

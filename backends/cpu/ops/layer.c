@@ -4,6 +4,7 @@
 
 #include "common/weights.h"
 #include "cpu/ops/fusion.h"
+#include "cpu/ops/shared_table.h"
 
 enum {
     MOST_LAYERS = 3 /* in one operation: those that might form a chain */
@@ -178,6 +179,47 @@ static tn_cpu_form form_of(const tn_cpu_target *target, const tn_node *node,
     return form;
 }
 
+static tn_cpu_packing *new_packing(tn_cpu_compiler *compiler, const tn_node *node) {
+    tn_cpu_packing *packing = tn_cpu_allocate(compiler, 1, sizeof *packing);
+    if (packing)
+        packing->form = form_of(
+            compiler->target, node,
+            tn_cpu_geometry_of(node, node->inputs[0], node->inputs[1], node->outputs[0], NULL));
+    return packing;
+}
+
+static const tn_node *later_product(const tn_region *region, const tn_node *gather) {
+    for (size_t i = region->node_count; region->nodes[--i] != gather;) {
+        const tn_node *node = region->nodes[i];
+        if (node->op == TN_OP_MAT_MUL && node->inputs[1] == gather->inputs[0] &&
+            ((const tn_mat_mul_attrs *)node->attrs)->transpose_b && accepts(node))
+            return node;
+    }
+    return NULL;
+}
+
+tn_status tn_cpu_share_table(tn_cpu_compiler *compiler, const tn_node *gather,
+                             const tn_cpu_shared_table **table) {
+    const tn_value *weights = gather->inputs[0];
+    const tn_node *node = weights->use_count == 2 ? later_product(compiler->region, gather) : NULL;
+    if (!node)
+        return TN_OK;
+    tn_cpu_packing *packing = new_packing(compiler, node);
+    tn_cpu_shared_table *made = tn_cpu_allocate(compiler, 1, sizeof *made);
+    if (!packing || !made)
+        return TN_ERROR_MEMORY;
+    const tn_cpu_form *form = &packing->form;
+    const tn_cpu_matrix matrix =
+        tn_cpu_matrix_of(&form->operands, form->tile, 1, form->sizes.inputs, form->sizes.outputs);
+    if (form->method != &tn_cpu_direct_method || !tn_cpu_matrix_keeps(&matrix, weights->dtype))
+        return TN_OK;
+    TN_TRY(pack_once(compiler, packing));
+    *made = (tn_cpu_shared_table){matrix, packing->weights, node, packing, compiler->shared_table};
+    *table = compiler->shared_table = made;
+    tn_cpu_packed(compiler, weights);
+    return TN_OK;
+}
+
 /* Compiles the operation's last node. */
 static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                                compiled_layer *layer) {
@@ -186,12 +228,16 @@ static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *oper
     const tn_value *filter = node->inputs[1];
     if (!tn_cpu_is_constant(filter))
         return compile_epilogue(compiler, operation, layer);
-    tn_cpu_packing *packing = tn_cpu_allocate(compiler, 1, sizeof *packing);
+    for (const tn_cpu_shared_table *t = compiler->shared_table; t; t = t->previous) {
+        if (t->product == node) {
+            layer->form = &t->packing->form;
+            layer->weights = t->packed;
+            return compile_epilogue(compiler, operation, layer);
+        }
+    }
+    tn_cpu_packing *packing = new_packing(compiler, node);
     if (!packing)
         return TN_ERROR_MEMORY;
-    packing->form =
-        form_of(compiler->target, node,
-                tn_cpu_geometry_of(node, node->inputs[0], filter, node->outputs[0], NULL));
     TN_TRY(pack_once(compiler, packing));
     layer->form = &packing->form;
     layer->weights = packing->weights;

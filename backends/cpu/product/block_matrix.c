@@ -10,27 +10,19 @@ bool tn_cpu_multiplies_blocks(const tn_node *node) {
     if (!tn_cpu_is_f32(node->inputs[0]) || attrs->transpose_a || !attrs->transpose_b ||
         !tn_cpu_is_constant(b) || b->shape.rank != 2 || tn_value_count(b) == 0)
         return false;
-    if (tn_dtype_is_block(b->dtype))
-        return true;
-    const int32_t block = b->quant && b->quant->axis == 1 ? b->quant->block_size : 0;
-    return attrs->a_bits == 8 && (b->dtype == TN_U4 || b->dtype == TN_U8) && block > 0 &&
-           block % TN_RUN_LENGTH == 0 && b->shape.dims[1] % block == 0;
+    if (!b->quant)
+        return tn_dtype_is_block(b->dtype);
+    const int32_t block = b->quant->axis == 1 ? b->quant->block_size : 0;
+    return attrs->a_bits == 8 && (b->dtype == TN_U2 || b->dtype == TN_U4 || b->dtype == TN_U8) &&
+           block > 0 && block % TN_RUN_LENGTH == 0 && b->shape.dims[1] % block == 0;
 }
 
 /* ---- The layout ---- */
 
-static bool has_two_bit_codes(const tn_value *weights) {
-    const uint8_t *bytes = weights->data;
-    for (size_t i = 0, count = tn_value_bytes(weights); i < count; i++)
-        if (bytes[i] & 0xcc)
-            return false;
-    return true;
-}
-
 /* The smallest layout that loses nothing of weights with scales and zero points. */
 static tn_cpu_block_layout layout_of_quantized(const tn_value *weights) {
     const tn_quantization *quant = weights->quant;
-    const uint8_t bits = weights->dtype == TN_U8 ? 8 : has_two_bit_codes(weights) ? 2 : 4;
+    const uint8_t bits = weights->dtype == TN_U8 ? 8 : weights->dtype == TN_U4 ? 4 : 2;
     const int32_t zero = bits == 8 ? 128 : tn_zero_point(quant, 0);
     tn_cpu_block_layout layout = {{bits, (uint8_t)zero},
                                   .span_runs = (size_t)quant->block_size / TN_RUN_LENGTH};
@@ -48,6 +40,7 @@ static tn_cpu_block_layout layout_of_blocks(tn_dtype dtype) {
         *format,
         .has_offset_factors = format->has_offsets,
         .has_offset_multipliers = format->has_offsets && format->has_multipliers,
+        .has_nibble_multipliers = dtype == TN_Q2_K,
         .span_runs = tn_dtype_describe(dtype)->block_elements / (size_t)TN_RUN_LENGTH,
     };
 }
@@ -55,7 +48,8 @@ static tn_cpu_block_layout layout_of_blocks(tn_dtype dtype) {
 static tn_cpu_block_layout layout_of(const tn_value *weights, size_t lanes) {
     tn_cpu_block_layout l =
         weights->quant ? layout_of_quantized(weights) : layout_of_blocks(weights->dtype);
-    const size_t multipliers = (size_t)l.format.has_multipliers + l.has_offset_multipliers;
+    const size_t multipliers =
+        (size_t)l.format.has_multipliers + l.has_offset_multipliers - l.has_nibble_multipliers;
     l.runs = (size_t)weights->shape.dims[1] / TN_RUN_LENGTH;
     l.factor_bytes = lanes * (l.has_f32_factors || l.has_offset_factors ? 4 : 2);
     l.run_bytes = lanes * ((size_t)4 * l.format.bits + (multipliers << l.format.has_halves));
@@ -125,6 +119,14 @@ static inline void move_multipliers(const tn_cpu_block_matrix *m, char *packed, 
     const size_t lanes = m->kernels->lanes;
     char *at = packed + (size_t)4 * l->format.bits * lanes + lane;
     for (size_t group = 0; group <= l->format.has_halves; group++) {
+        if (l->has_nibble_multipliers) {
+            if (packs)
+                *at = (char)(run->multipliers[group] - 16 * run->offset_multipliers[group]);
+            run->multipliers[group] = (int8_t)(*at & 15);
+            run->offset_multipliers[group] = (int8_t) - ((uint8_t)*at >> 4);
+            at += lanes;
+            continue;
+        }
         if (l->format.has_multipliers) {
             move_bytes(at, &run->multipliers[group], 1, packs);
             at += lanes;
@@ -153,11 +155,18 @@ static void read_quantized_codes(const tn_value *weights, size_t index, uint8_t 
         return;
     }
     for (size_t i = 0; i < TN_RUN_LENGTH; i += 8) {
-        uint32_t nibbles;
-        memcpy(&nibbles, from + (index * TN_RUN_LENGTH + i) / 2, sizeof nibbles);
-        uint64_t bytes = (nibbles | (uint64_t)nibbles << 16) & 0x0000ffff0000ffffU;
-        bytes = (bytes | bytes << 8) & 0x00ff00ff00ff00ffU;
-        bytes = (bytes | bytes << 4) & 0x0f0f0f0f0f0f0f0fU;
+        uint64_t bytes = 0;
+        if (weights->dtype == TN_U4) {
+            memcpy(&bytes, from + (index * TN_RUN_LENGTH + i) / 2, 4);
+            bytes = (bytes | bytes << 16) & 0x0000ffff0000ffffU;
+            bytes = (bytes | bytes << 8) & 0x00ff00ff00ff00ffU;
+            bytes = (bytes | bytes << 4) & 0x0f0f0f0f0f0f0f0fU;
+        } else {
+            memcpy(&bytes, from + (index * TN_RUN_LENGTH + i) / 4, 2);
+            bytes = (bytes | bytes << 24) & 0x000000ff000000ffU;
+            bytes = (bytes | bytes << 12) & 0x000f000f000f000fU;
+            bytes = (bytes | bytes << 6) & 0x0303030303030303U;
+        }
         memcpy(codes + i, &bytes, sizeof bytes);
     }
 }

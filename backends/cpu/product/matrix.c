@@ -34,7 +34,7 @@ tn_cpu_matrix tn_cpu_matrix_of(const tn_cpu_operands *o, const tn_cpu_tile *tile
         m.block_depth =
             o->quant.count > 1 && o->quant.block_size ? (size_t)o->quant.block_size : steps;
         const size_t blocks = tn_cpu_divide_up(steps, m.block_depth);
-        m.sums_at = m.coding == TN_CPU_NIBBLES ? tn_cpu_divide_up(steps, 2) : steps;
+        m.sums_at = tn_cpu_divide_up(steps, tn_cpu_rows_in_a_byte(m.coding));
         const tn_cpu_word_decoder *words = o->target->isa->word_decoder;
         if (words && words->lanes == tile->lanes &&
             (m.coding == TN_CPU_BYTES || m.coding == TN_CPU_OFFSET_BYTES) && blocks == 1 &&
@@ -154,10 +154,13 @@ static void convert_elements(const tn_cpu_matrix *m, tn_dtype stored, const patc
     const size_t step = m->tile->step, sign = stored == TN_I4 ? 8 : 0;
     for (size_t k = p->k; k < p->k + p->depth; k++) {
         size_t at = p->first + (k - p->k) * p->depth_stride;
-        char *to = p->to + (m->coding ? k / 2 : k / step) * p->row_bytes;
+        char *to = p->to + k / (m->coding ? tn_cpu_rows_in_a_byte(m->coding) : step) * p->row_bytes;
         if (stored == TN_F32)
             for (size_t n = k % step; n < p->columns * step; n += step, at += p->column_stride)
                 ((uint16_t *)to)[n] = tn_f32_to_bf16(tn_cpu_load_f32(p->from, at));
+        else if (m->coding == TN_CPU_CRUMBS)
+            for (size_t n = 0; k % 4 == 0 && n < p->columns; n++, at += p->column_stride)
+                to[n] = p->from[at / 4];
         else if (m->coding)
             for (size_t n = 0; n < p->columns; n++, at += p->column_stride)
                 to[n] = (char)(to[n] | ((p->from[at / 2] >> at % 2 * 4 & 15) ^ sign) << k % 2 * 4);
@@ -229,9 +232,7 @@ void tn_cpu_pack_panel(const tn_cpu_matrix *m, tn_dtype stored, const tn_cpu_sou
                         : m->coding >= TN_CPU_F16S ? 2
                         : m->coding                ? 1
                                                    : m->word_bytes;
-    const size_t rows = m->segment_steps / (m->word_decoder               ? 4
-                                            : m->coding == TN_CPU_NIBBLES ? 2
-                                                                          : 1);
+    const size_t rows = m->segment_steps / (m->word_decoder ? 4 : tn_cpu_rows_in_a_byte(m->coding));
     if (column + width > end || m->segment_depth % m->tile->step || m->coding == TN_CPU_NIBBLES ||
         (m->word_decoder && m->segment_depth % 4))
         memset(panel, 0, width * m->column_bytes);
@@ -272,6 +273,18 @@ static void pack_scales(const tn_cpu_matrix *m, const tn_cpu_operands *o, const 
                 (char)(tn_cpu_weight_zero_point(o, index) + (o->weights == TN_I4 ? 8 : 0));
         }
     }
+}
+
+void tn_cpu_matrix_column_read(const tn_cpu_matrix *m, const char *packed, size_t column,
+                               char *to) {
+    const size_t depth = m->segment_depth, size = m->column_bytes / depth;
+    size_t panel = column / (m->tile->lanes * m->tile->vectors);
+    panel += tn_cpu_panel_start(m, panel + 1) <= column;
+    const size_t start = tn_cpu_panel_start(m, panel), width = tn_cpu_panel_width(m, start);
+    const char *from = packed + start * m->column_bytes + (column - start) * size;
+    for (size_t k = 0; k < depth; k++)
+        for (size_t part = 0; part < size; part += 2)
+            memcpy(to + k * size + part, from + k * width * size + part, 2);
 }
 
 void tn_cpu_sum_columns(const tn_cpu_tile *tile, const tn_cpu_strip *of, uint32_t *sums) {

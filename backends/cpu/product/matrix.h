@@ -87,6 +87,16 @@ void tn_cpu_pack(const tn_cpu_matrix *matrix, const tn_cpu_operands *operands,
 void tn_cpu_pack_panel(const tn_cpu_matrix *matrix, tn_dtype stored, const tn_cpu_source *source,
                        size_t column, void *panel);
 
+/* Whether the matrix is one segment, whose weights are still the floats of this type. */
+static inline bool tn_cpu_matrix_keeps(const tn_cpu_matrix *m, tn_dtype stored) {
+    return m->segments == 1 && m->tile->step == 1 && !m->tile->depth_lanes &&
+           (m->coding ? m->coding >= TN_CPU_F16S : stored == TN_F32 && m->tile->weights == TN_F32);
+}
+
+/* Copies a column's weights out of such a matrix. */
+void tn_cpu_matrix_column_read(const tn_cpu_matrix *matrix, const char *packed, size_t column,
+                               char *to);
+
 /* The sums, in whole vectors, of the columns of a strip's integer B. */
 void tn_cpu_sum_columns(const tn_cpu_tile *tile, const tn_cpu_strip *of, uint32_t *sums);
 

@@ -25,7 +25,10 @@ static tn_cpu_coding coding_of(const tn_cpu_operands *o, const tn_value *weights
     const bool by_column = quant->axis == column_axis, is_matrix = weights->shape.rank == 2;
     if (weights->dtype == TN_F16 || weights->dtype == TN_BF16)
         return weights->dtype == TN_F16 ? TN_CPU_F16S : TN_CPU_BF16S;
-    if (!weights->quant || (bits != 8 && bits != 4) ||
+    const bool has_crumbs = weights->dtype == TN_U2;
+    if (has_crumbs && (!is_matrix || column_axis != 0 || quant->block_size % 4))
+        return TN_CPU_UNCODED;
+    if (!weights->quant || (bits != 8 && bits != 4 && !has_crumbs) ||
         (quant->count > 1 &&
          (quant->block_size ? !is_matrix || by_column || quant->block_size % 2 : !by_column)))
         return TN_CPU_UNCODED;
@@ -34,6 +37,8 @@ static tn_cpu_coding coding_of(const tn_cpu_operands *o, const tn_value *weights
         if (zero_point < INT8_MIN || zero_point > INT8_MAX - (weights->dtype == TN_I4 ? 8 : 0))
             return TN_CPU_UNCODED;
     }
+    if (has_crumbs)
+        return TN_CPU_CRUMBS;
     return bits == 4 ? TN_CPU_NIBBLES : o->has_zero_points ? TN_CPU_OFFSET_BYTES : TN_CPU_BYTES;
 }
 

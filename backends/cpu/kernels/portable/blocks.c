@@ -184,6 +184,26 @@ TN_INLINE vf32 read_multiple(reader *r, vf32 factor, bool has_multiplier) {
     return factor * vf32_from_i32(vi32_load_i8(r->at - TN_LANES));
 }
 
+typedef struct group_scaling {
+    vf32 scale, offset;
+} group_scaling;
+
+TN_INLINE group_scaling read_scaling(reader *r, const tn_cpu_block_layout *layout,
+                                     unsigned coding) {
+    group_scaling group = {0};
+    if (coding == 2 && layout->has_nibble_multipliers) {
+        const vi32 both = vi32_load_u8(r->at);
+        r->at += TN_LANES;
+        group.scale = r->factor * vf32_from_i32(both & 15);
+        group.offset = r->offset_factor * vf32_from_i32(-(both >> 4));
+        return group;
+    }
+    group.scale = read_multiple(r, r->factor, layout->format.has_multipliers);
+    if (layout->format.has_offsets)
+        group.offset = read_multiple(r, r->offset_factor, layout->has_offset_multipliers);
+    return group;
+}
+
 /* Calls a template with a constant for the layout's coding. */
 #define FOR_CODING(layout, function, ...)                                                          \
     do {                                                                                           \
@@ -216,13 +236,11 @@ TN_INLINE void fetch_piece(const tn_cpu_block_call *call, size_t size, size_t at
         __builtin_prefetch(pointer_to(address + 64 * line));
 }
 
-TN_INLINE vf32 add_group(vf32 total, vu32 sums, reader *r, const tn_cpu_block_layout *layout,
+TN_INLINE vf32 add_group(vf32 total, vu32 sums, group_scaling b, const tn_cpu_block_layout *layout,
                          const tn_cpu_rounded_run *a, size_t group) {
-    const vf32 scale = read_multiple(r, r->factor, layout->format.has_multipliers);
-    vf32 term = ((vf32)sums - anchor) * (scale * a->scale);
+    vf32 term = ((vf32)sums - anchor) * (b.scale * a->scale);
     if (layout->format.has_offsets)
-        term = vf32_fma(read_multiple(r, r->offset_factor, layout->has_offset_multipliers),
-                        vf32_splat(a->sums[group]), term);
+        term = vf32_fma(b.offset, vf32_splat(a->sums[group]), term);
     return total + term;
 }
 
@@ -244,11 +262,11 @@ TN_INLINE void multiply_panels(unsigned coding, const tn_cpu_block_call *call) {
             /* Only some widths have halves. */
             const bool halves = (coding < 4 || coding == 6) && layout.format.has_halves;
             if (halves) {
-                total = add_group(total, sums, &r, &layout, a, 0);
+                total = add_group(total, sums, read_scaling(&r, &layout, coding), &layout, a, 0);
                 sums = (vu32){0} + a->starts[1];
             }
             sums = add_half_run(sums, words + 4, a->steps + TN_HALF_RUN, bits);
-            total = add_group(total, sums, &r, &layout, a, halves);
+            total = add_group(total, sums, read_scaling(&r, &layout, coding), &layout, a, halves);
         }
         vf32_store_upto(call->c + column, total, left);
     }
@@ -282,12 +300,11 @@ TN_INLINE void unpack_panel(unsigned coding, const tn_cpu_block_layout *layout, 
         TN_EACH (w, RUN_WORDS)
             to->words[w][vector] = words[w];
         for (size_t group = 0; group <= layout->format.has_halves; group++) {
+            const group_scaling scaling = read_scaling(&r, layout, coding);
             /* Without its last two bits, a scale times the anchor is exact. */
-            const vf32 scale = read_multiple(&r, r.factor, layout->format.has_multipliers);
-            to->scales[group][vector] = (vf32)((vu32)scale & ~3U);
+            to->scales[group][vector] = (vf32)((vu32)scaling.scale & ~3U);
             if (layout->format.has_offsets)
-                to->offsets[group][vector] =
-                    read_multiple(&r, r.offset_factor, layout->has_offset_multipliers);
+                to->offsets[group][vector] = scaling.offset;
         }
     }
 }

@@ -7,16 +7,18 @@
     TN_UNROLL                                                                                      \
     for (size_t v = 0; v < vectors; v++)
 
-/* A vector of row 0 or 1 of a pair, less the zero points. Bytes have `width` between the rows. */
-TN_INLINE vf32 steps_of(tn_cpu_coding coding, const char *pair, size_t width, size_t row,
+/* A vector of one row of a batch, less the zero points. Bytes have `width` between the rows. */
+TN_INLINE vf32 steps_of(tn_cpu_coding coding, const char *batch, size_t width, size_t row,
                         vi32 zero) {
+    if (coding == TN_CPU_CRUMBS)
+        return vf32_from_i32((vi32_load_u8(batch) >> (int)(2 * row) & 3) - zero);
     if (coding == TN_CPU_NIBBLES)
-        return vf32_from_i32((row ? vi32_load_u8(pair) >> 4 : vi32_load_u8(pair) & 15) - zero);
-    const vi32 codes = vi32_load_i8(pair + row * width);
+        return vf32_from_i32((row ? vi32_load_u8(batch) >> 4 : vi32_load_u8(batch) & 15) - zero);
+    const vi32 codes = vi32_load_i8(batch + row * width);
     return vf32_from_i32(coding == TN_CPU_BYTES ? codes : codes - zero);
 }
 
-/* Takes `rows` rows, 1 or 2. With inputs, `factors` are sums; without, they are the scales. */
+/* Takes a batch of `rows` rows. With inputs, `factors` are sums; without, they are the scales. */
 TN_INLINE void take_rows(tn_cpu_coding coding, size_t vectors, size_t rows, const char *codes,
                          const vi32 *zeros, const float *inputs, vf32 factors[2][MOST_VECTORS],
                          float *to) {
@@ -26,7 +28,7 @@ TN_INLINE void take_rows(tn_cpu_coding coding, size_t vectors, size_t rows, cons
         EACH_VECTOR(v) {
             const vf32 steps = steps_of(coding, codes + v * TN_LANES, width, r, zeros[v]);
             if (inputs)
-                factors[r][v] = vf32_fma(vf32_splat(inputs[r]), steps, factors[r][v]);
+                factors[r % 2][v] = vf32_fma(vf32_splat(inputs[r]), steps, factors[r % 2][v]);
             else
                 vf32_store(to + r * width + v * TN_LANES, steps * factors[0][v]);
         }
@@ -36,12 +38,13 @@ TN_INLINE void take_rows(tn_cpu_coding coding, size_t vectors, size_t rows, cons
 TN_INLINE void walk(tn_cpu_coding coding, size_t vectors, const tn_cpu_coded_panel *panel,
                     tn_cpu_range depth, const float *row, float *to) {
     const size_t width = vectors * TN_LANES;
-    const size_t pair_bytes = coding == TN_CPU_NIBBLES ? width : 2 * width;
+    const size_t batch = coding == TN_CPU_CRUMBS ? 4 : 2;
+    const size_t batch_bytes = batch * width / tn_cpu_rows_in_a_byte(coding);
     if (row)
         EACH_VECTOR(v) vf32_store(to + v * TN_LANES, vf32_zero());
     for (size_t k = depth.begin, block = k / panel->block_depth; k < depth.end; block++) {
         const size_t end = tn_cpu_min((block + 1) * panel->block_depth, depth.end);
-        const char *codes = panel->codes + k * pair_bytes / 2;
+        const char *codes = panel->codes + k * batch_bytes / batch;
         const char *scales = panel->scales + block * width * sizeof(float);
         vi32 zeros[MOST_VECTORS];
         vf32 factors[2][MOST_VECTORS];
@@ -50,14 +53,14 @@ TN_INLINE void walk(tn_cpu_coding coding, size_t vectors, const tn_cpu_coded_pan
             factors[0][v] = factors[1][v] =
                 row ? vf32_zero() : vf32_load(scales + v * sizeof(vf32));
         }
-        for (; k + 2 <= end; k += 2, codes += pair_bytes) {
+        for (; k + batch <= end; k += batch, codes += batch_bytes) {
             __builtin_prefetch(codes + 1024);
-            if (pair_bytes > 64)
+            if (batch_bytes > 64)
                 __builtin_prefetch(codes + 1024 + 64);
-            take_rows(coding, vectors, 2, codes, zeros, row ? row + (k - depth.begin) : NULL,
+            take_rows(coding, vectors, batch, codes, zeros, row ? row + (k - depth.begin) : NULL,
                       factors, row ? NULL : to + (k - depth.begin) * width);
         }
-        if (k < end)
+        if (batch == 2 && k < end)
             take_rows(coding, vectors, 1, codes, zeros, row ? row + (k - depth.begin) : NULL,
                       factors, row ? NULL : to + (k - depth.begin) * width);
         k = end;
@@ -124,6 +127,8 @@ void TN_ISA(tn_cpu_decode)(const tn_cpu_coded_panel *panel, tn_cpu_range depth, 
         walk_coding(TN_CPU_BYTES, panel, depth, row, to);
     else if (panel->coding == TN_CPU_OFFSET_BYTES)
         walk_coding(TN_CPU_OFFSET_BYTES, panel, depth, row, to);
+    else if (panel->coding == TN_CPU_CRUMBS)
+        walk_coding(TN_CPU_CRUMBS, panel, depth, row, to);
     else
         walk_coding(TN_CPU_NIBBLES, panel, depth, row, to);
 }

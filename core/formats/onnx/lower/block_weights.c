@@ -39,7 +39,7 @@ static tn_value *unpack(tn_emitter *e, tn_value *bytes, int64_t bits) {
     return unpack_in_order(e, bytes, bits, false);
 }
 
-/* Copies rows of codes, `stride` codes apart, into one dense list of `dtype`. */
+/* Copies rows of zero points, `stride` of them apart, into one dense list of `dtype`. */
 static const void *repack(tn_emitter *e, const tn_onnx_blocks *w, const tn_value *packed,
                           int64_t columns, int64_t stride, tn_dtype dtype) {
     if (packed && stride == columns && w->bits != 2)
@@ -77,18 +77,16 @@ static tn_value *as_constant(const tn_onnx_node *n, const tn_onnx_blocks *w,
     tn_quantization *quant = tn_emit_alloc(e, 1, sizeof *quant);
     if (!quant)
         return &e->placeholder;
-    const tn_type type = {w->bits == 8 ? TN_U8 : TN_U4, .shape = {2, {w->rows, columns}}, quant};
+    const tn_dtype zero_type = w->bits == 8 ? TN_U8 : TN_U4;
+    const tn_type type = {w->bits == 2 ? TN_U2 : zero_type, .shape = {2, {w->rows, columns}},
+                          quant};
     *quant = (tn_quantization){tn_onnx_scales(e, w->scales),
-                               repack(e, w, zero_points, blocks, stride, type.dtype),
+                               repack(e, w, zero_points, blocks, stride, zero_type),
                                tn_value_count(w->scales),
-                               type.dtype,
+                               zero_type,
                                .axis = 1,
                                .block_size = (int32_t)w->block_size};
-    if (w->bits != 2)
-        return tn_onnx_view_constant(e, w->codes, &type, 0);
-    return tn_emit_constant(e, w->codes->name, &type,
-                            repack(e, w, w->codes, columns, columns, type.dtype),
-                            (size_t)tn_shape_bytes(&type.shape, type.dtype));
+    return tn_onnx_view_constant(e, w->codes, &type, 0);
 }
 
 static tn_value *by_rows(tn_emitter *e, const tn_onnx_blocks *w, tn_value *x) {
