@@ -50,7 +50,7 @@ def texts(count, seed=0):
 
 
 def trained(tokenizer, merges, alphabet=()):
-    corpus = [text.replace("\0", "").replace("語", "").replace("<", "") for text in texts(300, 1)]
+    corpus = [text.replace("語", "").replace("<", "") for text in texts(300, 1)]
     trainer = trainers.BpeTrainer(
         vocab_size=max(len(alphabet), 60) + merges,
         special_tokens=["<unk>", "<s>", "</s>"],

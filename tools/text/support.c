@@ -113,6 +113,33 @@ static tn_status check_item_count(text_span json, const char *name, tn_error *er
                : text_fail(err, TN_ERROR_LIMIT, "%s: has over %d items", name, MOST_JSON_ITEMS);
 }
 
+/* cJSON's strings end at a zero byte, so that is respelled as the two that no UTF-8 has. */
+static void hide_zeros(text_buffer *json) {
+    static const char zero[] = "\\u0000";
+    size_t size = 0;
+    if (!strstr(json->data, zero))
+        return;
+    for (size_t at = 0; at < json->size;) {
+        const text_span rest = text_part(text_in(json), at, json->size);
+        const bool is_zero = text_starts_with(rest, text_of(zero));
+        const size_t length = *rest.data == '\\' && rest.size > 1 ? 2 : 1;
+        memmove(json->data + size, is_zero ? "\xc0\x80" : rest.data, length);
+        size += length;
+        at += is_zero ? strlen(zero) : length;
+    }
+    json->data[json->size = size] = '\0';
+}
+
+text_span text_with_zeros(char *string) {
+    size_t size = 0;
+    for (const char *at = string; at && *at; at++) {
+        const bool is_zero = at[0] == '\xc0' && at[1] == '\x80';
+        string[size++] = is_zero ? '\0' : *at;
+        at += is_zero;
+    }
+    return (text_span){string ? string : "", size};
+}
+
 tn_status text_read_json(const char *folder, const char *name, cJSON **tree, tn_error *err) {
     text_buffer contents = {0};
     const char *end = NULL;
@@ -120,6 +147,8 @@ tn_status text_read_json(const char *folder, const char *name, cJSON **tree, tn_
     if (status == TN_OK)
         status = check_item_count(text_in(&contents), name, err);
     const bool is_there = status == TN_OK && contents.data;
+    if (is_there)
+        hide_zeros(&contents);
     *tree = is_there ? cJSON_ParseWithOpts(contents.data, &end, true) : NULL;
     if (is_there && !cJSON_IsObject(*tree)) {
         status = text_fail(err, TN_ERROR_FORMAT,

@@ -77,6 +77,10 @@ tn_status text_read_file(const char *folder, const char *name, text_buffer *cont
                          tn_error *err);
 tn_status text_join_path(text_buffer *path, const char *folder, const char *name, tn_error *err);
 
+/* A string of such a tree with the zero bytes that it stands for. Rewrites it, so call this once.
+ */
+text_span text_with_zeros(char *string);
+
 /* These take NULL, and treat a member that is null as missing. */
 const cJSON *text_member(const cJSON *object, const char *key);
 const char *text_string(const cJSON *object, const char *key, const char *fallback);

@@ -20,22 +20,25 @@ enum token_type {
 
 /* A file only names the way in which its byte-level tokenizer cuts text into words. */
 static const struct splitter {
-    const char *names[4];
-    const char *patterns[2];
+    const char *names[6];
+    const char *patterns[5];
     bool composes, prefers_whole_words, begins;
 } splitters[] = {
-    {{"gpt-2", "default"}, {TEXT_GPT2_PATTERN}},
-    {{"smollm", "starcoder", "refact"}, {"\\p{N}", TEXT_GPT2_PATTERN}},
-    {{"qwen2", "deepseek-r1-qwen"},
+    {{"gpt-2", "default", "phi-2"}, {TEXT_GPT2_PATTERN}},
+    {{"smollm", "starcoder", "refact", "minerva-7b", "command-r"}, {"\\p{N}", TEXT_GPT2_PATTERN}},
+    {{"qwen2", "deepseek-r1-qwen", "megrez"},
      {CONTRACTIONS "|" LEAD "\\p{L}+|\\p{N}" THE_REST("\\r\\n")},
      .composes = true},
-    {{"llama-bpe", "llama3", "llama-v3"},
+    {{"llama-bpe", "llama3", "llama-v3", "falcon3", "midm-2.0"},
      {CONTRACTIONS "|" LEAD "\\p{L}+|\\p{N}{1,3}" THE_REST("\\r\\n")},
      .prefers_whole_words = true,
      .begins = true},
     {{"smaug-bpe", "dbrx"}, {CONTRACTIONS "|" LEAD "\\p{L}+|\\p{N}{1,3}" THE_REST("\\r\\n")}},
+    {{"deepseek-coder"},
+     {"[\\r\\n]", "\\s?\\p{L}+", "\\s?\\p{P}+", "[\\x{800}-\\x{9fa5}\\x{ac00}-\\x{d7ff}]+",
+      "\\p{N}"}},
     {{"gpt-4o"}, {CASED_WORDS(CONTRACTIONS "?") "|\\p{N}{1,3}" THE_REST("\\r\\n/")}},
-    {{"tekken"},
+    {{"tekken", "pixtral"},
      {CASED_WORDS("") "|\\p{N}" THE_REST("\\r\\n/")},
      .prefers_whole_words = true,
      .begins = true},

@@ -157,14 +157,16 @@ static tn_status define_added_token(tn_tokenizer *tokenizer, const cJSON *json, 
     for (size_t i = 0; i < LENGTH(flags); i++)
         chosen |= text_flag(json, flags[i].key, false) ? flags[i].flag : 0;
     return text_define_token(tokenizer, text_index(text_member(json, "id")),
-                             text_of(text_string(json, "content", "")), chosen, err);
+                             text_with_zeros(cJSON_GetStringValue(text_member(json, "content"))),
+                             chosen, err);
 }
 
 static tn_status define_merge(tn_tokenizer *tokenizer, const cJSON *json, tn_error *err) {
     if (cJSON_IsString(json))
-        return text_define_merge_pair(tokenizer, text_of(json->valuestring), err);
-    return text_define_merge(tokenizer, text_of(cJSON_GetStringValue(cJSON_GetArrayItem(json, 0))),
-                             text_of(cJSON_GetStringValue(cJSON_GetArrayItem(json, 1))), err);
+        return text_define_merge_pair(tokenizer, text_with_zeros(json->valuestring), err);
+    return text_define_merge(
+        tokenizer, text_with_zeros(cJSON_GetStringValue(cJSON_GetArrayItem(json, 0))),
+        text_with_zeros(cJSON_GetStringValue(cJSON_GetArrayItem(json, 1))), err);
 }
 
 static size_t count_tokens(const cJSON *vocabulary, const cJSON *added) {
@@ -187,8 +189,8 @@ static tn_status read_model(tn_tokenizer *tokenizer, const cJSON *model, tn_erro
         *text_string(model, "end_of_word_suffix", ""))
         return text_fail(err, TN_ERROR_UNSUPPORTED, "marks on parts of words are not supported");
     cJSON_ArrayForEach(item, vocabulary) {
-        TRY(text_define_token(tokenizer, text_index(item), text_of(item->string), TOKEN_IN_WORDS,
-                              err));
+        TRY(text_define_token(tokenizer, text_index(item), text_with_zeros(item->string),
+                              TOKEN_IN_WORDS, err));
     }
     cJSON_ArrayForEach(item, merges) {
         TRY(define_merge(tokenizer, item, err));

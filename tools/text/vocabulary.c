@@ -40,9 +40,12 @@ tn_status text_tokenizer_create(size_t tokens, size_t merges, tn_tokenizer **tok
     made->beginning = made->unknown = TEXT_NO_TOKEN;
     made->token_count = tokens;
     made->tokens = calloc(tokens, sizeof *made->tokens);
+    made->in_words.capacity = table_capacity(tokens);
+    made->in_words.slots = calloc(made->in_words.capacity, sizeof *made->in_words.slots);
     made->merge_capacity = table_capacity(merges);
     made->merges = merges ? calloc(made->merge_capacity, sizeof *made->merges) : NULL;
-    return made->tokens && (made->merges || !merges) ? TN_OK : text_no_memory(err);
+    return made->tokens && made->in_words.slots && (made->merges || !merges) ? TN_OK
+                                                                             : text_no_memory(err);
 }
 
 void tn_tokenizer_release(tn_tokenizer *tokenizer) {

@@ -9,7 +9,7 @@
 
 static const tn_architecture architectures[] = {
     {{"llama", "llama"}, .gguf_interleaves = true, .window_is_optional = true, .base = 1e4F},
-    {{NULL, "mistral"}, .base = 1e4F},
+    {{NULL, "mistral"}, .window = 4096, .base = 1e4F},
     {{"qwen2", "qwen2"}, .window_is_optional = true, .base = 1e4F},
     {{"qwen3", "qwen3"}, .window_is_optional = true, .base = 1e4F},
     {{"gemma2", "gemma2"},

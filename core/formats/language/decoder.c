@@ -310,6 +310,13 @@ static tn_value *vocabulary_matrix(build *b, part which) {
                                b->options.quantize ? TN_Q8_0 : TN_DTYPE_NONE);
 }
 
+/* Some files spell out a tied output. */
+static bool ties_output(build *b) {
+    const tn_stored_weight *output = find(b, OUTPUT, "weight");
+    return b->decoder->may_tie &&
+           (!output || tn_weights_are_equal(b->e->model, output, need(b, EMBEDDING)));
+}
+
 static tn_value *add_input(tn_emitter *e, const char *name, tn_dtype dtype) {
     return tn_emit_input(e, name, &(tn_type){dtype, .shape = {1, {TN_UNKNOWN}}});
 }
@@ -322,6 +329,7 @@ static void emit_decoder(build *b) {
     b->rows = add_input(e, "rows", TN_I64);
     emit_shared(b, positions);
 
+    const bool is_tied = ties_output(b);
     tn_value *table = vocabulary_matrix(b, EMBEDDING);
     tn_value *x = TN_EMIT(e, GATHER, NULL, table, tokens);
     if (x->dtype != TN_F32)
@@ -331,7 +339,7 @@ static void emit_decoder(build *b) {
         x = emit_layer(b, x);
     x = normalize(b, OUTPUT_NORM, x, b->width);
 
-    if (!decoder->may_tie || find(b, OUTPUT, "weight"))
+    if (!is_tied)
         table = vocabulary_matrix(b, OUTPUT);
     e->name = "logits";
     x = TN_EMIT(e, MAT_MUL, &(tn_mat_mul_attrs){.transpose_b = true}, x, table);

@@ -74,6 +74,19 @@ static tn_status describe_rope(settings *s, tn_weights *weights, tn_decoder *dec
     return TN_OK;
 }
 
+/* The pattern is a period, or a flag for each layer. */
+static void describe_windows(settings *s, tn_decoder *decoder) {
+    static const char name[] = "attention.sliding_window_pattern";
+    const tn_gguf_setting *pattern = find(s, name);
+    decoder->window = count(s, "attention.sliding_window", decoder->architecture->window);
+    if (!pattern || pattern->kind != TN_GGUF_ARRAY ||
+        (int64_t)pattern->bytes.size != decoder->layers)
+        tn_decoder_slide(decoder, count(s, name, decoder->architecture->global_every));
+    else
+        for (size_t i = 0; i < pattern->bytes.size && i < TN_MOST_LAYERS; i++)
+            decoder->slides[i] = ((const uint8_t *)pattern->bytes.data)[i];
+}
+
 static tn_status describe(const tn_gguf *file, tn_weights *weights, tn_decoder *decoder,
                           tn_error *err) {
     const tn_architecture *family = decoder->architecture;
@@ -87,8 +100,7 @@ static tn_status describe(const tn_gguf *file, tn_weights *weights, tn_decoder *
     decoder->heads = count(&s, "attention.head_count", REQUIRED);
     decoder->head_size = count(&s, "attention.key_length", 0);
     decoder->epsilon = number(&s, "attention.layer_norm_rms_epsilon", REQUIRED);
-    decoder->window = count(&s, "attention.sliding_window", family->window);
-    tn_decoder_slide(decoder, count(&s, "attention.sliding_window_pattern", family->global_every));
+    describe_windows(&s, decoder);
     decoder->score_cap = number(&s, "attn_logit_softcapping", family->score_cap);
     decoder->logit_cap = number(&s, "final_logit_softcapping", family->logit_cap);
     if (decoder->layers == family->wide_scale_layers && decoder->heads)

@@ -83,6 +83,9 @@ static tn_status describe_rope(config *c, const tn_json *at, double base, double
     TN_TRY(c->status);
     TN_TRY(tn_rope_find_scaling(bytes_of(text(at, "rope_type", text(at, "type", "default"))),
                                 &rope->scaling, at->err));
+    /* The first Phi-3 models called LongRoPE by YaRN's name. */
+    if (rope->scaling == TN_ROPE_YARN && member(at, "long_factor").item)
+        rope->scaling = TN_ROPE_LONG;
     const bool is_yarn = rope->scaling == TN_ROPE_YARN;
     rope->base = number_in(c, at, "rope_theta", base);
     rope->share = number_in(c, at, "partial_rotary_factor", number(c, "partial_rotary_factor", 1));

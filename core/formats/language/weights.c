@@ -32,6 +32,19 @@ tn_status tn_weights_check_all_taken(const tn_weights *weights, tn_error *err) {
     return TN_OK;
 }
 
+static void evict(const tn_model *model, const uint8_t *data, tn_shape shape, tn_dtype dtype) {
+    tn_constant_evict(model, &(tn_value){shape, dtype, .data = (void *)data});
+}
+
+bool tn_weights_are_equal(const tn_model *model, const tn_stored_weight *a,
+                          const tn_stored_weight *b) {
+    if (!b->data || a->dtype != b->dtype || !tn_shape_equal(&a->shape, &b->shape))
+        return false;
+    const bool are_equal = !memcmp(a->data, b->data, (size_t)tn_shape_bytes(&a->shape, a->dtype));
+    evict(model, a->data, a->shape, a->dtype);
+    return are_equal;
+}
+
 static bool is_plain_float(tn_dtype dtype) {
     return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
 }
@@ -73,7 +86,7 @@ tn_value *tn_emit_weight_rows(tn_emitter *e, const tn_stored_weight *matrix, int
                                     tn_quantize_weights(quantize, constant->data, matrix->dtype,
                                                         data, (size_t)(count * columns), e->err),
                                     "%s", matrix->name));
-    tn_constant_evict(e->model, &(tn_value){type.shape, matrix->dtype, .data = (void *)data});
+    evict(e->model, data, type.shape, matrix->dtype);
     return constant;
 }
 

@@ -30,6 +30,9 @@ tn_status tn_weights_add(tn_weights *weights, tn_bytes name, const tn_stored_wei
 tn_stored_weight *tn_weights_take(tn_weights *weights, const char *name);
 tn_status tn_weights_check_all_taken(const tn_weights *weights, tn_error *err);
 
+bool tn_weights_are_equal(const tn_model *model, const tn_stored_weight *a,
+                          const tn_stored_weight *b);
+
 /* Rows of a matrix that has `columns`, where they lie or else rounded to `quantize`. */
 tn_value *tn_emit_weight_rows(tn_emitter *e, const tn_stored_weight *matrix, int64_t first,
                               int64_t count, int64_t columns, tn_dtype quantize);

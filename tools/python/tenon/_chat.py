@@ -13,6 +13,8 @@ from tenon._errors import ArgumentError, UnsupportedError
 Messages = list[dict[str, str]]
 
 _DRIVES_A_TERMINAL = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f]")
+# Marks the assistant's part for training, and renders as its contents.
+_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})")
 
 
 def _refuse(message: str) -> NoReturn:
@@ -35,6 +37,7 @@ def render(template: str, **variables: Any) -> str:
     )
     sandbox.filters["tojson"] = _to_json
     sandbox.globals.update(raise_exception=_refuse, strftime_now=datetime.now().strftime)
+    template = _GENERATION_TAG.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), template)
     try:
         return str(sandbox.from_string(template).render(variables))
     except Exception as error:  # a template can raise anything

@@ -156,7 +156,8 @@ class Generator:
         """The prompt for the assistant's next turn, by `chat_template`, which gets `variables`."""
         if not self.chat_template:
             raise NotFoundError("the model has no chat template; set chat_template to one")
-        given = self._special_tokens | {"add_generation_prompt": True} | variables
+        usual = {"add_generation_prompt": True, "tools": None, "documents": None}
+        given = self._special_tokens | usual | variables
         return _chat.render(self.chat_template, messages=list(messages), **given)
 
     def chat(
