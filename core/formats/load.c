@@ -192,6 +192,7 @@ tn_status tn_model_load_language(tn_runtime *runtime, const char *path,
     TN_TRY(tn_model_create(runtime, model, err));
     /* Weights that are rounded leave the file, so a snapshot of it would only take room. */
     (*model)->maps_files = chosen.mapped || chosen.quantize;
+    (*model)->is_single_use = chosen.single_use && (!chosen.mapped || chosen.quantize);
     return finish(tn_context(err, import_language(*model, path, &chosen, err), "%s", path), model);
 }
 #endif

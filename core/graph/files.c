@@ -1,6 +1,7 @@
 #include "graph/files.h"
 
 #include "base/error.h"
+#include "base/platform/loan.h"
 #include "base/text.h"
 #include "graph/spans.h"
 
@@ -16,8 +17,12 @@ static tn_status open_file(tn_model *model, const char *path, tn_error *err) {
                           .mapped = model->maps_files};
     if (!file.path)
         return TN_ERROR_MEMORY;
-    TN_TRY(TN_BUILD_OS && !file.mapped ? tn_kept_file_open(model->heap, &file, err)
-                                       : tn_map_file(path, &file.bytes, err));
+    if (TN_BUILD_OS && model->is_single_use &&
+        (file.loan = tn_loan_begin(model->heap, path, &file.bytes)))
+        file.mapped = true;
+    else
+        TN_TRY(TN_BUILD_OS && !file.mapped ? tn_kept_file_open(model->heap, &file, err)
+                                           : tn_map_file(path, &file.bytes, err));
     model->files[model->file_count++] = file;
     return TN_OK;
 }
@@ -45,6 +50,8 @@ tn_status tn_model_add_file(tn_model *model, const char *path, tn_bytes name, tn
 
 void tn_model_release_files(tn_model *model) {
     for (size_t i = 0; i < model->file_count; i++) {
+        if (TN_BUILD_OS && model->files[i].loan)
+            tn_loan_end(model->heap, model->files[i].loan);
         if (TN_BUILD_OS && model->files[i].mapped)
             tn_unmap_file(&model->files[i].bytes);
         if (TN_BUILD_OS && model->files[i].kept)

@@ -9,5 +9,5 @@ core_sources += files(
   'value.c',
 )
 if has_os
-  core_sources += files('spans.c')
+  core_sources += files('single_use.c', 'spans.c')
 endif

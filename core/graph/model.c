@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/files.h"
 #include "graph/graph.h"
+#include "graph/single_use.h"
 #include "graph/value.h"
 
 tn_status tn_model_create(tn_runtime *runtime, tn_model **model, tn_error *err) {
@@ -52,6 +53,8 @@ void tn_model_release(tn_model *model) {
 
 tn_status tn_model_copy(const tn_model *model, const tn_graph *graph, tn_model **copy,
                         tn_error *err) {
+    if (TN_BUILD_OS)
+        TN_TRY(tn_model_check_unused(model, err));
     TN_TRY(tn_model_create(model->runtime, copy, err));
     tn_model *made = *copy;
     made->original = tn_model_retain(model);

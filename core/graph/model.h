@@ -14,8 +14,10 @@ typedef struct tn_model_file {
     const char *path;           /* NULL for memory */
     struct tn_file_name *names; /* by which the model's own file refers to it */
     struct tn_kept_file *kept;  /* see graph/spans.h; NULL if it is mapped, or memory */
+    struct tn_loan *loan;       /* see graph/single_use.h; or NULL */
     bool mapped;
-    bool holds_more; /* than the model takes from it */
+    bool has_own_pages; /* within its mapping, which must not be evicted */
+    bool holds_more;    /* than the model takes from it */
 } tn_model_file;
 
 struct tn_model {
@@ -41,7 +43,8 @@ struct tn_model {
     uint64_t given_bytes;
     struct tn_onnx_given *given;
     bool maps_files;
-    tn_bytes training_defaults; /* a Circle file's CIRCLE_TRAINING metadata */
+    bool is_single_use, is_used_up; /* see graph/single_use.h */
+    tn_bytes training_defaults;     /* a Circle file's CIRCLE_TRAINING metadata */
 };
 
 /* An empty model, with no graph yet. */

@@ -1,6 +1,7 @@
 #include "graph/spans.h"
 
 #include "base/error.h"
+#include "graph/single_use.h"
 #include "graph/value.h"
 
 #include <stdlib.h>
@@ -114,7 +115,7 @@ static void join_spans(tn_kept_file *file) {
 
 tn_status tn_model_find_spans(tn_model *model, tn_error *err) {
     /* A save replaces the model's own file before the others. */
-    if (model->file_count > 1 &&
+    if (model->file_count > 1 && model->files[0].kept &&
         !tn_snapshot_is_of(&model->files[0].kept->snapshot, model->files[0].path))
         return tn_fail(err, TN_ERROR_IO, "changed while it was being read");
     for (size_t g = 0; g < model->graph_count; g++)
@@ -124,7 +125,7 @@ tn_status tn_model_find_spans(tn_model *model, tn_error *err) {
         TN_TRY(note_value(model, model->variables[i], true, err));
     for (size_t i = 0; i < model->file_count; i++) {
         tn_kept_file *file = model->files[i].kept;
-        if (file->span_count) {
+        if (file && file->span_count) {
             join_spans(file);
             TN_TRY(tn_mutex_create(model->heap, &file->lock, err));
         }
@@ -190,6 +191,7 @@ static void let_go_of_first(const tn_model *model, size_t count) {
 
 tn_status tn_model_hold_files(const tn_model *model, tn_error *err) {
     size_t held = 0;
+    TN_TRY(tn_model_check_unused(model, err));
     for (size_t f = 0; f < model->file_count; f++) {
         const tn_kept_file *file = model->files[f].kept;
         for (size_t i = 0; file && i < file->span_count; i++, held++) {

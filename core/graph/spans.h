@@ -17,7 +17,7 @@ typedef struct tn_kept_file tn_kept_file;
 tn_status tn_kept_file_open(tn_heap *heap, tn_model_file *file, tn_error *err);
 void tn_kept_file_close(tn_heap *heap, tn_kept_file *file);
 
-/* Ends the loading of a model whose files are all kept. Also checks that they belong together. */
+/* Ends the loading of a model whose files are kept. Also checks that they belong together. */
 tn_status tn_model_find_spans(tn_model *model, tn_error *err);
 
 /* If a constant of this copy of a model lies in a span, gives it storage that holds the span. */

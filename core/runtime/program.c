@@ -2,6 +2,7 @@
 #include "runtime/program.h"
 
 #include "base/error.h"
+#include "graph/single_use.h"
 #include "graph/value.h"
 #include "ops/infer.h"
 #include "passes/passes.h"
@@ -197,6 +198,8 @@ static tn_status build(tn_program *program, const tn_model *model,
         TN_TRY(tn_model_find_signature(model, options->signature, &program->signature, err));
     program->source = program->signature ? program->signature->graph : model->main;
     TN_TRY(tn_model_copy(model, program->source, &program->model, err));
+    if (TN_BUILD_OS)
+        TN_TRY(tn_model_take_constants(program->model, err));
     tn_graph *graph = program->model->main;
     TN_TRY(keep_options(program, options, err));
     TN_TRY(set_input_shapes(graph, options, err));
@@ -208,7 +211,7 @@ static tn_status build(tn_program *program, const tn_model *model,
     TN_TRY(tn_partition(program, graph, &program->main, err));
     for (tn_plan *plan = program->plans; plan; plan = plan->next)
         TN_TRY(compile_plan(plan, err));
-    return TN_OK;
+    return TN_BUILD_OS ? tn_model_return_files(program->model, err) : TN_OK;
 }
 
 tn_status tn_program_create(const tn_model *model, const tn_compile_options *options,

@@ -25,6 +25,10 @@ typedef struct tn_language_options {
      * the output get TN_Q8_0 either way. */
     tn_dtype quantize;
     bool mapped; /* as tn_model_load_mapped */
+    /* The model is to be compiled at once, and after that only its metadata may be read. It then
+     * starts sooner, and rounded weights are not kept beside their packed form. Writers of its
+     * files may have to wait for that compile, whose result does not depend on the files. */
+    bool single_use;
 } tn_language_options;
 
 /* `path` is a .gguf file, the first of a split one, or a folder with config.json and safetensors.

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -56,6 +57,27 @@ def test_whole_and_split_files_compute_the_same(tmp_path, backend):
         Generator(tmp_path / "split-00001-of-00003.gguf")
 
 
+@pytest.mark.parametrize("backend", ["cpu", "interpreter"])
+@pytest.mark.parametrize("kind", [None, gguf.GGMLQuantizationType.Q8_0])
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_an_open_model_does_not_depend_on_its_file(tmp_path, backend, kind, is_tied):
+    weights, tokens = random_weights(vocabulary=40000), [0, 20000, 39999]
+    if not is_tied:
+        weights["lm_head.weight"] = weights["model.embed_tokens.weight"][::-1].copy()
+    path = write_gguf(tmp_path / "m.gguf", weights, kind=kind)
+    expected = Generator(path, backend=backend, mmap=True).logits(tokens)
+    model = Generator(path, backend=backend)
+    os.close(os.open(path, os.O_WRONLY | os.O_TRUNC | getattr(os, "O_NONBLOCK", 0)))
+    np.testing.assert_array_equal(model.logits(tokens), expected)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_output_that_the_file_spells_out_is_used(tmp_path, sign):
+    weights = WEIGHTS | {"lm_head.weight": sign * WEIGHTS["model.embed_tokens.weight"]}
+    logits = Generator(write_folder(tmp_path, weights, tie_word_embeddings=True)).logits(TOKENS)
+    np.testing.assert_allclose(logits, sign * reference_logits(WEIGHTS, TOKENS), atol=0.01)
+
+
 def test_a_window_and_rope_scaling_count(tmp_path):
     scaling = {"rope_type": "linear", "factor": 4}
     write_folder(tmp_path, WEIGHTS, model_type="mistral", sliding_window=5, rope_scaling=scaling)
@@ -71,8 +93,9 @@ def test_quantizing_on_load_is_no_worse_than_the_gguf_package(tmp_path, kind):
     assert theirs / 4 < abs(ours.logits(TOKENS) - exact).mean() < theirs * 1.2
 
 
-def test_longrope_changes_its_factors_with_the_length_of_the_text(tmp_path):
-    scaling = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [4] * 4, "factor": 1}
+@pytest.mark.parametrize("name", ["longrope", "yarn"])
+def test_longrope_changes_its_factors_with_the_length_of_the_text(tmp_path, name):
+    scaling = {"type": name, "short_factor": [1] * 4, "long_factor": [4] * 4, "factor": 1}
     write_folder(tmp_path, WEIGHTS, rope_scaling=scaling, original_max_position_embeddings=16)
     model, text = Generator(tmp_path, cache="f32"), TOKENS[:12]
     assert_computes(model, atol=1e-4, slowed=4)
@@ -162,6 +185,8 @@ def test_chat_uses_the_template_in_a_sandbox(folder):
     with pytest.raises(tenon.CancelledError):
         earlier.read()
     assert model.chat(messages, temperature=0, max_tokens=6).read() == plain.text
+    model.chat_template = "{% generation -%} {{ tools is none }} {%- endgeneration %}"
+    assert model.render(messages) == "True"
     model.chat_template = "{{ messages.__class__.__mro__ }}"
     with pytest.raises(tenon.ArgumentError, match="unsafe"):
         model.chat(messages)

@@ -24,6 +24,7 @@ static tn_status open_into(tn_generator *generator, tn_runtime *runtime, const c
     text_decoder *decoder = &generator->decoder;
     tn_language_options options;
     TRY(text_read_options(&options, sizeof options, language, err));
+    options.single_use = true;
     TRY(text_model_files_read(&generator->files, runtime, path, &options, err));
     TRY(text_context(err,
                      text_decoder_create(decoder, runtime, files->model, files->genai,

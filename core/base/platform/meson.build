@@ -11,3 +11,6 @@ core_sources += {
   'linux': posix + files('linux.c', 'linux_cgroup.c'),
   'darwin': posix + files('darwin.c'),
 }.get(system, posix + files('other_posix.c'))
+if has_os
+  core_sources += files(system == 'linux' ? 'linux_loan.c' : 'no_loan.c')
+endif
