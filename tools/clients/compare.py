@@ -96,8 +96,8 @@ def loads_the_real_library(libraries: list[str]) -> bool:
     return any("onnxruntime" in path.name and not path.is_relative_to(BUILD) for path in paths)
 
 
-def check(client: Client, real: Any, ours: Any) -> str:
-    """Says how closely the answers agree."""
+def check(client: Client, real: Any, ours: Any) -> tuple[bool, str]:
+    """Whether the answers agree, and how closely."""
     if not loads_the_real_library(real["libraries"]) or loads_the_real_library(ours["libraries"]):
         raise ClientError("the real library must be loaded in its own run, and only there")
     expected, got = np.array(real["answer"]), np.array(ours["answer"])
@@ -106,24 +106,27 @@ def check(client: Client, real: Any, ours: Any) -> str:
     if expected.dtype.kind == "U":
         if (expected != got).any():
             raise ClientError(f"the answer is {got}, not {expected}")
-        return "same text"
+        return True, "same text"
     gap = np.abs(expected - got).max()
     if not gap <= client.tolerance:
-        raise ClientError(f"the answers are {gap:.1e} apart")
-    return f"within {gap:.0e}" if gap else "same numbers"
+        return False, f"FAIL: {gap:.2e} apart"
+    return True, f"within {gap:.1e}" if gap else "same numbers"
 
 
-def compare(client: Client, threads: int, rounds: int) -> float:
-    """Prints a row, and gives the speed-up. The two take turns, so they meet the same noise."""
+def compare(client: Client, threads: int, rounds: int) -> tuple[bool, float]:
+    """Prints a row, and gives the verdict and the speed-up.
+
+    The two take turns, so they meet the same noise.
+    """
     with Process(client, threads, on_tenon=False) as real:
         expected = real.read()  # before the other starts, since it may download or export a model
         with Process(client, threads, on_tenon=True) as ours:
-            agreement = check(client, expected, ours.read())
+            agrees, agreement = check(client, expected, ours.read())
             times = [(real.time(), ours.time()) for _ in range(rounds)]
     theirs, own = (statistics.median(side) * 1e3 for side in zip(*times, strict=True))
     cells = client.name, version(client.package), agreement, f"{theirs:.0f}", f"{own:.0f}"
     print("|", " | ".join(cells), f"| {theirs / own:.2f} |", flush=True)
-    return float(theirs / own)
+    return agrees, float(theirs / own)
 
 
 def main() -> int:
@@ -137,16 +140,18 @@ def main() -> int:
         parser.error(f"give at least one round, and names among {[c.name for c in CLIENTS]}")
     print("| Client | Version | Answers | ONNX Runtime, ms | Tenon, ms | Speed-up |")
     print("|---|---|---|---|---|---|", flush=True)
-    speed_ups = []
+    passed, speed_ups = 0, []
     for client in chosen:
         try:
-            speed_ups.append(compare(client, options.threads, options.rounds))
+            agrees, speed_up = compare(client, options.threads, options.rounds)
+            passed += agrees
+            speed_ups.append(speed_up)
         except ClientError as error:
             print(f"FAIL {client.name}: {error}", flush=True)
     if speed_ups:
         print(f"Geometric mean of the speed-ups: {statistics.geometric_mean(speed_ups):.2f}")
-    print(f"{len(speed_ups)} passed, {len(chosen) - len(speed_ups)} failed")
-    return int(len(speed_ups) < len(chosen))
+    print(f"{passed} passed, {len(chosen) - passed} failed")
+    return int(passed < len(chosen))
 
 
 if __name__ == "__main__":
