@@ -169,6 +169,32 @@ def test_an_initializer_that_is_an_input_can_be_fed(ort, tmp_path):
     assert not ort.InferenceSession(model_of(OFFSET, ir_version=3)).get_overridable_initializers()
 
 
+def test_a_scalar_initializer_can_be_fed_in_any_shape(ort):
+    model = model_of("(float[2] x, float w) => (float[2] y) <float w = {2}> {y = Mul(x, w)}")
+    session = ort.InferenceSession(model)
+    for w, expected in [(np.float32([3]), [3, 6]), (X[1], [3, 8]), (None, [2, 4])]:
+        assert session.run(None, {"x": X[0], "w": w})[0].tolist() == expected
+
+
+def test_what_nothing_reads_may_be_left_out(ort):
+    session = ort.InferenceSession(
+        model_of("(float[2] x, int64[n, 3] u) => (float[2] y) {y = Neg(x)}")
+    )
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", X[0])
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    assert_array_equal(binding.copy_outputs_to_cpu()[0], -X[0])
+    assert_array_equal(ort.InferenceSession(TWO).run(None, {"x": X, "other": None})[0], -X)
+
+
+def test_the_native_objects_can_be_reached(ort):
+    session = ort.InferenceSession(TWO)
+    assert session._sess.inputs_meta[0].name == "x"
+    assert_array_equal(session._sess.run(["negated"], {"x": X}, None)[0], -X)
+    assert_array_equal(ort.OrtValue(ort.OrtValue.ortvalue_from_numpy(X)._ortvalue).numpy(), X)
+
+
 def test_errors_have_onnx_runtimes_classes(ort, errors, tmp_path):
     with pytest.raises(errors.NoSuchFile):
         ort.InferenceSession(tmp_path / "absent.onnx")

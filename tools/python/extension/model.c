@@ -77,6 +77,16 @@ static PyObject *has_variables(PyObject *module, PyObject *capsule) {
     return model ? PyBool_FromLong(tn_model_variable(model, 0) != NULL) : NULL;
 }
 
+static PyObject *unread_inputs(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const tn_model *model = PyCapsule_GetPointer(capsule, TN_PY_MODEL);
+    PyObject *indices = model ? PyList_New(0) : NULL;
+    for (size_t i = 0; indices && i < tn_model_graph(model)->input_count; i++)
+        if (tn_model_graph(model)->inputs[i]->use_count == 0)
+            tn_py_append(&indices, PyLong_FromSize_t(i));
+    return indices;
+}
+
 static PyObject *save(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *capsule;
@@ -221,6 +231,7 @@ PyMethodDef tn_py_model_functions[] = {
     {"describe", describe, METH_O},
     {"metadata", metadata, METH_O},
     {"has_variables", has_variables, METH_O},
+    {"unread_inputs", unread_inputs, METH_O},
     {"compile", compile, METH_VARARGS},
     {"list_bundle", list_bundle, METH_VARARGS},
     {NULL},

@@ -15,6 +15,7 @@ from tenon import _model
 from tenon._errors import Error
 from tenon._model import Model, Options, Settings
 from tenon._source import Source
+from tenon.ort._metadata import NodeArg
 from tenon.ort._origin import Origin
 
 Inputs = dict[str, Any]
@@ -45,11 +46,13 @@ class Program:
 
 class Programs:
     def __init__(
-        self, origin: Origin, source: Source, options: Options, initializers: Collection[str]
+        self, origin: Origin, source: Source, options: Options, initializers: Collection[NodeArg]
     ) -> None:
-        self._origin, self._options, self._initializers = origin, options, frozenset(initializers)
+        self._origin, self._options = origin, options
+        self._initializers = frozenset(arg.name for arg in initializers)
         self.declared = Program(source, options)
         self._scalars = [spec.name for spec in source.entry(None).inputs if spec.shape == ()]
+        self._scalars += [arg.name for arg in initializers if not arg.shape]
         self._by_form = {(frozenset[str](), Shapes()): self.declared}
         self._lock = threading.Lock()  # over compiling
 

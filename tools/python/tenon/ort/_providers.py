@@ -24,7 +24,7 @@ def get_all_providers() -> list[str]:
 
 def check(providers: Providers, options: ProviderOptions) -> None:
     if providers and options is not None and len(providers) != len(options):
-        raise ValueError("providers and provider_options differ in length")
+        warn("providers and provider_options differ in length: using the CPU")
     for provider in [providers] if isinstance(providers, str) else providers or ():
         name = provider if isinstance(provider, str) else provider[0]
         if name not in (CPU, _AZURE):

@@ -1,13 +1,19 @@
 """InferenceSession."""
 
+import functools
 import json
 import os
 import threading
 import time
+import types
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tenon import _core
 from tenon._errors import Error, NotFoundError, warn
 from tenon._model import Model, Options
 from tenon._source import PathOrBytes, Source, StrPath
@@ -73,8 +79,16 @@ class InferenceSession:
             "profile": bool(options.enable_profiling),
             "shapes": self._fix_dimensions(_options.dimension_sizes(options)),
         }
-        initializers = [arg.name for arg in self._overridable_initializers]
-        self._programs = Programs(origin, source, settings, initializers)
+        self._programs = Programs(origin, source, settings, self._overridable_initializers)
+        self._unread_inputs = [self._inputs_meta[i] for i in _core.unread_inputs(source.handle)]
+        self._sess = types.SimpleNamespace(  # in ONNX Runtime, the native session
+            inputs_meta=self._inputs_meta,
+            outputs_meta=self._outputs_meta,
+            overridable_initializers=self._overridable_initializers,
+            model_meta=self._model_meta,
+            session_options=options,
+            run=functools.partial(InferenceSession.run, weakref.proxy(self)),
+        )
         _options.check_not_cancelled(options)
         if options.optimized_model_filepath:
             self._save_copy(options.optimized_model_filepath, origin, source)
@@ -138,6 +152,7 @@ class InferenceSession:
         inputs = {
             name: value._as_input() if type(value) is OrtValue else value
             for name, value in feed.items()
+            if value is not None
         }
         try:
             program = self._programs.find(inputs)
@@ -196,6 +211,15 @@ class InferenceSession:
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
+    def _completed(self, bound: dict[str, Any]) -> dict[str, Any]:
+        """A binding may leave out the inputs that nothing reads."""
+        zeros = {
+            arg.name: np.zeros([d if isinstance(d, int) else 0 for d in arg.shape], dtype)
+            for arg in self._unread_inputs
+            if arg.name not in bound and (dtype := _types.STORAGE_BY_NAME.get(arg.type)) is not None
+        }
+        return zeros | bound
+
     def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
         if not iobinding._targets:
             raise _errors.InvalidArgument("no output is bound")
@@ -203,7 +227,7 @@ class InferenceSession:
         for name, value in iobinding._targets.items():
             is_direct = value and value._number not in (_types.BFLOAT16, _types.STRING)
             targets[self._output_index(name)] = value._tensor() if value and is_direct else None
-        results = self._execute(iobinding._inputs, targets, run_options)
+        results = self._execute(self._completed(iobinding._inputs), targets, run_options)
         for name, value in iobinding._targets.items():
             index = self._output_indices[name]
             if value is None or results[index] is not value._contents:

@@ -35,6 +35,7 @@ TO_TENON = {number: name for name, number in FROM_TENON.items()}
 # The types whose elements are whole bytes, by NumPy's names; and the arrays that hold their bits.
 NUMBERS = {name: number for number, _, _, name in _TYPES if number <= BFLOAT16 and number != STRING}
 STORAGE = {number: np.dtype(name.replace("bfloat", "uint")) for name, number in NUMBERS.items()}
+STORAGE_BY_NAME = {TENSOR_NAMES[number]: dtype for number, dtype in STORAGE.items()}
 _BY_DTYPE = {dtype: number for number, dtype in STORAGE.items() if number != BFLOAT16}
 
 

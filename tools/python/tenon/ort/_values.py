@@ -39,9 +39,16 @@ def check_device(device_type: str | OrtDevice) -> None:
 class OrtValue:
     """A tensor; or, as an output, a list for a sequence, or None for an absent optional."""
 
-    def __init__(self, contents: Any, number: int) -> None:
-        self._contents = contents
-        self._number = number  # of ONNX's element type
+    def __init__(self, contents: Any, number: Any = None) -> None:
+        """`number` is that of ONNX's element type. Programs pass another value's `_ortvalue`."""
+        is_value = isinstance(contents, OrtValue)
+        self._contents: Any = contents._contents if is_value else contents
+        self._number: int = contents._number if is_value else number
+
+    def _get_c_value(self) -> Self:
+        return self
+
+    _ortvalue = property(_get_c_value)
 
     @classmethod
     def ortvalue_from_numpy(
