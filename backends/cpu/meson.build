@@ -18,6 +18,9 @@ if host_machine.cpu_family() == 'x86_64'
   cpu_sources += files('kernels/x86/sets.c')
   avx2 = ['-mavx2', '-mfma', '-mf16c']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  # Clang's scheduler moves loads ahead, and with only 16 registers a full tile spills.
+  in_order = ['-mllvm', '-enable-misched=false']
+  avx2 += cc.get_id() == 'clang' and cc.has_multi_arguments(in_order) ? in_order : []
   plain = cpu_portable_sources + files('kernels/x86/tile_bytes.c', 'kernels/x86/tile_two_words.c')
   vnni = quads + files('kernels/portable/blocks.c', 'kernels/portable/tile_i16_i8.c', 'kernels/x86/decode_vnni.c')
   cpu_sets += {
