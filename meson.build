@@ -76,7 +76,7 @@ foreach name, parts : backend_parts
     link_whole: parts,
     link_with: backend_common,
     dependencies: math,
-    link_args: '-Wl,--no-undefined',
+    link_args: cc.get_supported_link_arguments('-Wl,--no-undefined'),
     install: true,
     install_dir: get_option('libdir') / 'tenon',
   )
@@ -110,7 +110,7 @@ libtenon_text = shared_library(
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,
-  install_rpath: '$ORIGIN',
+  kwargs: finds_neighbours,
 )
 tenon_text_dep = declare_dependency(link_with: libtenon_text, dependencies: tenon_dep)
 meson.override_dependency('tenon-text', tenon_text_dep)
@@ -121,7 +121,7 @@ tenon_cli = executable(
   cli_sources,
   dependencies: [tenon_text_dep, cli_dependencies],
   install: true,
-  install_rpath: '$ORIGIN' / bindir_to_libdir,
+  kwargs: finds_libdir,
 )
 
 subdir('tools/python')

@@ -22,9 +22,9 @@ def output_of(*command):
 
 assert PACKAGE.is_relative_to(Path(sys.prefix).resolve()), PACKAGE
 assert (PACKAGE / "py.typed").exists() and (PACKAGE / "_core.pyi").exists()
-needs = [need for need in importlib.metadata.requires("tenon") if "extra ==" not in need]
+needs = [need for need in importlib.metadata.requires("tenon-runtime") if "extra ==" not in need]
 assert [re.match(r"\w+", need)[0] for need in needs] == ["numpy", "jinja2"]
-assert importlib.metadata.version("tenon") == tenon.__version__
+assert importlib.metadata.version("tenon-runtime") == tenon.__version__
 
 for file in [*PACKAGE.rglob("*.so*"), PACKAGE / "_native/tenon"]:
     for name, path in re.findall(r"(\S+) => (\S+)", output_of("ldd", file)):

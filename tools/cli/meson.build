@@ -59,6 +59,9 @@ cli_dependencies = [
   dependency('libcjson'),
   declare_dependency(compile_args: '-D_POSIX_C_SOURCE=200809L', include_directories: '.'),
 ]
+if system == 'darwin'
+  cli_dependencies += cc.find_library('iconv')
+endif
 
 # Each of these is optional. Without one, its files get an error that names the library.
 cli_readers = []

@@ -20,39 +20,75 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
 
-static_flags = []
-foreach name : interpreter_libraries
-  static_flags += '-l' + name
+# What libtenon.a needs. Bundled copies keep out of libdir, where they would hide the system's.
+static_needs = []
+bundled = get_option('bundled')
+foreach name : ['cjson'] + interpreter_libraries
+  if bundled == ''
+    static_needs += '-l' + name
+  else
+    install_data(bundled / f'lib/lib@name@.a', install_dir: get_option('libdir') / 'tenon/bundled')
+    static_needs += f'${libdir}/tenon/bundled/lib@name@.a'
+  endif
 endforeach
+static_needs += system == 'windows' ? [] : ['-lm', '-ldl', '-pthread']
 
+command_folders = [bindir_to_libdir]
+shared_dir = get_option(system == 'windows' ? 'bindir' : 'libdir')
+if bundled != ''
+  command_folders += bindir_to_libdir / 'tenon/bundled'
+  install_subdir(
+    bundled / 'shared',
+    strip_directory: true,
+    install_dir: system == 'windows' ? shared_dir : shared_dir / 'tenon/bundled',
+  )
+  install_subdir(bundled / 'licenses', install_dir: get_option('datadir') / 'doc/tenon')
+endif
+
+if system == 'darwin' # where Meson can change a search path afterwards only on a Mac
+  finds_neighbours = {'link_args': '-Wl,-rpath,@loader_path'}
+  rpaths = []
+  foreach folder : command_folders
+    rpaths += '-Wl,-rpath,@loader_path' / folder
+  endforeach
+  finds_libdir = {'link_args': rpaths}
+else
+  finds_neighbours = {'install_rpath': '$ORIGIN'}
+  finds_libdir = {'install_rpath': '$ORIGIN/' + ':$ORIGIN/'.join(command_folders)}
+endif
+
+in_libdir = ['-L${libdir}'] + (system == 'windows' ? [] : ['-Wl,-rpath,${libdir}'])
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(
   name: 'tenon',
   description: 'Runs and trains neural-network models',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ltenon'],
-  libraries_private: ['-lm', '-ldl', '-pthread', '-lcjson'],
+  libraries: in_libdir + ['-ltenon'],
+  libraries_private: static_needs,
 )
 pkgconfig.generate(
   name: 'tenon-text',
   description: 'Generates text with language models, on Tenon',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ltenon_text', '-ltenon'],
+  libraries: in_libdir + ['-ltenon_text', '-ltenon'],
 )
 pkgconfig.generate(
   name: 'tenon-static',
   description: 'Tenon with its interpreter and cpu backends linked in',
-  libraries: ['${libdir}/libtenon.a', '-lm', '-ldl', '-pthread', '-lcjson'] + static_flags,
+  libraries: ['${libdir}/libtenon.a'] + static_needs,
 )
 
+shared_name = fs.name(libtenon.full_path())
 configure_file(
   input: 'tenon-config.cmake.in',
   output: 'tenon-config.cmake',
   configuration: {
-    'LIBRARIES': ';'.join(['cjson'] + interpreter_libraries),
+    'STATIC_NEEDS': ';'.join(static_needs).replace('${libdir}', '${_tenon_libdir}'),
     'PREFIX': cmake_dir_to_prefix,
     'LIBDIR': get_option('libdir'),
     'INCLUDEDIR': get_option('includedir'),
-    'VERSION': meson.project_version(),
+    'SHARED': shared_dir / shared_name,
+    'SHARED_TEXT': shared_dir / shared_name.replace('tenon', 'tenon_text'),
   },
+  format: 'cmake@',
   install_dir: cmake_dir,
 )
 configure_file(

@@ -40,10 +40,7 @@ libonnxruntime = shared_library(
   dependencies: [dependency('threads'), dependency('libcjson')],
   gnu_symbol_visibility: 'hidden',
   link_with: libtenon_static,
-  link_args: [
-    '-Wl,--exclude-libs,ALL',
-    '-Wl,--version-script=' + meson.current_build_dir() / 'versions.map',
-  ],
+  link_args: system == 'darwin' ? [] : '-Wl,--version-script=' + meson.current_build_dir() / 'versions.map',
   link_depends: versions_map,
   install: true,
   install_dir: get_option('libdir') / 'tenon/compat',
@@ -55,8 +52,8 @@ foreach suffix : '''1 1.21 1.32.0
   1.9.0 1.9.1 1.10.0 1.11.0 1.11.1 1.12.0 1.12.1 1.13.1 1.14.0 1.14.1 1.15.0 1.15.1
   1.16.0 1.16.1 1.16.2 1.16.3 1.17.0 1.17.1 1.17.3 1.18.0 1.18.1'''.split()
   install_symlink(
-    'libonnxruntime.so.' + suffix,
-    pointing_to: 'libonnxruntime.so',
+    system == 'darwin' ? f'libonnxruntime.@suffix@.dylib' : f'libonnxruntime.so.@suffix@',
+    pointing_to: fs.name(libonnxruntime.full_path()),
     install_dir: get_option('libdir') / 'tenon/compat',
   )
 endforeach

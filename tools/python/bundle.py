@@ -1,6 +1,9 @@
 """Gathers the wheel's programs and the libraries that they need into one movable folder.
 
-Usage: bundle.py PATCHELF FOLDER FILE...
+Usage: bundle.py PATCHELF BUNDLED FOLDER FILE...
+
+BUNDLED is the Meson option: a prefix that has all of those libraries, or else empty for this
+machine's own.
 """
 
 import re
@@ -39,16 +42,24 @@ def copy_notice(library: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    patchelf, folder, *files = (Path(argument) for argument in sys.argv[1:])
-    libraries = {name: path for file in files for name, path in needed_libraries(file).items()}
-    programs = {file.name: file for file in files if file.resolve() not in libraries.values()}
+    patchelf, bundled, *paths = sys.argv[1:]
+    folder, *files = map(Path, paths)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for name, path in (programs | libraries).items():
+    if bundled:
+        libraries = {path.name: path for path in Path(bundled, "shared").iterdir()}
+        shutil.copytree(Path(bundled, "licenses"), folder / "licenses")
+    else:
+        libraries = {name: path for file in files for name, path in needed_libraries(file).items()}
+        for path in libraries.values():
+            copy_notice(path, folder)
+    for file in files:
+        is_library = ".so" in file.suffixes
+        soname = output_of(patchelf, "--print-soname", file).strip() if is_library else ""
+        libraries[soname or file.name] = file
+    for name, path in libraries.items():
         shutil.copy(path, folder / name)
         output_of(patchelf, "--set-rpath", "$ORIGIN", folder / name)
-    for path in libraries.values():
-        copy_notice(path, folder)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ if get_option('wheel')
   custom_target(
     input: [libtenon, libtenon_text, tenon_cli, plugins],
     output: '_native',
-    command: [python, files('bundle.py'), patchelf, '@OUTPUT@', '@INPUT@'],
+    command: [python, files('bundle.py'), patchelf, bundled, '@OUTPUT@', '@INPUT@'],
     kwargs: into_wheel,
   )
 endif

@@ -5,7 +5,7 @@ libtensorflowlite_c = shared_library(
   include_directories: public_include,
   dependencies: dependency('threads'),
   link_with: libtenon_static,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_args: system == 'darwin' ? [] : '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
   install: true,
   install_dir: get_option('libdir') / 'tenon/compat',

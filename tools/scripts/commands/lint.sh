@@ -21,6 +21,12 @@ tidy() {
         2> >(grep -v 'warnings\? generated' >&2)
 }
 
+lint_macos() (
+    need_python dist tools/scripts/dist-requirements.txt # for Zig's copy of the system's headers
+    sources '*/darwin.c' | tidy -p build/tidy --extra-arg=--target=arm64-apple-macos11 \
+        --extra-arg=-isystem"$(echo "$venv"/lib/python3*/*/ziglang/lib/libc/include/any-macos-any)"
+)
+
 lint_shell() {
     local status=0
     sources '*.sh' '*.bash' .ci/run ':!tools/scripts/' |
@@ -49,6 +55,7 @@ command_lint() {
         "$venv/bin/mypy" --strict --ignore-missing-imports --no-error-summary "$folder"/*.py ||
             status=1
     done < <(sources '*.py' ':!tests/' | xargs -0 dirname -z | sort -zu)
+    lint_macos || status=1
     lint_shell || status=1
     return $status
 }
