@@ -247,6 +247,31 @@ START_TEST(a_tied_float_embedding_is_read_from_its_packed_form) {
 }
 END_TEST
 
+/* As TFLite has them: in blocks, or nibbles with a scale for each column or with just one. */
+START_TEST(signed_weights_agree) {
+    enum {
+        COLUMNS = 21,
+        DEPTH = 128
+    };
+    uint8_t codes[COLUMNS * DEPTH];
+    float scales[COLUMNS * DEPTH / 32];
+    for (size_t i = 0; i < sizeof codes; i++)
+        codes[i] = (uint8_t)test_random();
+    for (size_t i = 0; i < TN_LENGTH(scales); i++)
+        scales[i] = (float)test_random_in(1, 100) / 9999;
+    const tn_quantization in_blocks = {scales, .count = TN_LENGTH(scales), .axis = 1,
+                                       .block_size = 32};
+    const tn_quantization by_column = {scales, .count = _i == 2 ? COLUMNS : 1};
+    const tn_type type = {_i ? TN_I4 : TN_I8, .shape = {2, {COLUMNS, DEPTH}},
+                          _i < 2 ? &in_blocks : &by_column};
+    tn_builder *builder = test_builder();
+    check_products(
+        layer_of(builder, tn_builder_constant(builder, "w", &type, codes,
+                                              (size_t)tn_shape_bytes(&type.shape, type.dtype))),
+        DEPTH);
+}
+END_TEST
+
 START_TEST(half_weights_agree) {
     static const int sizes[][3] = {{1, 5, 3}, {2, 700, 70}, {9, 33, 130}, {1, 64, 16}};
     const int *size = sizes[_i / 4];
@@ -351,6 +376,7 @@ TEST_SUITE(blocks) {
     tcase_add_loop_test(tests, two_bit_weights_take_a_float_input, 0, 3);
     tcase_add_loop_test(tests, blocks_are_packed_at_their_stored_size, 0, TN_LENGTH(types));
     tcase_add_loop_test(tests, a_tied_float_embedding_is_read_from_its_packed_form, 0, 4);
+    tcase_add_loop_test(tests, signed_weights_agree, 0, 4);
     tcase_add_loop_test(tests, half_weights_agree, 0, 16);
     tcase_add_test(tests, a_half_model_keeps_its_large_weights_small);
     tcase_add_loop_test(tests, a_tied_embedding_is_read_from_its_packed_form, 0, TN_LENGTH(types));

@@ -11,6 +11,7 @@ sources = files(
   'movement.c',
   'norms.c',
   'product.c',
+  'rounding.c',
   'sequences.c',
 )
 sources += files('detection.c')

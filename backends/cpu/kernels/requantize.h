@@ -5,6 +5,7 @@
 
 #include "cpu/kernels/activation.h"
 #include "cpu/kernels/quantized.h"
+#include "cpu/kernels/staging.h"
 
 typedef enum tn_cpu_rescaling {
     TN_CPU_RESCALE_FAST,      /* a tn_cpu_fast_rescale, to bytes */
@@ -35,6 +36,10 @@ typedef struct tn_cpu_requantization {
     uint32_t *addend;
     int32_t *negative_below;
     uint64_t *wide_bias; /* in the place of the last two */
+    /* For TN_CPU_RESCALE_REAL, if the input was rounded in the run: each sample, and the rows of
+     * the result that it has. The multipliers are then the scales, and `start` is zeros. */
+    const tn_cpu_sample *samples;
+    size_t sample_rows;
 } tn_cpu_requantization;
 
 /* Where a block of a layer's results goes. */
@@ -49,7 +54,16 @@ typedef struct tn_cpu_sums {
     const void *data;
     size_t stride; /* in elements */
     size_t rows, columns;
+    /* With samples: each column's sum of weights. The sums allow for the first row's zero point. */
+    const uint32_t *of_weights;
 } tn_cpu_sums;
+
+/* The sample that a row of a block of results is from. */
+static inline const tn_cpu_sample *tn_cpu_sample_at(const tn_cpu_requantization *q,
+                                                    const tn_cpu_output *block, size_t row) {
+    const size_t place = block->row + (block->pixels ? block->pixels[row] : row);
+    return q->samples + (q->sample_rows == 1 ? place : place / q->sample_rows);
+}
 
 typedef struct tn_cpu_requantize_kernels {
     void (*run)(const tn_cpu_epilogue *epilogue, const tn_cpu_sums *sums, const tn_cpu_output *to);

@@ -3,7 +3,14 @@
 #ifndef TENON_CPU_KERNELS_STAGING_H
 #define TENON_CPU_KERNELS_STAGING_H
 
+#include "common/support.h"
 #include "cpu/kernels/sizes.h"
+
+/* How a row or an image of floats was rounded to unsigned bytes. */
+typedef struct tn_cpu_sample {
+    float scale;
+    uint8_t zero_point;
+} tn_cpu_sample;
 
 /* `rows` runs of `bytes` each. Distances are in bytes. */
 typedef struct tn_cpu_runs {
@@ -29,6 +36,9 @@ typedef struct tn_cpu_staging_kernels {
     void (*fill)(void *to, uint32_t pattern, size_t bytes);
     /* Each sum loses its column's zero point times the word at its run's `from`. */
     void (*subtract_outer)(const tn_cpu_runs *sums, const uint32_t *zero_points);
+    /* Takes 0 in. The maximum is NaN if any number is not finite. */
+    tn_bounds (*finite_range)(const float *from, size_t count);
+    void (*round)(uint8_t *to, const float *from, size_t count, tn_cpu_sample sample);
 } tn_cpu_staging_kernels;
 
 #endif

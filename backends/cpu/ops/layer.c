@@ -5,6 +5,7 @@
 #include "common/weights.h"
 #include "cpu/ops/fusion.h"
 #include "cpu/ops/shared_table.h"
+#include "cpu/product/rounding.h"
 
 enum {
     MOST_LAYERS = 3 /* in one operation: those that might form a chain */
@@ -135,14 +136,17 @@ static void absorb_real_steps(tn_cpu_compiler *compiler, tn_cpu_operation *opera
 static tn_status compile_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                                   compiled_layer *layer) {
     const tn_node *node = operation->nodes[layer->first_node];
-    if (tn_dtype_is_float(node->inputs[0]->dtype)) {
+    const bool is_float = tn_dtype_is_float(node->inputs[0]->dtype);
+    const tn_cpu_geometry *g = layer->form ? &layer->form->sizes : NULL;
+    const size_t columns = g ? g->groups * g->outputs : 0;
+    void *memory = NULL;
+    if (g && tn_cpu_is_integer(&layer->form->operands) &&
+        !(memory = tn_cpu_allocate(compiler, 1, tn_cpu_requantization_bytes(columns))))
+        return TN_ERROR_MEMORY;
+    if (is_float) {
         layer->bias = tn_node_input(node, 2);
-    } else {
-        const tn_cpu_geometry *g = &layer->form->sizes;
-        const size_t columns = g->groups * g->outputs;
-        void *memory = tn_cpu_allocate(compiler, 1, tn_cpu_requantization_bytes(columns));
-        if (!memory)
-            return TN_ERROR_MEMORY;
+        layer->requantization = memory ? tn_cpu_rounded_requantization(layer->form, memory) : NULL;
+    } else if (memory) {
         layer->requantization = tn_cpu_requantization_of(node, &layer->form->operands, columns,
                                                          g->taps * g->inputs, memory);
         if (tn_cpu_takes_zero_points(node))
@@ -176,6 +180,7 @@ static tn_cpu_form form_of(const tn_cpu_target *target, const tn_node *node,
     if (form.operands.has_wide_sums)
         form.operands.has_wide_sums = !sums_are_narrow(&form, node);
     tn_cpu_choose_method(&form);
+    tn_cpu_consider_rounding(node, &form);
     return form;
 }
 
@@ -284,6 +289,7 @@ typedef struct bindings {
     const tn_value *zero_point, *result;
     const tn_value *output; /* the result, unless the residual is late */
     tn_cpu_fusion fusion;
+    const tn_cpu_requantization *requantization;
     const tn_value *packed; /* holds the weights, if they are packed in each run */
 } bindings;
 
@@ -334,7 +340,8 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
                     .zero_point = tn_cpu_takes_zero_points(node) ? tn_node_input(node, 2) : NULL,
                     .result = result,
                     .output = result,
-                    .fusion = layer->fusion};
+                    .fusion = layer->fusion,
+                    .requantization = layer->requantization};
     if (tn_cpu_residual_is_late(plan, &layer->fusion)) {
         b->output = layer->fusion.addend;
         b->fusion = (tn_cpu_fusion){.after = layer->fusion.before};
@@ -381,7 +388,7 @@ static tn_status add_stages(tn_cpu_plan *plan, const tn_cpu_stage *stages, const
     for (size_t i = 0; i < count; i++) {
         tn_cpu_layer *layer = stages[i].layer;
         tn_cpu_bind_epilogue(plan, &layer->epilogue, &b[i].fusion, b[i].compiled->bias);
-        layer->epilogue.requantization = b[i].compiled->requantization;
+        layer->epilogue.requantization = b[i].requantization;
         tn_cpu_bind(plan, &layer->epilogue.scales, b[i].compiled->scales);
         tn_cpu_bind(plan, &layer->weights, b[i].packed);
         tn_cpu_bind(plan, &layer->zero_point, b[i].zero_point);
@@ -410,6 +417,9 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         separate ? (tn_cpu_range){count, count} : tn_cpu_find_chain(stages, count, plan->threads);
     for (size_t i = 0, length; i < count; i += length) {
         length = i == chain.begin ? chain.end - chain.begin : 1;
+        if (stages[i].layer->form.rounds_input)
+            TN_TRY(tn_cpu_add_rounding(plan, &stages[i], b[i].compiled->first_node,
+                                       &b[i].requantization));
         TN_TRY(add_stages(plan, stages + i, b + i, length, i + length == count));
     }
     return TN_OK;

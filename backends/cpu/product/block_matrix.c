@@ -2,6 +2,22 @@
 
 #include "tenon/half.h"
 
+/* The depth that shares a scale; 0 if the weights are for another driver. Bytes with a scale for
+ * each column go to the integer tiles, which would keep nibbles at twice their size. */
+static int64_t span_of(const tn_value *weights) {
+    const tn_quantization *quant = weights->quant;
+    if (quant->block_size)
+        return quant->axis == 1 ? quant->block_size : 0;
+    return weights->dtype == TN_I4 && (quant->count == 1 || quant->axis == 0)
+               ? weights->shape.dims[1]
+               : 0;
+}
+
+/* What signed weights gain as codes, which are unsigned. */
+static int32_t lift_of(const tn_value *weights) {
+    return weights->dtype == TN_I8 ? 128 : weights->dtype == TN_I4 ? 8 : 0;
+}
+
 bool tn_cpu_multiplies_blocks(const tn_node *node) {
     if (node->op != TN_OP_MAT_MUL)
         return false;
@@ -12,9 +28,9 @@ bool tn_cpu_multiplies_blocks(const tn_node *node) {
         return false;
     if (!b->quant)
         return tn_dtype_is_block(b->dtype);
-    const int32_t block = b->quant->axis == 1 ? b->quant->block_size : 0;
-    return attrs->a_bits == 8 && (b->dtype == TN_U2 || b->dtype == TN_U4 || b->dtype == TN_U8) &&
-           block > 0 && block % TN_RUN_LENGTH == 0 && b->shape.dims[1] % block == 0;
+    const int64_t span = span_of(b);
+    return attrs->a_bits == 8 && tn_dtype_describe(b->dtype)->bits <= 8 && span > 0 &&
+           span % TN_RUN_LENGTH == 0 && b->shape.dims[1] % span == 0;
 }
 
 /* ---- The layout ---- */
@@ -22,12 +38,13 @@ bool tn_cpu_multiplies_blocks(const tn_node *node) {
 /* The smallest layout that loses nothing of weights with scales and zero points. */
 static tn_cpu_block_layout layout_of_quantized(const tn_value *weights) {
     const tn_quantization *quant = weights->quant;
-    const uint8_t bits = weights->dtype == TN_U8 ? 8 : weights->dtype == TN_U4 ? 4 : 2;
-    const int32_t zero = bits == 8 ? 128 : tn_zero_point(quant, 0);
+    const int32_t lift = lift_of(weights);
+    const uint8_t bits = weights->dtype == TN_U2 ? 2 : tn_dtype_describe(weights->dtype)->bits;
+    const int32_t zero = bits == 8 ? 128 : tn_zero_point(quant, 0) + lift;
     tn_cpu_block_layout layout = {{bits, (uint8_t)zero},
-                                  .span_runs = (size_t)quant->block_size / TN_RUN_LENGTH};
+                                  .span_runs = (size_t)span_of(weights) / TN_RUN_LENGTH};
     for (size_t i = 0; i < quant->count && !layout.format.has_offsets; i++)
-        layout.format.has_offsets = tn_zero_point(quant, i) != zero;
+        layout.format.has_offsets = tn_zero_point(quant, i) + lift != zero;
     for (size_t i = 0; i < quant->count && !layout.has_f32_factors; i++)
         layout.has_f32_factors = tn_f16_to_f32(tn_f32_to_f16(quant->scales[i])) != quant->scales[i];
     layout.has_offset_multipliers = layout.format.has_offsets;
@@ -150,13 +167,15 @@ static inline void move_factors(const tn_cpu_block_matrix *m, char *span, size_t
 
 static void read_quantized_codes(const tn_value *weights, size_t index, uint8_t *codes) {
     const char *from = weights->data;
-    if (weights->dtype == TN_U8) {
-        memcpy(codes, from + index * TN_RUN_LENGTH, TN_RUN_LENGTH);
+    const uint8_t flip = (uint8_t)lift_of(weights);
+    if (tn_dtype_size(weights->dtype)) {
+        for (size_t i = 0; i < TN_RUN_LENGTH; i++)
+            codes[i] = (uint8_t)(from[index * TN_RUN_LENGTH + i] ^ flip);
         return;
     }
     for (size_t i = 0; i < TN_RUN_LENGTH; i += 8) {
         uint64_t bytes = 0;
-        if (weights->dtype == TN_U4) {
+        if (weights->dtype != TN_U2) {
             memcpy(&bytes, from + (index * TN_RUN_LENGTH + i) / 2, 4);
             bytes = (bytes | bytes << 16) & 0x0000ffff0000ffffU;
             bytes = (bytes | bytes << 8) & 0x00ff00ff00ff00ffU;
@@ -167,6 +186,7 @@ static void read_quantized_codes(const tn_value *weights, size_t index, uint8_t 
             bytes = (bytes | bytes << 12) & 0x000f000f000f000fU;
             bytes = (bytes | bytes << 6) & 0x0303030303030303U;
         }
+        bytes ^= flip * 0x0101010101010101U;
         memcpy(codes + i, &bytes, sizeof bytes);
     }
 }
@@ -179,7 +199,8 @@ static void pack_span(const tn_cpu_block_matrix *m, size_t index, char *span, si
     const size_t own = quant && quant->count > 1 ? index : 0;
     tn_coded_run run;
     if (quant && l->format.has_offsets)
-        run.offset_multipliers[0] = (int8_t)(tn_zero_point(quant, own) - l->format.zero);
+        run.offset_multipliers[0] =
+            (int8_t)(tn_zero_point(quant, own) + lift_of(weights) - l->format.zero);
     if (quant && !l->has_f32_factors)
         run.factor = tn_f32_to_f16(quant->scales[own]);
     char *to = span + l->factor_bytes;

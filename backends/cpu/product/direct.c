@@ -112,8 +112,15 @@ static void run_windows(const direct *d, tn_cpu_range units, tn_cpu_gemm gemm, v
             .lines = tn_cpu_min(d->block_lines, tn_cpu_min(g->y.output - y, units.end - unit)),
             .pixels = tn_cpu_min(d->piece_pixels, g->x.output - x),
         };
-        if (d->has_band)
+        if (d->has_band && d->layer.form.rounds_input) {
+            const tn_cpu_sample *image =
+                tn_cpu_sample_at(gemm.epilogue->requantization, &gemm.c, 0);
+            const tn_cpu_staging own =
+                tn_cpu_staging_of(&d->layer.form.operands, d->matrix.tile, &image->zero_point);
+            stage_block(d, &b, &own, scratch);
+        } else if (d->has_band) {
             stage_block(d, &b, gemm.staging, scratch);
+        }
         gemm.a = d->has_band ? scratch
                              : b.image + (size_t)b.z * d->plane_pitch +
                                    (size_t)b.y * d->line_pitch + (size_t)b.x * d->pixel_bytes;
@@ -376,7 +383,7 @@ static tn_status plan_layer(tn_cpu_plan *plan, tn_cpu_stage *stage) {
                     tn_cpu_prefers_columns(
                         &d->matrix, 1, d->unit_count < plan->threads ? 1 : pixels, plan->threads);
     stage->adds_in_place = !d->matrix.is_integer && !d->skips_taps;
-    stage->lines = d->by_columns ? NULL : run_lines;
+    stage->lines = d->by_columns || f->rounds_input ? NULL : run_lines;
     stage->step = (tn_cpu_step){
         .kernel = f->tile->depth_lanes  ? "narrow"
                   : d->skips_taps       ? "dilated"

@@ -120,15 +120,12 @@ static bool set_columns(tn_cpu_requantization *q, const tn_requantizer *r, const
     return true;
 }
 
-tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node,
-                                                const tn_cpu_operands *operands, size_t columns,
-                                                size_t depth, void *memory) {
+tn_cpu_requantization *tn_cpu_requantization_start(size_t columns, void *memory) {
     tn_cpu_requantization *q = memory;
     uint32_t *lists = (uint32_t *)((char *)memory + HEADER_BYTES);
     const size_t length = list_length(columns);
     *q = (tn_cpu_requantization){
         .method = TN_CPU_RESCALE_NONE,
-        .dtype = node->outputs[0]->dtype,
         .columns = columns,
         .start = lists,
         .multiplier = lists + length,
@@ -137,6 +134,14 @@ tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node,
         .negative_below = (int32_t *)lists + 4 * length,
         .wide_bias = (uint64_t *)(lists + 3 * length),
     };
+    return q;
+}
+
+tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node,
+                                                const tn_cpu_operands *operands, size_t columns,
+                                                size_t depth, void *memory) {
+    tn_cpu_requantization *q = tn_cpu_requantization_start(columns, memory);
+    q->dtype = node->outputs[0]->dtype;
     if (tn_cpu_takes_zero_points(node))
         return q;
     tn_requantizer r = tn_requantizer_of(node);

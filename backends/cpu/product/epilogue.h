@@ -38,6 +38,9 @@ static inline tn_cpu_output tn_cpu_output_at(const tn_cpu_output *whole, size_t 
 
 size_t tn_cpu_requantization_bytes(size_t columns);
 
+/* Lays out the lists in that many bytes of zeros. */
+tn_cpu_requantization *tn_cpu_requantization_start(size_t columns, void *memory);
+
 /* Describes how a node rounds its integer sums of `depth` products, in that many bytes of zeros. */
 tn_cpu_requantization *tn_cpu_requantization_of(const tn_node *node,
                                                 const tn_cpu_operands *operands, size_t columns,

@@ -104,20 +104,19 @@ void tn_cpu_choose_method(tn_cpu_form *form) {
         &tn_cpu_winograd_method, &tn_cpu_transposed_method,
     };
     const tn_cpu_form layer = *form;
-    size_t least = SIZE_MAX;
+    const size_t method_count = layer.rounds_input ? 1 : TN_LENGTH(methods);
+    form->cycles = SIZE_MAX;
     for (const tn_cpu_tile *const *tile = layer.operands.target->isa->tiles; *tile; tile++) {
         const bool takes = tn_cpu_tile_takes(*tile, &layer.operands);
-        for (size_t i = 0; takes && i < TN_LENGTH(methods); i++) {
+        for (size_t i = 0; takes && i < method_count; i++) {
             tn_cpu_form way = layer;
             way.method = methods[i];
             way.tile = *tile;
             if (way.method != &tn_cpu_direct_method || way.sizes.input_step != 1)
                 way.operands.coding = TN_CPU_UNCODED;
-            const size_t cycles = way.method->cycles(&way);
-            if (cycles < least) {
-                least = cycles;
+            way.cycles = way.method->cycles(&way);
+            if (way.cycles < form->cycles)
                 *form = way;
-            }
         }
     }
 }

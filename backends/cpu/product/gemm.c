@@ -231,6 +231,9 @@ static void start_block(product *p, const char *a, size_t rows) {
     s->rows = rows;
     s->row_offsets = p->windows.rows ? p->windows.rows + p->row : NULL;
     s->zero_point = g->staging ? g->staging->zero_point : 0;
+    const tn_cpu_requantization *q = p->epilogue->requantization;
+    if (q && q->samples)
+        s->zero_point += tn_cpu_sample_at(q, &g->c, p->row)->zero_point;
     if (p->gathers) {
         gather_rows(p, s->a, rows, (char *)g->scratch + p->at.rows);
         s->a = (char *)g->scratch + p->at.rows;
@@ -450,7 +453,8 @@ static void run_group(product *p, const tn_cpu_output *results, size_t width) {
     run_pieces(p);
     if (p->buffers)
         tn_cpu_store_sums(m->target, p->epilogue,
-                          &(tn_cpu_sums){p->is_wide ? p->totals : p->sums, width, rows, columns},
+                          &(tn_cpu_sums){p->is_wide ? p->totals : p->sums, width, rows, columns,
+                                         (const uint32_t *)(p->b + m->sums_at) + p->group.begin},
                           results);
     else if (p->parts.has_rest)
         tn_cpu_finish_results(m->target, &p->parts.rest, results, rows, columns);

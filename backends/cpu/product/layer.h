@@ -31,12 +31,14 @@ typedef struct tn_cpu_form {
     tn_cpu_geometry sizes;
     tn_cpu_operands operands;
     size_t output_size; /* of an element */
+    bool rounds_input;  /* it is f32, and becomes the operands' bytes (rounding.h) */
+    size_t cycles;
     const struct tn_cpu_method *method;
     const tn_cpu_tile *tile;
     size_t variant; /* the method's own */
 } tn_cpu_form;
 
-/* Sets the last three to the quickest way. Weights that it cannot keep coded must come as f32. */
+/* Sets the last four to the quickest way. Weights that it cannot keep coded must come as f32. */
 void tn_cpu_choose_method(tn_cpu_form *form);
 
 /* The largest sum of a column's magnitudes, for constant integer weights; INT64_MAX if unknown. */

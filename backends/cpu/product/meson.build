@@ -11,6 +11,7 @@ cpu_sources += files(
   'integer_depthwise.c',
   'matrix.c',
   'operands.c',
+  'rounding.c',
   'transposed.c',
   'winograd.c',
   'winograd_guard.c',

@@ -225,8 +225,61 @@ TN_INLINE void to_any(tn_cpu_rescaling method, const tn_cpu_epilogue *e, tn_cpu_
     }
 }
 
+/* A row of sums, and its lists by column. */
+typedef struct sample_row {
+    const uint32_t *sums, *of_weights, *scales;
+    const float *bias;
+    float *to;
+    uint32_t excess; /* of its zero point, over the one that the sums allow for */
+    float scale;
+} sample_row;
+
+TN_INLINE void to_reals(const sample_row *r, bool has_excess, size_t i, size_t count) {
+    vu32 sums = vu32_load(r->sums + i);
+    if (has_excess)
+        sums -= (vu32)vf32_load_upto(r->of_weights + i, count) * r->excess;
+    vf32_store_upto(r->to + i,
+                    vf32_fma(vf32_from_i32((vi32)sums) * vf32_load(r->scales + i),
+                             vf32_splat(r->scale), vf32_load_upto(r->bias + i, count)),
+                    count);
+}
+
+/* Rows that lie apart are all of one sample. */
+static void from_samples(const tn_cpu_epilogue *e, tn_cpu_sums sums, tn_cpu_output to) {
+    const tn_cpu_requantization *q = e->requantization;
+    const tn_cpu_sample *sample = tn_cpu_sample_at(q, &to, 0);
+    const size_t sample_rows = q->sample_rows, whole = sums.columns / TN_LANES * TN_LANES;
+    const uint32_t allowed = sample->zero_point;
+    size_t end = to.pixels ? sums.rows : (size_t)(sample + 1 - q->samples) * sample_rows - to.row;
+    sample_row r = {.sums = sums.data,
+                    .of_weights = sums.of_weights,
+                    .scales = q->multiplier + to.column,
+                    .bias = (e->bias ? e->bias : (const float *)q->start) + to.column};
+    for (size_t row = 0; row < sums.rows; row++, r.sums += sums.stride) {
+        if (row == end) {
+            sample++;
+            end += sample_rows;
+        }
+        r.to = (float *)to.data + (to.pixels ? to.pixels[row] : row) * to.stride;
+        r.excess = sample->zero_point - allowed;
+        r.scale = sample->scale;
+        if (r.excess)
+            for (size_t i = 0; i < whole; i += TN_LANES)
+                to_reals(&r, true, i, TN_LANES);
+        else
+            for (size_t i = 0; i < whole; i += TN_LANES)
+                to_reals(&r, false, i, TN_LANES);
+        if (whole < sums.columns)
+            to_reals(&r, true, whole, sums.columns - whole);
+    }
+}
+
 static void run(const tn_cpu_epilogue *epilogue, const tn_cpu_sums *sums, const tn_cpu_output *to) {
     const tn_cpu_requantization *q = epilogue->requantization;
+    if (q->samples) {
+        from_samples(epilogue, *sums, *to);
+        return;
+    }
     if (q->method > TN_CPU_RESCALE_FLOAT || tn_dtype_size(q->dtype) != 1) {
         TN_UNROLL
         for (int known = TN_CPU_RESCALE_FLOAT; known <= TN_CPU_RESCALE_WIDE_FLOAT; known++)

@@ -1,6 +1,9 @@
 #include "cpu/kernels/staging.h"
 
 #include "cpu/kernels/portable/integers.h"
+#include "cpu/kernels/portable/lanes.h"
+
+#include <math.h>
 
 TN_INLINE const char *run_at(const tn_cpu_runs *runs, size_t row) {
     return runs->from + (runs->from_offsets ? runs->from_offsets[row] : row * runs->from_stride);
@@ -159,6 +162,46 @@ static void subtract_outer(const tn_cpu_runs *sums, const uint32_t *zero_points)
     }
 }
 
+static tn_bounds finite_range(const float *from, size_t count) {
+    vf32 mins[2] = {0}, maxes[2] = {0}, zeros[2] = {0};
+    for (size_t i = 0; i < count; i += 2 * TN_LANES) {
+        TN_UNROLL
+        for (size_t v = 0; v < 2; v++) {
+            const size_t at = i + v * TN_LANES;
+            const vf32 x = at < count ? vf32_load_upto(from + at, count - at) : vf32_zero();
+            mins[v] = vf32_at_most(mins[v], x);
+            maxes[v] = vf32_at_least(maxes[v], x);
+            zeros[v] = vf32_fma(x, vf32_zero(), zeros[v]);
+        }
+    }
+    if (vi32_any(vf32_is_nan(zeros[0] + zeros[1])))
+        return (tn_bounds){.max = NAN};
+    return (tn_bounds){.min = -vf32_peak(-vf32_at_most(mins[0], mins[1])),
+                       .max = vf32_peak(vf32_at_least(maxes[0], maxes[1]))};
+}
+
+static void round_to_bytes(uint8_t *to, const float *from, size_t count, tn_cpu_sample sample) {
+    const vf32 factor = vf32_splat(1 / sample.scale);
+    const vi16 signed_zero = vi16_splat(sample.zero_point - 128);
+    vi32 steps[4];
+    size_t i = 0;
+    for (; i + TN_VECTOR_BYTES <= count; i += TN_VECTOR_BYTES) {
+        TN_UNROLL
+        for (size_t v = 0; v < 4; v++)
+            steps[v] = vi32_nearest(vf32_load(from + i + v * TN_LANES) * factor);
+        vi8_store_upto(to + i, vi8_narrow(steps, signed_zero) ^ vi8_splat(-128), TN_VECTOR_BYTES);
+    }
+    if (i == count)
+        return;
+    TN_UNROLL
+    for (size_t v = 0; v < 4; v++) {
+        const size_t at = i + v * TN_LANES;
+        steps[v] =
+            at < count ? vi32_nearest(vf32_load_upto(from + at, count - at) * factor) : steps[0];
+    }
+    vi8_store_part(to + i, vi8_narrow(steps, signed_zero) ^ vi8_splat(-128), count - i);
+}
+
 const tn_cpu_staging_kernels TN_ISA(tn_cpu_staging) = {
     .copy = copy,
     .widen = widen,
@@ -170,4 +213,6 @@ const tn_cpu_staging_kernels TN_ISA(tn_cpu_staging) = {
     .add_i32_to_i64 = add_i32_to_i64,
     .fill = fill,
     .subtract_outer = subtract_outer,
+    .finite_range = finite_range,
+    .round = round_to_bytes,
 };
