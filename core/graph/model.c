@@ -135,8 +135,6 @@ tn_status tn_model_add_variable(tn_model *model, const char *name, const tn_type
     name = name ? name : "";
     TN_TRY(tn_context(err, tn_variable_type_check(type, TN_ERROR_MODEL, err), "variable \"%s\"",
                       name));
-    if (tn_is_string(type->dtype))
-        return tn_fail(err, TN_ERROR_UNSUPPORTED, "variable \"%s\" cannot hold strings", name);
     if (type->kind != TN_KIND_TENSOR || (initial && tn_shape_count(&type->shape) < 0))
         return tn_fail(
             err, TN_ERROR_MODEL,

@@ -216,6 +216,9 @@ int64_t tn_builder_variable(tn_builder *builder, const char *name, const tn_type
                      size, tn_dtype_name(kept.dtype), &kept.shape);
     name = copy_name(e, name);
     initial = copy_bytes(e, initial, size);
+    if (e->status == TN_OK && initial && tn_is_string(kept.dtype))
+        tn_emit_check(e, tn_strings_keep(&e->model->arena, (tn_string *)initial,
+                                         size / sizeof(tn_string), e->err));
     if (e->status == TN_OK)
         e->status = tn_model_add_variable(e->model, name, &kept, initial, &index, e->err);
     return index;

@@ -145,6 +145,8 @@ static tn_status write_variable(tn_state *state, int64_t index, const tn_value *
     if (tn_slot_is_empty(value) || !tn_shape_fits(&value->shape, &declared->shape))
         return tn_fail(err, TN_ERROR_ARGUMENT, "%pV does not fit variable \"%s\", which is %pV",
                        value, declared->name, declared);
+    if (tn_is_string(declared->dtype))
+        return tn_state_write_strings(state, (size_t)index, value, err);
     TN_TRY(tn_slot_hold(&state->blobs, &state->variables[index], value, err));
     state->variables[index].version = tn_state_new_version(state);
     return TN_OK;
@@ -156,6 +158,11 @@ static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *v
     if (tn_slot_is_empty(&state->variables[index]))
         return tn_fail(err, TN_ERROR_ARGUMENT, "variable \"%s\" is read before it is written",
                        state->variables[index].name);
+#if TN_BUILD_OS
+    if (value->dtype == TN_STRING)
+        return tn_state_read_strings(frame->runner->state, (size_t)index, &frame->runner->text,
+                                     value, err);
+#endif
     tn_slot_borrow(value, &state->variables[index]);
     return tn_slot_fetch(value, tn_plan_device(frame->plan, value), err);
 }

@@ -2,7 +2,7 @@
  *
  *     "TENSTATE", the version, the number of variables
  *     for each: its name's length, the name, its tn_dtype, its rank (-1 if it has no value yet),
- *               its dimensions, its elements
+ *               its dimensions, its elements, of which a string is its length and its bytes
  *     the FNV-1a hash of all that came before
  */
 #include "runtime/state.h"
@@ -26,6 +26,55 @@ uint32_t tn_state_new_version(tn_state *state) {
     return state->last_version = state->last_version % INT32_MAX + 1;
 }
 
+/* A variable's text follows its elements, in the same blob. `strings` may be the slot's own. */
+static tn_status fill_with_strings(tn_state *state, tn_value *slot, const tn_shape *shape,
+                                   const tn_string *strings, tn_error *err) {
+    const size_t count = (size_t)tn_shape_count(shape);
+    uint64_t size = (uint64_t)count * sizeof *strings;
+    for (size_t i = 0; i < count && size < INT64_MAX; i++)
+        size += (uint64_t)strings[i].size + 1;
+    tn_blob *blob = tn_blob_create(&state->blobs, size, err);
+    if (!blob)
+        return TN_ERROR_MEMORY;
+    tn_string *copies = blob->data;
+    char *text = (char *)(copies + count);
+    for (size_t i = 0; i < count; text += strings[i++].size + 1) {
+        if (strings[i].size)
+            memcpy(text, strings[i].data, strings[i].size);
+        text[strings[i].size] = '\0';
+        copies[i] = (tn_string){text, strings[i].size};
+    }
+    tn_blob_release(slot->storage);
+    slot->shape = *shape;
+    slot->storage = blob;
+    slot->data = copies;
+    slot->version = tn_state_new_version(state);
+    return TN_OK;
+}
+
+#if TN_BUILD_OS
+tn_status tn_state_write_strings(tn_state *state, size_t index, const tn_value *value,
+                                 tn_error *err) {
+    return fill_with_strings(state, &state->variables[index], &value->shape, value->data, err);
+}
+
+tn_status tn_state_read_strings(tn_state *state, size_t index, tn_string_store *store,
+                                tn_value *value, tn_error *err) {
+    const tn_value *variable = &state->variables[index];
+    const tn_string *strings = variable->data;
+    value->shape = variable->shape;
+    TN_TRY(tn_slot_provide(&state->blobs, value, err));
+    for (size_t i = 0; i < tn_value_count(variable); i++) {
+        char *text = tn_string_store_take(store, state->model->heap, strings[i].size + 1, err);
+        if (!text)
+            return TN_ERROR_MEMORY;
+        memcpy(text, strings[i].size ? strings[i].data : "", strings[i].size + 1);
+        ((tn_string *)value->data)[i] = (tn_string){text, strings[i].size};
+    }
+    return TN_OK;
+}
+#endif
+
 /* Gives a slot this shape and these contents: zeros if they are NULL, nothing if it is partial. */
 static tn_status fill(tn_state *state, tn_value *slot, const tn_shape *shape, const void *contents,
                       tn_error *err) {
@@ -33,6 +82,8 @@ static tn_status fill(tn_state *state, tn_value *slot, const tn_shape *shape, co
         tn_slot_clear(slot);
         return TN_OK;
     }
+    if (tn_is_string(slot->dtype) && contents)
+        return fill_with_strings(state, slot, shape, contents, err);
     slot->shape = *shape;
     if (tn_slot_provide(&state->blobs, slot, err) != TN_OK) {
         tn_slot_clear(slot);
@@ -115,6 +166,18 @@ static void put_number(writer *w, int64_t number) {
     put_bytes(w, bytes, sizeof bytes);
 }
 
+static void put_elements(writer *w, const tn_value *slot) {
+    if (!tn_is_string(slot->dtype) || tn_slot_is_empty(slot)) {
+        put_bytes(w, slot->data, tn_slot_is_empty(slot) ? 0 : tn_value_bytes(slot));
+        return;
+    }
+    const tn_string *strings = slot->data;
+    for (size_t i = 0; i < tn_value_count(slot); i++) {
+        put_number(w, (int64_t)strings[i].size);
+        put_bytes(w, strings[i].data, strings[i].size);
+    }
+}
+
 static size_t write_state(const tn_state *state, void *data) {
     writer w = {data, 0};
     put_bytes(&w, MAGIC, MAGIC_SIZE);
@@ -128,7 +191,7 @@ static size_t write_state(const tn_state *state, void *data) {
         put_number(&w, slot->shape.rank);
         for (int32_t axis = 0; axis < slot->shape.rank; axis++)
             put_number(&w, slot->shape.dims[axis]);
-        put_bytes(&w, slot->data, tn_slot_is_empty(slot) ? 0 : tn_value_bytes(slot));
+        put_elements(&w, slot);
     }
     put_number(&w, data ? (int64_t)tn_hash(TN_HASH_START, data, w.size) : 0);
     return w.size;
@@ -190,6 +253,17 @@ static tn_status read_header(reader *r, size_t variable_count, tn_error *err) {
     return TN_OK;
 }
 
+/* Steps over that many strings, and points `to` at them unless it is NULL. */
+static void take_strings(reader *r, int64_t count, tn_string *to) {
+    r->overran |= count < 0;
+    for (int64_t i = 0; i < count && !r->overran; i++) {
+        const uint64_t size = (uint64_t)take_number(r);
+        const char *text = take_bytes(r, size);
+        if (to)
+            to[i] = (tn_string){text, (size_t)size};
+    }
+}
+
 static tn_status read_variable(tn_state *state, reader *r, const tn_value *declared, tn_value *slot,
                                tn_error *err) {
     const uint64_t name_length = (uint64_t)take_number(r);
@@ -198,8 +272,14 @@ static tn_status read_variable(tn_state *state, reader *r, const tn_value *decla
     tn_shape shape = {rank >= 0 && rank <= TN_MAX_RANK ? (int32_t)rank : TN_UNKNOWN};
     for (int32_t axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = take_number(r);
-    const void *contents =
-        take_bytes(r, rank == TN_UNKNOWN ? 0 : (uint64_t)tn_shape_bytes(&shape, declared->dtype));
+    const bool has_strings = tn_is_string(declared->dtype) && rank != TN_UNKNOWN;
+    reader elements = *r;
+    const void *contents = NULL;
+    if (has_strings)
+        take_strings(r, tn_shape_count(&shape), NULL);
+    else
+        contents = take_bytes(
+            r, rank == TN_UNKNOWN ? 0 : (uint64_t)tn_shape_bytes(&shape, declared->dtype));
     if (r->overran || name_length != strlen(declared->name) ||
         memcmp(name, declared->name, (size_t)name_length) != 0 || dtype != declared->dtype ||
         (rank != TN_UNKNOWN && !tn_shape_fits(&shape, &declared->shape)))
@@ -207,6 +287,11 @@ static tn_status read_variable(tn_state *state, reader *r, const tn_value *decla
                        "the state is another model's: it does not fit variable \"%s\", %pV",
                        declared->name, declared);
     slot->dtype = declared->dtype;
+    if (has_strings) {
+        TN_TRY(fill(state, slot, &shape, NULL, err));
+        take_strings(&elements, tn_shape_count(&shape), slot->data);
+        contents = slot->data;
+    }
     return fill(state, slot, &shape, contents, err);
 }
 

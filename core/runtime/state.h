@@ -2,6 +2,7 @@
 #ifndef TENON_RUNTIME_STATE_H
 #define TENON_RUNTIME_STATE_H
 
+#include "base/string_store.h"
 #include "graph/model.h"
 #include "runtime/slot.h"
 
@@ -19,6 +20,13 @@ void tn_state_release(tn_state *state);
 
 /* A `version` for contents that have just been written. */
 uint32_t tn_state_new_version(tn_state *state);
+
+/* A variable owns its text, so these copy it: the second into a run's store, where it outlasts the
+ * variable's next write. */
+tn_status tn_state_write_strings(tn_state *state, size_t index, const tn_value *value,
+                                 tn_error *err);
+tn_status tn_state_read_strings(tn_state *state, size_t index, tn_string_store *store,
+                                tn_value *value, tn_error *err);
 
 /* Returns the first `count` variables to their first values. */
 tn_status tn_state_reset_first(tn_state *state, size_t count, tn_error *err);

@@ -121,3 +121,22 @@ def test_n_grams_are_counted() -> None:
 def test_mistakes_are_named(body: str, x: str | bytes, message: str) -> None:
     with pytest.raises(tenon.Error, match=message):
         load(body)([x])
+
+
+def test_a_variable_keeps_its_own_text(tmp_path):
+    builder = tenon.Builder()
+    said = builder.variable("said", np.array(["", "oh"]))
+    before = builder.node("ReadVariable", variable=said)
+    joined = builder.node("StringConcat", before, builder.input("x", str, [2]))
+    builder.node("WriteVariable", joined, variable=said, outputs=0)
+    builder.output("before", builder.node("Concat", before, before))
+    builder.finish().save(tmp_path / "model.json")
+    model = tenon.load(tmp_path / "model.json")
+    assert model(["a", "é"]).tolist() == ["", "oh"] * 2
+    saved = model.save_state()
+    assert model(["b", "c" * 999]).tolist() == ["a", "ohé"] * 2
+    assert model(["", ""]).tolist() == ["ab", "ohé" + "c" * 999] * 2
+    model.restore_state(saved)
+    assert model(["", ""]).tolist() == ["a", "ohé"] * 2
+    model.reset_state()
+    assert model(["", ""]).tolist() == ["", "oh"] * 2

@@ -300,7 +300,37 @@ START_TEST(the_default_xnnpack_options_fit_older_headers) {
 }
 END_TEST
 
+START_TEST(strings_are_packed_as_in_tensorflow_lite) {
+    static const char given[] = "\2\0\0\0\20\0\0\0\22\0\0\0\23\0\0\0abc";
+    static const char doubled[] = "\2\0\0\0\20\0\0\0\24\0\0\0\26\0\0\0ababcc";
+    const char *path = test_temporary_path("model.json");
+    tn_builder *b = test_builder();
+    const tn_value *x = tn_builder_input(b, "x", &(tn_type){TN_STRING, .shape = {1, {TN_UNKNOWN}}});
+    tn_builder_output(b, "y", TEST_NODE(b, STRING_CONCAT, NULL, x, x));
+    ASSERT_OK(tn_model_save(test_finish(b, NULL), path, &test_error));
+    TfLiteInterpreter *interpreter = open_path(path, NULL);
+    TfLiteTensor *input = TfLiteInterpreterGetInputTensor(interpreter, 0);
+    const TfLiteTensor *output = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+    ck_assert_int_eq(TfLiteTensorType(input), 5);
+    ASSERT_LITE(TfLiteInterpreterAllocateTensors(interpreter));
+    ASSERT_LITE(TfLiteTensorCopyFromBuffer(input, given, sizeof given - 1));
+    ck_assert_int_eq(TfLiteInterpreterInvoke(interpreter), kTfLiteError);
+    assert_reported("its 19 bytes are not the 1 packed strings");
+
+    ASSERT_LITE(TfLiteInterpreterResizeInputTensor(interpreter, 0, (const int[]){2}, 1));
+    ASSERT_LITE(TfLiteInterpreterAllocateTensors(interpreter));
+    ASSERT_LITE(TfLiteInterpreterInvoke(interpreter));
+    ck_assert_uint_eq(TfLiteTensorByteSize(output), sizeof doubled - 1);
+    ck_assert_mem_eq(TfLiteTensorData(output), doubled, sizeof doubled - 1);
+
+    ASSERT_LITE(TfLiteTensorRealloc(sizeof given - 2, input));
+    ck_assert_int_eq(TfLiteInterpreterInvoke(interpreter), kTfLiteError);
+    assert_reported("its 18 bytes are not the 2 packed strings");
+}
+END_TEST
+
 TEST_SUITE(tflite_c) {
+    tcase_add_test(tests, strings_are_packed_as_in_tensorflow_lite);
     tcase_add_test(tests, a_model_has_its_own_reporter);
     tcase_add_test(tests, indices_lead_to_tensors);
     tcase_add_test(tests, cancelling_ends_only_the_run_in_flight);

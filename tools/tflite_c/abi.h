@@ -18,6 +18,7 @@ typedef int32_t TfLiteType;
 
 enum {
     kTfLiteArenaRw = 2,
+    kTfLiteDynamic = 4,
     kTfLiteCustom = 6
 };
 enum {
@@ -157,6 +158,7 @@ size_t TfLiteTensorByteSize(const TfLiteTensor *tensor);
 void *TfLiteTensorData(const TfLiteTensor *tensor);
 const char *TfLiteTensorName(const TfLiteTensor *tensor);
 TfLiteQuantizationParams TfLiteTensorQuantizationParams(const TfLiteTensor *tensor);
+TfLiteStatus TfLiteTensorRealloc(size_t size, TfLiteTensor *tensor);
 TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *tensor, const void *data, size_t size);
 TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *tensor, void *data, size_t size);
 

@@ -35,6 +35,9 @@ typedef struct compat_tensor {
     tn_dtype dtype;
     TfLiteCustomAllocation custom;
     TfLiteAffineQuantization affine;
+    /* Strings, which TensorFlow Lite packs into memory of the tensor's own. */
+    char *packed;
+    size_t packed_size;
 } compat_tensor;
 
 /* Describes an input or output of the model. False if there is no memory. */
@@ -45,6 +48,10 @@ void compat_tensor_clear(compat_tensor *tensor);
 /* Shows a shape, with unknown dimensions as 1, and the memory that goes with it, if any. */
 void compat_tensor_show(compat_tensor *tensor, const tn_shape *shape, void *data);
 tn_shape compat_tensor_shape(const compat_tensor *tensor);
+
+/* These move strings between a tensor's packed form and the executable, and report failures. */
+TfLiteStatus compat_strings_write(const compat_tensor *from, tn_tensor *to);
+TfLiteStatus compat_strings_read(compat_tensor *to, const tn_tensor *from);
 
 /* A graph in use. The interpreter and every runner that leads to the graph share its tensors. */
 typedef struct compat_graph {

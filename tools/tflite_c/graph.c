@@ -39,11 +39,6 @@ static bool loosen(tn_shape *partial, const tn_shape *shape) {
 /* Replaces the executable, keeping its variables and the contents of inputs that stay as they are.
  */
 static tn_status compile(compat_graph *graph, tn_error *err) {
-    for (size_t i = 0; i < tensor_count(graph); i++)
-        if (graph->tensors[i].dtype == TN_STRING) /* TensorFlow Lite lays them out otherwise */
-            return (*err = (tn_error){TN_ERROR_UNSUPPORTED,
-                                      "inputs and outputs of strings need Tenon's own API"})
-                .code;
     const TfLiteInterpreter *interpreter = graph->interpreter;
     const size_t inputs = graph->graph->input_count;
     const tn_shape **shapes = calloc(inputs + 1, sizeof *shapes);
@@ -133,14 +128,23 @@ TfLiteStatus compat_graph_resize(compat_graph *graph, int32_t input, const int *
 TfLiteStatus compat_graph_invoke(compat_graph *graph) {
     tn_error err;
     for (size_t i = 0; !graph->allocated && i < graph->graph->input_count; i++)
-        if (!graph->tensors[i].visible.data)
+        if (!graph->tensors[i].visible.data && graph->tensors[i].dtype != TN_STRING)
             return compat_report(&graph->interpreter->reporter,
                                  "input \"%s\" has no memory; call AllocateTensors first",
                                  graph->tensors[i].visible.name);
     if (compat_graph_allocate(graph) != kTfLiteOk)
         return kTfLiteError;
+    const size_t inputs = graph->graph->input_count;
+    for (size_t i = 0; i < inputs; i++)
+        if (graph->tensors[i].dtype == TN_STRING &&
+            compat_strings_write(&graph->tensors[i], real_tensor(graph, i)) != kTfLiteOk)
+            return kTfLiteError;
     const tn_status status = compat_run(graph->interpreter, graph->executable, &err);
-    show_tensors(graph, graph->graph->input_count);
+    show_tensors(graph, inputs);
+    for (size_t i = inputs; status == TN_OK && i < tensor_count(graph); i++)
+        if (graph->tensors[i].dtype == TN_STRING &&
+            compat_strings_read(&graph->tensors[i], real_tensor(graph, i)) != kTfLiteOk)
+            return kTfLiteError;
     return status == TN_ERROR_CANCELLED ? kTfLiteCancelled : reported(graph, status, &err);
 }
 

@@ -213,6 +213,10 @@ TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(TfLiteInterpreter *in
         return compat_report(&interpreter->reporter,
                              "tensor %d is not from TfLiteInterpreterGetInputTensorIndex", index);
     compat_tensor *tensor = &interpreter->main->tensors[index];
+    if (tensor->dtype == TN_STRING)
+        return compat_report(&interpreter->reporter,
+                             "tensor %d holds strings, so it cannot have a custom allocation",
+                             index);
     const tn_shape shape = compat_tensor_shape(tensor);
     tensor->custom = allocation ? *allocation : (TfLiteCustomAllocation){0};
     /* Frames often arrive this way, a buffer each, so do no more than need be. */

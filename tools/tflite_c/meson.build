@@ -1,7 +1,7 @@
 # One self-contained file, with the backends linked in, so that it can be copied over the original.
 libtensorflowlite_c = shared_library(
   'tensorflowlite_c',
-  files('graph.c', 'interpreter.c', 'options.c', 'runner.c', 'tensor.c'),
+  files('graph.c', 'interpreter.c', 'options.c', 'packed_strings.c', 'runner.c', 'tensor.c'),
   include_directories: public_include,
   dependencies: dependency('threads'),
   link_with: libtenon_static,

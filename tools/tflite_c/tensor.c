@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 static const TfLiteType lite_types[] = {
-    [TN_F32] = 1,  [TN_I32] = 2,  [TN_U8] = 3,   [TN_I64] = 4,   [TN_BOOL] = 6,  [TN_I16] = 7,
-    [TN_C64] = 8,  [TN_I8] = 9,   [TN_F16] = 10, [TN_F64] = 11,  [TN_C128] = 12, [TN_U64] = 13,
-    [TN_U32] = 16, [TN_U16] = 17, [TN_I4] = 18,  [TN_BF16] = 19,
+    [TN_F32] = 1,  [TN_I32] = 2,  [TN_U8] = 3,   [TN_I64] = 4,   [TN_BOOL] = 6,   [TN_I16] = 7,
+    [TN_C64] = 8,  [TN_I8] = 9,   [TN_F16] = 10, [TN_F64] = 11,  [TN_C128] = 12,  [TN_U64] = 13,
+    [TN_U32] = 16, [TN_U16] = 17, [TN_I4] = 18,  [TN_BF16] = 19, [TN_STRING] = 5,
 };
 
 static TfLiteIntArray *make_ints(size_t capacity) {
@@ -59,6 +59,7 @@ bool compat_tensor_init(compat_tensor *tensor, const tn_value *value,
 void compat_tensor_clear(compat_tensor *tensor) {
     free(tensor->visible.dims);
     free(tensor->visible.dims_signature);
+    free(tensor->packed);
     free(tensor->affine.scale);
     free(tensor->affine.zero_point);
 }
@@ -69,6 +70,11 @@ void compat_tensor_show(compat_tensor *tensor, const tn_shape *shape, void *data
     tensor->visible.bytes = (size_t)tn_shape_bytes(&shown, tensor->dtype);
     tensor->visible.data = data;
     tensor->visible.allocation_type = tensor->custom.data ? kTfLiteCustom : kTfLiteArenaRw;
+    if (tensor->dtype == TN_STRING) {
+        tensor->visible.bytes = tensor->packed_size;
+        tensor->visible.data = tensor->packed;
+        tensor->visible.allocation_type = kTfLiteDynamic;
+    }
 }
 
 tn_shape compat_tensor_shape(const compat_tensor *tensor) {
@@ -120,7 +126,24 @@ static TfLiteStatus copy(const TfLiteTensor *tensor, void *to, const void *from,
     return kTfLiteOk;
 }
 
+/* As in TensorFlow Lite, it leaves a tensor that is not dynamic alone. */
+TfLiteStatus TfLiteTensorRealloc(size_t size, TfLiteTensor *tensor) {
+    compat_tensor *own = (compat_tensor *)tensor;
+    if (own->dtype != TN_STRING || size == own->packed_size)
+        return kTfLiteOk;
+    char *packed = realloc(own->packed, size ? size : 1);
+    if (!packed)
+        return compat_report(own->reporter, "tensor \"%s\": out of memory", tensor->name);
+    if (size > own->packed_size)
+        memset(packed + own->packed_size, 0, size - own->packed_size);
+    tensor->data = own->packed = packed;
+    tensor->bytes = own->packed_size = size;
+    return kTfLiteOk;
+}
+
 TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *tensor, const void *data, size_t size) {
+    if (data && data != tensor->data && TfLiteTensorRealloc(size, tensor) != kTfLiteOk)
+        return kTfLiteError;
     return copy(tensor, tensor->data, data, size);
 }
 
