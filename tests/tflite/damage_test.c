@@ -35,6 +35,11 @@ static const char *const samples[] = {
     "STABLEHLO_SCATTER",
     "STABLEHLO_REDUCE_WINDOW",
     "FlexTensorList",
+    "STABLEHLO_CASE of 5",
+    "STABLEHLO_SORT rising",
+    "STABLEHLO_RNG",
+    "CAST of Huffman",
+    "MX type",
 };
 
 /* The last bytes of a file may be padding. */

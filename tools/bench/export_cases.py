@@ -41,11 +41,17 @@ def onnx_answers(model: Path, feeds: Feeds) -> Feeds:
 
 
 def tflite_answers(model: Path, feeds: Feeds) -> Feeds:
-    """From LiteRT's reference kernels."""
+    """From LiteRT's reference kernels, or from its ordinary ones if the model needs more."""
     litert = importlib.import_module("ai_edge_litert.interpreter")
-    interpreter = litert.Interpreter(
-        str(model), experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
-    )
+    kernels = litert.OpResolverType
+    try:
+        interpreter = litert.Interpreter(
+            str(model), experimental_op_resolver_type=kernels.BUILTIN_REF
+        )
+    except ValueError:
+        interpreter = litert.Interpreter(
+            str(model), experimental_op_resolver_type=kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        )
     answers = []
     for feed in feeds:
         inputs = list(zip(interpreter.get_input_details(), feed, strict=True))

@@ -29,6 +29,7 @@ NAMES = (
 RECIPES = (
     "dynamic_wi8_afp32",
     "dynamic_wi4_afp32",
+    "dynamic_wi4c_hr_afp32",
     "weight_only_wi8_afp32",
     "static_wi8_ai8",
     "static_wi8_ai16",

@@ -33,7 +33,7 @@ typedef struct tfl_builtin {
 } tfl_builtin;
 
 #define TFL_BUILTIN(code, NAME, lower, variant)                                                    \
-    { code, variant, #NAME, TN_BUILD_HAS_TFLITE_OPERATOR(#NAME) ? lower : NULL }
+    { code, variant, #NAME, TN_BUILD_HAS_TFLITE_OPERATOR(#NAME) ? (lower) : NULL }
 
 extern const tfl_builtin tn_tfl_elementwise[], tn_tfl_movement[], tn_tfl_slicing[],
     tn_tfl_indexing[], tn_tfl_reductions[], tn_tfl_network[], tn_tfl_recurrent[], tn_tfl_lstm[],
@@ -41,6 +41,11 @@ extern const tfl_builtin tn_tfl_elementwise[], tn_tfl_movement[], tn_tfl_slicing
 
 /* Firmware does without these. */
 extern const tfl_builtin tn_tfl_stablehlo[], tn_tfl_lists[], tn_tfl_transforms[], tn_tfl_tables[];
+
+/* For the table of StableHLO. */
+tn_value *tn_tfl_lower_random_bits(const tfl_operator *op);
+tn_value *tn_tfl_lower_sort(const tfl_operator *op);
+tn_value *tn_tfl_lower_compare(const tfl_operator *op);
 
 /* Lowers a custom operator that the application registered. */
 tn_value *tn_tfl_lower_registered(const tfl_operator *op);
@@ -87,7 +92,7 @@ static inline const char *tn_tfl_text(const tfl_operator *op, uint32_t slot) {
     return tn_flat_string(op->options, slot);
 }
 
-/* Consumes `asymmetric_quantize_inputs`: hybrid operators do not quantize their input here. */
+/* Consumes `asymmetric_quantize_inputs`: a backend that rounds the input does so its own way. */
 static inline void tn_tfl_dismiss_hybrid_mode(const tfl_operator *op, uint32_t slot) {
     tn_tfl_dismiss(op, slot);
 }

@@ -179,6 +179,7 @@ void tn_tfl_set_output(const tfl_operator *op, size_t index, tn_value *value) {
     if (tn_dtype_size(value->dtype) <= 2 &&
         !tn_quantization_equal(value->quant, declared.type.quant))
         value = tn_tfl_relabel(op->e, value, tn_tfl_output_type(op, index).quant);
+    value = tn_tfl_as_stored(op->scope, tensor, value);
     if (value->producer && value->name[0] == '\0')
         value->name = tn_flat_string(tn_flat_child_at(op->scope->tensors, tensor), TENSOR_NAME);
     tfl_slot *slot = tn_tfl_slot(op->scope, tensor);

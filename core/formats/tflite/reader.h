@@ -115,6 +115,29 @@ const void *tn_tfl_widen_int2(tfl_reader *reader, const tn_type *type, tn_bytes 
 const void *tn_tfl_split_ggml(tfl_reader *reader, int32_t code, tfl_type *declared,
                               tn_bytes stored);
 
+/* ---- huffman.c and microscaling.c, which firmware does without ---- */
+
+/* NULL on failure. */
+const void *tn_tfl_decompress(tfl_reader *reader, int64_t size, tn_bytes stored);
+
+static inline bool tn_tfl_is_mx(tn_flat_table tensor) {
+    const int64_t code = TN_BUILD_OS ? tn_flat_integer(tensor, TENSOR_TYPE, TN_I8, 0) : 0;
+    return code == TYPE_MXFP4 || code == TYPE_MXINT8;
+}
+
+tn_value *tn_tfl_round_to_mx(tfl_reader *reader, tn_flat_table tensor, tn_value *x);
+
+/* What a tensor holds once x has been written to it. */
+static inline tn_value *tn_tfl_as_stored(const tfl_scope *scope, int64_t index, tn_value *x) {
+#if TN_BUILD_OS
+    const tn_flat_table tensor = tn_flat_child_at(scope->tensors, index);
+    if (x && tn_tfl_is_mx(tensor))
+        return tn_tfl_round_to_mx(scope->reader, tensor, x);
+#endif
+    (void)scope, (void)index;
+    return x;
+}
+
 /* ---- subgraph.c ---- */
 
 /* Never NULL: a bad index is damage, and gives another slot. */

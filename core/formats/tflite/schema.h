@@ -86,6 +86,9 @@ enum {
     BLOCKWISE_SLOTS
 };
 enum {
+    MX_AXIS
+};
+enum {
     SPARSITY_ORDER,
     SPARSITY_BLOCK_MAP,
     SPARSITY_LEVELS
@@ -100,6 +103,8 @@ enum {
 
 /* The element types that need more than a tn_dtype. */
 enum {
+    TYPE_MXINT8 = -7,
+    TYPE_MXFP4 = -6,
     TYPE_GGML_Q8_1 = -5,
     TYPE_GGML_Q8_0 = -4,
     TYPE_GGML_Q4_1 = -3,

@@ -23,7 +23,7 @@ tn_value *tn_tfl_value(tfl_scope *scope, int64_t index) {
         tn_tfl_tensor_variable(scope, index);
     slot->value = slot->variable && !tn_tfl_is_resource(scope, index)
                       ? tn_tfl_read_variable(e, slot->variable)
-                      : tn_tfl_constant(scope, index, NULL);
+                      : tn_tfl_as_stored(scope, index, tn_tfl_constant(scope, index, NULL));
     if (slot->value)
         return slot->value;
     return tn_emit_fail(e, TN_ERROR_FORMAT,
@@ -155,6 +155,10 @@ tn_graph *tn_tfl_read_entry(tfl_reader *reader, int64_t index) {
         if (tn_tfl_lacks_rank(&scope, tensor))
             type.shape.rank = TN_UNKNOWN;
         add_input(&scope, tensor, &type);
+        if (TN_BUILD_OS) {
+            tfl_slot *slot = tn_tfl_slot(&scope, tensor);
+            slot->value = tn_tfl_as_stored(&scope, tensor, slot->value);
+        }
     }
     read_operators(&scope, false);
     for (uint32_t i = 0; i < scope.outputs.count && tn_tfl_spend(reader, 0); i++) {

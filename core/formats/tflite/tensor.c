@@ -40,12 +40,14 @@ static const element_type element_types[] = {
     {TYPE_GGML_Q4_1, TN_F32},
     {TYPE_GGML_Q8_0, TN_I8},
     {TYPE_GGML_Q8_1, TN_I8},
-    {-6, TN_DTYPE_NONE, "MXFP4 tensors"},
-    {-7, TN_DTYPE_NONE, "MXINT8 tensors"},
+    {TYPE_MXFP4, TN_F32, TN_BUILD_OS ? NULL : "MXFP4 tensors"},
+    {TYPE_MXINT8, TN_F32, TN_BUILD_OS ? NULL : "MXINT8 tensors"},
 };
 
 enum {
-    DETAILS_CUSTOM = 1
+    DETAILS_CUSTOM = 1,
+    DETAILS_MX = 2, /* in Circle */
+    HUFFMAN = 1
 };
 
 static const element_type *element_type_of(tn_flat_table tensor) {
@@ -74,14 +76,26 @@ static bool is_blockwise(const tfl_reader *reader, tn_flat_table quantization) {
     return details_kind(quantization) == (reader->circle ? 3 : 2);
 }
 
+/* ONE compresses only constants of bytes. */
+static bool is_huffman_coded(const tfl_reader *reader, tn_flat_table tensor) {
+    return TN_BUILD_OS && reader->circle &&
+           tn_flat_integer(tensor, TENSOR_STORED_OTHERWISE, TN_I8, 0) == HUFFMAN &&
+           element_type_of(tensor)->code > 0 &&
+           tn_dtype_size(element_type_of(tensor)->dtype) == 1 &&
+           !tn_flat_child(tensor, TENSOR_SPARSITY).start &&
+           !tn_flat_integer(tensor, TENSOR_IS_VARIABLE, TN_BOOL, 0);
+}
+
 const char *tn_tfl_tensor_refusal(const tfl_reader *reader, tn_flat_table tensor) {
     const tn_flat_table quantization = tn_flat_child(tensor, TENSOR_QUANTIZATION);
     if (element_type_of(tensor)->refusal)
         return element_type_of(tensor)->refusal;
-    if (tn_flat_integer(tensor, TENSOR_STORED_OTHERWISE, reader->circle ? TN_I8 : TN_U32, 0))
-        return reader->circle ? "compressed tensors" : "tensors in external buffers";
-    if (details_kind(quantization) > DETAILS_CUSTOM && !is_blockwise(reader, quantization))
-        return reader->circle ? "MX quantization" : "multi-axis quantization";
+    if (tn_flat_integer(tensor, TENSOR_STORED_OTHERWISE, reader->circle ? TN_I8 : TN_U32, 0) &&
+        !is_huffman_coded(reader, tensor))
+        return reader->circle ? "compressed tensors of this kind" : "tensors in external buffers";
+    if (details_kind(quantization) > DETAILS_CUSTOM && !is_blockwise(reader, quantization) &&
+        !(details_kind(quantization) == DETAILS_MX && tn_tfl_is_mx(tensor)))
+        return reader->circle ? "MX quantization of other types" : "multi-axis quantization";
     if (!TN_BUILD_FLOAT &&
         (is_blockwise(reader, quantization) || is_ggml(element_type_of(tensor)->code)))
         return "weights in blocks (add float to -Dtypes)";
@@ -294,6 +308,11 @@ static const void *read_contents(tfl_reader *reader, tn_flat_table tensor, tfl_t
         return tn_tfl_unpack_strings(reader, type, stored);
     else if (sparsity.start)
         return tn_tfl_densify(reader, sparsity, type, stored);
+    else if (is_huffman_coded(reader, tensor))
+        return tn_tfl_decompress(reader, size, stored);
+    else if (tn_tfl_is_mx(tensor) && (uint64_t)size != stored.size)
+        tn_emit_fail(&reader->e, TN_ERROR_UNSUPPORTED,
+                     "Circle defines no layout for a packed MX constant; store it as f32");
     else if (code == TYPE_INT2)
         return tn_tfl_widen_int2(reader, type, stored);
     else if (TN_BUILD_FLOAT && is_ggml(code))

@@ -44,6 +44,8 @@ static const void *first_value(tfl_reader *reader, tn_flat_table tensor, const t
     const int64_t size = tn_shape_bytes(&type->shape, type->dtype);
     const tn_bytes stored =
         tn_tfl_buffer(reader, tn_flat_integer(tensor, TENSOR_BUFFER, TN_U32, 0));
+    if (tn_is_string(type->dtype))
+        return size > 0 && stored.size ? tn_tfl_unpack_strings(reader, type, stored) : NULL;
     if (size > 0 && stored.size == (uint64_t)size)
         return stored.data;
     if (type->dtype != TN_I8 || !type->quant || tn_zero_point(type->quant, 0) == 0)

@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 DTYPES = {
     "f16": "float16", "f32": "float32", "f64": "float64", "c64": "complex64", "bool": "bool",
     "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64",
-    "u8": "uint8", "u16": "uint16", "u32": "uint32",
+    "u8": "uint8", "u16": "uint16", "u32": "uint32", "u64": "uint64",
     "qi8": "int8", "qu8": "uint8", "qi16": "int16",
 }  # fmt: skip
 QUANTIZED = ("qi8", "qu8", "qi16")
@@ -117,6 +117,13 @@ class Draw:
         elif dtype.kind == "c":
             numbers = numbers + 1j * self.random.uniform(low, high, shape)
         return replace(tensor, data=np.asarray(numbers, dtype))
+
+    def layer_input(self, kind: str, form: str, shape: Sequence[int], reach: float) -> Tensor:
+        """A backend may round a hybrid layer's input, but no way of doing so changes 0 and `reach`."""
+        x = self.tensor(kind, shape, -reach, reach)
+        if form.startswith("hybrid"):
+            x.data = np.asarray((x.data > 0) * reach, np.float32)
+        return x
 
     def alike(self, tensor: Tensor, kind: str, shape: Sequence[int]) -> Tensor:
         """Another tensor with the same quantization."""

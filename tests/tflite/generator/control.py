@@ -142,6 +142,18 @@ def variables(draw: Draw) -> Iterator[Case]:
     lists = [[np.concatenate([[1, 2], *[x.data] * run]).astype(np.float32)] for run in (1, 2)]
     yield replace(case("a variable that grows", graphs, runs=2), expected=lists)
 
+    def word(text: bytes) -> Tensor:
+        stored = np.array([1, 12, 12 + len(text)], np.int32).tobytes() + text
+        return replace(fixed([0]), file_type=STRING, stored=stored)
+
+    start_word = Graph([], [total, Operator("ASSIGN_VARIABLE", [resource, word(b"old")], [])], [])
+    read = apply("READ_VARIABLE", [resource], word(b"").like())
+    keep = Operator("ASSIGN_VARIABLE", [resource, word(b"newer")], [])
+    same = apply("EQUAL", [*read.outputs, word(b"old")], result("bool"))
+    graphs = [Graph([], [once, total, read, keep, same], same.outputs), start_word]
+    answers = [[np.array([answer])] for answer in (True, False)]
+    yield replace(case("a variable of strings", graphs, runs=2), expected=answers)
+
     x1, x2 = (replace(result("f32", [1]), role="input") for _ in range(2))
     subtract = apply("SUB", [x1, x2])
     graphs = [Graph([x2, x1], [subtract], subtract.outputs), start, adding]
@@ -167,13 +179,13 @@ def refusals(draw: Draw) -> Iterator[Case]:
     text = Operator("SKIP_GRAM", [x], [replace(x.like(), file_type=STRING)])
     unknown = [
         custom("FlexErf"),
-        apply("STABLEHLO_SORT", [x]),
+        apply("STABLEHLO_IOTA", [x]),
         custom("Mine"),
         custom("FlexErf"),
         text,
     ]
     listing = (
-        'not supported: FlexErf, STABLEHLO_SORT, custom operator "Mine", SKIP_GRAM, '
+        'not supported: FlexErf, STABLEHLO_IOTA, custom operator "Mine", SKIP_GRAM, '
         "builtin operator 999"
     )
     later = Graph([x], [apply("HASHTABLE", [x]), Operator(999, [x], [x.like()])], [x])

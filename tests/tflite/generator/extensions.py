@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from cases import Case, Draw, family, fixed, result, single
 from control import apply, below, case, loop
-from files import CUSTOM, LIST, Graph, Operator, Tensor, options
+from files import CUSTOM, LIST, Graph, Model, Operator, Table, Tensor, options
 
 flexbuffers = importlib.import_module("flatbuffers.flexbuffers")
 
@@ -87,6 +87,66 @@ def stablehlo_boxes(draw: Draw) -> Iterator[Case]:
             part[:] = updates.data[:, box, : part.shape[1]] + (part if kind else 0)
         operator = Operator("STABLEHLO_SCATTER", [x, places, updates], [x.like()], table)
         yield replace(with_body(kind or "replacing", operator, kind), expected=[[y]])
+
+
+@family
+def stablehlo_case(draw: Draw) -> Iterator[Case]:
+    index, x = draw.indices([], 1), draw.tensor("f32", [3])
+    steps = [apply("MUL", [x, fixed(factor, "f32")]) for factor in range(2, 6)]
+    branches = [Graph([x], [], [x]), *(Graph([x], [step], step.outputs) for step in steps)]
+    for count in (1, 5):
+        table = Table([("Int32", list(range(1, count + 1)))])
+        choose = Operator(209, [index, x], [x.like()], table)
+        model = Model([Graph([index, x], [choose], choose.outputs), *branches])
+        chosen = range(-1, count + 1)
+        runs = [[np.array(number, np.int32), x.data] for number in chosen]
+        expected = [[x.data * (number + 1 if 0 <= number < count else count)] for number in chosen]
+        yield Case(f"STABLEHLO_CASE of {count}", model, runs, expected)
+
+
+@family
+def stablehlo_random_bits(draw: Draw) -> Iterator[Case]:
+    """The counter's low word is about to carry."""
+    for algorithm, length, kind in ((2, 2, "u32"), (2, 2, "i64"), (0, 2, "i32"), (1, 3, "u64")):
+        state = Tensor(draw.random.integers(0, 2**64, length, np.uint64) | np.uint64(2**32 - 2))
+        table = options("StablehloRngBitGenerator", algorithm=algorithm)
+        outputs = [state.like(), result(kind, [3, 5])]
+        operator = Operator("STABLEHLO_RNG_BIT_GENERATOR", [state], outputs, table)
+        yield single(f"{algorithm} {kind}", operator)
+
+
+@family
+def stablehlo_sort(draw: Draw) -> Iterator[Case]:
+    keys, others = draw.tensor("f32", [2, 5, 3]), draw.indices([2, 5, 3], 99)
+    keys.data[0, :3, 0] = np.nan, 1, 1
+    scalars = [result(kind) for kind in ("f32", "f32", "i32", "i32")]
+    tests = [apply("NOT_EQUAL", [key, key], result("bool")) for key in scalars[:2]]
+    plain = [
+        apply("SELECT", [*test.outputs, fixed(np.nan, "f32"), test.inputs[0]], result("f32"))
+        for test in tests
+        if test.inputs[0]
+    ]
+    for name, direction in (("rising", 5), ("falling", 3), ("by equality", 0)):
+        table = options("StablehloCompare", comparisonDirection=direction, compareType=2)
+        sides = [step.outputs[0] for step in plain]
+        compare = Operator("STABLEHLO_COMPARE", sides, [result("bool")], table)
+        table = options("StablehloSort", dimension=1, comparatorSubgraphIndex=1)
+        made = single(
+            name, Operator("STABLEHLO_SORT", [keys, others], [keys.like(), others.like()], table)
+        )
+        comparator = Graph(scalars, [*tests, *plain, compare], compare.outputs)
+        made.model.graphs = [*made.model.graphs, comparator]
+        ranks = np.nan_to_num(keys.data, nan=99) * (1 if name == "rising" else -1)
+        order = np.argsort(ranks, 1, kind="stable")
+        expected = [[np.take_along_axis(tensor.data, order, 1) for tensor in (keys, others)]]
+        yield (
+            replace(made, expected=expected)
+            if direction
+            else replace(made, inputs=[], error="its comparator must")
+        )
+    table = options("StablehloCompare", comparisonDirection=4, compareType=3)
+    compare = Operator("STABLEHLO_COMPARE", [others, fixed(50)], [result("bool")], table)
+    yield replace(single("", compare), expected=[[others.data <= 50]])
 
 
 def custom(name: str, inputs: Sequence[Tensor], output: Tensor, **settings: Any) -> Operator:

@@ -15,9 +15,11 @@ Array = NDArray[Any]
 
 FILE_TYPES = {
     "float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7,
-    "complex64": 8, "int8": 9, "float64": 10, "complex128": 11, "uint32": 15, "uint16": 16,
+    "complex64": 8, "int8": 9, "float64": 10, "complex128": 11, "uint64": 12, "uint32": 15,
+    "uint16": 16,
 }  # fmt: skip
 STRING, RESOURCE, LIST, INT4, INT2 = 5, 13, 14, 17, 19
+MXFP4, MXINT8 = -6, -7
 CUSTOM, LARGE_CODE = 32, 127
 
 
@@ -60,6 +62,8 @@ class Tensor:
     sparsity: Any = None
     blocks: "tuple[Tensor, int] | None" = None  # the scales and the size
     block_shape: Sequence[int] = ()
+    compressed: bool = False  # Circle's Huffman codes
+    mx_axis: int | None = None  # as ONE writes it; TICO uses `axis`
     real: Array | None = None  # float weights that stand in for these in TensorFlow
 
     def constant(self) -> "Tensor":
@@ -156,6 +160,10 @@ class Writer:
             table.scale = list(tensor.scales)
             table.zeroPoint = list(tensor.zero_points) or [0] * len(tensor.scales)
             table.quantizedDimension = tensor.axis
+        elif tensor.mx_axis is not None:
+            table.detailsType, table.details = 2, Table([("Int32", tensor.mx_axis)])
+        elif tensor.file_type in (MXFP4, MXINT8):
+            table.quantizedDimension = tensor.axis
         else:
             return None
         return table
@@ -183,6 +191,13 @@ class Writer:
             self.file.buffers[-1].size = tensor.data.nbytes
         elif tensor.role == "constant":
             table.buffer = self.buffer(tensor.stored or tensor.data.tobytes())
+        if tensor.compressed:  # in a slot that TensorFlow's schema lacks
+            slots = {
+                0: ("Int32", table.shape),
+                1: ("Int8", table.type),
+                2: ("Uint32", table.buffer),
+            }
+            return Table([slots.get(slot, ("Int8", int(slot == 10))) for slot in range(11)])
         return table
 
     def operator(self, operator: Operator) -> Any:

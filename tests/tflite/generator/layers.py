@@ -33,7 +33,8 @@ def convolutions(draw: Draw) -> Iterator[Case]:
     for kind, form in FORMS:
         name = f"{kind} by {form}"
         depth, groups = draw.integer(1, 3), draw.choice([1, 1, 2])
-        x = draw.tensor(kind, [draw.integer(1, 2), draw.integer(5, 6), 5, depth * groups], -1, 1)
+        shape = [draw.integer(1, 2), draw.integer(5, 6), 5, depth * groups]
+        x = draw.layer_input(kind, form, shape, 1)
         kernel = [draw.integer(1, 3), draw.integer(1, 3)]
         w = draw.weights(form, [4, *kernel, depth], channel_axis(draw, form, 0))
         table = options("Conv2D", **window(draw))
@@ -90,9 +91,8 @@ def volumes(draw: Draw) -> Iterator[Case]:
 def matrix_products(draw: Draw) -> Iterator[Case]:
     for kind, form in FORMS:
         keep = draw.flag()
-        x = draw.tensor(
-            kind, draw.choice([[6], [2, 6], [2, 2, 6]] if keep else [[2, 3, 2], [3, 6]])
-        )
+        shape = draw.choice([[6], [2, 6], [2, 2, 6]] if keep else [[2, 3, 2], [3, 6]])
+        x = draw.layer_input(kind, form, shape, 4)
         w = draw.weights(form, [3, 6], channel_axis(draw, form, 0))
         operands = [x, w, draw.choice([draw.bias(x, w, 3), None])]
         table = options(
@@ -103,7 +103,7 @@ def matrix_products(draw: Draw) -> Iterator[Case]:
         table = options("BatchMatMul", adjX=draw.flag(), adjY=draw.flag())
         shape = [3, 2, 4] if table.adjY else [3, 4, 2]
         stored = "f32" if kind == "hybrid" else kind
-        a = draw.tensor(stored, [2, 1, 4, 3] if table.adjX else [2, 1, 3, 4], -1, 1)
+        a = draw.layer_input(stored, kind, [2, 1, 4, 3] if table.adjX else [2, 1, 3, 4], 1)
         b = draw.weights(kind, shape) if kind == "hybrid" else draw.tensor(kind, shape)
         yield builtin("BATCH_MATMUL", kind, [a, b], draw.output(stored), table)
     a, b = (replace(draw.weights("qi8", [2, 2]), role="input") for _ in range(2))

@@ -1,12 +1,14 @@
 """The ways in which weights can be stored."""
 
+import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from cases import Case, Draw, builtin, family, fixed, pack_nibbles, result
-from files import INT2, Array, Graph, Model, Operator, Tensor, options, schema
+from files import INT2, MXFP4, MXINT8, Array, Graph, Model, Operator, Tensor, options, schema
 
 UINT4, GGML_Q4_0, GGML_Q4_1, GGML_Q8_0, GGML_Q8_1 = -1, -2, -3, -4, -5
 
@@ -49,7 +51,8 @@ def sparse(
 
 
 def dense_layer(draw: Draw, name: str, weights: Tensor, circle: bool = False) -> Case:
-    x = draw.tensor("f32", [2, weights.data.shape[1]], -1, 1)
+    form = "hybrid" if weights.data.dtype.kind != "f" and not circle else "f32"
+    x = draw.layer_input("f32", form, [2, weights.data.shape[1]], 1)
     case = builtin(
         "FULLY_CONNECTED", name, [x, weights, None], result("f32"), options("FullyConnected")
     )
@@ -133,6 +136,77 @@ def small_weights(draw: Draw) -> Iterator[Case]:
     yield dense_layer(
         draw, "signed bytes in uint8", replace(signed, data=signed.data.view(np.uint8))
     )
+
+
+def huffman_coded(data: bytes) -> bytes:
+    """Each entry of the heap is a count, a tree, and its bytes' codes."""
+    heap = [(count, f"0{byte:08b}", {byte: ""}) for byte, count in Counter(data).items()]
+    heapq.heapify(heap)
+    while len(heap) > 1:
+        left, right = heapq.heappop(heap), heapq.heappop(heap)
+        codes = {
+            byte: bit + code
+            for bit, side in (("0", left), ("1", right))
+            for byte, code in side[2].items()
+        }
+        heapq.heappush(heap, (left[0] + right[0], "1" + left[1] + right[1], codes))
+    _, tree, codes = heap[0]
+    stream = "".join(codes[byte] for byte in data)
+    sizes = np.array([len(tree), len(stream)], np.uint64)
+    return sizes.tobytes() + np.packbits([bit == "1" for bit in tree + stream]).tobytes()
+
+
+@family
+def compressed_tensors(draw: Draw) -> Iterator[Case]:
+    def copy(name: str, data: Array, stored: bytes) -> Case:
+        packed = Tensor(data, "constant", stored=stored, compressed=True)
+        case = builtin("CAST", name, [packed], result("i32"))
+        case.model.circle = True
+        return replace(case, expected=[[data.astype(np.int32)]])
+
+    every = np.append(np.arange(256), draw.tensor("i8", [64]).data).astype(np.int8).reshape(16, 20)
+    same = np.full([7], 200, np.uint8)
+    coded = huffman_coded(every.tobytes())
+    yield copy("of Huffman codes", every, coded)
+    yield copy("of one Huffman code", same, huffman_coded(same.tobytes()))
+    for name, data, stored in (
+        ("too few codes", np.tile(every, 2), coded),
+        ("too many codes", every[1:], coded),
+        ("codes cut short", every, coded[:-1]),
+    ):
+        yield replace(copy(name, data, stored), inputs=[], expected=None, error="Huffman codes")
+
+
+def microscaled(x: Array, file_type: int, axis: int) -> Array:
+    """The nearest number of the type, by search; the larger of two that are equally near."""
+    sizes = (
+        np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]) / 4 if file_type == MXFP4 else np.arange(128) / 64
+    )
+    blocks = []
+    for block in np.split(x, range(32, x.shape[axis], 32), axis):
+        unit = np.ldexp(0.5, np.frexp(abs(block).max(axis, keepdims=True))[1])
+        nearest = abs(abs(block / unit)[..., None] - sizes[::-1]).argmin(-1)
+        blocks.append(np.sign(block) * sizes[::-1][nearest] * unit)
+    return np.asarray(np.concatenate(blocks, axis), np.float32)
+
+
+@family
+def mx_types(draw: Draw) -> Iterator[Case]:
+    for file_type in (MXFP4, MXINT8):
+        x, w = draw.tensor("f32", [2, 40, 3]), draw.tensor("f32", [2, 40, 3], -99, 99).constant()
+        x.data[0, :4, 0], x.data[1, 32:] = (3.999, -1.25, 2.5, 1 / 64), 0
+        w = replace(w, file_type=file_type, axis=2)
+        rounded = replace(x.like(), file_type=file_type, mx_axis=-2)
+        total = replace(x.like(), file_type=file_type, axis=1)
+        steps = [
+            Operator("QUANTIZE", [x], [rounded]),
+            Operator("ADD", [rounded, w], [total]),
+            Operator("DEQUANTIZE", [total], [x.like()]),
+        ]
+        first = microscaled(x.data, file_type, 1)
+        last = microscaled(first + microscaled(w.data, file_type, 2), file_type, 1)
+        model = Model([Graph([x], steps, [rounded, *steps[2].outputs])], circle=True)
+        yield Case(f"MX type {file_type}", model, [[x.data]], [[first, last]])
 
 
 @family

@@ -59,6 +59,96 @@ static tn_value *lower_if(const tfl_operator *op) {
     return NULL;
 }
 
+#if TN_BUILD_OS
+/* A choice among a range of a CASE's branches. Argument 0 is the index, and the rest are theirs. */
+typedef struct choice {
+    const tfl_operator *op;
+    tn_flat_vector branches;
+    uint32_t first, end;
+} choice;
+
+static void emit_choice(choice c, const tfl_slot *arguments, tn_value **results);
+
+static tn_graph *graph_of_choice(choice c, const tfl_slot *arguments) {
+    const tfl_operator *op = c.op;
+    tn_emitter *e = op->e;
+    tfl_slot *own = tn_tfl_scratch(op, op->inputs.count, sizeof *own);
+    tn_value **results = tn_tfl_scratch(op, op->outputs.count, sizeof *results);
+    tn_graph *const caller = e->graph,
+                    *graph = results ? tn_graph_create(e->model, "", e->err) : NULL;
+    if (!graph) {
+        tn_emit_check(e, TN_ERROR_MEMORY);
+        return NULL;
+    }
+    const bool in_subgraph = e->in_subgraph;
+    e->graph = graph;
+    e->in_subgraph = true;
+    op->scope->reader->depth++;
+    for (uint32_t i = 0; i < op->inputs.count; i++) {
+        own[i] = arguments[i];
+        if (own[i].value) {
+            tn_type type = tn_value_type(own[i].value);
+            type.shape = tn_shape_unknown(type.shape.rank);
+            own[i].value = tn_emit_input(e, "", &type);
+        }
+    }
+    emit_choice(c, own, results);
+    for (uint32_t i = 0; i < op->outputs.count && e->status == TN_OK; i++)
+        tn_emit_check(e, tn_graph_add_output(graph, results[i], e->err));
+    op->scope->reader->depth--;
+    e->graph = caller;
+    e->in_subgraph = in_subgraph;
+    return graph;
+}
+
+/* Each If halves the range, so that many branches need little nesting. */
+static void emit_choice(choice c, const tfl_slot *arguments, tn_value **results) {
+    const tfl_operator *op = c.op;
+    const uint32_t middle = c.first + (c.end - c.first) / 2;
+    if (middle == c.first) {
+        tfl_slot *slots = tn_tfl_scratch(op, op->outputs.count, sizeof *slots);
+        if (slots)
+            tn_tfl_read_inline(op->scope->reader, tn_flat_integer_at(c.branches, c.first),
+                               arguments + 1, op->inputs.count - 1, slots, op->outputs.count);
+        for (uint32_t i = 0; i < op->outputs.count; i++)
+            results[i] = slots && slots[i].value
+                             ? slots[i].value
+                             : tn_tfl_fail(op, TN_ERROR_UNSUPPORTED, "its results must be tensors");
+        return;
+    }
+    tn_if_attrs attrs = {graph_of_choice((choice){op, c.branches, c.first, middle}, arguments)};
+    attrs.else_branch = graph_of_choice((choice){op, c.branches, middle, c.end}, arguments);
+    tn_value **inputs = tn_tfl_scratch(op, (size_t)op->inputs.count + 1, sizeof *inputs);
+    size_t count = 0;
+    for (uint32_t i = 0; inputs && i < op->inputs.count; i++)
+        if (arguments[i].value)
+            inputs[++count] = arguments[i].value;
+    if (inputs)
+        inputs[0] = TFL_BY_NUMBER(op->e, LESS, arguments[0].value, middle);
+    tn_emit_node(op->e, TN_OP_IF, &attrs, inputs, inputs ? count + 1 : 0, results,
+                 op->outputs.count, NULL);
+}
+
+/* (index, arguments...). An index that is out of range, either way, takes the last branch. */
+static tn_value *lower_case(const tfl_operator *op) {
+    tn_emitter *e = op->e;
+    const tn_flat_vector branches = tn_tfl_list(op, 0, TN_I32);
+    tn_value *index = tn_tfl_input(op, 0);
+    tfl_slot *arguments = arguments_from(op, 0);
+    tn_value **results = tn_tfl_scratch(op, op->outputs.count, sizeof *results);
+    if (branches.count == 0)
+        return tn_tfl_fail(op, TN_ERROR_MODEL, "it has no branch");
+    if (!arguments || !results)
+        return NULL;
+    arguments[0].value = TN_EMIT(e, SELECT, NULL, TFL_BY_NUMBER(e, LESS, index, 0),
+                                 tn_emit_scalar(e, index->dtype, branches.count), index);
+    emit_choice((choice){op, branches, 0, branches.count}, arguments, results);
+    for (uint32_t i = 0; i < op->outputs.count; i++)
+        tn_tfl_set_output(op, i, results[i]);
+    return NULL;
+}
+#endif
+
 static tn_value *lower_while(const tfl_operator *op) {
     tfl_reader *reader = op->scope->reader;
     const uint32_t count = op->inputs.count;
@@ -156,6 +246,9 @@ static tn_value *lower_assign_variable(const tfl_operator *op) {
 
 const tfl_builtin tn_tfl_control[] = {
     TFL_BUILTIN(118, IF, lower_if, 0),
+#if TN_BUILD_OS
+    TFL_BUILTIN(209, STABLEHLO_CASE, lower_case, 0),
+#endif
     TFL_BUILTIN(119, WHILE, lower_while, 0),
     TFL_BUILTIN(129, CALL_ONCE, lower_call_once, 0),
     TFL_BUILTIN(31, CALL, lower_call, CALL_SUBGRAPH),

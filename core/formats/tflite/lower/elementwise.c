@@ -88,6 +88,13 @@ static tn_value *lower_bitcast(const tfl_operator *op) {
     return TFL_RESULT(op, BITCAST, &attrs, tn_tfl_input(op, 0));
 }
 
+/* An output of an MX type is held as f32, and is rounded as it is set. */
+static tn_value *lower_quantize(const tfl_operator *op) {
+    if (TN_BUILD_OS && op->scope->reader->circle && tn_tfl_output_dtype(op, 0) == TN_F32)
+        return tn_tfl_real(op->e, tn_tfl_input(op, 0));
+    return lower_unary(op);
+}
+
 /* The same operator widens 16-bit float weights. */
 static tn_value *lower_dequantize(const tfl_operator *op) {
     tn_value *x = tn_tfl_input(op, 0);
@@ -205,7 +212,7 @@ const tfl_builtin tn_tfl_elementwise[] = {
 
     TFL_BUILTIN(53, CAST, lower_cast, 0),
     TFL_BUILTIN(159, BITCAST, lower_bitcast, 0),
-    TFL_BUILTIN(114, QUANTIZE, lower_unary, TN_OP_QUANTIZE),
+    TFL_BUILTIN(114, QUANTIZE, TN_BUILD_OS ? lower_quantize : lower_unary, TN_OP_QUANTIZE),
     TFL_BUILTIN(6, DEQUANTIZE, lower_dequantize, 0),
     TFL_BUILTIN(124, DENSIFY, lower_densify, 0),
     TFL_BUILTIN(80, FAKE_QUANT, lower_fake_quant, 0),

@@ -26,6 +26,12 @@ static tn_ints read_spatial(const tfl_operator *op, uint32_t slot, uint32_t axes
     return (tn_ints){items, all_ones ? 0 : axes};
 }
 
+/* TFLite's hybrid kernels round their input to 8 bits. Circle's use the weights' real values. */
+static int64_t input_bits(const tfl_operator *op, const tn_value *x, const tn_value *weights) {
+    return TN_BUILD_OS && x->dtype == TN_F32 && weights->quant && !op->scope->reader->circle ? 8
+                                                                                             : 0;
+}
+
 /* Where each kind of convolution keeps its options. The strides start in slot 1. */
 typedef struct conv_form {
     uint8_t axes, activation_slot, dilation_slot, filter_layout;
@@ -57,6 +63,7 @@ static tn_value *convolve(const tfl_operator *op, int64_t groups, tn_value *x, t
         .padding = read_padding(op),
         .filter_layout = form->filter_layout,
         .activation = tn_tfl_activation(op, form->activation_slot),
+        .a_bits = input_bits(op, x, filter),
     };
     if (form->bias_type_slot)
         tn_tfl_dismiss(op, form->bias_type_slot);
@@ -93,7 +100,8 @@ static tn_value *depthwise_filter(const tfl_operator *op) {
         const tn_shape stored = tn_tfl_tensor_shape(
             op->scope->reader, tn_flat_child_at(op->scope->tensors, tensor), false);
         const tn_shape shape = {4, {stored.dims[1], stored.dims[2], 1, stored.dims[3]}};
-        tn_value *constant = stored.rank == 4 && stored.dims[0] == 1
+        tn_value *constant = stored.rank == 4 && stored.dims[0] == 1 &&
+                                     !tn_tfl_is_mx(tn_flat_child_at(op->scope->tensors, tensor))
                                  ? tn_tfl_constant(op->scope, tensor, &shape)
                                  : NULL;
         if (constant)
@@ -181,7 +189,8 @@ static tn_value *lower_fully_connected(const tfl_operator *op) {
         }
         x = TN_EMIT(op->e, RESHAPE, NULL, x, rows);
     }
-    const tn_mat_mul_attrs attrs = {tn_tfl_activation(op, ACTIVATION), .transpose_b = true};
+    const tn_mat_mul_attrs attrs = {tn_tfl_activation(op, ACTIVATION), .transpose_b = true,
+                                    .a_bits = input_bits(op, x, weights)};
     tn_value *inputs[] = {x, weights, bias};
     return tn_tfl_finish_activation(op, ACTIVATION,
                                     tn_tfl_result(op, TN_OP_MAT_MUL, &attrs, inputs, bias ? 3 : 2));
@@ -189,10 +198,11 @@ static tn_value *lower_fully_connected(const tfl_operator *op) {
 
 static tn_value *lower_batch_matmul(const tfl_operator *op) {
     tn_tfl_dismiss_hybrid_mode(op, 2);
-    const tn_mat_mul_attrs attrs = {.transpose_a = tn_tfl_byte(op, 0),
-                                    .transpose_b = tn_tfl_byte(op, 1)};
     tn_value *a = tn_tfl_input(op, 0);
     tn_value *b = tn_tfl_weights(op, tn_tfl_input(op, 1), a);
+    const tn_mat_mul_attrs attrs = {.transpose_a = tn_tfl_byte(op, 0),
+                                    .transpose_b = tn_tfl_byte(op, 1),
+                                    .a_bits = input_bits(op, a, b)};
     return TFL_RESULT(op, MAT_MUL, &attrs, a, b);
 }
 

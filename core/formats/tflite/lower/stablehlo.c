@@ -384,5 +384,8 @@ const tfl_builtin tn_tfl_stablehlo[] = {
     TFL_BUILTIN(198, STABLEHLO_REDUCE_WINDOW, lower_reduce_window, 0),
     TFL_BUILTIN(201, STABLEHLO_GATHER, lower_gather, 0),
     TFL_BUILTIN(190, STABLEHLO_SCATTER, lower_scatter, 0),
+    TFL_BUILTIN(191, STABLEHLO_COMPARE, tn_tfl_lower_compare, 0),
+    TFL_BUILTIN(199, STABLEHLO_SORT, tn_tfl_lower_sort, 0),
+    TFL_BUILTIN(204, STABLEHLO_RNG_BIT_GENERATOR, tn_tfl_lower_random_bits, 0),
     {0},
 };
