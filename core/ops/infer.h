@@ -20,4 +20,13 @@ tn_status tn_node_configure(const tn_model *model, const tn_node *node, tn_value
  * graph. 0 for a light operator, or if a shape is partial. */
 uint64_t tn_node_multiply_adds(const tn_node *node, tn_value *const *values);
 
+/* Whether an attention node has this input, and it is a mask, a bias, or a band in a mask's place.
+ */
+static inline bool tn_masks_scores(const tn_node *node, size_t index) {
+    const bool is_guarded =
+        ((const tn_attention_attrs *)node->attrs)->masking == TN_MASKING_GUARDED;
+    return tn_node_input(node, index) &&
+           (index == 3 || index == 8 || (!is_guarded && (index == 4 || index == 5)));
+}
+
 #endif

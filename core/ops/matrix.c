@@ -1,5 +1,6 @@
 /* Products of matrices: MatMul, MatMulInteger and Attention, with its cache and its rotary
  * embedding. */
+#include "ops/infer.h"
 #include "ops/layer.h"
 #include "ops/operands.h"
 
@@ -95,6 +96,7 @@ static tn_status check_attention_types(const tn_configure *c, int32_t *rank) {
     TN_TRY(tn_check_dtype(c, "sinks", tn_in(c, 6), q->dtype));
     TN_TRY(tn_check_dtype(c, "cap", tn_in(c, 7), q->dtype));
     TN_TRY(tn_check_count(c, "cap", tn_in(c, 7), 1));
+    TN_TRY(tn_check_dtype(c, "bias", tn_in(c, 8), q->dtype));
     return tn_check_dtype(c, "mask", tn_in(c, 3), q->dtype);
 }
 
@@ -103,15 +105,28 @@ static int64_t spread(int64_t dim, int64_t other) {
     return dim == 1 ? other : dim;
 }
 
-static int64_t mask_dim(const tn_value *mask, int32_t axis) {
-    return !mask || (tn_has_rank(mask) && mask->shape.rank < -axis) ? 1 : tn_dim(mask, axis);
+static int64_t spreading_dim(const tn_value *x, int32_t axis) {
+    return !x || (tn_has_rank(x) && x->shape.rank < -axis) ? 1 : tn_dim(x, axis);
+}
+
+/* Of the mask and of what acts as one, any of which may enlarge the scores. */
+static int64_t mask_dim(const tn_configure *c, int32_t axis) {
+    int64_t dim = 1;
+    for (size_t i = 3; i < c->node->input_count; i++)
+        if (tn_masks_scores(c->node, i))
+            dim = spread(dim, spreading_dim(tn_in(c, i), axis));
+    return dim;
 }
 
 static tn_status check_band(const tn_configure *c, tn_shape scores) {
     static const char *const names[] = {"starts", "ends"};
-    if (((const tn_attention_attrs *)c->node->attrs)->masking != TN_MASKING_GUARDED &&
-        (tn_in(c, 4) || tn_in(c, 5)))
-        return tn_invalid(c, "with starts or ends, the masking must be \"guarded\"");
+    const tn_attention_attrs *attrs = c->node->attrs;
+    const tn_value *mask = tn_in(c, 3);
+    if (attrs->masking != TN_MASKING_GUARDED && (tn_in(c, 4) || tn_in(c, 5)) &&
+        (!mask || attrs->causal || spreading_dim(mask, -2) != 1))
+        return tn_invalid(c, "a band that is not \"guarded\" needs a mask of one row, and no "
+                             "`causal`");
+    TN_TRY(tn_layer_check_spreads(c, "bias", tn_in(c, 8), &scores));
     scores.dims[scores.rank - 1] = 1;
     for (size_t i = 0; i < TN_LENGTH(names); i++) {
         TN_TRY(tn_check_dtype(c, names[i], tn_in(c, 4 + i), TN_I64));
@@ -130,12 +145,12 @@ static tn_status configure_attention(const tn_configure *c) {
 
     const int32_t head_axis = rank - (attrs->heads_inside ? 2 : 3);
     const int32_t time_axis = rank - (attrs->heads_inside ? 3 : 2);
-    const int64_t keys = spread(tn_dim(k, time_axis), mask_dim(mask, -1));
+    const int64_t keys = spread(tn_dim(k, time_axis), mask_dim(c, -1));
     tn_shape scores = {rank};
     bool fits =
         tn_dims_agree(tn_dim(q, -1), tn_dim(k, -1)) && tn_dims_agree(keys, tn_dim(v, time_axis));
     for (int32_t axis = 0; axis < rank - 3; axis++) {
-        scores.dims[axis] = spread(tn_dim(q, axis), mask_dim(mask, axis - rank));
+        scores.dims[axis] = spread(tn_dim(q, axis), mask_dim(c, axis - rank));
         for (size_t i = 1; i <= 2; i++) {
             const int64_t dim = tn_dim(tn_in(c, i), axis), so_far = spread(scores.dims[axis], dim);
             fits = fits && (dim == 1 || tn_dims_agree(so_far, dim));
@@ -145,7 +160,7 @@ static tn_status configure_attention(const tn_configure *c) {
     if (!fits)
         return tn_invalid(c, "q %pS, k %pS and v %pS do not fit together", (const void *)&q->shape,
                           (const void *)&k->shape, (const void *)&v->shape);
-    const int64_t heads = spread(spread(tn_dim(q, head_axis), mask_dim(mask, -3)),
+    const int64_t heads = spread(spread(tn_dim(q, head_axis), mask_dim(c, -3)),
                                  spread(tn_dim(k, head_axis), tn_dim(v, head_axis)));
     for (size_t i = 1; i <= 2; i++) {
         const int64_t groups = tn_dim(tn_in(c, i), head_axis);
@@ -155,11 +170,13 @@ static tn_status configure_attention(const tn_configure *c) {
     }
 
     scores.dims[rank - 3] = heads;
-    scores.dims[rank - 2] = spread(tn_dim(q, time_axis), mask_dim(mask, -2));
+    scores.dims[rank - 2] = spread(tn_dim(q, time_axis), mask_dim(c, -2));
     scores.dims[rank - 1] = keys;
     TN_TRY(tn_layer_check_spreads(c, "mask", mask, &scores));
     if (c->node->op == TN_OP_BANDED_ATTENTION)
         TN_TRY(check_band(c, scores));
+    else if (attrs->clears_nan)
+        return tn_invalid(c, "only BandedAttention takes `clears_nan`");
     tn_shape shape = scores;
     shape.dims[head_axis] = heads;
     shape.dims[time_axis] = scores.dims[rank - 2];
@@ -178,12 +195,15 @@ static tn_status configure_rotary(const tn_configure *c) {
     if (!tn_shape_merge(&table, &sines->shape))
         return tn_invalid(c, "cosines %pS and sines %pS differ", (const void *)&cosines->shape,
                           (const void *)&sines->shape);
-    const int64_t pairs = tn_dim(cosines, -1), features = tn_dim(x, -1);
-    if (features != TN_UNKNOWN && pairs > features / 2)
-        return tn_invalid(c, "%lld angles are too many for %lld features", (long long)pairs,
+    const bool per_feature = ((const tn_rotary_attrs *)c->node->attrs)->per_feature;
+    const int64_t angles = tn_dim(cosines, -1), features = tn_dim(x, -1);
+    if (per_feature && angles % 2 == 1)
+        return tn_invalid(c, "%lld features do not form pairs", (long long)angles);
+    if (features != TN_UNKNOWN && angles > (per_feature ? features : features / 2))
+        return tn_invalid(c, "%lld angles are too many for %lld features", (long long)angles,
                           (long long)features);
     if (tn_has_rank(x))
-        turned.dims[turned.rank - 1] = pairs;
+        turned.dims[turned.rank - 1] = angles;
     return tn_layer_check_spreads(c, "cosines", cosines, &turned);
 }
 

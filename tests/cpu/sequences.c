@@ -61,6 +61,47 @@ START_TEST(banded_attention_agrees) {
 }
 END_TEST
 
+/* A window as a band or as a mask, with one odd element in k, v or the bias. Blocks that are hidden
+ * may be skipped only where that element cannot show. */
+START_TEST(hidden_keys_still_count_where_they_must) {
+    static const char *const oddities[] = {"0", "nan", "inf", "3e38", "-inf"};
+    static const char *const fills[] = {"-inf", "-3e38", "-2"};
+    enum {
+        KEYS = 300
+    };
+    test_seed((uint64_t)_i);
+    const int queries = _i % 4 ? 50 : 2, odd = _i % 3;
+    const tn_attention_attrs attrs = {.masking = _i % 2 ? TN_MASKING_ADDED : TN_MASKING_SELECTED,
+                                      .clears_nan = test_random() % 2};
+    tn_builder *b = test_builder();
+    const tn_value *operands[3]; /* k, v and the bias */
+    for (int i = 0; i < 3; i++) {
+        const tn_value *last =
+            test_constant(b, test_format("f32[1,1] %s", i == odd ? ANY(oddities) : "0"));
+        const tn_value *x = test_input(b, test_format("f32[%d,1]", KEYS - 1));
+        x = TEST_NODE(b, CONCAT, NULL, x, last);
+        operands[i] =
+            TEST_NODE(b, RESHAPE, NULL, x, test_constant(b, i < 2 ? "i64[3] 1 -1 1" : "i64[1] -1"));
+    }
+    const tn_value *q = TEST_NODE(b, ABS, NULL, test_input(b, test_format("f32[2,%d,1]", queries)));
+    const tn_value *ends = test_constant(b, test_format("i64[%d,1] random 0 150", queries));
+    const tn_value *starts = test_random() % 2 ? test_constant(b, "i64[] 20") : NULL;
+    const tn_value *mask = test_constant(b, test_format("f32[] %s", ANY(fills)));
+    if (test_random() % 2) {
+        const tn_value *keys =
+            TEST_NODE(b, RANGE, NULL, test_constant(b, "i64[] 0"),
+                      test_constant(b, test_format("i64[] %d", KEYS)), test_constant(b, "i64[] 1"));
+        ends = TEST_NODE(b, MAX, NULL, ends, test_constant(b, "i64[] 1"));
+        mask = TEST_NODE(b, SELECT, NULL, TEST_NODE(b, LESS, NULL, keys, ends),
+                         test_constant(b, "f32[] 0"), mask);
+        starts = ends = NULL;
+    }
+    const tn_value *y = TEST_NODE(b, BANDED_ATTENTION, &attrs, q, operands[0], operands[1], mask,
+                                  starts, ends, NULL, NULL, operands[2]);
+    test_cpu_agrees(test_finish(b, y), 1e-5);
+}
+END_TEST
+
 /* Rotated keys, and values, go into variables of each type. One query or many then read them. */
 START_TEST(attention_on_a_cache_agrees) {
     static const tn_dtype types[] = {TN_F32, TN_F16, TN_BF16, TN_Q8_0, TN_I8};
@@ -71,8 +112,8 @@ START_TEST(attention_on_a_cache_agrees) {
     const int groups = (int)test_random_in(1, 3), heads = groups * ANY(sharers);
     const int queries = ANY(query_counts);
     tn_builder *b = test_builder();
-    const tn_rotary_attrs turning = {_i % 3 == 0};
-    const char *table = test_format("f32[%d,%d]", keys, depth / 2 - _i % 4);
+    const tn_rotary_attrs turning = {_i % 3 == 0, _i % 2};
+    const char *table = test_format("f32[%d,%d]", keys, (depth / 2 - _i % 4) * (1 + _i % 2));
     const tn_value *cosines = test_input(b, table), *sines = test_input(b, table), *caches[2];
     for (int i = 0; i < 2; i++) {
         tn_type type = test_type(test_format("f32[%d,200,%d]", groups, depth));
@@ -291,6 +332,7 @@ TEST_SUITE(sequences) {
     tcase_add_loop_test(tests, attention_on_a_cache_agrees, 0, 30);
     tcase_add_loop_test(tests, banded_attention_agrees, 0, 40);
     tcase_add_loop_test(tests, attention_agrees_on_masked_out_keys, 0, 6);
+    tcase_add_loop_test(tests, hidden_keys_still_count_where_they_must, 0, 72);
     tcase_add_loop_test(tests, hybrid_products_agree, 0, 90);
     tcase_add_loop_test(tests, hybrid_convolutions_agree, 0, 32);
     tcase_add_loop_test(tests, lookups_in_small_tables_agree, 0, 32);

@@ -36,6 +36,11 @@ static const row rows[] = {
      "y = Attention a a a b softcap=9.0",
      {"f32[1,1,2,1] 2", "bool[2,2] 0 0 1 1"},
      "f32[1,1,2,1] 0 2"},
+    /* The lowest float swallows a score, as in the specification's formula, but hides nothing. */
+    {23,
+     "y = Attention a a a b",
+     {"f32[1,1,2,1] 2 4", "f32[2,2] -3.4028235e38 -3.4028235e38 -inf -inf"},
+     "f32[1,1,2,1] 3 0"},
     {25,
      "y = Attention a b b left_window_size=1 right_window_size=0",
      {"f32[1,1,3,1] 0", "f32[1,1,3,1] 2 4 8"},

@@ -45,8 +45,13 @@ typedef struct tn_cpu_attention_kernels {
     /* The mask has a row for each query, and a column stride of 0 or 1. */
     void (*mask)(const tn_cpu_query_panel *scores, const tn_cpu_attention_operand *mask,
                  tn_masking masking);
-    /* Sets each query's scores to minus infinity, but for those from its start up to its end. */
-    void (*hide)(const tn_cpu_query_panel *scores, const int32_t *starts, const int32_t *ends);
+    /* Applies a mask of one row, but not to each query's scores from its start up to its end. */
+    void (*mask_outside)(const tn_cpu_query_panel *scores, const int32_t *starts,
+                         const int32_t *ends, const tn_cpu_attention_operand *mask,
+                         tn_masking masking);
+    /* Whether all of a matrix with adjacent columns lies within these bounds. NaN does not. */
+    bool (*is_within)(const tn_cpu_attention_operand *matrix, size_t rows, size_t columns,
+                      float least, float most);
     /* Turns scores into weights that have yet to be divided by their sums. */
     void (*weigh)(const tn_cpu_query_panel *scores, tn_cpu_running_softmax *softmax);
 

@@ -25,7 +25,7 @@ typedef struct tn_cpu_rotation {
     const float *x, *cosines, *sines;
     size_t rows, depth, pairs;
     size_t table_stride;
-    bool interleaved;
+    bool interleaved, per_feature;
 } tn_cpu_rotation;
 
 typedef struct tn_cpu_cache_kernels {

@@ -9,7 +9,9 @@ enum {
     MASK = 3,
     STARTS,
     ENDS,
-    SINKS
+    SINKS,
+    CAP,
+    BIAS
 };
 
 static size_t batch_start(const tn_cpu_attention *a, const size_t *strides, size_t batch) {
@@ -48,6 +50,14 @@ static tn_cpu_cache_rows rows_of(const tn_cpu_attention *a, const tn_cpu_sequenc
                                s->depth, s->type};
 }
 
+static tn_cpu_attention_operand terms_of(const tn_cpu_attention *a,
+                                         const tn_cpu_score_operand *operand, size_t batch,
+                                         size_t head) {
+    return (tn_cpu_attention_operand){.data = part_of(a, operand, sizeof(float), batch, head),
+                                      .row_stride = operand->strides[a->shape->rank - 2],
+                                      .column_stride = operand->strides[a->shape->rank - 1]};
+}
+
 tn_cpu_head tn_cpu_head_at(const tn_cpu_attention *a, size_t index) {
     const size_t batch = index / a->y.heads, head = index % a->y.heads;
     return (tn_cpu_head){
@@ -55,9 +65,8 @@ tn_cpu_head tn_cpu_head_at(const tn_cpu_attention *a, size_t index) {
         .y = matrix_of(a, &a->y, batch, head),
         .k = rows_of(a, &a->k, batch, head),
         .v = rows_of(a, &a->v, batch, head),
-        .mask = {.data = part_of(a, &a->mask, sizeof(float), batch, head),
-                 .row_stride = a->mask.strides[a->shape->rank - 2],
-                 .column_stride = a->mask.strides[a->shape->rank - 1]},
+        .mask = terms_of(a, &a->mask, batch, head),
+        .bias = terms_of(a, &a->bias, batch, head),
         .starts = part_of(a, &a->starts, sizeof(int64_t), batch, head),
         .ends = part_of(a, &a->ends, sizeof(int64_t), batch, head),
         .sinks = part_of(a, &a->sinks, sizeof(float), batch, head),
@@ -72,6 +81,18 @@ tn_cpu_cache_rows tn_cpu_take_rows(const tn_cpu_attention *a, tn_cpu_cache_rows 
         return rows;
     a->kernels->cache->widen(room, &rows);
     return (tn_cpu_cache_rows){(char *)room, rows.depth * sizeof *room, count, rows.depth, TN_F32};
+}
+
+void tn_cpu_clear_query(const tn_cpu_attention *a, const tn_cpu_head *head, size_t query,
+                        float *y) {
+    const tn_cpu_key_range keys = tn_cpu_keys_read(a, head, query);
+    memset(y, 0, a->v.depth * sizeof *y);
+    for (size_t key = keys.start; key < keys.end; key++) {
+        const void *row = head->v.data + key * head->v.stride;
+        for (size_t i = 0; i < a->v.depth; i++)
+            y[i] += 0 * (a->v.type == TN_F32 ? ((const float *)row)[i]
+                                             : tn_cache_load(a->v.type, row, i));
+    }
 }
 
 /* ---- Planning ---- */
@@ -114,8 +135,9 @@ static tn_cpu_score_operand score_operand_of(const tn_value *value, int32_t rank
 }
 
 void tn_cpu_bind_attention(tn_cpu_plan *plan, const tn_node *node, tn_cpu_attention *a) {
-    void *const pointers[] = {&a->q.data,      &a->k.data,    &a->v.data,     &a->mask.data,
-                              &a->starts.data, &a->ends.data, &a->sinks.data, &a->cap};
+    void *const pointers[] = {&a->q.data,     &a->k.data,      &a->v.data,
+                              &a->mask.data,  &a->starts.data, &a->ends.data,
+                              &a->sinks.data, &a->cap,         &a->bias.data};
     for (size_t i = 0; i < node->input_count; i++)
         tn_cpu_bind(plan, pointers[i], node->inputs[i]);
     tn_cpu_bind(plan, &a->y.data, node->outputs[0]);
@@ -151,10 +173,14 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .starts = score_operand_of(tn_cpu_input(plan, node, STARTS), y->shape.rank),
         .ends = score_operand_of(tn_cpu_input(plan, node, ENDS), y->shape.rank),
         .sinks = score_operand_of(tn_cpu_input(plan, node, SINKS), y->shape.rank),
+        .bias = score_operand_of(tn_cpu_input(plan, node, BIAS), y->shape.rank),
         .shape = &y->shape,
         .block_keys = block_keys(plan),
         .scale = attrs->scale,
         .causal = attrs->causal,
+        .clears_nan = attrs->clears_nan,
+        .masks_outside = attrs->masking != TN_MASKING_GUARDED &&
+                         (tn_node_input(node, STARTS) || tn_node_input(node, ENDS)),
         .masking = (tn_masking)attrs->masking,
     };
     if (tn_cpu_attention_widens(&sizes)) /* the widened rows take the other half */

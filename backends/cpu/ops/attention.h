@@ -15,7 +15,7 @@ typedef struct tn_cpu_sequence {
     size_t batch_strides[TN_MAX_RANK - 3]; /* 0 along an axis that broadcasts */
 } tn_cpu_sequence;
 
-/* The mask, the starts, the ends or the sinks. */
+/* The mask, the starts, the ends, the sinks or the bias. */
 typedef struct tn_cpu_score_operand {
     const void *data;            /* NULL if there is none */
     size_t strides[TN_MAX_RANK]; /* along [..., H, S, T] */
@@ -24,12 +24,13 @@ typedef struct tn_cpu_score_operand {
 typedef struct tn_cpu_attention {
     const tn_cpu_kernels *kernels;
     tn_cpu_sequence q, k, v, y;
-    tn_cpu_score_operand mask, starts, ends, sinks;
+    tn_cpu_score_operand mask, starts, ends, sinks, bias;
     const float *cap;      /* NULL if there is none */
     const tn_shape *shape; /* the result's */
     size_t block_keys;     /* whose scores stay in the first cache */
     float scale;
-    bool causal;
+    bool causal, clears_nan;
+    bool masks_outside; /* keys outside a query's band are read, and only they meet the mask */
     tn_masking masking;
 } tn_cpu_attention;
 
@@ -38,7 +39,7 @@ typedef struct tn_cpu_head {
     const float *q;
     float *y;
     tn_cpu_cache_rows k, v;
-    tn_cpu_attention_operand mask;
+    tn_cpu_attention_operand mask, bias;
     const int64_t *starts, *ends;
     const float *sinks;
 } tn_cpu_head;
@@ -55,7 +56,7 @@ static inline size_t tn_cpu_band_edge(int64_t edge, size_t most) {
     return edge < 0 ? 0 : (uint64_t)edge > most ? most : (size_t)edge;
 }
 
-/* Those that a query may see, whatever the mask says. */
+/* A query's band. */
 static inline tn_cpu_key_range tn_cpu_keys_of(const tn_cpu_attention *a, const tn_cpu_head *head,
                                               size_t query) {
     const int32_t axis = a->shape->rank - 2;
@@ -67,10 +68,19 @@ static inline tn_cpu_key_range tn_cpu_keys_of(const tn_cpu_attention *a, const t
     return keys;
 }
 
+/* The keys that have a part in a query's result. */
+static inline tn_cpu_key_range tn_cpu_keys_read(const tn_cpu_attention *a, const tn_cpu_head *head,
+                                                size_t query) {
+    return a->masks_outside ? (tn_cpu_key_range){0, a->k.length} : tn_cpu_keys_of(a, head, query);
+}
+
 /* What a query's weights are multiplied by. Their sum is 0 only if it may see no key. */
 static inline float tn_cpu_normalizer(const tn_cpu_attention *a, float sum) {
-    return a->masking == TN_MASKING_GUARDED && sum == 0 ? 0 : 1 / sum;
+    return (a->masking == TN_MASKING_GUARDED || a->clears_nan) && sum == 0 ? 0 : 1 / sum;
 }
+
+/* Gives a query, whose weights came out as NaN, the result of weights of zero. */
+void tn_cpu_clear_query(const tn_cpu_attention *a, const tn_cpu_head *head, size_t query, float *y);
 
 /* Some of the rows. With `room`, those of a narrower type become floats there. */
 tn_cpu_cache_rows tn_cpu_take_rows(const tn_cpu_attention *a, tn_cpu_cache_rows rows, size_t first,

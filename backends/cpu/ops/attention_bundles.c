@@ -66,6 +66,18 @@ static void score_keys(const bundles *b, const tn_cpu_head *h, size_t query, tn_
     }
 }
 
+/* Applies a head's mask or bias to the part of `keys`, whose scores these are, that is in `part`.
+ */
+static void mask_keys(const tn_cpu_attention *a, tn_cpu_attention_operand mask, size_t offset,
+                      tn_masking masking, tn_cpu_key_range part, tn_cpu_key_range keys,
+                      float *scores) {
+    const size_t start = tn_cpu_max(part.start, keys.start), end = tn_cpu_min(part.end, keys.end);
+    if (!mask.data || start >= end)
+        return;
+    mask.data += offset + start * mask.column_stride;
+    a->kernels->attention->mask_query(scores + (start - keys.start), &mask, end - start, masking);
+}
+
 /* Turns the scores of the bundle's head `index` into weights. */
 static void weigh(const tn_cpu_attention *a, const tn_cpu_head *h, size_t index, size_t query,
                   tn_cpu_key_range keys, bool with_sink, float *scores, float *gathered) {
@@ -73,12 +85,13 @@ static void weigh(const tn_cpu_attention *a, const tn_cpu_head *h, size_t index,
     size_t count = keys.end - keys.start;
     if (a->cap)
         a->kernels->attention->cap(scores, count, *a->cap);
-    if (h->mask.data && count > 0) {
-        tn_cpu_attention_operand mask = h->mask;
-        mask.data += index * a->mask.strides[head_axis] + query * mask.row_stride +
-                     keys.start * mask.column_stride;
-        a->kernels->attention->mask_query(scores, &mask, count, a->masking);
-    }
+    const tn_cpu_key_range spared =
+        a->masks_outside ? tn_cpu_keys_of(a, h, query) : (tn_cpu_key_range){0};
+    const size_t row = index * a->mask.strides[head_axis] + query * h->mask.row_stride;
+    mask_keys(a, h->mask, row, a->masking, (tn_cpu_key_range){0, spared.start}, keys, scores);
+    mask_keys(a, h->mask, row, a->masking, (tn_cpu_key_range){spared.end, keys.end}, keys, scores);
+    mask_keys(a, h->bias, index * a->bias.strides[head_axis] + query * h->bias.row_stride,
+              TN_MASKING_ADDED, keys, keys, scores);
     if (h->sinks && with_sink)
         scores[count++] =
             h->sinks[index * a->sinks.strides[head_axis] + query * a->sinks.strides[head_axis + 1]];
@@ -90,7 +103,7 @@ static void gather(const bundles *b, size_t bundle, size_t part, float *gathered
     const tn_cpu_attention *a = &b->a;
     const tn_cpu_head h = first_head(b, bundle);
     const size_t query = bundle % a->q.length, width = HEADER + a->v.depth;
-    tn_cpu_key_range keys = tn_cpu_keys_of(a, &h, query);
+    tn_cpu_key_range keys = tn_cpu_keys_read(a, &h, query);
     const size_t share = tn_cpu_divide_up(keys.end - keys.start, b->parts);
     keys.start = tn_cpu_min(keys.start + part * share, keys.end);
     keys.end = tn_cpu_min(keys.start + share, keys.end);
@@ -127,7 +140,8 @@ static void find_factors(const bundles *b, const float *gathered, float *factors
 
 static void merge(const bundles *b, size_t bundle, const float *gathered) {
     const tn_cpu_attention *a = &b->a;
-    float *y = first_head(b, bundle).y + bundle % a->q.length * a->y.time_stride;
+    const tn_cpu_head h = first_head(b, bundle);
+    float *y = h.y + bundle % a->q.length * a->y.time_stride;
     float factors[MOST_PARTS];
     for (size_t i = 0; i < b->heads; i++, gathered += HEADER + a->v.depth) {
         const tn_cpu_query_rows result = {y + i * a->y.head_stride, 0, 1};
@@ -136,7 +150,9 @@ static void merge(const bundles *b, size_t bundle, const float *gathered) {
                                          TN_F32};
         find_factors(b, gathered, factors);
         memset(result.data, 0, a->v.depth * sizeof(float));
-        if (a->k.length > 0)
+        if (a->clears_nan && isnan(factors[0]))
+            tn_cpu_clear_query(a, &h, bundle % a->q.length, result.data);
+        else if (a->k.length > 0)
             a->kernels->cache->mix(&result, &(tn_cpu_query_rows){factors, 0, 1}, &parts);
     }
 }

@@ -1,10 +1,12 @@
 /* Attention for many queries. A panel of them meets one block of keys at a time, which keeps the
  * scores in cache. Each query has its largest score so far, and what it has gathered is rescaled
- * when that rises. Keys that none of the panel's queries may see are never read. */
+ * when that rises. Keys that none of the panel's queries may see are never read, and a block that
+ * the mask hides is left out where that cannot show. */
 #include "cpu/ops/attention.h"
 
 #include "cpu/kernels/copy.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct panel {
@@ -13,6 +15,8 @@ typedef struct panel {
     size_t first; /* of the queries */
     tn_cpu_key_range seen[TN_CPU_MOST_QUERIES];
     tn_cpu_key_range by_any, by_all;
+    tn_cpu_running_softmax softmax;
+    bool has_result; /* some block has been gathered */
 } panel;
 
 static size_t panel_width(const tn_cpu_attention *a) {
@@ -44,8 +48,17 @@ static void find_keys(const tn_cpu_attention *a, const tn_cpu_head *head, panel 
     }
 }
 
-/* In the block that starts at `key`. */
-static void hide_unseen(const tn_cpu_attention *a, const panel *p, size_t key) {
+/* The part of a mask or a bias for the panel's queries, from this key on. */
+static tn_cpu_attention_operand block_of(tn_cpu_attention_operand terms, const panel *p,
+                                         size_t key) {
+    if (terms.data)
+        terms.data += p->first * terms.row_stride + key * terms.column_stride;
+    return terms;
+}
+
+/* Applies a mask of one row outside the queries' bands, in the block that starts at `key`. */
+static void mask_outside(const tn_cpu_attention *a, const panel *p, size_t key,
+                         tn_cpu_attention_operand mask, tn_masking masking) {
     tn_cpu_query_panel scores = p->scores;
     if (p->by_all.start <= key) { /* skip what every query sees */
         const size_t seen = tn_cpu_min(tn_cpu_max(p->by_all.end, key) - key, scores.rows);
@@ -60,13 +73,15 @@ static void hide_unseen(const tn_cpu_attention *a, const panel *p, size_t key) {
         starts[i] = (int32_t)tn_cpu_min(tn_cpu_max(p->seen[i].start, key) - key, scores.rows);
         ends[i] = (int32_t)tn_cpu_min(tn_cpu_max(p->seen[i].end, key) - key, scores.rows);
     }
-    a->kernels->attention->hide(&scores, starts, ends);
+    mask = block_of(mask, p, key);
+    a->kernels->attention->mask_outside(&scores, starts, ends, &mask, masking);
 }
 
-static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, const panel *p,
-                         size_t key, tn_cpu_running_softmax *softmax) {
+static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p, size_t key) {
+    static const float unseen = -INFINITY;
     const tn_cpu_attention_kernels *kernels = a->kernels->attention;
-    tn_cpu_attention_operand mask = head->mask;
+    const tn_cpu_attention_operand mask = block_of(head->mask, p, key);
+    const tn_cpu_attention_operand bias = block_of(head->bias, p, key);
     tn_cpu_cache_rows rows = tn_cpu_take_rows(a, head->k, key, p->scores.rows, p->room);
     const tn_cpu_attention_operand keys = {(const float *)rows.data, rows.stride / sizeof(float),
                                            1};
@@ -74,12 +89,15 @@ static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, con
     if (a->cap)
         kernels->cap(p->scores.data, p->scores.rows * p->scores.vectors * a->kernels->lanes,
                      *a->cap);
-    if (mask.data) {
-        mask.data += p->first * mask.row_stride + key * mask.column_stride;
+    if (a->masks_outside)
+        mask_outside(a, p, key, head->mask, a->masking);
+    else if (mask.data)
         kernels->mask(&p->scores, &mask, a->masking);
-    }
-    hide_unseen(a, p, key);
-    kernels->weigh(&p->scores, softmax);
+    if (bias.data)
+        kernels->mask(&p->scores, &bias, TN_MASKING_ADDED);
+    if (!a->masks_outside)
+        mask_outside(a, p, key, (tn_cpu_attention_operand){&unseen}, TN_MASKING_SELECTED);
+    kernels->weigh(&p->scores, &p->softmax);
     rows = tn_cpu_take_rows(a, head->v, key, p->scores.rows, p->room);
     const tn_cpu_attention_operand transposed_values = {
         .data = (const float *)rows.data,
@@ -87,33 +105,81 @@ static void attend_block(const tn_cpu_attention *a, const tn_cpu_head *head, con
         .column_stride = rows.stride / sizeof(float),
     };
     kernels->multiply(&p->result, &transposed_values, &p->scores,
-                      key > p->by_any.start ? softmax->decays : NULL);
+                      p->has_result ? p->softmax.decays : NULL);
+    p->has_result = true;
+}
+
+static bool terms_are_at_most(const tn_cpu_attention *a, tn_cpu_attention_operand terms,
+                              const panel *p, size_t key, float most) {
+    terms = block_of(terms, p, key);
+    return a->kernels->attention->is_within(&terms, terms.row_stride ? p->scores.queries : 1,
+                                            terms.column_stride ? p->scores.rows : 1, -INFINITY,
+                                            most);
+}
+
+static bool rows_are_within(const tn_cpu_attention *a, tn_cpu_cache_rows rows, size_t first,
+                            size_t count, float limit) {
+    const tn_cpu_attention_operand part = {(const float *)(rows.data + first * rows.stride),
+                                           rows.stride / sizeof(float), 1};
+    return rows.type == TN_F32 &&
+           a->kernels->attention->is_within(&part, count, rows.depth, -limit, limit);
+}
+
+/* Whether a block that meets the mask is sure to add exactly 0 to each result: the mask hides it,
+ * nothing else is large enough to make up for that, and no NaN or infinity can come of it. */
+static bool is_negligible(const tn_cpu_attention *a, const tn_cpu_head *head, const panel *p,
+                          size_t key) {
+    const float most_factor = 1e8F, most_term = 1e28F;
+    const tn_cpu_attention_operand peaks = {p->softmax.peaks}, queries = {p->queries.data};
+    const size_t packed = p->queries.rows * p->queries.vectors * a->kernels->lanes;
+    const tn_cpu_attention_kernels *kernels = a->kernels->attention;
+    return head->mask.data && terms_are_at_most(a, head->mask, p, key, TN_HIDING_MASK) &&
+           kernels->is_within(&peaks, 1, p->queries.queries, -most_term, INFINITY) &&
+           (!head->bias.data || terms_are_at_most(a, head->bias, p, key, most_term)) &&
+           (!a->cap || isnormal(*a->cap)) &&
+           kernels->is_within(&queries, 1, packed, -most_factor, most_factor) &&
+           rows_are_within(a, head->k, key, p->scores.rows, most_factor) &&
+           rows_are_within(a, head->v, key, p->scores.rows, FLT_MAX);
+}
+
+static void attend_keys(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p,
+                        tn_cpu_key_range keys, bool all_meet_mask) {
+    for (size_t key = keys.start; key < keys.end; key += p->scores.rows) {
+        p->scores.rows = tn_cpu_min(keys.end - key, a->block_keys);
+        if (!all_meet_mask || !is_negligible(a, head, p, key))
+            attend_block(a, head, p, key);
+    }
 }
 
 static void attend(const tn_cpu_attention *a, const tn_cpu_head *head, panel *p) {
     const tn_cpu_attention_kernels *kernels = a->kernels->attention;
     const size_t width = p->queries.vectors * a->kernels->lanes;
-    tn_cpu_running_softmax softmax;
+    tn_cpu_running_softmax *softmax = &p->softmax;
     for (size_t i = 0; i < TN_CPU_MOST_QUERIES; i++) {
-        softmax.peaks[i] = -INFINITY;
-        softmax.sums[i] = 0;
+        softmax->peaks[i] = -INFINITY;
+        softmax->sums[i] = 0;
     }
     for (size_t i = 0; head->sinks && i < p->queries.queries; i++) {
-        softmax.peaks[i] = head->sinks[(p->first + i) * a->sinks.strides[a->shape->rank - 2]];
-        softmax.sums[i] = softmax.peaks[i] == -INFINITY ? 0 : 1;
+        softmax->peaks[i] = head->sinks[(p->first + i) * a->sinks.strides[a->shape->rank - 2]];
+        softmax->sums[i] = softmax->peaks[i] == -INFINITY ? 0 : 1;
     }
     find_keys(a, head, p);
     kernels->pack(&p->queries, head->q + p->first * a->q.time_stride, a->q.time_stride, a->scale);
-    if (p->by_any.start >= p->by_any.end)
-        memset(p->result.data, 0, p->result.rows * width * sizeof(float));
-    for (size_t key = p->by_any.start; key < p->by_any.end; key += p->scores.rows) {
-        p->scores.rows = tn_cpu_min(p->by_any.end - key, a->block_keys);
-        attend_block(a, head, p, key, &softmax);
+    p->has_result = false;
+    attend_keys(a, head, p, p->by_any, !a->masks_outside);
+    if (a->masks_outside) {
+        attend_keys(a, head, p, (tn_cpu_key_range){0, p->by_any.start}, true);
+        attend_keys(a, head, p, (tn_cpu_key_range){p->by_any.end, a->k.length}, true);
     }
+    if (!p->has_result)
+        memset(p->result.data, 0, p->result.rows * width * sizeof(float));
     for (size_t i = 0; i < p->queries.queries; i++)
-        softmax.sums[i] = tn_cpu_normalizer(a, softmax.sums[i]);
+        softmax->sums[i] = tn_cpu_normalizer(a, softmax->sums[i]);
     kernels->unpack(&p->result, head->y + p->first * a->y.time_stride, a->y.time_stride,
-                    softmax.sums);
+                    softmax->sums);
+    for (size_t i = 0; a->clears_nan && i < p->queries.queries; i++)
+        if (isnan(softmax->sums[i]))
+            tn_cpu_clear_query(a, head, p->first + i, head->y + (p->first + i) * a->y.time_stride);
 }
 
 /* Rows that lie far apart compete for the same few places in the cache. */

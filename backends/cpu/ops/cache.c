@@ -80,6 +80,7 @@ static bool accepts_rotary(const tn_node *node) {
 
 static tn_status reshape_rotary(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
     const tn_node *node = operation->nodes[0];
+    const tn_rotary_attrs *attrs = node->attrs;
     const tn_value *x = tn_cpu_input(plan, node, 0);
     const tn_shape *table = &tn_cpu_input(plan, node, 1)->shape;
     const size_t depth = (size_t)x->shape.dims[x->shape.rank - 1];
@@ -102,9 +103,10 @@ static tn_status reshape_rotary(tn_cpu_plan *plan, const tn_cpu_operation *opera
     a->kernels = plan->kernels->cache;
     a->whole = (tn_cpu_rotation){
         .depth = depth,
-        .pairs = (size_t)table->dims[table->rank - 1],
+        .pairs = (size_t)table->dims[table->rank - 1] / (attrs->per_feature ? 2 : 1),
         .table_stride = (size_t)tn_loops_row(&a->loops)->strides[0],
-        .interleaved = ((const tn_rotary_attrs *)node->attrs)->interleaved,
+        .interleaved = attrs->interleaved,
+        .per_feature = attrs->per_feature,
     };
     tn_cpu_bind(plan, &a->whole.y, node->outputs[0]);
     tn_cpu_bind(plan, &a->whole.x, x);

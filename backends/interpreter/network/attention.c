@@ -64,37 +64,42 @@ static int64_t band_edge(const tn_kernel_call *k, const tn_value *edges, query a
     return edge < 0 ? 0 : edge > most ? most : edge;
 }
 
-/* Applies the mask's row for this query to its scores, of which the first is that of key `first`.
- * A sum is rounded as f32 arithmetic rounds it, since models count on a large mask to swallow the
+/* The keys from `start` up to, but not including, `end`. */
+typedef struct key_range {
+    int64_t start, end;
+} key_range;
+
+/* Applies this query's row of a mask or a bias to some of its scores, which are indexed by key. A
+ * sum is rounded as f32 arithmetic rounds it, since models count on a large mask to swallow the
  * score. */
-static void apply_mask(const tn_kernel_call *k, query at, double *scores, int64_t first,
-                       int64_t keys) {
-    const tn_value *mask = k->inputs[3];
+static void apply_mask(const tn_kernel_call *k, const tn_value *mask, bool selects, query at,
+                       double *scores, key_range keys) {
+    if (!mask)
+        return;
     const int64_t start = query_start(k, mask, at);
     const bool spreads = mask->shape.rank == 0 || mask->shape.dims[mask->shape.rank - 1] == 1;
-    const bool selects = ((const tn_attention_attrs *)k->attrs)->masking == TN_MASKING_SELECTED;
-    for (int64_t t = 0; t < keys; t++) {
-        const double element = tn_real_load(mask, start + (spreads ? 0 : first + t));
+    for (int64_t t = keys.start; t < keys.end; t++) {
+        const double element = tn_real_load(mask, start + (spreads ? 0 : t));
         const double sum = selects && element <= TN_HIDING_MASK ? element : scores[t] + element;
         scores[t] = mask->dtype == TN_F64 ? sum : (float)sum;
     }
 }
 
-static void softmax(double *scores, int64_t count, double sink, bool guarded) {
+static void softmax(double *scores, key_range keys, double sink, bool guarded) {
     double largest = sink;
-    for (int64_t t = 0; t < count; t++)
+    for (int64_t t = keys.start; t < keys.end; t++)
         largest = tn_real_max(largest, scores[t]);
     if (guarded && largest == -INFINITY) {
-        for (int64_t t = 0; t < count; t++)
+        for (int64_t t = keys.start; t < keys.end; t++)
             scores[t] = 0;
         return;
     }
     double sum = exp(sink - largest);
-    for (int64_t t = 0; t < count; t++) {
+    for (int64_t t = keys.start; t < keys.end; t++) {
         scores[t] = exp(scores[t] - largest);
         sum += scores[t];
     }
-    for (int64_t t = 0; t < count; t++)
+    for (int64_t t = keys.start; t < keys.end; t++)
         scores[t] /= sum;
 }
 
@@ -104,11 +109,12 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
     const tn_value *sinks = tn_kernel_input(k, 6), *cap = tn_kernel_input(k, 7);
     const int64_t most = attrs->causal && at.time < a->v.length ? at.time + 1 : a->v.length;
     const int64_t end = ends ? band_edge(k, ends, at, most) : most;
-    const int64_t first = starts ? band_edge(k, starts, at, end) : 0, keys = end - first;
-    const int64_t q_row = row_start(a, &a->q, at, at.time),
-                  k_first = row_start(a, &a->k, at, first);
+    const key_range band = {starts ? band_edge(k, starts, at, end) : 0, end};
+    const bool masks_outside = attrs->masking != TN_MASKING_GUARDED && (starts || ends);
+    const key_range keys = masks_outside ? (key_range){0, most} : band;
+    const int64_t q_row = row_start(a, &a->q, at, at.time), k_first = row_start(a, &a->k, at, 0);
     double *scores = k->scratch;
-    for (int64_t t = 0; t < keys; t++) {
+    for (int64_t t = keys.start; t < keys.end; t++) {
         const int64_t k_row = k_first + (a->k.length == 1 ? 0 : t * a->k.time_stride);
         double sum = 0;
         for (int64_t d = 0; d < a->q.depth; d++)
@@ -117,16 +123,22 @@ static void attend(const tn_kernel_call *k, const attention *a, query at) {
         if (cap)
             scores[t] = tn_real_load(cap, 0) * tanh(scores[t] / tn_real_load(cap, 0));
     }
-    if (tn_kernel_input(k, 3))
-        apply_mask(k, at, scores, first, keys);
+    const key_range spared = masks_outside ? band : (key_range){keys.end, keys.end};
+    const tn_value *mask = tn_kernel_input(k, 3);
+    const bool selects = attrs->masking == TN_MASKING_SELECTED;
+    apply_mask(k, mask, selects, at, scores, (key_range){keys.start, spared.start});
+    apply_mask(k, mask, selects, at, scores, (key_range){spared.end, keys.end});
+    apply_mask(k, tn_kernel_input(k, 8), false, at, scores, keys);
     softmax(scores, keys, sinks ? tn_real_load(sinks, query_start(k, sinks, at)) : -INFINITY,
             attrs->masking == TN_MASKING_GUARDED);
+    for (int64_t t = keys.start; attrs->clears_nan && t < keys.end; t++)
+        scores[t] = isnan(scores[t]) ? 0 : scores[t];
 
-    const int64_t v_row = row_start(a, &a->v, at, first);
+    const int64_t v_row = row_start(a, &a->v, at, 0);
     const int64_t y_row = row_start(a, &a->y, at, at.time);
     for (int64_t e = 0; e < a->v.depth; e++) {
         double sum = 0;
-        for (int64_t t = 0; t < keys; t++)
+        for (int64_t t = keys.start; t < keys.end; t++)
             sum += scores[t] * cached(k->inputs[2], v_row + t * a->v.time_stride + e);
         tn_real_store(k->outputs[0], y_row + e, sum);
     }
@@ -164,21 +176,25 @@ static int64_t table_row(const tn_shape *table, const tn_shape *x, int64_t row) 
 
 tn_status tn_run_rotary(const tn_kernel_call *k) {
     const tn_value *x = k->inputs[0], *cosines = k->inputs[1], *sines = k->inputs[2];
-    const bool interleaved = ((const tn_rotary_attrs *)k->attrs)->interleaved;
+    const tn_rotary_attrs *attrs = k->attrs;
     const int64_t depth = x->shape.dims[x->shape.rank - 1];
-    const int64_t pairs = cosines->shape.dims[cosines->shape.rank - 1];
+    const int64_t width = cosines->shape.dims[cosines->shape.rank - 1];
+    const int64_t pairs = attrs->per_feature ? width / 2 : width;
     tn_value *y = k->outputs[0];
     memcpy(y->data, x->data, tn_value_bytes(y));
     for (int64_t row = 0; row < tn_shape_count(&x->shape) / depth; row++) {
-        const int64_t angles = table_row(&cosines->shape, &x->shape, row) * pairs;
+        const int64_t angles = table_row(&cosines->shape, &x->shape, row) * width;
         for (int64_t i = 0; i < pairs; i++) {
-            const int64_t first = row * depth + (interleaved ? 2 * i : i);
-            const int64_t second = first + (interleaved ? 1 : pairs);
-            const double a = tn_real_load(x, first), b = tn_real_load(x, second);
-            const double cosine = tn_real_load(cosines, angles + i);
-            const double sine = tn_real_load(sines, angles + i);
-            tn_real_store(y, first, a * cosine - b * sine);
-            tn_real_store(y, second, a * sine + b * cosine);
+            const int64_t first = attrs->interleaved ? 2 * i : i;
+            const int64_t features[] = {first, first + (attrs->interleaved ? 1 : pairs)};
+            for (size_t j = 0; j < 2; j++) {
+                const int64_t angle = angles + (attrs->per_feature ? features[j] : i);
+                const double own = tn_real_load(x, row * depth + features[j]);
+                const double other = tn_real_load(x, row * depth + features[1 - j]);
+                tn_real_store(y, row * depth + features[j],
+                              own * tn_real_load(cosines, angle) +
+                                  (j ? other : -other) * tn_real_load(sines, angle));
+            }
         }
     }
     return TN_OK;

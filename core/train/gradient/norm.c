@@ -67,8 +67,9 @@ static tn_value *causal_mask(tn_emitter *e, int64_t queries, int64_t keys) {
     return mask;
 }
 
-/* Hides the scores of the keys before each query's start, and of those from its end on. */
-static tn_value *apply_band(tn_emitter *e, tn_value *scores, const tn_node *node, int64_t keys) {
+/* Takes `hidden` for the keys before each query's start, and for those from its end on. */
+static tn_value *apply_band(tn_emitter *e, tn_value *scores, tn_value *hidden, const tn_node *node,
+                            int64_t keys) {
     static const tn_op outside[] = {TN_OP_LESS, TN_OP_GREATER_EQUAL};
     for (size_t i = 0; i < TN_LENGTH(outside); i++) {
         tn_value *edges = tn_node_input(node, 4 + i);
@@ -77,8 +78,9 @@ static tn_value *apply_band(tn_emitter *e, tn_value *scores, const tn_node *node
         tn_value *places =
             APPLY(e, RANGE, tn_emit_scalar(e, TN_I64, 0), tn_emit_scalar(e, TN_I64, (double)keys),
                   tn_emit_scalar(e, TN_I64, 1));
-        tn_value *hidden = tn_emit(e, outside[i], NULL, NULL, TN_LIST(tn_value *, places, edges));
-        scores = APPLY(e, SELECT, hidden, number(e, -INFINITY), scores);
+        tn_value *is_outside =
+            tn_emit(e, outside[i], NULL, NULL, TN_LIST(tn_value *, places, edges));
+        scores = APPLY(e, SELECT, is_outside, hidden, scores);
     }
     return scores;
 }
@@ -91,9 +93,12 @@ static tn_value *apply_mask(tn_emitter *e, tn_value *scores, tn_value *mask, int
 }
 
 /* A row that is all -infinity never reaches the softmax, whose NaN would spoil the gradients. */
-static tn_value *guarded_softmax(tn_emitter *e, tn_value *scores, int32_t last_axis) {
+static tn_value *guarded_softmax(tn_emitter *e, tn_value *scores, int32_t last_axis,
+                                 bool clears_nan) {
     tn_value *largest = tn_reduce_over(e, TN_REDUCE_MAX, scores, 1U << last_axis);
-    tn_value *blind = APPLY(e, EQUAL, largest, number(e, -INFINITY)), *zero = number(e, 0);
+    tn_value *zero = number(e, 0);
+    tn_value *blind = clears_nan ? APPLY(e, NOT_EQUAL, subtract(e, largest, largest), zero)
+                                 : APPLY(e, EQUAL, largest, number(e, -INFINITY));
     return APPLY(e, SELECT, blind, zero, APPLY(e, SOFTMAX, APPLY(e, SELECT, blind, zero, scores)));
 }
 
@@ -122,11 +127,16 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
         scores = multiply(e, APPLY(e, TANH, divide(e, scores, cap)), cap);
     }
     shape.dims[depth] = grouped.dims[depth] = k->shape.dims[time];
-    scores =
-        apply_mask(e, tn_reshape_to(e, scores, &shape), tn_node_input(node, 3), attrs->masking);
+    const bool masks_outside =
+        attrs->masking != TN_MASKING_GUARDED && (tn_node_input(node, 4) || tn_node_input(node, 5));
+    scores = tn_reshape_to(e, scores, &shape);
+    tn_value *masked = apply_mask(e, scores, tn_node_input(node, 3), attrs->masking);
+    scores = masks_outside ? apply_band(e, scores, masked, node, shape.dims[depth]) : masked;
+    scores = add(e, scores, tn_node_input(node, 8));
     if (attrs->causal)
         scores = add(e, scores, causal_mask(e, shape.dims[time], shape.dims[depth]));
-    scores = apply_band(e, scores, node, shape.dims[depth]);
+    if (!masks_outside)
+        scores = apply_band(e, scores, number(e, -INFINITY), node, shape.dims[depth]);
     if (sinks) {
         tn_shape column = shape;
         column.dims[depth] = 1;
@@ -134,7 +144,9 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
                          APPLY(e, EXPAND, sinks, dims_of(e, &column)));
     }
     const bool guarded = node->input_count > 3 && attrs->masking == TN_MASKING_GUARDED;
-    tn_value *shares = guarded ? guarded_softmax(e, scores, depth) : APPLY(e, SOFTMAX, scores);
+    tn_value *shares = guarded || attrs->clears_nan
+                           ? guarded_softmax(e, scores, depth, attrs->clears_nan)
+                           : APPLY(e, SOFTMAX, scores);
     if (sinks)
         shares = tn_slice_along(e, shares, depth, 0, shape.dims[depth]);
     shares = tn_reshape_to(e, shares, &grouped);
@@ -143,18 +155,32 @@ static void spell_attention(tn_emitter *e, const tn_node *node, tn_value **outpu
     outputs[0] = attrs->heads_inside ? tn_swap_axes(e, y, heads, time) : y;
 }
 
+/* The first or the second feature of each pair. */
+static tn_value *members(tn_emitter *e, tn_value *x, int64_t which, int64_t pairs,
+                         bool interleaved) {
+    const int32_t last = x->shape.rank - 1;
+    return interleaved ? APPLY(e, SLICE, x, TN_EMIT_INTS(e, which), TN_EMIT_INTS(e, 2 * pairs),
+                               TN_EMIT_INTS(e, last), TN_EMIT_INTS(e, 2))
+                       : tn_slice_along(e, x, last, which * pairs, (which + 1) * pairs);
+}
+
 static void spell_rotary(tn_emitter *e, const tn_node *node, tn_value **outputs) {
     const bool interleaved = ((const tn_rotary_attrs *)node->attrs)->interleaved;
-    tn_value *x = node->inputs[0], *cosines = node->inputs[1], *sines = node->inputs[2];
+    const bool per_feature = ((const tn_rotary_attrs *)node->attrs)->per_feature;
+    tn_value *x = node->inputs[0], *table = node->inputs[1];
     const int32_t last = x->shape.rank - 1;
-    const int64_t pairs = cosines->shape.dims[cosines->shape.rank - 1];
-    tn_value *parts[2];
-    for (int64_t i = 0; i < 2; i++)
-        parts[i] = interleaved ? APPLY(e, SLICE, x, TN_EMIT_INTS(e, i), TN_EMIT_INTS(e, 2 * pairs),
-                                       TN_EMIT_INTS(e, last), TN_EMIT_INTS(e, 2))
-                               : tn_slice_along(e, x, last, i * pairs, (i + 1) * pairs);
-    tn_value *real = subtract(e, multiply(e, parts[0], cosines), multiply(e, parts[1], sines));
-    tn_value *imaginary = add(e, multiply(e, parts[0], sines), multiply(e, parts[1], cosines));
+    const int64_t pairs = table->shape.dims[table->shape.rank - 1] / (per_feature ? 2 : 1);
+    tn_value *parts[2], *cosines[2], *sines[2];
+    for (int64_t i = 0; i < 2; i++) {
+        parts[i] = members(e, x, i, pairs, interleaved);
+        cosines[i] = per_feature ? members(e, table, i, pairs, interleaved) : table;
+        sines[i] =
+            per_feature ? members(e, node->inputs[2], i, pairs, interleaved) : node->inputs[2];
+    }
+    tn_value *real =
+        subtract(e, multiply(e, parts[0], cosines[0]), multiply(e, parts[1], sines[0]));
+    tn_value *imaginary =
+        add(e, multiply(e, parts[0], sines[1]), multiply(e, parts[1], cosines[1]));
     const int64_t apart = interleaved ? 1 : pairs;
     const tn_axis_attrs along_last = {-1};
     tn_shape shape = x->shape;

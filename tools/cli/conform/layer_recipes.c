@@ -104,7 +104,7 @@ static const tn_value *norm(conform_draw *d) {
 }
 
 static const tn_value *attention(conform_draw *d) {
-    const tn_attention_attrs attrs = {0, draw_chance(d, 3)};
+    tn_attention_attrs attrs = {0, draw_chance(d, 3)};
     const int64_t groups = draw_between(d, 1, 2), heads = groups * draw_between(d, 1, 2);
     const int64_t width = draw_channels(d), queries = draw_free_length(d, 1, 12);
     const int64_t keys = draw_free_length(d, 2, 20);
@@ -122,14 +122,19 @@ static const tn_value *attention(conform_draw *d) {
         draw_chance(d, 3) ? draw_constant(d, &(tn_shape){3, {heads, 1, 1}}, ANY_NUMBER) : NULL;
     const tn_value *cap =
         draw_chance(d, 3) ? draw_constant(d, &(tn_shape){0}, (conform_range){0.5, 2}) : NULL;
-    return NODE(d, d->op, &attrs, 6, q, k, v, mask, start, end, sinks, cap);
+    const tn_value *bias =
+        draw_chance(d, 3) ? draw_input(d, &(tn_shape){2, {queries, keys}}, ANY_NUMBER) : NULL;
+    if (mask && !attrs.causal && draw_chance(d, 2))
+        attrs.masking = TN_MASKING_ADDED;
+    return NODE(d, d->op, &attrs, 6, q, k, v, mask, start, end, sinks, cap, bias);
 }
 
 static const tn_value *rotary(conform_draw *d) {
-    const tn_rotary_attrs attrs = {draw_chance(d, 2)};
+    const tn_rotary_attrs attrs = {draw_chance(d, 2), draw_chance(d, 2)};
     const int64_t pairs = draw_channels(d), steps = draw_free_length(d, 1, 6);
     const tn_shape shape = {4, {2, 3, steps, 2 * pairs + draw_between(d, 0, 2)}};
-    const tn_shape table = {4, {draw_between(d, 1, 2), 1, steps, pairs}};
+    const tn_shape table = {
+        4, {draw_between(d, 1, 2), 1, steps, attrs.per_feature ? 2 * pairs : pairs}};
     const tn_value *x = draw_input(d, &shape, ANY_NUMBER);
     const tn_value *cosines = draw_input(d, &table, (conform_range){-1, 1});
     return NODE(d, d->op, &attrs, 0, x, cosines, draw_input(d, &table, (conform_range){-1, 1}));

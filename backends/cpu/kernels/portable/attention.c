@@ -165,8 +165,11 @@ static void mask_panel(const tn_cpu_query_panel *scores, const tn_cpu_attention_
     }
 }
 
-static void hide(const tn_cpu_query_panel *scores, const int32_t *starts, const int32_t *ends) {
+static void mask_outside(const tn_cpu_query_panel *scores, const int32_t *starts,
+                         const int32_t *ends, const tn_cpu_attention_operand *mask,
+                         tn_masking masking) {
     const tn_cpu_query_panel s = *scores;
+    const tn_cpu_attention_operand m = *mask;
     for (size_t v = 0; v < s.vectors; v++) {
         const vi32 start = (vi32)vf32_load(starts + v * TN_LANES);
         const vi32 end = (vi32)vf32_load(ends + v * TN_LANES);
@@ -174,9 +177,27 @@ static void hide(const tn_cpu_query_panel *scores, const int32_t *starts, const 
         for (size_t row = 0; row < s.rows; row++, key += 1) {
             float *at = place(&s, row, v);
             const vi32 is_seen = ((key - end) & ~(key - start)) >> 31;
-            vf32_store(at, vf32_select(is_seen, vf32_load(at), vf32_splat(-INFINITY)));
+            const vf32 score = vf32_load(at), number = vf32_splat(m.data[row * m.column_stride]);
+            vf32_store(at, vf32_select(is_seen, score, masked(score, number, masking)));
         }
     }
+}
+
+static bool is_within(const tn_cpu_attention_operand *matrix, size_t rows, size_t columns,
+                      float least, float most) {
+    for (size_t row = 0; row < rows; row++) {
+        const float *from = matrix->data + row * matrix->row_stride;
+        vi32 strays = {0};
+        size_t i = 0;
+        for (; i + TN_LANES <= columns; i += TN_LANES)
+            strays |= ~((vf32_load(from + i) >= least) & (vf32_load(from + i) <= most));
+        for (; i < columns; i++)
+            if (!(from[i] >= least && from[i] <= most))
+                return false;
+        if (vi32_any(strays))
+            return false;
+    }
+    return true;
 }
 
 /* Leaves NaN out. */
@@ -243,7 +264,8 @@ const tn_cpu_attention_kernels TN_ISA(tn_cpu_attention) = {
     .unpack = unpack,
     .multiply = multiply,
     .mask = mask_panel,
-    .hide = hide,
+    .mask_outside = mask_outside,
+    .is_within = is_within,
     .weigh = weigh,
     .mask_query = mask_query,
     .cap = cap,

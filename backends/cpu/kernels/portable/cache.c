@@ -188,30 +188,38 @@ static void mix(const tn_cpu_query_rows *sums, const tn_cpu_query_rows *weights,
 /* ---- The rotary embedding ---- */
 
 static void rotate_halves(float *y, const float *x, const float *cosines, const float *sines,
-                          size_t pairs) {
+                          size_t pairs, bool per_feature) {
+    const size_t second = per_feature ? pairs : 0;
     for (size_t i = 0; i < pairs; i += TN_LANES) {
         const size_t rest = pairs - i;
-        const vf32 a = vf32_load_upto(x + i, rest), b = vf32_load_upto(x + pairs + i, rest);
-        const vf32 cosine = vf32_load_upto(cosines + i, rest);
-        const vf32 sine = vf32_load_upto(sines + i, rest);
-        vf32_store_upto(y + i, a * cosine - b * sine, rest);
-        vf32_store_upto(y + pairs + i, a * sine + b * cosine, rest);
+        const vf32 own[] = {vf32_load_upto(x + i, rest), vf32_load_upto(x + pairs + i, rest)};
+        for (size_t half = 0; half < 2; half++) {
+            const vf32 cosine = vf32_load_upto(cosines + half * second + i, rest);
+            const vf32 sine = vf32_load_upto(sines + half * second + i, rest);
+            vf32_store_upto(y + half * pairs + i,
+                            own[half] * cosine + (half ? own[0] : -own[1]) * sine, rest);
+        }
     }
 }
 
 static void rotate_neighbours(float *y, const float *x, const float *cosines, const float *sines,
-                              size_t pairs) {
+                              size_t pairs, bool per_feature) {
+    const size_t angles = per_feature ? 2 : 1; /* of a pair */
     for (size_t i = 0; i < pairs; i += TN_LANES / 2) {
         const size_t rest = pairs - i;
         const vf32 own = vf32_load_upto(x + 2 * i, 2 * rest);
-        const vf32 cosine = vf32_load_upto(cosines + i, rest);
-        const vf32 sine = vf32_load_upto(sines + i, rest);
+        const vf32 cosine = vf32_load_upto(cosines + angles * i, angles * rest);
+        const vf32 sine = vf32_load_upto(sines + angles * i, angles * rest);
         vf32 other, both_cosines, both_sines, signs;
         EACH(lane, TN_LANES) {
             other[lane] = own[lane ^ 1];
             both_cosines[lane] = cosine[lane / 2];
             both_sines[lane] = sine[lane / 2];
             signs[lane] = lane % 2 ? 1 : -1;
+        }
+        if (per_feature) {
+            both_cosines = cosine;
+            both_sines = sine;
         }
         vf32_store_upto(y + 2 * i, own * both_cosines + other * both_sines * signs, 2 * rest);
     }
@@ -223,8 +231,9 @@ static void rotate(const tn_cpu_rotation *rotation) {
         const float *x = r.x + row * r.depth;
         float *y = r.y + row * r.depth;
         if (r.pairs > 0)
-            (r.interleaved ? rotate_neighbours : rotate_halves)(
-                y, x, r.cosines + row * r.table_stride, r.sines + row * r.table_stride, r.pairs);
+            (r.interleaved ? rotate_neighbours
+                           : rotate_halves)(y, x, r.cosines + row * r.table_stride,
+                                            r.sines + row * r.table_stride, r.pairs, r.per_feature);
         if (y != x && r.depth > 2 * r.pairs)
             memcpy(y + 2 * r.pairs, x + 2 * r.pairs, (r.depth - 2 * r.pairs) * sizeof *y);
     }
