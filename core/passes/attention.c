@@ -1,12 +1,11 @@
-/* Raises softmax(q k' * scale + mask) v to Attention, which then absorbs the scaling and the
- * transposing of its operands. */
+/* Raises softmax(q k' * scale + mask) v to Attention. */
+#include "passes/bands.h"
 #include "passes/rules.h"
 
 #include <math.h>
 
 enum {
-    MOST_STEPS = 10,
-    MOST_INPUTS = 8,
+    MOST_STEPS = 10
 };
 
 static bool is_bare_product(const tn_node *node) {
@@ -105,54 +104,106 @@ static tn_value *emit_step_operand(tn_rewriter *r, const scoring *s, size_t step
                         : operand;
 }
 
-/* The mask is what the steps make of scores of 0, in their own order, so that it overflows just
- * where they do. Their factors go into the scale, and those after a Tanh into the cap too. */
-static bool emit_mask(tn_rewriter *r, const scoring *s, tn_attention_attrs *attrs, tn_value **mask,
-                      tn_value **cap) {
-    tn_emitter *e = &r->e;
-    double scale = 1, highest_fill = -INFINITY, number;
+/* What the steps come to. Selects go into the mask and sums into the bias, each in the steps' own
+ * order, so that they overflow just where the steps do. A band takes the mask's place. */
+typedef struct operands {
+    tn_value *mask, *starts, *ends, *cap, *bias;
+    bool selects;
+    double highest_fill;
+} operands;
+
+/* The first step that hides keys may become a band. */
+static bool take_band(tn_rewriter *r, const tn_node *node, size_t side, tn_value *operand,
+                      operands *o) {
+    const bool selects = node->op == TN_OP_SELECT;
+    tn_band band;
+    if (!tn_emit_band(r, operand, selects && side == 1, &band))
+        return false;
+    double fill = band.outside;
+    if (selects)
+        tn_read_scalar(node->inputs[3 - side], &fill);
+    if (!(fill <= TN_HIDING_MASK))
+        return false;
+    tn_value *mask = TN_EMIT(&r->e, ADD, NULL, band.zeros, tn_emit_scalar(&r->e, TN_F32, fill));
+    *o = (operands){mask, band.starts, band.ends, .selects = selects, .highest_fill = fill};
+    return true;
+}
+
+/* `kept`, or else zeros, where the Select keeps the scores, and the fill where it does not. */
+static tn_value *emit_selected(tn_emitter *e, tn_value *condition, size_t side, tn_value *kept,
+                               double fill) {
+    tn_value *inputs[3] = {condition};
+    inputs[side] = kept ? kept : tn_emit_scalar(e, TN_F32, 0);
+    inputs[3 - side] = tn_emit_scalar(e, TN_F32, fill);
+    return tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
+}
+
+static bool take_mask(tn_rewriter *r, const scoring *s, size_t step, operands *o) {
+    const tn_node *node = s->steps[step];
+    const size_t side = s->sides[step];
+    tn_value *operand = emit_step_operand(r, s, step, node->op == TN_OP_ADD ? 1 - side : 0);
+    bool may_band = TN_BUILD_OP_BANDED_ATTENTION && !o->mask && !o->bias && !s->regrouped;
+    for (size_t later = 0; later < step; later++)
+        may_band &= s->steps[later]->op != TN_OP_SELECT;
+    if (!operand)
+        return false;
+    if (may_band && take_band(r, node, side, operand, o))
+        return true;
+    if (node->op == TN_OP_ADD) {
+        o->bias = o->bias ? TN_EMIT(&r->e, ADD, NULL, o->bias, operand) : operand;
+        return true;
+    }
+    double fill;
+    tn_read_scalar(node->inputs[3 - side], &fill);
+    o->mask = emit_selected(&r->e, operand, side, o->mask, fill);
+    o->bias = o->bias ? emit_selected(&r->e, operand, side, o->bias, 0) : NULL;
+    o->highest_fill = fmax(o->highest_fill, fill);
+    o->selects = true;
+    return true;
+}
+
+/* The sum of a mask and a bias could overflow, where that of their multiples does not. */
+static bool take_factor(tn_emitter *e, double factor, operands *o) {
+    tn_value **term = o->mask ? &o->mask : &o->bias;
+    if (!*term)
+        return true;
+    o->highest_fill *= o->mask ? factor : 1;
+    *term = TN_EMIT(e, MUL, NULL, *term, tn_emit_scalar(e, TN_F32, factor));
+    return factor > 0 && !(o->mask && o->bias);
+}
+
+/* The steps' factors go into the scale, and those after a Tanh into the cap too. */
+static bool emit_operands(tn_rewriter *r, const scoring *s, tn_attention_attrs *attrs,
+                          operands *o) {
+    double scale = 1, factor;
     double before_tanh = 0; /* the scale there */
+    *o = (operands){.highest_fill = -INFINITY};
     for (size_t i = s->count; i-- > 0;) {
         const tn_node *node = s->steps[i];
-        const size_t side = s->sides[i];
-        if (regroups(node))
-            continue;
         if (node->op == TN_OP_TANH) {
-            if (*mask || before_tanh != 0 || !isnormal(scale))
+            if (o->mask || o->bias || before_tanh != 0 || !isnormal(scale))
                 return false;
             before_tanh = scale;
             scale = 1;
-            continue;
-        }
-        if (tn_scaled_operand(node, &number)) {
-            if (*mask && !(number > 0))
+        } else if (tn_scaled_operand(node, &factor)) {
+            scale *= factor;
+            if (!take_factor(&r->e, factor, o))
                 return false;
-            scale *= number;
-            highest_fill *= *mask ? number : 1;
-            *mask = *mask ? TN_EMIT(e, MUL, NULL, *mask, tn_emit_scalar(e, TN_F32, number)) : NULL;
-            continue;
-        }
-        tn_value *operand = emit_step_operand(r, s, i, node->op == TN_OP_ADD ? 1 - side : 0);
-        if (!operand)
+        } else if (!regroups(node) && !take_mask(r, s, i, o)) {
             return false;
-        if (node->op == TN_OP_ADD) {
-            *mask = *mask ? TN_EMIT(e, ADD, NULL, *mask, operand) : operand;
-            continue;
         }
-        tn_value *inputs[3] = {operand};
-        tn_read_scalar(node->inputs[3 - side], &number);
-        inputs[side] = *mask ? *mask : tn_emit_scalar(e, TN_F32, 0);
-        inputs[3 - side] = tn_emit_scalar(e, TN_F32, number);
-        *mask = tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
-        highest_fill = fmax(highest_fill, number);
-        attrs->masking = TN_MASKING_SELECTED;
+    }
+    if (!o->mask) {
+        o->mask = o->bias;
+        o->bias = NULL;
     }
     scale *= attrs->scale;
     if (before_tanh != 0 && !isnormal((float)scale))
         return false;
-    *cap = before_tanh != 0 ? tn_emit_scalar(e, TN_F32, scale) : NULL;
-    attrs->scale = (float)(*cap ? before_tanh * scale : scale);
-    return isnormal(attrs->scale) && highest_fill <= TN_HIDING_MASK;
+    o->cap = before_tanh != 0 ? tn_emit_scalar(&r->e, TN_F32, scale) : NULL;
+    attrs->scale = (float)(o->cap ? before_tanh * scale : scale);
+    attrs->masking = o->selects ? TN_MASKING_SELECTED : TN_MASKING_ADDED;
+    return isnormal(attrs->scale) && (!o->selects || o->highest_fill <= TN_HIDING_MASK);
 }
 
 static tn_value *emit_flipped(tn_rewriter *r, tn_value *x, bool flip) {
@@ -187,16 +238,6 @@ static const tn_value *unguarded(const tn_value *weights) {
     return test->inputs[0] == p && test->inputs[1] == p && p->use_count == 3 ? p : NULL;
 }
 
-/* The same guard on the result, which is smaller. Weights of 0 give 0, or NaN if v is not finite.
- */
-static tn_value *emit_guard(tn_rewriter *r, tn_value *y, tn_value *v) {
-    tn_emitter *e = &r->e;
-    const tn_reduce_attrs sum = {TN_REDUCE_SUM, true};
-    tn_value *nothing = TN_EMIT(e, MUL, NULL, v, tn_emit_scalar(e, TN_F32, 0));
-    nothing = TN_EMIT(e, REDUCE, &sum, nothing, TN_EMIT_INTS(e, -2));
-    return TN_EMIT(e, SELECT, NULL, TN_EMIT(e, NOT_EQUAL, NULL, y, y), nothing, y);
-}
-
 static bool raise_products(tn_rewriter *r, tn_node *node) {
     const tn_mat_mul_attrs *outer = node->attrs;
     const tn_value *weights = node->inputs[0];
@@ -215,118 +256,23 @@ static bool raise_products(tn_rewriter *r, tn_node *node) {
     const tn_softmax_attrs *along = softmax->attrs;
     const tn_mat_mul_attrs *inner = s.product->attrs;
     const int32_t rank = weights->shape.rank;
-    tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1],
-             *mask = NULL, *cap = NULL;
-    tn_attention_attrs attrs = {.scale = along->beta, .masking = TN_MASKING_ADDED};
+    tn_value *q = s.product->inputs[0], *k = s.product->inputs[1], *v = node->inputs[1];
+    tn_attention_attrs attrs = {.scale = along->beta, .clears_nan = guarded != NULL};
+    operands o;
     if (tn_axis_resolve(along->axis, rank) != rank - 1 || !batches_agree(q, k, v) ||
-        !emit_mask(r, &s, &attrs, &mask, &cap) || (mask && along->beta != 1))
+        !emit_operands(r, &s, &attrs, &o) || (o.mask && along->beta != 1))
         return false;
     q = emit_flipped(r, q, inner->transpose_a);
     k = emit_flipped(r, k, !inner->transpose_b);
     v = emit_flipped(r, v, outer->transpose_b);
-    tn_value *y =
-        cap ? TN_EMIT(&r->e, BANDED_ATTENTION, &attrs, q, k, v, mask, NULL, NULL, NULL, cap)
-            : TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, mask);
-    return tn_replace(r, node, guarded ? emit_guard(r, y, v) : y);
-}
-
-static void list_inputs(const tn_node *node, tn_value *inputs[MOST_INPUTS]) {
-    for (size_t i = 0; i < MOST_INPUTS; i++)
-        inputs[i] = tn_node_input(node, i);
-}
-
-static bool absorb_scale(tn_rewriter *r, tn_node *node) {
-    tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
-    tn_value *inputs[MOST_INPUTS];
-    list_inputs(node, inputs);
-    for (size_t i = 0; i < 2; i++) {
-        double factor;
-        const tn_node *moves[MOST_STEPS];
-        size_t count = 0;
-        tn_value *x = inputs[i];
-        for (; count < MOST_STEPS && x->use_count == 1 &&
-               (tn_is_reshaping(tn_source(x)) || tn_source_if(x, TN_OP_TRANSPOSE));
-             x = x->producer->inputs[0])
-            moves[count++] = x->producer;
-        inputs[i] = tn_scaled_operand(tn_source(x), &factor);
-        if (!inputs[i] || !isnormal((float)(attrs.scale * factor))) {
-            inputs[i] = node->inputs[i];
-            continue;
-        }
-        while (count > 0)
-            inputs[i] = tn_emit_again(r, moves[--count], NULL, inputs[i]);
-        attrs.scale = (float)(attrs.scale * factor);
-        return tn_replace(r, node, tn_emit_like(r, node, &attrs, inputs, node->input_count));
-    }
-    return false;
-}
-
-/* The [..., G, 1, T, D] whose heads were each repeated to make this [..., H, T, D]. */
-static tn_value *unrepeated(const tn_rewriter *r, const tn_value *value) {
-    const tn_value *repeated = tn_argument_of(value, TN_OP_RESHAPE);
-    tn_value *x = tn_argument_of(repeated, TN_OP_EXPAND);
-    const int32_t heads = value->shape.rank - 3;
-    if (!x || heads < 0 || x->shape.rank != heads + 4 || repeated->shape.rank != heads + 4 ||
-        x->shape.dims[heads + 1] != 1)
-        return NULL;
-    for (int32_t axis = 0; axis < x->shape.rank; axis++)
-        if (axis != heads + 1 && !tn_same_dimension(r, x, axis, repeated, axis))
-            return NULL;
-    for (int32_t axis = 0; axis < heads; axis++)
-        if (!tn_same_dimension(r, x, axis, value, axis))
-            return NULL;
-    const int64_t *from = repeated->shape.dims + heads, *to = value->shape.dims + heads;
-    return from[0] > 0 && from[1] > 0 && to[0] > 0 && to[0] % from[0] == 0 &&
-                   to[0] / from[0] == from[1] && from[3] > 0 && to[2] == from[3]
-               ? x
-               : NULL;
-}
-
-static bool share_heads(tn_rewriter *r, tn_node *node) {
-    tn_value *inputs[MOST_INPUTS];
-    list_inputs(node, inputs);
-    for (size_t i = 1; i <= 2; i++)
-        inputs[i] = unrepeated(r, inputs[i]);
-    if (((const tn_attention_attrs *)node->attrs)->heads_inside || !inputs[1] || !inputs[2])
-        return false;
-    const int32_t heads = node->inputs[1]->shape.rank - 3;
-    if (inputs[0]->shape.rank != heads + 3 || inputs[0]->shape.dims[heads] <= 1)
-        return false; /* the repeats may be what sets the number of heads */
-    for (size_t i = 1; i <= 2; i++)
-        inputs[i] = TN_EMIT(&r->e, SQUEEZE, NULL, inputs[i], TN_EMIT_INTS(&r->e, -3));
-    return tn_replace(r, node, tn_emit_like(r, node, NULL, inputs, node->input_count));
-}
-
-static bool absorb_head_transposes(tn_rewriter *r, tn_node *node) {
-    tn_attention_attrs attrs = *(const tn_attention_attrs *)node->attrs;
-    tn_value *inputs[MOST_INPUTS];
-    list_inputs(node, inputs);
-    const int32_t rank = inputs[0]->shape.rank;
-    if (attrs.heads_inside || rank < 3)
-        return false;
-    const tn_permutation swap = tn_permutation_swap(rank, rank - 3);
-    int gain = 0;
-    for (size_t i = 0; i < 3; i++) {
-        tn_permutation order;
-        if (inputs[i]->shape.rank != rank || inputs[i]->dtype != inputs[0]->dtype ||
-            tn_source_if(inputs[i], TN_OP_UPDATE_CACHE))
-            return false;
-        if (tn_untransposed(inputs[i], &order))
-            gain += tn_permutation_equal(&order, &swap);
-        else
-            gain -= !tn_moves_only_ones(&inputs[i]->shape, &swap);
-    }
-    if (gain <= 0)
-        return false;
-    for (size_t i = 0; i < 3; i++)
-        inputs[i] = tn_emit_transpose(r, inputs[i], &swap);
-    attrs.heads_inside = true;
-    tn_value *y = tn_emit_like(r, node, &attrs, inputs, node->input_count);
-    return tn_replace(r, node, tn_emit_transpose(r, y, &swap));
+    if (!o.starts && !o.ends && !o.cap && !o.bias && !guarded)
+        return tn_replace(r, node, TN_EMIT(&r->e, ATTENTION, &attrs, q, k, v, o.mask));
+    return TN_BUILD_OP_BANDED_ATTENTION &&
+           tn_replace(r, node,
+                      TN_EMIT(&r->e, BANDED_ATTENTION, &attrs, q, k, v, o.mask, o.starts, o.ends,
+                              NULL, o.cap, o.bias));
 }
 
 bool tn_raise_attention(tn_rewriter *r, tn_node *node) {
-    if (node->op == TN_OP_ATTENTION || node->op == TN_OP_BANDED_ATTENTION)
-        return absorb_scale(r, node) || share_heads(r, node) || absorb_head_transposes(r, node);
-    return node->op == TN_OP_MAT_MUL && raise_products(r, node);
+    return node->op == TN_OP_MAT_MUL ? raise_products(r, node) : tn_absorb_into_attention(r, node);
 }

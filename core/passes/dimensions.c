@@ -1,6 +1,7 @@
 #include "passes/dimensions.h"
 
 #include "base/error.h"
+#include "ops/infer.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 
@@ -52,15 +53,20 @@ static uint32_t copy_through_mat_mul(const tn_rewriter *r, const tn_node *node, 
 static uint32_t copy_through_attention(const tn_rewriter *r, const tn_node *node,
                                        int32_t from_end) {
     const int32_t time = ((const tn_attention_attrs *)node->attrs)->heads_inside ? 3 : 2;
-    const tn_value *q = node->inputs[0], *mask = tn_node_input(node, 3);
-    if (from_end != time)
-        return from_end > time ? copy_through_broadcast(r, node, mask ? 4 : 3, from_end) : 0;
-    const uint32_t symbol = copy_of(r, q, q->shape.rank - time);
-    if (!mask || mask->shape.rank == 0 || mask->shape.rank == 1)
-        return symbol;
-    const int32_t rows = mask->shape.rank - 2;
-    return rows >= 0 && (mask->shape.dims[rows] == 1 || copy_of(r, mask, rows) == symbol) ? symbol
-                                                                                          : 0;
+    const tn_value *q = node->inputs[0];
+    const uint32_t symbol = from_end == time  ? copy_of(r, q, q->shape.rank - time)
+                            : from_end > time ? copy_through_broadcast(r, node, 3, from_end)
+                                              : 0;
+    for (size_t i = 3; i < node->input_count; i++) {
+        const tn_value *mask = node->inputs[i];
+        if (!tn_masks_scores(node, i))
+            continue;
+        const int32_t axis = mask->shape.rank - (from_end == time ? 2 : from_end);
+        if (mask->shape.rank < 0 ||
+            (axis >= 0 && mask->shape.dims[axis] != 1 && copy_of(r, mask, axis) != symbol))
+            return 0;
+    }
+    return symbol;
 }
 
 /* A part without length may have any other dimensions, so one that may be empty proves nothing. */
@@ -93,15 +99,46 @@ static uint32_t copy_through_reshape(const tn_rewriter *r, const tn_node *node, 
     tn_term terms[TN_MAX_RANK];
     size_t term_count;
     int32_t from, to;
-    if (!tn_is_constant(target) && tn_trace_terms(target, terms, &term_count) &&
-        tn_term_is_dimension(r, &terms[axis], x, axis))
-        return copy_of(r, x, axis);
-    if (((const tn_reshape_attrs *)node->attrs)->copy_zeros && tn_is_constant(target) &&
-        tn_value_integer(target, (size_t)axis) == 0)
+    const bool copy_zeros = ((const tn_reshape_attrs *)node->attrs)->copy_zeros;
+    if (!tn_is_constant(target) && tn_trace_terms(target, terms, &term_count) && terms[axis].of &&
+        (!copy_zeros || tn_term_is_dimension(r, &terms[axis], x, axis)))
+        return copy_of(r, terms[axis].of, (int32_t)terms[axis].number);
+    if (copy_zeros && tn_is_constant(target) && tn_value_integer(target, (size_t)axis) == 0)
         return copy_of(r, x, axis);
     const int64_t count = count_beside_unknown(x->shape, &from);
     return count > 0 && count == count_beside_unknown(node->outputs[0]->shape, &to)
                ? copy_of(r, x, from)
+               : 0;
+}
+
+static uint32_t copy_through_expand(const tn_rewriter *r, const tn_node *node, int32_t from_end) {
+    const tn_value *x = node->inputs[0];
+    const uint32_t own = copy_of(r, x, x->shape.rank - from_end);
+    tn_term terms[TN_MAX_RANK];
+    size_t count;
+    if (x->shape.rank < 0 || !tn_trace_terms(node->inputs[1], terms, &count))
+        return 0;
+    const tn_term *term = (size_t)from_end <= count ? &terms[count - (size_t)from_end] : NULL;
+    if (!term || term->known)
+        return !term || term->number == 1 ? own : 0;
+    const uint32_t asked = term->of ? copy_of(r, term->of, (int32_t)term->number) : 0;
+    const bool spreads = from_end > x->shape.rank || x->shape.dims[x->shape.rank - from_end] == 1;
+    return spreads || own == asked ? asked : 0;
+}
+
+bool tn_counts_from_zero(const tn_node *node) {
+    int64_t start, step;
+    size_t count;
+    return node && node->op == TN_OP_RANGE && tn_read_ints(node->inputs[0], &start, 1, &count) &&
+           tn_read_ints(node->inputs[2], &step, 1, &count) && start == 0 && step == 1;
+}
+
+static uint32_t copy_through_range(const tn_rewriter *r, const tn_node *node) {
+    tn_term terms[TN_MAX_RANK];
+    size_t count;
+    return node->outputs[0]->dtype == TN_I64 && tn_counts_from_zero(node) &&
+                   tn_trace_terms(node->inputs[1], terms, &count) && count == 1 && terms[0].of
+               ? copy_of(r, terms[0].of, (int32_t)terms[0].number)
                : 0;
 }
 
@@ -196,8 +233,9 @@ static uint32_t copied_symbol(const tn_rewriter *r, const tn_node *node, const t
     case TN_OP_RESHAPE:
         return copy_through_reshape(r, node, axis);
     case TN_OP_EXPAND:
-        return tn_has_constant_parameters(node) ? copy_through_broadcast(r, node, 1, rank - axis)
-                                                : 0;
+        return copy_through_expand(r, node, rank - axis);
+    case TN_OP_RANGE:
+        return copy_through_range(r, node);
     case TN_OP_GATHER:
         return copy_through_gather(r, node, axis);
     default:
@@ -244,6 +282,12 @@ bool tn_term_is_dimension(const tn_rewriter *r, const tn_term *term, const tn_va
     if (term->known)
         return term->number >= 0 && term->number == value->shape.dims[axis];
     return term->of && tn_same_dimension(r, term->of, (int32_t)term->number, value, axis);
+}
+
+bool tn_same_term(const tn_rewriter *r, const tn_term *a, const tn_term *b) {
+    if (b->of)
+        return tn_term_is_dimension(r, a, b->of, (int32_t)b->number);
+    return !a->of && a->arithmetic == b->arithmetic && a->number == b->number;
 }
 
 static bool is_index_vector(const tn_value *value) {
@@ -300,7 +344,7 @@ static bool trace_arithmetic(const tn_node *node, int64_t index, int *steps, tn_
     if (!tn_is_plain(node) || !trace_operand(node->inputs[0], index, steps, term) ||
         !trace_operand(node->inputs[1], index, steps, term))
         return false;
-    *term = (tn_term){.number = index, .product = node->op == TN_OP_MUL ? node : NULL};
+    *term = (tn_term){.number = index, .arithmetic = node};
     return true;
 }
 
@@ -412,8 +456,8 @@ static bool multiply_by_term(const tn_rewriter *r, monomial *m, const tn_term *t
         return multiply_by_dimension(r, m, term->of, (int32_t)term->number, steps);
     for (size_t side = 0; side < 2; side++) {
         tn_term operand;
-        if (!term->product ||
-            !trace_operand(term->product->inputs[side], term->number, steps, &operand) ||
+        if (term->arithmetic->op != TN_OP_MUL ||
+            !trace_operand(term->arithmetic->inputs[side], term->number, steps, &operand) ||
             !multiply_by_term(r, m, &operand, steps))
             return false;
     }

@@ -21,6 +21,7 @@ tn_rule tn_raise_activations;      /* activations.c */
 tn_rule tn_raise_norms;            /* norms.c */
 tn_rule tn_raise_softmax;          /* norms.c */
 tn_rule tn_raise_attention;        /* attention.c */
+tn_rule tn_absorb_into_attention;  /* heads.c; a part of the rule above */
 tn_rule tn_raise_rotary;           /* rotary.c */
 tn_rule tn_raise_lookups;          /* lookups.c */
 tn_rule tn_move_transposes;        /* layout.c */

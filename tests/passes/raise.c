@@ -110,7 +110,46 @@ static const script_row attention[] = {
      "Mul Attention"},
     {HEADS
      "c = const bool[3,3] 1 0 0 1 1 0 1 1 1; s = MatMul(q, k); s = Select(c, s, -3e38);" WEIGH,
+     "BandedAttention"},
+    {HEADS
+     "c = const bool[3,3] 1 0 1 1 1 0 1 1 1; s = MatMul(q, k); s = Select(c, s, -3e38);" WEIGH,
      "Attention"},
+    /* An added mask hides no NaN, and may cancel a Select. */
+    {"q = input f32[1,2,1]; k = const f32[1,1,2] 1 nan; v = input f32[1,2,2];"
+     "c = const bool[2] 1 1; m = const f32[2] 0 -3e38; s = MatMul(q, k); s = Select(c, s, -3e38);"
+     "s = Add(s, m); p = Softmax(s); y = MatMul(p, v);",
+     "BandedAttention"},
+    {HEADS "c = const bool[3] 1 0 0; m = const f32[3] 0 3e38 0; s = MatMul(q, k);"
+           "s = Select(c, s, -3e38); s = Add(s, m);" WEIGH,
+     "BandedAttention"},
+    /* Masks that become bands: a triangle, a part of a table, and a sliding window. */
+    {HEADS "d = Shape(q); d = Gather(d, [2,2]); m = Expand(-inf, d); m = Triangle(m, #1) upper=1;"
+           "s = MatMul(q, k); s = Add(s, m);" WEIGH,
+     "Shape Gather Gather Gather Range Add Unsqueeze Gather Expand Shape GreaterEqual Select Add "
+     "BandedAttention"},
+    {HEADS
+     "d = Shape(q); d = Gather(d, [2]); c = const f32[1,1,4,4] 1 0 0 0 1 1 0 0 1 1 1 0 1 1 1 1;"
+     "c = Slice(c, [0], d, [2]); c = Slice(c, [0], d, [3]); c = Equal(c, 0);"
+     "s = MatMul(q, k); s = Select(c, -inf, s);" WEIGH,
+     "Shape Gather Gather Slice Slice Slice Shape GreaterEqual Select GreaterEqual Select Add "
+     "BandedAttention"},
+    {HEADS "d = Shape(q); d = Gather(d, #2); j = Range(#0, d, #1); i = Unsqueeze(j, [1]);"
+           "c = LessEqual(j, i); i = Sub(i, #2); w = Greater(j, i); c = And(c, w); c = Not(c);"
+           "s = MatMul(q, k); s = Select(c, -3e38, s);" WEIGH,
+     "Shape Gather Gather Range Unsqueeze Sub Min Add Shape Expand Min Add Shape GreaterEqual "
+     "Select GreaterEqual Select Add BandedAttention"},
+    /* A value outside the band is still multiplied by 0. */
+    {"q = input f32[1,2,4]; v = const f32[1,2,2] 1 2 inf 4; m = const f32[2,2] 0 -inf 0 0;"
+     "s = MatMul(q, q) transpose_b=1; s = Add(s, m); p = Softmax(s); y = MatMul(p, v);",
+     "BandedAttention"},
+    /* PyTorch's way to transpose the keys, after it has repeated heads whose length is a sum. */
+    {"q = input f32[?,4,3,2]; o = input f32[?,2,?,2]; k = Concat(o, o) axis=2; d = Shape(o);"
+     "b = Gather(d, [0]); t = Gather(d, [2]); t = Add(t, t); e = Concat(b, [2,2], t, [2]);"
+     "k = Unsqueeze(k, [2]); k = Expand(k, e); e = Concat(b, [4], t, [2]); v = Reshape(k, e);"
+     "d = Shape(v); t = Slice(d, [2], [3]); e = Concat([-1], t, [2]); k = Reshape(v, e);"
+     "k = Transpose(k, [0,2,1]); b = Slice(d, [0], [2]); e = Concat(b, [2], t); k = Reshape(k, e);"
+     "s = MatMul(q, k); p = Softmax(s); y = MatMul(p, v);",
+     "Shape Gather Gather Add Concat Concat Div Div Concat Unsqueeze Expand Reshape Attention"},
     /* A score that two masks hide stays finite, and one that is NaN is hidden too. */
     {HEADS "c = const bool[3,3] 1 0 0 1 1 0 1 1 1; d = const bool[3] 0 0 1; s = MatMul(q, k);"
            "s = Select(c, s, -3.4e38); s = Select(d, s, -3.4e38);" WEIGH,
@@ -135,7 +174,7 @@ static const script_row attention[] = {
     {HEADS "m = const f32[3,1] 0 -inf 0; s = MatMul(q, k); s = Add(s, m); p = Softmax(s); n = "
            "NotEqual(p, p);"
            "p = Select(n, 0, p); v = Log(v); y = MatMul(p, v); y = Transpose(y, [0,2,1,3]);",
-     "Log Attention Mul Reduce NotEqual Select"},
+     "Log BandedAttention"},
     {"q = input f32[?,6,3,4]; k = input f32[?,2,1,?,4]; v = input f32[?,2,1,?,5];"
      "k = Expand(k, [3,1,1]); k = Reshape(k, [0,6,-1,4]) copy_zeros=1; v = Expand(v, [3,1,1]);"
      "v = Reshape(v, [0,6,-1,5]) copy_zeros=1; s = MatMul(q, k) transpose_b=1; p = Softmax(s); y = "
@@ -160,20 +199,36 @@ static const script_row attention[] = {
 #define TURN(first, second)                                                                        \
     "n = Neg(" first "); h = Concat(n, " second                                                    \
     ") axis=2; h = Mul(s, h); y = Mul(x, c); y = Add(y, h);"
+#define EVERY_OTHER(first, second)                                                                 \
+    "a = Slice(x, [" first "], [8], [2], [2]); b = Slice(x, [" second "], [8], [2], [2]);"
+#define PARTS                                                                                      \
+    "c = input f32[3,4]; s = input f32[3,4]; p = Mul(a, c); q = Mul(b, s); l = Sub(p, q);"         \
+    "p = Mul(a, s); q = Mul(c, b); r = Add(p, q);"
+#define STACK(first, second)                                                                       \
+    "f = Unsqueeze(" first ", [3]); g = Unsqueeze(" second ", [3]); y = Concat(f, g) axis=3;"
 
 static const script_row rotary[] = {
-    {HALVES ANGLES("3", "t") TURN("b", "a"), "Concat Cos Sin Slice Slice Rotary"},
-    {HALVES ANGLES("?,1", "t") TURN("b", "a"),
-     "Shape Slice Concat Concat Cos Sin Expand Slice Slice Rotary"},
+    {HALVES ANGLES("3", "t") TURN("b", "a"), "Concat Cos Sin Rotary"},
+    {HALVES ANGLES("?,1", "t") TURN("b", "a"), "Shape Slice Concat Concat Cos Sin Expand Rotary"},
     {HALVES "c = const f32[8] 1 2 3 4 1 2 3 4; s = const f32[8] 5 6 7 8 5 6 7 8;" TURN("b", "a"),
      "Rotary"},
     {"x = input f32[2,3,8]; c = input f32[3,4]; s = input f32[3,4]; a,b = Split(x) axis=2;"
      "p = Mul(a, c); q = Mul(b, s); l = Sub(p, q); p = Mul(a, s); q = Mul(c, b); r = Add(p, q);"
      "y = Concat(l, r) axis=-1;",
      "Rotary"},
-    {HALVES ANGLES("3", "u") TURN("b", "a")},
+    {HALVES ANGLES("3", "u") TURN("b", "a"), "Abs Concat Cos Sin Rotary"},
+    {"x = input f32[?,3,8]; c = input f32[3,8]; s = input f32[3,8];" EVERY_OTHER(
+         "0", "1") "n = Neg(b);" STACK("n",
+                                       "a") "h = Reshape(y, [0,3,8]) copy_zeros=1; h = Mul(h, s);"
+                                            "y = Mul(x, c); y = Add(y, h);",
+     "Rotary"},
+    {"x = input f32[?,3,8];" EVERY_OTHER("0", "1") PARTS STACK("l", "r"), "Rotary Reshape"},
+    {"x = input f32[?,3,4,2]; a = Gather(x, #0) axis=3; b = Gather(x, #1) axis=3;" PARTS STACK("l",
+                                                                                               "r"),
+     "Reshape Rotary Reshape"},
+    {"x = input f32[?,3,8];" EVERY_OTHER("1", "0") PARTS STACK("l", "r")},
+    {"x = input f32[?,3,8];" EVERY_OTHER("0", "1") PARTS "y = Concat(l, r) axis=-1;"},
     {HALVES ANGLES("3", "t") TURN("a", "b")},
-    {HALVES "c = const f32[8] 1 2 3 4 1 2 3 5; s = const f32[8] 2;" TURN("b", "a")},
 };
 
 #define CODES "i = input i32[?,40,1]; i = Rem(i, r);"

@@ -20,8 +20,7 @@ enum {
 /* What a value holds. */
 typedef struct contents {
     double largest; /* in magnitude, among the finite */
-    bool has_zero, has_nonfinite, has_mask;
-    bool defies_mask; /* not finite, or large enough to cancel one */
+    bool has_zero, has_nonfinite;
 } contents;
 
 static contents contents_of(const tn_value *value) {
@@ -31,8 +30,6 @@ static contents contents_of(const tn_value *value) {
         c.largest = isfinite(number) ? fmax(c.largest, fabs(number)) : c.largest;
         c.has_zero |= number == 0;
         c.has_nonfinite |= !isfinite(number);
-        c.has_mask |= number <= -1e30F;
-        c.defies_mask |= !isfinite(number) || number > HUGE_NUMBER;
     }
     return c;
 }
@@ -43,18 +40,14 @@ static bool sums_terms(const tn_node *node) {
 
 typedef struct noise {
     uint64_t round;
-    bool selects_scores;
     bool may_differ; /* the run met one of the exceptions that docs/passes.md lists */
 } noise;
 
-static bool is_exception(const noise *n, const tn_observation *seen, const contents in[2],
-                         contents out) {
+static bool is_exception(const tn_observation *seen, const contents in[2], contents out) {
     const tn_op op = seen->node->op;
     const bool has_huge = fmax(in[0].largest, in[1].largest) > HUGE_NUMBER;
     if (op == TN_OP_ATAN)
         return in[0].has_zero || in[0].has_nonfinite;
-    if (op == TN_OP_ADD && n->selects_scores)
-        return (in[0].has_mask && in[1].defies_mask) || (in[1].has_mask && in[0].defies_mask);
     if (op == TN_OP_REDUCE && tn_value_count(seen->inputs[0]) == 0)
         return out.has_nonfinite; /* which a quantized mean cannot be */
     /* A kernel may skip padding and later keys, or multiply them by 0. */
@@ -134,7 +127,7 @@ static tn_status disturb(void *context, const tn_observation *seen, tn_error *er
     if (n->round > 0)
         disturb_floats(y, floor, n->round);
     else
-        n->may_differ |= is_exception(n, seen, in, out);
+        n->may_differ |= is_exception(seen, in, out);
     return TN_OK;
 }
 
@@ -159,16 +152,6 @@ static size_t first_wrong(const tn_tensor *got, const tn_tensor *expected, const
     return SIZE_MAX;
 }
 
-/* Whether some Select takes a computed value, unlike one that only makes a mask. */
-static bool selects_scores(const tn_graph *graph) {
-    for (size_t i = 0; i < graph->node_count; i++) {
-        const tn_node *node = graph->nodes[i];
-        if (node->op == TN_OP_SELECT && (node->inputs[1]->producer || node->inputs[2]->producer))
-            return true;
-    }
-    return false;
-}
-
 /* How far each element of an output strays; NULL if any result would do. */
 static const double *measure_straying(const tn_model *model, tn_executable *reference,
                                       size_t output) {
@@ -176,7 +159,7 @@ static const double *measure_straying(const tn_model *model, tn_executable *refe
     const size_t count = (size_t)tn_shape_count(&tn_tensor_type(expected)->shape);
     double *strayed = test_keep(calloc(count, sizeof *strayed), free);
     const tn_shape *shapes[RANDOM_MOST_INPUTS];
-    noise n = {.selects_scores = selects_scores(tn_model_graph(model))};
+    noise n = {0};
     const tn_compile_options options = {.input_shapes = shapes,
                                         .input_shape_count = tn_executable_input_count(reference),
                                         .disabled_passes = "all",

@@ -131,6 +131,29 @@ static const form forms[] = {
     {4, "q = Concat(x, x) axis=1; k = input f32[%0,%1,1,%T,%3]; k = Expand(k, [2,1,1]);"
         "k = Reshape(k, [%0,-1,%T,%3]); m = const bool[%2,%T] random; m = Select(m, 0, " LOWEST ");"
         "y = Attention(q, k, k, m) scale=$(0|0.5) causal=$(0|1) masking=$(guarded|added|selected);"},
+    {4, "q = input f32[%0,%1,%S,%3]; k = input f32[%0,%1,%T,%3]; s = MatMul(q, k) transpose_b=1;"
+        "d = Shape(s); a = Gather(d, #2); b = Gather(d, #3); d = Slice(d, [2], [4]);"
+        "$(f = const bool[] 1; c = Expand(f, d); c = Triangle(c, #$(0|1|-1)) upper=$(0|1);"
+        "|c = const bool[4,4] 1 0 0 0 $(1|0) 1 0 ~(0|1) $(1 1|0 1) 1 0 ~(1 1|1 0) 1 1;"
+        "a = Unsqueeze(a, [0]); b = Unsqueeze(b, [0]); c = Slice(c, [0], a, [0]);"
+        "c = Slice(c, [0], ~(b|[1]), [1]);"
+        "|i = Range(#0, a, #1); i = Unsqueeze(i, [1]); j = Range(#0, b, #1);"
+        "c = $(LessEqual(j, i)|Greater(i, j)|Less(i, j)); i = Sub(i, #2); w = Greater(j, i);"
+        "$(|c = And(c, w);)) $(||c = Not(c);)"
+        "$(s = Select(c, s, " LOWEST ");|m = Select(c, 0, " LOWEST "); s = Add(s, m);)"
+        SCORING "p = Softmax(s); $(|n = NotEqual(p, p); p = Select(n, 0, p);)"
+        "v = input f32[%0,%1,%T,%W]; y = MatMul(p, v);"},
+    /* The rotary embedding */
+    {3, "x = Concat(x, x) axis=2; x = Softmax(x); c = input f32[$(%1,1|1,1|%0,1,1)]; s = Abs(c);"
+        "$(|c = Mul(c, x); s = Tanh(c);) $(a,b = Split(x) axis=2; n = Neg(~(b|a)); h = Concat(n, a) axis=2;"
+        "|a = Slice(x, [0], [999], [2], [2]); b = Slice(x, [~(1|0)], [999], [2], [2]); n = Neg(b);"
+        "n = Unsqueeze(n, [3]); a = Unsqueeze(a, [3]); h = Concat(n, a) axis=~(3|2);"
+        "h = Reshape(h, [%0,%1,-1]);) h = Mul(h, s); y = Mul(c, x); y = Add(h, y);"},
+    {3, "z = input f32[%0,%1,%2,2]; c = input f32[$(%1,%2|%2|%1,1)]; s = Abs(c);"
+        "$(a = Gather(z, #0) axis=3; b = Gather(z, #~(1|0)) axis=3;"
+        "|a,b = Split(z) axis=3; a = Squeeze(a, [3]); b = Squeeze(b, [3]);)"
+        "p = Mul(a, c); q = Mul(s, b); l = Sub(p, q); p = Mul(a, ~(s|c)); q = Mul(b, c); r = Add(p, q);"
+        "l = Unsqueeze(l, [3]); r = Unsqueeze(r, [3]); y = Concat(l, r) axis=~(3|2);"},
     /* Layers and what they absorb */
     {2, WEIGHTS("$(|1,|1,1,)%1,%W") "y = MatMul(x, w);" EPILOGUE("%W")},
     {3, WEIGHTS("%W,%2") "w = Transpose(w); f = Reshape(x, [-1,%2]); y = MatMul(f, w);"
