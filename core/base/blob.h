@@ -20,7 +20,8 @@ typedef struct tn_blob_pool {
 /* A blob's memory on a device. It stays with the blob when that is used again. */
 typedef struct tn_mirror {
     tn_buffer buffer;
-    bool is_current; /* the contents are here, and not in the blob's `data` */
+    bool is_current; /* the contents are here */
+    bool is_alone;   /* and, while that is so, not in the blob's `data` */
     void (*release)(tn_buffer *buffer);
 } tn_mirror;
 

@@ -82,27 +82,44 @@ tn_status tn_device_wait(tn_backend *space, tn_error *err) {
 
 /* ---- Slots on a device ---- */
 
-tn_buffer tn_slot_buffer(const tn_value *slot) {
-    const tn_mirror *mirror = TN_BUILD_MIRRORS && slot->storage ? slot->storage->mirror : NULL;
-    if (!mirror || !mirror->is_current)
-        return (tn_buffer){0};
-    return (tn_buffer){mirror->buffer.space, mirror->buffer.handle, 0, tn_value_bytes(slot)};
-}
-
-tn_status tn_slot_fetch(const tn_value *slot, const tn_backend *reader, tn_error *err) {
-    const tn_buffer buffer = tn_slot_buffer(slot);
-    if (!buffer.space || buffer.space == reader)
+tn_status tn_slot_download(const tn_value *slot, tn_error *err) {
+    tn_mirror *mirror = slot->storage->mirror;
+    if (!mirror || !mirror->is_current || !mirror->is_alone)
         return TN_OK;
-    TN_TRY(tn_buffer_read(&buffer, slot->data, err));
-    slot->storage->mirror->is_current = false;
+    const tn_buffer contents = {mirror->buffer.space, mirror->buffer.handle, 0,
+                                tn_value_bytes(slot)};
+    TN_TRY(tn_buffer_read(&contents, slot->data, err));
+    mirror->is_alone = false;
     return TN_OK;
 }
 
-tn_status tn_slot_provide_on(tn_backend *space, const tn_value *slot, tn_error *err) {
+static tn_status reserve_mirror(tn_backend *space, const tn_value *slot, tn_buffer *buffer,
+                                tn_error *err) {
     tn_blob *blob = slot->storage;
     TN_TRY(TN_RESERVE(blob->pool->heap, blob->mirror, 1, err));
     blob->mirror->release = release_when_idle;
     TN_TRY(tn_buffer_reserve(space, tn_value_bytes(slot), &blob->mirror->buffer, err));
+    *buffer = (tn_buffer){space, blob->mirror->buffer.handle, 0, tn_value_bytes(slot)};
+    return TN_OK;
+}
+
+tn_status tn_slot_send(tn_backend *space, const tn_value *slot, tn_buffer *buffer, tn_error *err) {
+    tn_blob *blob = slot->storage;
+    if (blob->mirror && blob->mirror->buffer.space != space) {
+        TN_TRY(tn_slot_download(slot, err));
+        blob->mirror->is_current = false;
+    }
+    TN_TRY(reserve_mirror(space, slot, buffer, err));
+    if (blob->mirror->is_current)
+        return TN_OK;
+    TN_TRY(tn_buffer_write(buffer, slot->data, err));
     blob->mirror->is_current = true;
+    blob->mirror->is_alone = false;
+    return TN_OK;
+}
+
+tn_status tn_slot_claim(tn_backend *space, const tn_value *slot, tn_buffer *buffer, tn_error *err) {
+    TN_TRY(reserve_mirror(space, slot, buffer, err));
+    slot->storage->mirror->is_current = slot->storage->mirror->is_alone = true;
     return TN_OK;
 }

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "graph/value.h"
-#include "runtime/device.h"
 #include "runtime/in_place.h"
 
 /* Marks that keep a value from being listed twice. */
@@ -161,5 +160,5 @@ tn_status tn_plan_connect(tn_plan *plan, tn_error *err) {
     for (size_t i = 0; status == TN_OK && i < plan->stage_count; i++)
         status = find_watches(plan, &plan->stages[i], seen, err);
     tn_free(plan->program->heap, seen);
-    return status == TN_OK && TN_BUILD_MIRRORS ? tn_find_device_values(plan, err) : status;
+    return status;
 }

@@ -5,11 +5,13 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "graph/value.h"
+#include "ops/infer.h"
 #include "runtime/device.h"
 
 tn_status tn_read_single(const tn_value *slot, const char *what, int64_t *number, tn_error *err) {
     if (tn_shape_count(&slot->shape) != 1)
         return tn_fail(err, TN_ERROR_ARGUMENT, "%s is %pV, and must have one element", what, slot);
+    TN_TRY(tn_slot_fetch(slot, err));
     *number = tn_value_integer(slot, 0);
     return TN_OK;
 }
@@ -77,6 +79,7 @@ static tn_status push(tn_blob_pool *blobs, tn_value *stack, const tn_value *item
         tn_blob_release(stack->storage);
         stack->storage = grown;
     }
+    TN_TRY(tn_slot_fetch(item, err));
     if (size)
         memcpy((char *)stack->data + used, item->data, size);
     shape.dims[0]++;
@@ -152,9 +155,8 @@ static tn_status write_variable(tn_state *state, int64_t index, const tn_value *
     return TN_OK;
 }
 
-static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *value,
+static tn_status read_variable(const tn_state *state, int64_t index, tn_value *value,
                                tn_error *err) {
-    const tn_state *state = frame->runner->state;
     if (tn_slot_is_empty(&state->variables[index]))
         return tn_fail(err, TN_ERROR_ARGUMENT, "variable \"%s\" is read before it is written",
                        state->variables[index].name);
@@ -164,7 +166,7 @@ static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *v
                                      value, err);
 #endif
     tn_slot_borrow(value, &state->variables[index]);
-    return tn_slot_fetch(value, tn_plan_device(frame->plan, value), err);
+    return TN_OK;
 }
 
 static tn_status run_once(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
@@ -184,6 +186,11 @@ static tn_status run_once(tn_unit_instance *instance, const tn_node *node, tn_er
         err);
 }
 
+static tn_status count_tokens(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
+    TN_TRY(tn_node_configure(instance->unit->plan->graph->model, node, instance->call.values, err));
+    return tn_unit_evaluate(instance, err);
+}
+
 static tn_status dispatch(tn_unit_instance *instance, const tn_node *node, tn_error *err) {
     tn_state *state = instance->frame->runner->state;
     const tn_variable_attrs *attrs = node->attrs;
@@ -194,10 +201,12 @@ static tn_status dispatch(tn_unit_instance *instance, const tn_node *node, tn_er
     if (TN_BUILD_OP_CALL_ONCE && node->op == TN_OP_CALL_ONCE)
         return run_once(instance, node, err);
     if (TN_BUILD_OP_READ_VARIABLE && node->op == TN_OP_READ_VARIABLE)
-        return read_variable(instance->frame, attrs->variable,
-                             tn_call_output(&instance->call, node, 0), err);
+        return read_variable(state, attrs->variable, tn_call_output(&instance->call, node, 0), err);
     if (TN_BUILD_OP_WRITE_VARIABLE && node->op == TN_OP_WRITE_VARIABLE)
         return write_variable(state, attrs->variable, tn_call_input(&instance->call, node, 0), err);
+    TN_TRY(tn_fetch_inputs(instance, err));
+    if (tn_counts_tokens(node))
+        return count_tokens(instance, node, err);
     return tn_sequence_node_run(instance, err);
 }
 

@@ -18,14 +18,20 @@ typedef struct tn_device_arena {
     struct tn_device_arena *next;
 } device_arena;
 
+typedef struct lodging {
+    const arena_piece *piece; /* that its block lies in */
+    bool is_used;             /* the device reads or writes some bytes of it */
+    bool needs_block;         /* in some run it had no buffer of its own, though one was foreseen */
+} lodging;
+
 /* A block and a buffer for each of the region's inputs, then for each value that it makes, and last
  * for its workspace. */
 typedef struct tn_device_layout {
     device_arena *arena;
     tn_block *blocks;
-    const arena_piece **pieces; /* that each block lies in */
+    lodging *lodgings;
     tn_buffer *buffers;
-    size_t count;
+    size_t count, workspace_size;
 } device_layout;
 
 static tn_heap *heap_of(const tn_unit_instance *instance) {
@@ -53,7 +59,7 @@ static tn_status create_layout(tn_unit_instance *instance, tn_error *err) {
     device_layout *layout = instance->layout;
     layout->count = region->input_count + (size_t)region->value_count + 1;
     TN_TRY(TN_RESERVE(heap, layout->blocks, layout->count, err));
-    TN_TRY(TN_RESERVE(heap, layout->pieces, layout->count, err));
+    TN_TRY(TN_RESERVE(heap, layout->lodgings, layout->count, err));
     TN_TRY(TN_RESERVE(heap, layout->buffers, layout->count, err));
 
     device_arena **arena = &instance->frame->runner->device_arenas;
@@ -97,15 +103,14 @@ static void find_lifetimes(const tn_unit_instance *instance) {
     }
     for (size_t i = 0; i < region->output_count; i++)
         use_until(instance, region->outputs[i], end);
-    made[region->value_count] =
-        (tn_block){instance->needs.value_bytes + instance->needs.scratch_bytes, 0, end};
+    made[region->value_count] = (tn_block){instance->layout->workspace_size, 0, end};
 }
 
 /* The lowest block that has no piece yet; NULL if all have one. */
 static const tn_block *lowest_unplaced(const device_layout *layout) {
     const tn_block *lowest = NULL;
     for (size_t i = 0; i < layout->count; i++)
-        if (!layout->pieces[i] && (!lowest || layout->blocks[i].offset < lowest->offset))
+        if (!layout->lodgings[i].piece && (!lowest || layout->blocks[i].offset < lowest->offset))
             lowest = &layout->blocks[i];
     return lowest;
 }
@@ -113,7 +118,7 @@ static const tn_block *lowest_unplaced(const device_layout *layout) {
 /* Whether a block has no piece yet, and ends within `size` bytes of `base`. */
 static bool belongs(const device_layout *layout, size_t index, size_t base, size_t size) {
     const tn_block *block = &layout->blocks[index];
-    return !layout->pieces[index] && block->offset - base + block->size <= size;
+    return !layout->lodgings[index].piece && block->offset - base + block->size <= size;
 }
 
 /* Cuts the planned span into pieces from the bottom up, and makes the blocks' offsets relative to
@@ -122,7 +127,8 @@ static tn_status place_blocks(const tn_unit_instance *instance, tn_error *err) {
     device_layout *layout = instance->layout;
     device_arena *arena = layout->arena;
     arena_piece **piece = &arena->pieces;
-    memset(layout->pieces, 0, layout->count * sizeof(arena_piece *));
+    for (size_t i = 0; i < layout->count; i++)
+        layout->lodgings[i].piece = NULL;
     for (const tn_block *lowest; (lowest = lowest_unplaced(layout));) {
         const size_t base = lowest->offset, least = lowest->size;
         size_t size = least;
@@ -140,24 +146,12 @@ static tn_status place_blocks(const tn_unit_instance *instance, tn_error *err) {
         for (size_t i = 0; i < layout->count; i++) {
             if (belongs(layout, i, base, size)) {
                 layout->blocks[i].offset -= base;
-                layout->pieces[i] = *piece;
+                layout->lodgings[i].piece = *piece;
             }
         }
         piece = &(*piece)->next;
     }
     return TN_OK;
-}
-
-tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err) {
-    TN_TRY(create_layout(instance, err));
-    TN_TRY(tn_unit_reshape(instance, err));
-    attach_buffers(instance, true);
-    find_lifetimes(instance);
-    attach_buffers(instance, false);
-    instance->needs = (tn_needs){0}; /* of the host's arena */
-    if (tn_plan_blocks(instance->layout->blocks, instance->layout->count) >= SIZE_MAX / 2)
-        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
-    return place_blocks(instance, err);
 }
 
 /* The tensor on this region's device that the caller bound in a value's place; NULL if none. */
@@ -174,62 +168,114 @@ static tn_resident *resident_for(const tn_unit_instance *instance, const tn_valu
     const tn_tensor *tensor = resident->tensor;
     return tensor && tensor->buffer.space == instance->unit->backend &&
                    tn_shape_equal(&tensor->type.shape, &running->shape) &&
-                   (made_here || !running->producer)
+                   (made_here || !running->producer || resident->written)
                ? resident
                : NULL;
 }
 
-/* Where a value lies on the device, if not in the arena. */
-static tn_status find_own_buffer(const tn_unit_instance *instance, const tn_value *running,
-                                 bool made_here, tn_buffer *buffer, tn_error *err) {
-    const tn_resident *resident = resident_for(instance, running);
-    tn_backend *space = instance->unit->backend;
-    if (resident) {
-        *buffer = resident->is_output_too ? resident->aside : resident->tensor->buffer;
-        buffer->size = resident->tensor->buffer.size;
-        return TN_OK;
+/* State can be large, so it gets no room in the arena if it is likely to lie elsewhere. */
+static bool foresees_own_buffer(const tn_unit_instance *instance, const tn_value *running) {
+    const tn_frame *frame = instance->frame;
+    const uint32_t place = running->producer ? tn_plan_home(frame->plan, running->id)->place : 0;
+    return running->storage || place == TN_HOME_BLOB ||
+           (place >= TN_HOME_OUTPUT && !frame->outputs) || resident_for(instance, running);
+}
+
+static tn_status lay_out(const tn_unit_instance *instance, tn_error *err) {
+    const device_layout *layout = instance->layout;
+    attach_buffers(instance, true);
+    find_lifetimes(instance);
+    attach_buffers(instance, false);
+    for (size_t i = 0; TN_BUILD_MIRRORS && i + 1 < layout->count; i++) {
+        layout->lodgings[i].is_used = layout->blocks[i].size > 0;
+        if (!layout->lodgings[i].needs_block &&
+            foresees_own_buffer(instance, running_at(instance, i)))
+            layout->blocks[i].size = 0;
     }
-    if (made_here && running->storage &&
-        !(tn_op_describe(running->producer->op)->traits & TN_TRAIT_SIZES_ITSELF) &&
-        tn_plan_device(instance->unit->plan, running) == space)
-        TN_TRY(tn_slot_provide_on(space, running, err));
-    *buffer = tn_slot_buffer(running);
-    return TN_OK;
+    if (tn_plan_blocks(layout->blocks, layout->count) >= SIZE_MAX / 2)
+        return tn_fail(err, TN_ERROR_MEMORY, "the values are too large for memory");
+    return place_blocks(instance, err);
+}
+
+tn_status tn_device_reshape(tn_unit_instance *instance, tn_error *err) {
+    TN_TRY(create_layout(instance, err));
+    TN_TRY(tn_unit_reshape(instance, err));
+    instance->layout->workspace_size = instance->needs.value_bytes + instance->needs.scratch_bytes;
+    instance->needs = (tn_needs){0}; /* of the host's arena */
+    return lay_out(instance, err);
+}
+
+/* Finds where a value lies on the device, and leaves its buffer with no space if that is the arena.
+ * An update in place comes upon its input's buffer here, since it has taken that one's blob. */
+static tn_status find_own_buffer(const tn_unit_instance *instance, size_t index, tn_error *err) {
+    tn_value *running = running_at(instance, index);
+    tn_buffer *buffer = &instance->layout->buffers[index];
+    tn_backend *space = instance->unit->backend;
+    const bool is_input = index < instance->unit->region.input_count;
+    if (!is_input && tn_plan_home(instance->unit->plan, running->id)->place >= TN_HOME_BLOB)
+        TN_TRY(tn_frame_provide(instance->frame, running, err));
+    const tn_resident *resident = resident_for(instance, running);
+    *buffer = (tn_buffer){0};
+    if (resident) {
+        *buffer = resident->is_set_aside ? resident->aside : resident->tensor->buffer;
+        buffer->size = resident->tensor->buffer.size;
+    }
+    if (!TN_BUILD_MIRRORS || resident || !running->storage ||
+        !instance->layout->lodgings[index].is_used)
+        return TN_OK;
+    return (is_input ? tn_slot_send : tn_slot_claim)(space, running, buffer, err);
+}
+
+static tn_status find_own_buffers(const tn_unit_instance *instance, tn_error *err) {
+    const device_layout *layout = instance->layout;
+    bool was_foreseen = true;
+    for (size_t i = 0; i + 1 < layout->count; i++) {
+        TN_TRY(find_own_buffer(instance, i, err));
+        if (TN_BUILD_MIRRORS && !layout->buffers[i].space && layout->lodgings[i].is_used &&
+            layout->blocks[i].size == 0) {
+            layout->lodgings[i].needs_block = true;
+            was_foreseen = false;
+        }
+    }
+    const tn_status status = was_foreseen ? TN_OK : lay_out(instance, err);
+    for (size_t i = 0; TN_BUILD_MIRRORS && status != TN_OK && i < instance->unit->plan->stage_count;
+         i++)
+        instance->frame->stages[i].shaped = false;
+    return status;
 }
 
 static tn_status upload_inputs(const tn_unit_instance *instance, tn_error *err) {
     const device_layout *layout = instance->layout;
+    layout->buffers[layout->count - 1].space = NULL;
     for (size_t i = 0; i < layout->count; i++) {
-        const tn_value *running = i + 1 < layout->count ? running_at(instance, i) : NULL;
-        layout->buffers[i] = (tn_buffer){0};
-        if (running)
-            TN_TRY(find_own_buffer(instance, running, i >= instance->unit->region.input_count,
-                                   &layout->buffers[i], err));
         if (layout->buffers[i].space)
             continue;
-        layout->buffers[i] = layout->pieces[i]->memory;
+        layout->buffers[i] = layout->lodgings[i].piece->memory;
         layout->buffers[i].offset = layout->blocks[i].offset;
         layout->buffers[i].size = layout->blocks[i].size;
-        if (running && i < instance->unit->region.input_count)
-            TN_TRY(tn_buffer_write(&layout->buffers[i], running->data, err));
+        if (i < instance->unit->region.input_count)
+            TN_TRY(tn_buffer_write(&layout->buffers[i], running_at(instance, i)->data, err));
     }
     return TN_OK;
 }
 
 static tn_status download_outputs(const tn_unit_instance *instance, tn_error *err) {
     const tn_region *region = &instance->unit->region;
+    const device_layout *layout = instance->layout;
     for (size_t i = 0; i < region->output_count; i++) {
         const tn_value *running = instance->call.values[region->outputs[i]->id];
+        const arena_piece *piece = layout->lodgings[running->buffer - layout->buffers].piece;
         tn_resident *resident = resident_for(instance, running);
         if (resident)
             resident->written = true;
-        if (resident ? !resident->stays : !tn_slot_buffer(running).space)
+        if (resident ? !resident->stays : running->buffer->handle == piece->memory.handle)
             TN_TRY(tn_buffer_read(running->buffer, running->data, err));
     }
     return TN_OK;
 }
 
 tn_status tn_device_run(tn_unit_instance *instance, tn_error *err) {
+    TN_TRY(find_own_buffers(instance, err));
     TN_TRY(upload_inputs(instance, err));
     attach_buffers(instance, true);
     instance->call.device_workspace = &instance->layout->buffers[instance->layout->count - 1];
@@ -248,7 +294,7 @@ void tn_device_release_layout(tn_unit_instance *instance) {
     if (instance->layout->arena)
         tn_device_wait(instance->unit->backend, NULL);
     tn_free(heap_of(instance), instance->layout->blocks);
-    tn_free(heap_of(instance), instance->layout->pieces);
+    tn_free(heap_of(instance), instance->layout->lodgings);
     tn_free(heap_of(instance), instance->layout->buffers);
     tn_free(heap_of(instance), instance->layout);
 }
@@ -270,7 +316,9 @@ bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_bac
     for (const tn_unit *unit = plan->units; unit != plan->units + plan->unit_count; unit++) {
         const tn_region *region = &unit->region;
         const bool made_here = value->id - region->first_value_id < region->value_count;
-        if (unit->backend != space || (value->producer && !made_here))
+        if (made_here && unit->backend != space)
+            return false;
+        if (unit->backend != space)
             continue;
         for (size_t n = 0; n < region->node_count; n++)
             for (size_t i = 0; i < region->nodes[n]->input_count; i++)
@@ -278,46 +326,4 @@ bool tn_stays_on_device(const tn_plan *plan, const tn_value *value, const tn_bac
                     region->nodes[n]->inputs[i] == value && !tn_is_shape_input(region->nodes[n], i);
     }
     return uses == value->use_count && !tn_program_is_observed(plan->program);
-}
-
-/* Counts the reads of the device that first reads or makes each value, and the variables' writes,
- * which only pass a blob on. */
-static void count_device_uses(const tn_unit *unit, const tn_node *node, uint32_t *uses) {
-    const tn_backend **devices = unit->plan->devices;
-    if (node->op == TN_OP_WRITE_VARIABLE)
-        uses[node->inputs[0]->id]++;
-    if (!tn_unit_is_on_device(unit))
-        return;
-    for (size_t i = 0; i < node->input_count; i++) {
-        const tn_value *input = node->inputs[i];
-        if (!input || tn_is_shape_input(node, i))
-            continue;
-        devices[input->id] = devices[input->id] ? devices[input->id] : unit->backend;
-        uses[input->id] += devices[input->id] == unit->backend;
-    }
-    for (size_t i = 0; i < node->output_count; i++)
-        devices[node->outputs[i]->id] = unit->backend;
-}
-
-tn_status tn_find_device_values(tn_plan *plan, tn_error *err) {
-    const tn_graph *graph = plan->graph;
-    const tn_unit *unit = plan->units, *end = unit ? unit + plan->unit_count : NULL;
-    while (unit != end && !tn_unit_is_on_device(unit))
-        unit++;
-    if (unit == end || tn_program_is_observed(plan->program))
-        return TN_OK;
-    plan->devices =
-        tn_arena_alloc(&graph->model->arena, graph->value_count, sizeof(tn_backend *), err);
-    uint32_t *uses =
-        plan->devices ? tn_alloc(plan->program->heap, graph->value_count, sizeof *uses, err) : NULL;
-    if (!uses)
-        return TN_ERROR_MEMORY;
-    for (unit = plan->units; unit != end; unit++)
-        for (size_t n = 0; n < unit->region.node_count; n++)
-            count_device_uses(unit, unit->region.nodes[n], uses);
-    for (size_t i = 0; i < graph->value_count; i++)
-        if (uses[i] != graph->values[i]->use_count)
-            plan->devices[i] = NULL;
-    tn_free(plan->program->heap, uses);
-    return TN_OK;
 }

@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "graph/value.h"
+#include "ops/infer.h"
 #include "runtime/device.h"
 #include "runtime/in_place.h"
 #include "runtime/tensor.h"
@@ -82,6 +83,8 @@ void tn_frame_destroy(tn_frame *frame) {
         tn_blob_release(frame->snapshots[i].contents);
     void *const parts[] = {frame->values,    frame->running_values, frame->units, frame->stages,
                            frame->snapshots, frame->blocks,         frame->arena, frame};
+    if (TN_BUILD_OS)
+        tn_free(heap, frame->changes);
     for (size_t i = 0; i < TN_LENGTH(parts); i++)
         tn_free(heap, parts[i]);
 }
@@ -114,13 +117,21 @@ static tn_status provide_outputs(tn_frame *frame, const tn_region *region, tn_er
 
 static tn_status run_region(tn_unit_instance *instance, tn_error *err) {
     tn_runner *runner = instance->frame->runner;
-    TN_TRY(provide_outputs(instance->frame, &instance->unit->region, err));
+    const tn_region *region = &instance->unit->region;
     if (runner->program->options.profile) {
         instance->next_counter = 0;
         runner->step_start = tn_clock();
     }
-    return tn_unit_is_on_device(instance->unit) ? tn_device_run(instance, err)
-                                                : tn_unit_run(instance, err);
+    if (tn_unit_is_on_device(instance->unit))
+        return tn_device_run(instance, err);
+    TN_TRY(tn_fetch_inputs(instance, err));
+    TN_TRY(provide_outputs(instance->frame, region, err));
+    for (size_t i = 0; TN_BUILD_UPDATES && i < region->output_count; i++) {
+        const tn_blob *blob = instance->call.values[region->outputs[i]->id]->storage;
+        if (blob && blob->mirror) /* an update in place leaves a device's copy behind */
+            blob->mirror->is_current = false;
+    }
+    return tn_unit_run(instance, err);
 }
 
 static tn_status run_unit(tn_unit_instance *instance, tn_error *err) {
@@ -169,10 +180,13 @@ static bool needs_run_contents(const tn_frame *frame, const tn_stage *stage) {
     return false;
 }
 
-/* Reads a variable, which changes nothing, or passes over a write. False if the node's shapes
- * cannot be told without a run. */
+/* Reads a variable, which changes nothing, or passes over a count or a write. False if the node's
+ * shapes cannot be told without a run. */
 static bool look_past(tn_unit_instance *instance, bool *written, tn_error *err) {
     const tn_node *node = instance->unit->region.nodes[0];
+    if (tn_counts_tokens(node))
+        return tn_node_configure(instance->unit->plan->graph->model, node, instance->call.values,
+                                 err) == TN_OK;
     if (node->op == TN_OP_WRITE_VARIABLE || node->op == TN_OP_CALL_ONCE)
         return *written = true;
     return node->op == TN_OP_READ_VARIABLE &&

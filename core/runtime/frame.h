@@ -53,10 +53,10 @@ typedef struct tn_stage_instance {
 /* A device tensor that the caller bound to an input or an output. The executable's own tensor
  * stands in for it wherever the host needs the contents. */
 typedef struct tn_resident {
-    tn_tensor *tensor;  /* NULL if none is bound */
-    bool stays;         /* the host never needs the contents */
-    bool written;       /* in this run, by the region that makes it */
-    bool is_output_too; /* for an input, which a run then reads from `aside` */
+    tn_tensor *tensor; /* NULL if none is bound */
+    bool stays;        /* the host never needs the contents */
+    bool written;      /* in this run, by the region that makes it */
+    bool is_set_aside; /* an input that the run writes over, and so reads from `aside` */
     tn_buffer aside;
 } tn_resident;
 
@@ -68,6 +68,7 @@ struct tn_frame {
     tn_unit_instance *units;
     tn_stage_instance *stages;
     tn_snapshot *snapshots;
+    uint8_t *changes;          /* by id, while a stage is reshaped */
     tn_block *blocks;          /* the planner's, for one stage at a time */
     char *arena;               /* shared by the stages */
     uintptr_t last_arena;      /* where that was, while another frame has it */

@@ -14,7 +14,7 @@ typedef struct fate {
 
 static bool may_update(const tn_node *node, const tn_backend *backend) {
     return (tn_op_describe(node->op)->traits & TN_TRAIT_UPDATES) && backend &&
-           (backend->api->flags & TN_BACKEND_UPDATES_IN_PLACE) && !backend->api->device &&
+           (backend->api->flags & TN_BACKEND_UPDATES_IN_PLACE) &&
            node->inputs[0]->known == TN_KNOWN_AT_RUN;
 }
 

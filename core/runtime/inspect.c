@@ -21,9 +21,10 @@ static void list_plan(listing *list, const tn_plan *plan) {
         for (size_t i = 0; i < unit->region.node_count; i++) {
             const char *reason = plan->reasons ? plan->reasons[tn_unit_position(unit) + i] : NULL;
             placement.node = unit->region.nodes[i];
-            placement.reason = reason                        ? reason
-                               : unit->kind == TN_UNIT_SHAPE ? "follows from shapes alone"
-                                                             : "";
+            placement.reason = reason                             ? reason
+                               : unit->kind == TN_UNIT_SHAPE      ? "follows from shapes alone"
+                               : tn_counts_tokens(placement.node) ? "counts a mask's tokens"
+                                                                  : "";
             list->visit(list->context, &placement);
         }
         for (size_t i = 0; i < TN_LENGTH(unit->subplans) && unit->subplans[i]; i++)

@@ -107,7 +107,7 @@ static void renumber(tn_plan *plan) {
 static tn_status complete_unit(tn_unit *unit, tn_error *err) {
     tn_program *program = unit->plan->program;
     const tn_node *node = unit->region.nodes[0];
-    if (unit->kind == TN_UNIT_SHAPE)
+    if (unit->kind == TN_UNIT_SHAPE || tn_counts_tokens(node))
         return tn_program_interpreter(program, &unit->backend, err);
     for (size_t i = 0; unit->kind == TN_UNIT_HOST && tn_node_subgraph(node, i); i++)
         TN_TRY(tn_partition(program, tn_node_subgraph(node, i), &unit->subplans[i], err));
@@ -127,6 +127,8 @@ tn_status tn_partition(tn_program *program, tn_graph *graph, tn_plan **plan, tn_
     if (!choices)
         return TN_ERROR_MEMORY;
 
+    if (TN_BUILD_OP_UPDATE_CACHE && TN_BUILD_OS)
+        tn_hoist_token_counts(graph);
     tn_graph_tidy(graph);
     tn_mark_shape_arithmetic(graph);
     tn_status status = tn_choose_backends(program, graph, choices, err);

@@ -34,6 +34,44 @@ void tn_mark_shape_arithmetic(tn_graph *graph) {
     }
 }
 
+/* An input of integers whose shape may change, or a Cast of one. */
+static bool may_be_mask(const tn_value *value) {
+    const tn_node *cast = value->producer;
+    return !value->quant && !tn_dtype_is_float(value->dtype) && tn_shape_count(&value->shape) < 0 &&
+           value->known == TN_KNOWN_AT_RUN &&
+           (!cast || (cast->op == TN_OP_CAST && !cast->inputs[0]->producer));
+}
+
+static void hoist(tn_graph *graph, tn_node *node, uint32_t *hoisted) {
+    uint32_t index = *hoisted;
+    if (!node || tn_counts_tokens(node))
+        return;
+    while (graph->nodes[index] != node)
+        index++;
+    memmove(graph->nodes + *hoisted + 1, graph->nodes + *hoisted,
+            (index - *hoisted) * sizeof(tn_node *));
+    graph->nodes[(*hoisted)++] = node;
+    node->flags |= TN_NODE_COUNTS_TOKENS;
+}
+
+void tn_hoist_token_counts(tn_graph *graph) {
+    enum {
+        MOST_HOISTED = 8
+    };
+    bool has_cache = false;
+    for (size_t i = 0; i < graph->node_count; i++)
+        has_cache |= graph->nodes[i]->op == TN_OP_UPDATE_CACHE;
+    for (uint32_t i = 0, hoisted = 0; has_cache && i < graph->node_count && hoisted < MOST_HOISTED;
+         i++) {
+        tn_node *node = graph->nodes[i];
+        if (node->op != TN_OP_REDUCE || (node->flags & TN_NODE_DOUBTFUL) ||
+            !may_be_mask(node->inputs[0]) || !tn_is_constant(tn_node_input(node, 1)))
+            continue;
+        hoist(graph, (tn_node *)node->inputs[0]->producer, &hoisted);
+        hoist(graph, node, &hoisted);
+    }
+}
+
 static bool selects(const char *selector, size_t length, const tn_node *node) {
     uint32_t index;
     if (selector[0] == '#' && tn_parse_count(selector + 1, length - 1, &index))
@@ -166,6 +204,12 @@ static tn_status choose(tn_program *program, const tn_node *node, const tn_backe
     return o.refusals[0] && !choice->reason ? TN_ERROR_MEMORY : TN_OK;
 }
 
+/* A variable stays on a device, and so costs no copies. */
+static bool is_variable_access(const tn_node *node) {
+    return TN_BUILD_OP_READ_VARIABLE + TN_BUILD_OP_WRITE_VARIABLE > 0 && node &&
+           (node->op == TN_OP_READ_VARIABLE || node->op == TN_OP_WRITE_VARIABLE);
+}
+
 /* Weighs the host's time for some nodes against the time to copy their values to a device and back.
  * The unit is a multiply-add on one core, which takes about as long as a byte takes to cross a bus.
  * Where a shape is partial, the device is given the benefit of the doubt. */
@@ -181,7 +225,8 @@ static bool pays_for_copies(tn_node *const *nodes, size_t count) {
                 (float)tn_value_bytes(node->outputs[0]);
         for (size_t i = 0; i < node->input_count; i++) {
             const tn_value *input = node->inputs[i];
-            if (!input || tn_is_constant(input) || input->use_count == 0)
+            if (!input || tn_is_constant(input) || input->use_count == 0 ||
+                is_variable_access(input->producer))
                 continue;
             /* A value that is made and used up here is not copied after all. */
             const float bytes = (float)tn_value_bytes(input);
@@ -196,6 +241,9 @@ static bool pays_for_copies(tn_node *const *nodes, size_t count) {
  */
 static tn_status drain_islands(tn_program *program, const tn_graph *graph, tn_choice *choices,
                                tn_error *err) {
+    size_t computing = graph->node_count;
+    for (size_t i = 0; i < graph->node_count; i++)
+        computing -= is_variable_access(graph->nodes[i]);
     for (size_t first = 0, end; first < graph->node_count; first = end) {
         const tn_backend *backend = choices[first].backend;
         bool requested = false;
@@ -204,8 +252,7 @@ static tn_status drain_islands(tn_program *program, const tn_graph *graph, tn_ch
                            (backend && tn_node_unit_kind(graph->nodes[end]) == TN_UNIT_SHAPE));
              end++)
             requested |= choices[end].requested;
-        const bool is_whole_model =
-            graph == program->model->main && end - first == graph->node_count;
+        const bool is_whole_model = graph == program->model->main && end - first == computing;
         if (!backend || !backend->api->device || requested || is_whole_model ||
             pays_for_copies(graph->nodes + first, end - first))
             continue;

@@ -216,16 +216,17 @@ tn_status tn_executable_bind_output(tn_executable *executable, size_t index, tn_
     return bind(executable, true, index, tensor, err);
 }
 
-static bool is_output_too(const tn_executable *exe, size_t input) {
+/* 1 + the index of the output whose tensor is this input's too; 0 for none. */
+static size_t output_sharing(const tn_executable *exe, size_t input) {
     for (size_t i = 0; exe->has_shared && i < exe->output_count; i++)
         if (tensor_at(exe, exe->input_count + i) == tensor_at(exe, input))
-            return true;
-    return false;
+            return i + 1;
+    return 0;
 }
 
 bool tn_ports_share_a_tensor(const tn_executable *exe) {
     for (size_t i = 0; i < exe->input_count; i++)
-        if (is_output_too(exe, i))
+        if (output_sharing(exe, i))
             return true;
     return false;
 }
@@ -314,6 +315,12 @@ static tn_status copy_aside(tn_resident *resident, tn_error *err) {
     return tn_buffer_copy(&to, from, err);
 }
 
+/* Only the last of several updates would be given the tensor's buffer. */
+static bool is_one_update(const tn_plan *plan, size_t output, size_t input) {
+    return TN_BUILD_UPDATES && tn_updates_input(plan, output, input) &&
+           plan->graph->outputs[output]->producer->inputs[0] == plan->graph->inputs[input];
+}
+
 /* Brings the contents of device tensors to the host, where it needs them. */
 tn_status tn_ports_fetch_residents(tn_executable *exe, tn_error *err) {
     for (size_t i = 0; exe->residents && i < exe->input_count + exe->output_count; i++) {
@@ -323,8 +330,9 @@ tn_status tn_ports_fetch_residents(tn_executable *exe, tn_error *err) {
             continue;
         TN_TRY(resident->stays ? tn_tensor_resize(exe->own[i], &resident->tensor->type.shape, err)
                                : tn_tensor_copy(exe->own[i], resident->tensor, err));
-        resident->is_output_too = is_output_too(exe, i);
-        if (resident->is_output_too)
+        const size_t output = output_sharing(exe, i);
+        resident->is_set_aside = output && !is_one_update(exe->frame->plan, output - 1, i);
+        if (resident->is_set_aside)
             TN_TRY(copy_aside(resident, err));
     }
     return TN_OK;
@@ -334,6 +342,7 @@ tn_status tn_ports_deliver_output(tn_executable *exe, size_t index, tn_error *er
     const tn_resident *resident = resident_at(exe, exe->input_count + index);
     if (resident && resident->written)
         return TN_OK;
+    TN_TRY(tn_slot_fetch(tn_frame_output(exe->frame, index), err));
     return tn_tensor_from_slot(tensor_at(exe, exe->input_count + index),
                                tn_frame_output(exe->frame, index), err);
 }

@@ -75,8 +75,6 @@ struct tn_plan {
     tn_watch *watches;
     tn_home *homes; /* by value id, from `first_made` on */
     tn_update *updates;
-    /* By value id: the device that alone needs the contents, if any. NULL if no unit is on one. */
-    const tn_backend **devices;
     uint32_t unit_count, stage_count, watch_count, update_count;
     uint32_t first_made;   /* inputs and constants have lower ids */
     const char **reasons;  /* for tn_placement, by position in `order`; NULL if there are none */
@@ -155,8 +153,17 @@ tn_status tn_choose_backends(tn_program *program, const tn_graph *graph, tn_choi
 /* Sets `known` for the values that follow from shapes and constants alone. */
 void tn_mark_shape_arithmetic(tn_graph *graph);
 
+/* A decoder that keeps a cache may be given a mask that grows with each token, and only add that
+ * up. The host then does the sum first, so that no region sees the mask's shape change. This marks
+ * those nodes and moves them to the front. */
+void tn_hoist_token_counts(tn_graph *graph);
+
+static inline bool tn_counts_tokens(const tn_node *node) {
+    return TN_BUILD_OP_UPDATE_CACHE && TN_BUILD_OS && (node->flags & TN_NODE_COUNTS_TOKENS);
+}
+
 static inline tn_unit_kind tn_node_unit_kind(const tn_node *node) {
-    if (tn_op_describe(node->op)->traits & TN_TRAIT_HOST)
+    if ((tn_op_describe(node->op)->traits & TN_TRAIT_HOST) || tn_counts_tokens(node))
         return TN_UNIT_HOST;
     return node->output_count && node->outputs[0]->known == TN_KNOWN_AT_RESHAPE ? TN_UNIT_SHAPE
                                                                                 : TN_UNIT_REGION;

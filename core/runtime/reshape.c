@@ -1,5 +1,6 @@
 /* Readies a stage for new shapes: infers them, does the shape arithmetic, lets the backends choose
- * their kernels, and lays out the arena. */
+ * their kernels, and lays out the arena. Only nodes and regions that a change reaches are redone.
+ */
 #include "runtime/frame.h"
 
 #include "base/checked.h"
@@ -9,18 +10,53 @@
 #include "runtime/device.h"
 #include "runtime/planner.h"
 
-static bool is_unchanged(const tn_frame *frame, const tn_stage *stage) {
-    for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++) {
-        const tn_watch *watch = &frame->plan->watches[i];
-        const tn_snapshot *snapshot = &frame->snapshots[i];
-        const tn_value *running = frame->values[watch->id];
-        if (!tn_shape_equal(&running->shape, &snapshot->shape))
-            return false;
-        if (watch->contents && tn_value_bytes(running) &&
-            memcmp(running->data, snapshot->contents->data, tn_value_bytes(running)) != 0)
-            return false;
+/* Firmware reshapes a stage whole. */
+#define FOLLOWS_CHANGES TN_BUILD_OS
+
+/* What has become of a value since its stage was last reshaped. */
+enum {
+    NEW_SHAPE = 1,
+    NEW_CONTENTS = 2
+};
+
+static unsigned change_of(const tn_frame *frame, size_t index) {
+    const tn_watch *watch = &frame->plan->watches[index];
+    const tn_snapshot *snapshot = &frame->snapshots[index];
+    const tn_value *running = frame->values[watch->id];
+    if (!tn_shape_equal(&running->shape, &snapshot->shape))
+        return NEW_SHAPE;
+    return watch->contents && tn_value_bytes(running) &&
+                   memcmp(running->data, snapshot->contents->data, tn_value_bytes(running)) != 0
+               ? NEW_CONTENTS
+               : 0;
+}
+
+static bool input_is_new(const tn_frame *frame, const tn_node *node, size_t index) {
+    const tn_value *input = node->inputs[index];
+    const unsigned change = input ? frame->changes[input->id] : 0;
+    return change == NEW_SHAPE ||
+           (change && (input->known == TN_KNOWN_AT_RESHAPE || tn_is_shape_input(node, index)));
+}
+
+static bool must_infer(const tn_frame *frame, const tn_node *node) {
+    for (size_t i = 0; i < node->input_count; i++)
+        if (input_is_new(frame, node, i))
+            return true;
+    return tn_op_describe(node->op)->traits & TN_TRAIT_SIZES_ITSELF;
+}
+
+/* The length that a cache must have rises with each token, and shows only in the output's shape. */
+static bool must_reshape(const tn_frame *frame, const tn_region *region) {
+    for (size_t n = 0; n < region->node_count; n++) {
+        const tn_node *node = region->nodes[n];
+        for (size_t i = 0; i < node->input_count; i++)
+            if (input_is_new(frame, node, i) && !(node->op == TN_OP_UPDATE_CACHE && i == 3))
+                return true;
+        for (size_t i = 0; i < node->output_count; i++)
+            if (frame->changes[node->outputs[i]->id])
+                return true;
     }
-    return true;
+    return false;
 }
 
 static tn_status take_snapshot(tn_frame *frame, size_t index, tn_error *err) {
@@ -48,18 +84,47 @@ static tn_status take_snapshot(tn_frame *frame, size_t index, tn_error *err) {
     return TN_OK;
 }
 
-static tn_status infer_shapes(tn_frame *frame, const tn_stage *stage, tn_error *err) {
-    const tn_graph *graph = frame->plan->graph;
-    tn_unit_instance *shape_unit = &frame->units[stage->first_unit];
+/* `shape_unit` is NULL for a node in a region. */
+static tn_status infer_node(tn_frame *frame, const tn_node *node, tn_unit_instance *shape_unit,
+                            tn_error *err) {
+    TN_TRY(tn_node_configure(frame->plan->graph->model, node, frame->values, err));
+    if (!shape_unit)
+        return TN_OK;
+    TN_TRY(tn_unit_evaluate(shape_unit, err));
+    for (size_t i = 0; i < node->output_count; i++)
+        frame->values[node->outputs[i]->id]->version = tn_state_new_version(frame->runner->state);
+    return TN_OK;
+}
+
+/* Infers a node again if it must, and notes what that changed. Several outputs, or large contents,
+ * are taken to be new. */
+static tn_status follow_changes(tn_frame *frame, const tn_node *node, tn_unit_instance *shape_unit,
+                                tn_error *err) {
+    unsigned change = 0;
+    if (must_infer(frame, node)) {
+        const tn_value *y = node->output_count == 1 ? frame->values[node->outputs[0]->id] : NULL;
+        const tn_shape shape = y ? y->shape : (tn_shape){0};
+        const size_t size = y && shape_unit ? tn_value_bytes(y) : 0;
+        char contents[sizeof shape.dims];
+        if (size > 0 && size <= sizeof contents)
+            memcpy(contents, y->data, size);
+        TN_TRY(infer_node(frame, node, shape_unit, err));
+        if (!y || !tn_shape_equal(&shape, &y->shape))
+            change = NEW_SHAPE;
+        else if (size > sizeof contents || (size > 0 && memcmp(contents, y->data, size) != 0))
+            change = NEW_CONTENTS;
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        frame->changes[node->outputs[i]->id] = (uint8_t)change;
+    return TN_OK;
+}
+
+static tn_status infer_shapes(tn_frame *frame, const tn_stage *stage, bool whole, tn_error *err) {
+    tn_unit_instance *next = &frame->units[stage->first_unit];
     for (size_t i = 0; i < stage->node_count; i++) {
-        const tn_node *node = graph->nodes[stage->first_node + i];
-        TN_TRY(tn_node_configure(graph->model, node, frame->values, err));
-        if (tn_node_unit_kind(node) != TN_UNIT_SHAPE)
-            continue;
-        TN_TRY(tn_unit_evaluate(shape_unit++, err));
-        for (size_t j = 0; j < node->output_count; j++)
-            frame->values[node->outputs[j]->id]->version =
-                tn_state_new_version(frame->runner->state);
+        const tn_node *node = frame->plan->graph->nodes[stage->first_node + i];
+        tn_unit_instance *shape_unit = tn_node_unit_kind(node) == TN_UNIT_SHAPE ? next++ : NULL;
+        TN_TRY((whole ? infer_node : follow_changes)(frame, node, shape_unit, err));
     }
     return TN_OK;
 }
@@ -148,15 +213,16 @@ static void bind_blocks(tn_frame *frame, tn_unit_instance *instance, size_t *nex
         frame->arena + (has_workspace_block(instance) ? frame->blocks[(*next)++].offset : end);
 }
 
-static tn_status reshape_regions(tn_frame *frame, size_t index, tn_error *err) {
+static tn_status reshape_regions(tn_frame *frame, size_t index, bool whole, tn_error *err) {
     const tn_stage *stage = &frame->plan->stages[index];
     tn_unit_instance *first = &frame->units[stage->first_unit], *end = first + stage->unit_count;
     size_t count = 0, scratch_within = 0, scratch_after = 0;
     while (first != end && first->unit->kind == TN_UNIT_SHAPE)
         first++;
     for (tn_unit_instance *instance = first; instance != end; instance++) {
-        TN_TRY(tn_unit_is_on_device(instance->unit) ? tn_device_reshape(instance, err)
-                                                    : tn_unit_reshape(instance, err));
+        if (whole || must_reshape(frame, &instance->unit->region))
+            TN_TRY(tn_unit_is_on_device(instance->unit) ? tn_device_reshape(instance, err)
+                                                        : tn_unit_reshape(instance, err));
         TN_TRY(list_blocks(frame, instance, &count, err));
         size_t *scratch = has_workspace_block(instance) ? &scratch_within : &scratch_after;
         if (instance->needs.scratch_bytes > *scratch)
@@ -176,13 +242,28 @@ static tn_status reshape_regions(tn_frame *frame, size_t index, tn_error *err) {
 
 tn_status tn_stage_reshape(tn_frame *frame, size_t index, tn_error *err) {
     const tn_stage *stage = &frame->plan->stages[index];
-    if (frame->stages[index].shaped && is_unchanged(frame, stage))
+    const bool whole = !FOLLOWS_CHANGES || !frame->stages[index].shaped;
+    unsigned changes = frame->stages[index].shaped ? 0 : NEW_SHAPE;
+    if (FOLLOWS_CHANGES && !frame->changes)
+        TN_TRY(TN_RESERVE(frame->runner->program->heap, frame->changes,
+                          frame->plan->graph->value_count, err));
+    for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++) {
+        const tn_watch *watch = &frame->plan->watches[i];
+        if (watch->contents)
+            TN_TRY(tn_slot_fetch(frame->values[watch->id], err));
+        const unsigned change = frame->stages[index].shaped ? change_of(frame, i) : NEW_SHAPE;
+        if (FOLLOWS_CHANGES)
+            frame->changes[watch->id] = (uint8_t)change;
+        changes |= change;
+    }
+    if (!changes)
         return TN_OK;
     frame->stages[index].shaped = false;
-    for (size_t i = 0; i < stage->watch_count; i++)
-        TN_TRY(take_snapshot(frame, stage->first_watch + i, err));
-    TN_TRY(infer_shapes(frame, stage, err));
-    TN_TRY(reshape_regions(frame, index, err));
+    for (size_t i = stage->first_watch; i < stage->first_watch + stage->watch_count; i++)
+        if (whole || frame->changes[frame->plan->watches[i].id])
+            TN_TRY(take_snapshot(frame, i, err));
+    TN_TRY(infer_shapes(frame, stage, whole, err));
+    TN_TRY(reshape_regions(frame, index, whole, err));
     frame->stages[index].shaped = true;
     return TN_OK;
 }

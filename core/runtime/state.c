@@ -206,7 +206,7 @@ tn_status tn_state_save(const tn_state *state, void *data, size_t capacity, size
         return tn_fail(err, TN_ERROR_ARGUMENT, "the state takes %zu bytes, and the buffer has %zu",
                        needed, capacity);
     for (size_t i = 0; data && i < state->model->variable_count; i++)
-        TN_TRY(tn_slot_fetch(&state->variables[i], NULL, err));
+        TN_TRY(tn_slot_fetch(&state->variables[i], err));
     if (data)
         write_state(state, data);
     return TN_OK;

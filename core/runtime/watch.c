@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "ops/infer.h"
+#include "runtime/device.h"
 
 tn_status tn_runner_check_time(const tn_runner *runner, tn_error *err) {
     if (runner->timeout && tn_clock() - runner->run_start > runner->timeout)
@@ -19,6 +20,10 @@ tn_status tn_runner_poll(const tn_runner *runner, tn_error *err) {
 
 static tn_status notify(const tn_program *program, tn_observer_fn *observer,
                         const tn_observation *seen, tn_error *err) {
+    const size_t count = seen->node->input_count + (seen->outputs ? seen->node->output_count : 0);
+    for (size_t i = 0; TN_BUILD_MIRRORS && i < count; i++) /* the outputs follow the inputs */
+        if (seen->inputs[i])
+            TN_TRY(tn_slot_fetch(seen->inputs[i], err));
     const tn_status status =
         observer ? observer(program->options.observer_context, seen, tn_blank(err)) : TN_OK;
     if (status != TN_OK && !err->message[0])

@@ -1,4 +1,4 @@
-/* Updates in place. The probe is a backend for UpdateSlice on vectors of f32, which counts the runs
+/* Updates in place. The probe is a backend for updates of vectors of f32, which counts the runs
  * in which it has to copy, and its reshapes. */
 #include "support/models.h"
 #include "tenon/plugin.h"
@@ -7,7 +7,10 @@ static int copies, reshapes;
 
 static tn_status supports(void *host, const tn_node *node, tn_error *reason) {
     (void)host, (void)reason;
-    return node->op == TN_OP_UPDATE_SLICE ? TN_OK : TN_ERROR_UNSUPPORTED;
+    return (node->op == TN_OP_UPDATE_SLICE || node->op == TN_OP_UPDATE_CACHE) &&
+                   node->inputs[0]->dtype == TN_F32
+               ? TN_OK
+               : TN_ERROR_UNSUPPORTED;
 }
 
 static tn_status reshape(void *host, const tn_call *call, tn_needs *needs, tn_error *err) {
@@ -230,6 +233,38 @@ START_TEST(a_shared_cache_can_grow) {
 }
 END_TEST
 
+static void count_region_nodes(void *count, const tn_placement *placed) {
+    *(int *)count += placed->region >= 0;
+}
+
+/* As in a decoder from ONNX Runtime GenAI, whose mask tells where to write, and the least length.
+ */
+START_TEST(a_mask_that_grows_needs_no_new_plan) {
+    tn_builder *b = test_builder();
+    const tn_value *cache = test_input(b, "f32[?]"), *x = test_input(b, "f32[1]");
+    const tn_value *mask = test_input(b, "i32[?]");
+    const tn_value *start =
+        TEST_NODE(b, REDUCE, NULL, TEST_NODE(b, CAST, &(tn_cast_attrs){TN_I64}, mask),
+                  test_constant(b, "i64[1] 0"));
+    tn_executable *exe = compile(b,
+                                 TEST_NODE(b, UPDATE_CACHE, &(tn_update_cache_attrs){0}, cache, x,
+                                           start, TEST_NODE(b, SHAPE, NULL, mask)),
+                                 _i);
+    int in_regions = 0;
+    tn_executable_list_placements(exe, count_region_nodes, &in_regions);
+    ck_assert_int_eq(in_regions, 1);
+    const tn_tensor *both = share(exe, "f32[?]", "f32[6] 0");
+    for (int i = 0; i < 6; i++) {
+        test_set_input(exe, 1, test_format("f32[1] %d", i + 1));
+        test_set_input(exe, 2, test_format("i32[%d] 1", i));
+        reshapes = 0;
+        test_run(exe);
+        ck_assert(i < 2 || reshapes == 0); /* each of the two frames is planned once */
+    }
+    test_assert_tensor(both, "f32[6] 1 2 3 4 5 6");
+}
+END_TEST
+
 START_TEST(two_outputs_cannot_share_a_tensor) {
     tn_builder *b = test_builder();
     const tn_value *x = test_input(b, "f32[1]");
@@ -251,4 +286,5 @@ TEST_SUITE(in_place) {
     tcase_add_loop_test(tests, an_input_that_is_an_output_too_is_updated_where_it_lies, 0, count);
     tcase_add_loop_test(tests, any_output_may_replace_an_input, 0, count);
     tcase_add_loop_test(tests, a_shared_cache_can_grow, 0, count);
+    tcase_add_loop_test(tests, a_mask_that_grows_needs_no_new_plan, 0, count);
 }
