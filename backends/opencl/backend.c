@@ -58,6 +58,7 @@ tn_status tn_register_opencl_backend(const tn_host *host, tn_error *err) {
         .name = "opencl",
         .version = TN_VERSION,
         .description = "f32 and exact 8-bit kernels on an OpenCL 1.2 device",
+        .flags = TN_BACKEND_UPDATES_IN_PLACE,
         .create = create,
         .destroy = destroy,
         .set_config = set_config,

@@ -28,6 +28,12 @@ typedef enum tn_cl_kernel {
     TN_CL_KERNEL_REMAP,
     TN_CL_KERNEL_INTERPOLATE,
     TN_CL_KERNEL_BILINEAR,
+    TN_CL_KERNEL_PLAIN,
+    TN_CL_KERNEL_ROTARY,
+    /* The rest are wide: they take more inputs, and can report a fault. */
+    TN_CL_KERNEL_GATHER,
+    TN_CL_KERNEL_UPDATE,
+    TN_CL_KERNEL_ATTENTION,
     TN_CL_KERNEL_COUNT
 } tn_cl_kernel;
 

@@ -8,6 +8,7 @@ static const struct {
 } recipes[TN_CL_KERNEL_COUNT] = {
 #define QUANTIZED "#define QUANTIZED\n"
 #define TILED "#define TILED\n"
+#define WIDE "#define WIDE\n"
     [TN_CL_KERNEL_TILED] = {"tiled_f32", TILED, TN_CL_TEXT_PRODUCT},
     [TN_CL_KERNEL_TILED_8] = {"tiled_8", TILED QUANTIZED, TN_CL_TEXT_PRODUCT},
     [TN_CL_KERNEL_DIRECT] = {"direct_f32", "\n", TN_CL_TEXT_PRODUCT},
@@ -28,6 +29,11 @@ static const struct {
     [TN_CL_KERNEL_REMAP] = {"remap", "\n", TN_CL_TEXT_REMAP},
     [TN_CL_KERNEL_INTERPOLATE] = {"interpolate", "\n", TN_CL_TEXT_INTERPOLATE},
     [TN_CL_KERNEL_BILINEAR] = {"bilinear_8", "\n", TN_CL_TEXT_BILINEAR},
+    [TN_CL_KERNEL_PLAIN] = {"plain", "\n", TN_CL_TEXT_PLAIN},
+    [TN_CL_KERNEL_ROTARY] = {"rotary", "\n", TN_CL_TEXT_ROTARY},
+    [TN_CL_KERNEL_GATHER] = {"gather", WIDE, TN_CL_TEXT_GATHER},
+    [TN_CL_KERNEL_UPDATE] = {"update", WIDE, TN_CL_TEXT_UPDATE},
+    [TN_CL_KERNEL_ATTENTION] = {"attention", WIDE, TN_CL_TEXT_ATTENTION},
 };
 
 const char *tn_cl_kernel_name(tn_cl_kernel which) {

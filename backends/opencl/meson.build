@@ -7,18 +7,23 @@ endif
 opencl_texts = configuration_data()
 foreach file : [
   'arguments.h',
+  'attention.cl',
   'bilinear.cl',
   'common.cl',
   'formula.cl',
+  'gather.cl',
   'interpolate.cl',
   'lookup.cl',
   'move.cl',
   'normalize.cl',
+  'plain.cl',
   'pool.cl',
   'product.cl',
   'quantize.cl',
   'reduce.cl',
   'remap.cl',
+  'rotary.cl',
+  'update.cl',
 ]
   text = import('fs').read('kernels' / file).replace('\\', '\\\\').replace('\n', '\\n')
   opencl_texts.set_quoted('TN_CL_TEXT_' + file.split('.')[0].to_upper(), text)
@@ -30,7 +35,9 @@ opencl_sources = files(
   'device.c',
   'engine.c',
   'kernels.c',
+  'operators/attention.c',
   'operators/elementwise.c',
+  'operators/indexing.c',
   'operators/movement.c',
   'operators/operator.c',
   'operators/product.c',

@@ -1,5 +1,5 @@
 if 'opencl' in backend_parts
-  sources = files('../cli/tool.c', 'opencl.c', 'phone.c')
+  sources = files('../cli/tool.c', 'decoding.c', 'opencl.c', 'phone.c')
   plugins += shared_module(
     'phone_driver',
     'phone_driver.c',

@@ -8,6 +8,7 @@
 #define TN_CL_TILE 32  /* rows, and columns, of the tile of a product that a work-group makes */
 #define TN_CL_RANK 8
 #define TN_CL_SPATIAL 3
+#define TN_CL_HIDING_MASK (-1e30F) /* as TN_HIDING_MASK */
 
 /* As tn_loops, but with the innermost loop first. */
 typedef struct tn_cl_nest {
@@ -189,5 +190,82 @@ typedef struct tn_cl_normalize {
     float beta, epsilon;
     tn_cl_format input, output;
 } tn_cl_normalize;
+
+/* ---- Kernels whose operands may have any of these types ---- */
+
+enum {
+    TN_CL_NO_TYPE, /* also for an absent operand */
+    TN_CL_F32,
+    TN_CL_F16,
+    TN_CL_BF16,
+    TN_CL_Q8_0,
+    TN_CL_BOOL,
+    TN_CL_I8,
+    TN_CL_I32,
+    TN_CL_I64
+};
+
+enum {
+    TN_CL_PLAIN_CAST,
+    TN_CL_PLAIN_SELECT,
+    TN_CL_PLAIN_ADD, /* this and the rest are on integers */
+    TN_CL_PLAIN_SUB,
+    TN_CL_PLAIN_MUL,
+    TN_CL_PLAIN_MAX,
+    TN_CL_PLAIN_MIN
+};
+
+/* The nest's operands are y, a, b and c. */
+typedef struct tn_cl_plain {
+    tn_cl_nest nest;
+    int formula, input_type, output_type, element_size;
+} tn_cl_plain;
+
+/* The nest goes over the rows of x, and its one operand is the tables. */
+typedef struct tn_cl_rotary {
+    tn_cl_nest rows;
+    int size, depth, pairs, interleaved, per_feature;
+} tn_cl_rotary;
+
+/* The first index of a run that was out of range. */
+typedef struct tn_cl_fault {
+    int launch; /* counted from 1; 0 for none */
+    int index_low, index_high;
+} tn_cl_fault;
+
+/* x is [outer, length, inner], and y [outer, picks, inner]. */
+typedef struct tn_cl_gather {
+    int size, length, picks, inner, element_size, index_type;
+} tn_cl_gather;
+
+enum {
+    TN_CL_KEEP,   /* y = a, where each line is `kept` long in a, and is filled up with zeros */
+    TN_CL_APPEND, /* each line of b goes into y's, at the step that c gives */
+    TN_CL_PATCH   /* b goes into y, at the place that c gives on each axis */
+};
+
+/* y is [lines, steps, width]. Counts are in units, which are `unit` bytes; if that is 0, they are
+ * the elements or the blocks of `type`, to which b's floats are rounded. A patch's nest has
+ * the one operand y, and `room` is its latest start on each axis. */
+typedef struct tn_cl_update {
+    int kind, size, unit, type, index_type;
+    int steps, width, kept, new_steps, start_count, lines_per_start;
+    tn_cl_nest nest;
+    int room[TN_CL_RANK], strides[TN_CL_RANK];
+} tn_cl_update;
+
+/* Strides along [..., H, S, T]. `sharers` heads in a row have the same part of it. */
+typedef struct tn_cl_attention_operand {
+    int type, sharers;
+    int strides[TN_CL_RANK];
+} tn_cl_attention_operand;
+
+typedef struct tn_cl_attention {
+    int rank, lengths[TN_CL_RANK]; /* of the scores */
+    int key_depth, value_depth;
+    int causal, guards, selects, masks_outside, clears_nan;
+    float scale;
+    tn_cl_attention_operand y, q, k, v, mask, starts, ends, sinks, cap, bias;
+} tn_cl_attention;
 
 #endif

@@ -4,13 +4,21 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 /* All kernels take the same parameters: the buffers that hold the output, three inputs, the node's
- * constant table and the arguments, then the byte offset into each. */
+ * constant table and the arguments, then the byte offset into each. A wide one goes on with the
+ * run's fault, the number of this launch, and six more inputs. */
+#ifdef WIDE
+#define MORE(name) global const char *name##_buffer, ulong name##_offset
+#define WIDE_PARAMETERS                                                                            \
+    , global tn_cl_fault *fault, int launch, MORE(d), MORE(e), MORE(f), MORE(g), MORE(h), MORE(i)
+#else
+#define WIDE_PARAMETERS
+#endif
 #define KERNEL                                                                                     \
     kernel __attribute__((reqd_work_group_size(TN_CL_GROUP, 1, 1))) void run(                      \
         global char *y_buffer, global const char *a_buffer, global const char *b_buffer,           \
         global const char *c_buffer, global const char *restrict table_buffer,                     \
         global const char *restrict argument_buffer, ulong y_offset, ulong a_offset,               \
-        ulong b_offset, ulong c_offset, ulong argument_offset)
+        ulong b_offset, ulong c_offset, ulong argument_offset WIDE_PARAMETERS)
 #define OUTPUT(type) ((global type *)(y_buffer + y_offset))
 #define INPUT(type, name) ((global const type *)(name##_buffer + name##_offset))
 #define TABLE(type) ((global const type *)table_buffer)
@@ -54,6 +62,51 @@ float bounded(float x, float low, float high) {
 
 float larger(float a, float b) {
     return a > b || isnan(a) ? a : b;
+}
+
+/* ---- Operands of any type ---- */
+
+#define CACHE_BLOCK 32
+#define CACHE_BLOCK_BYTES 34 /* an f16 scale, and then the steps */
+
+long load_integer(int type, global const char *data, int index) {
+    if (type == TN_CL_I64)
+        return ((global const long *)data)[index];
+    if (type == TN_CL_I32)
+        return ((global const int *)data)[index];
+    return type == TN_CL_BOOL ? data[index] != 0 : data[index];
+}
+
+float load_real(int type, global const char *data, int index) {
+    if (type == TN_CL_F32)
+        return ((global const float *)data)[index];
+    if (type == TN_CL_F16)
+        return vload_half(index, (global const half *)data);
+    if (type == TN_CL_BF16)
+        return as_float((uint)((global const ushort *)data)[index] << 16);
+    if (type != TN_CL_Q8_0)
+        return load_integer(type, data, index);
+    global const char *block = data + index / CACHE_BLOCK * CACHE_BLOCK_BYTES;
+    return vload_half(0, (global const half *)block) * block[2 + index % CACHE_BLOCK];
+}
+
+/* As f32, f16 or bf16. */
+void store_real(int type, global char *data, int index, float x) {
+    const uint bits = as_uint(x);
+    if (type == TN_CL_F32)
+        ((global float *)data)[index] = x;
+    else if (type == TN_CL_F16)
+        vstore_half_rte(x, index, (global half *)data);
+    else
+        ((global ushort *)data)[index] =
+            isnan(x) ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+void report_fault(global tn_cl_fault *fault, int launch, long index) {
+    if (atomic_cmpxchg(&fault->launch, 0, launch) != 0)
+        return;
+    fault->index_low = index;
+    fault->index_high = index >> 32;
 }
 
 /* ---- Division ---- */

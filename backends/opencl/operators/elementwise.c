@@ -85,6 +85,47 @@ static tn_status plan_add_n(const tn_cl_plan *plan) {
     return TN_OK;
 }
 
+/* ---- Other plain types ---- */
+
+static int plain_formula_of(tn_op op) {
+    static const tn_op ops[] = {
+        [TN_CL_PLAIN_CAST] = TN_OP_CAST, [TN_CL_PLAIN_SELECT] = TN_OP_SELECT,
+        [TN_CL_PLAIN_ADD] = TN_OP_ADD,   [TN_CL_PLAIN_SUB] = TN_OP_SUB,
+        [TN_CL_PLAIN_MUL] = TN_OP_MUL,   [TN_CL_PLAIN_MAX] = TN_OP_MAX,
+        [TN_CL_PLAIN_MIN] = TN_OP_MIN,
+    };
+    for (size_t i = 0; i < TN_LENGTH(ops); i++)
+        if (ops[i] == op)
+            return (int)i;
+    return -1;
+}
+
+static bool is_plain(const tn_node *node) {
+    const int formula = plain_formula_of(node->op);
+    const int from = tn_cl_type_of(node->inputs[0]), to = tn_cl_type_of(node->outputs[0]);
+    if (formula < 0 || tn_node_is_quantized(node) || tn_node_activation(node) != TN_ACTIVATION_NONE)
+        return false;
+    if (formula == TN_CL_PLAIN_SELECT)
+        return tn_cl_is_movable(node->outputs[0]);
+    if (to >= TN_CL_I32)
+        return from >= TN_CL_BOOL;
+    return formula == TN_CL_PLAIN_CAST && from != TN_CL_NO_TYPE &&
+           (to == TN_CL_F32 || (from == TN_CL_F32 && (to == TN_CL_F16 || to == TN_CL_BF16)));
+}
+
+static tn_status plan_plain(const tn_cl_plan *plan) {
+    const tn_value *b = second_input(plan), *c = tn_cl_input(plan, plan->node->input_count - 1);
+    const tn_shape *const shapes[] = {&plan->y->shape, &plan->x->shape, &b->shape, &c->shape};
+    tn_loops loops;
+    tn_loops_broadcast(&loops, &plan->y->shape, shapes, TN_LENGTH(shapes));
+    const tn_cl_plain arguments = {tn_cl_nest_of(&loops), plain_formula_of(plan->node->op),
+                                   tn_cl_type_of(plan->x), tn_cl_type_of(plan->y),
+                                   (int)tn_dtype_size(plan->y->dtype)};
+    const tn_cl_work work = {
+        TN_CL_KERNEL_PLAIN, tn_cl_groups_for(arguments.nest.size), plan->y, plan->x, b, c};
+    return tn_cl_launch(plan, work, &arguments, sizeof arguments);
+}
+
 /* ---- 8 bits ---- */
 
 static tn_status plan_lookup(const tn_cl_plan *plan) {
@@ -155,6 +196,7 @@ static tn_status plan_quantize(const tn_cl_plan *plan) {
 const tn_cl_operator tn_cl_elementwise_operators[] = {
     {has_formula, plan_formula},
     {is_add_n, plan_add_n},
+    {is_plain, plan_plain},
     {is_unary, plan_lookup, tabulate_unary},
     {is_binary, plan_lookup, tabulate_binary},
     {is_dequantize, plan_lookup, tabulate_dequantize},

@@ -1,6 +1,7 @@
 #include "opencl/operators/operator.h"
 
 #include "common/quant/unary.h"
+#include "common/weights.h"
 
 #include <stdlib.h>
 
@@ -10,8 +11,9 @@ _Static_assert(TN_CL_RANK == TN_MAX_RANK && TN_CL_SPATIAL == TN_MAX_SPATIAL &&
 
 const tn_cl_operator *tn_cl_find_operator(const tn_node *node) {
     static const tn_cl_operator *const families[] = {
-        tn_cl_elementwise_operators, tn_cl_movement_operators, tn_cl_product_operators,
-        tn_cl_resize_operators, tn_cl_statistics_operators};
+        tn_cl_elementwise_operators, tn_cl_movement_operators,   tn_cl_product_operators,
+        tn_cl_resize_operators,      tn_cl_statistics_operators, tn_cl_attention_operators,
+        tn_cl_indexing_operators};
     if (!tn_node_input(node, 0) || node->inputs[0]->kind != TN_KIND_TENSOR ||
         node->output_count == 0)
         return NULL;
@@ -40,7 +42,8 @@ tn_status tn_cl_check_sizes(const tn_cl_device *device, const tn_cl_operator *ro
         if (count > TN_CL_MOST_ELEMENTS)
             return host->fail(err, TN_ERROR_UNSUPPORTED, "%pV has more than 2^30 elements",
                               (void *)value);
-        const bool widened = row->widens_constants && value->known == TN_KNOWN_CONSTANT;
+        const bool widened = row->widens_constants && value->known == TN_KNOWN_CONSTANT &&
+                             tn_weights_readable(value);
         if ((widened ? count * sizeof(float) : tn_value_bytes(value)) > device->largest_buffer)
             return host->fail(err, TN_ERROR_UNSUPPORTED,
                               "%pV exceeds the device's largest allocation, %llu bytes",
@@ -79,6 +82,16 @@ bool tn_cl_is_8_bit(const tn_node *node, size_t inputs) {
 bool tn_cl_is_movable(const tn_value *value) {
     const size_t size = tn_dtype_size(value->dtype);
     return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+int tn_cl_type_of(const tn_value *value) {
+    static const uint8_t types[] = {
+        [TN_F32] = TN_CL_F32,   [TN_F16] = TN_CL_F16,   [TN_BF16] = TN_CL_BF16,
+        [TN_Q8_0] = TN_CL_Q8_0, [TN_BOOL] = TN_CL_BOOL, [TN_I8] = TN_CL_I8,
+        [TN_I32] = TN_CL_I32,   [TN_I64] = TN_CL_I64,
+    };
+    return value && !value->quant && (size_t)value->dtype < TN_LENGTH(types) ? types[value->dtype]
+                                                                             : TN_CL_NO_TYPE;
 }
 
 void tn_cl_tabulate_unary(const tn_unary *unary, const tn_value *input, uint8_t *table) {

@@ -27,12 +27,15 @@ typedef struct tn_cl_operator {
     tn_status (*plan)(const tn_cl_plan *plan);
     /* Optional. Returns the size of the node's constant table, and fills that unless it is NULL. */
     size_t (*tabulate)(const tn_node *node, void *table);
-    bool widens_constants; /* they go to the device as f32 */
+    bool widens_constants; /* those that are weights go to the device as f32 */
+    /* For an operator whose kernel checks indices: fails with what was wrong with this one. */
+    tn_status (*explain_fault)(const tn_cl_plan *plan, int64_t index);
 } tn_cl_operator;
 
 /* Each ends with a row of zeros. */
-extern const tn_cl_operator tn_cl_elementwise_operators[], tn_cl_movement_operators[],
-    tn_cl_product_operators[], tn_cl_resize_operators[], tn_cl_statistics_operators[];
+extern const tn_cl_operator tn_cl_attention_operators[], tn_cl_elementwise_operators[],
+    tn_cl_indexing_operators[], tn_cl_movement_operators[], tn_cl_product_operators[],
+    tn_cl_resize_operators[], tn_cl_statistics_operators[];
 
 /* NULL if none takes the node. */
 const tn_cl_operator *tn_cl_find_operator(const tn_node *node);
@@ -44,10 +47,12 @@ tn_status tn_cl_check_sizes(const tn_cl_device *device, const tn_cl_operator *ro
 
 /* ---- Launches ---- */
 
+/* A wide kernel is also given the node's inputs after the third. */
 typedef struct tn_cl_work {
     tn_cl_kernel kernel;
     size_t groups;
     const tn_value *y, *a, *b, *c; /* running values of the node's operands, or NULL */
+    bool only_copies; /* from a to y, and so is left out of a run in which they lie together */
 } tn_cl_work;
 
 /* Adds a launch, with a copy of its arguments. One of no work-groups is left out. */
@@ -87,6 +92,9 @@ bool tn_cl_is_f32(const tn_node *node, size_t inputs);
 bool tn_cl_is_8_bit(const tn_node *node, size_t inputs);
 /* Whether kernels can copy this value's elements. */
 bool tn_cl_is_movable(const tn_value *value);
+
+/* TN_CL_NO_TYPE for an absent value, a quantized one, and a type that kernels cannot load. */
+int tn_cl_type_of(const tn_value *value);
 
 static inline int tn_cl_sign_bit(const tn_value *value) {
     return value->dtype == TN_I8 ? 128 : 0;
