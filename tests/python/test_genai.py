@@ -1,4 +1,5 @@
-"""A folder as ONNX Runtime GenAI's builder lays it out, round one layer of attention."""
+"""A folder as ONNX Runtime GenAI's builder lays it out, round one layer of attention. As in a
+LongRoPE model, what it caches depends on the length of the whole text."""
 
 import json
 
@@ -14,14 +15,19 @@ MODEL = """
 main (int64[1,S] input_ids, int64[1,T] attention_mask,
       float[1,1,P,8] past_k0, float[1,1,P,8] past_v0)
     => (float[1,S,24] logits, float[1,1,T,8] k0, float[1,1,T,8] v0)
-    <int64[1] axis = {1}, int64 one = {1}> {
-    x = Gather(table, input_ids)
+    <int64[1] axis = {1}, int64 one = {1}, int64 short_context = {160}> {
+    rows = Gather(table, input_ids)
     lengths = ReduceSum <keepdims = 0> (attention_mask, axis)
     wide_lasts = Sub(lengths, one)
     lasts = Cast <to = 6> (wide_lasts)
     sizes = Shape(attention_mask)
     wide_total = Gather(sizes, one)
     total = Cast <to = 6> (wide_total)
+    is_long = Greater(wide_total, short_context)
+    sign = If(is_long) <
+        then_branch = long () => (float a) { a = Constant <value_float = -1.0> () },
+        else_branch = short () => (float b) { b = Constant <value_float = 1.0> () }>
+    x = Mul(rows, sign)
     y, k0, v0 = com.microsoft.GroupQueryAttention <num_heads = 1, kv_num_heads = 1, scale = 0.1>
         (x, x, x, past_k0, past_v0, lasts, total)
     logits = MatMul(y, output)
@@ -30,7 +36,7 @@ main (int64[1,S] input_ids, int64[1,T] attention_mask,
 
 
 def reference_logits(tokens):
-    x = TABLE[tokens]
+    x = TABLE[tokens] * (-1 if len(tokens) > 160 else 1)
     shares = np.tril(np.exp(x @ x.T * 0.1))
     return shares / shares.sum(-1, keepdims=True) @ x @ -TABLE.T
 
@@ -64,6 +70,17 @@ def test_long_prompts_steps_and_shorter_prompts_share_one_cache(folder, backend)
     generation.read()
     expected = reference_logits(prompt + generation.tokens)[5:-1].argmax(-1)
     assert (generation.tokens, generation.reused) == (list(expected), 5)
+
+
+def test_a_text_that_outgrows_the_short_context_runs_again(folder):
+    model, text = Generator(folder), np.random.default_rng(1).integers(24, size=157).tolist()
+    generation = model.generate(text, temperature=0, max_tokens=8)
+    generation.read()
+    for token in generation.tokens:
+        assert token == reference_logits(text)[-1].argmax()
+        text.append(token)
+    for prompt in (text, text[:5]):
+        np.testing.assert_allclose(model.logits(prompt), reference_logits(prompt), atol=1e-4)
 
 
 def test_settings_that_the_model_cannot_follow_are_refused(folder):

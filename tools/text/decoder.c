@@ -116,8 +116,46 @@ static tn_status connect_genai(text_decoder *decoder, tn_runtime *runtime, const
             return text_fail(err, TN_ERROR_UNSUPPORTED, "the model's input %.80s is not supported",
                              tn_tensor_name(input));
     }
-    TRY(tn_tensor_resize(decoder->mask, &(tn_shape){2, {1, (int64_t)decoder->context}}, err));
-    memset(tn_tensor_data(decoder->mask), 0, tn_tensor_bytes(decoder->mask));
+    return TN_OK;
+}
+
+/* A LongRoPE model picks its factors with an If, by whether the mask is wider than a constant. */
+static size_t find_short_context(const tn_graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const tn_node *node = graph->nodes[i];
+        const tn_node *test = node->op == TN_OP_IF ? node->inputs[0]->producer : NULL;
+        const tn_value *limit = test && test->op == TN_OP_GREATER ? test->inputs[1] : NULL;
+        const bool is_known =
+            limit && limit->known == TN_KNOWN_CONSTANT && tn_value_count(limit) == 1;
+        const int64_t count = is_known ? tn_value_integer(limit, 0) : 0;
+        if (count > 0 && count <= INT32_MAX)
+            return (size_t)count;
+    }
+    return 0;
+}
+
+static void store(tn_tensor *tensor, size_t index, size_t number) {
+    if (tn_tensor_type(tensor)->dtype == TN_I32)
+        ((int32_t *)tn_tensor_data(tensor))[index] = (int32_t)number;
+    else
+        ((int64_t *)tn_tensor_data(tensor))[index] = (int64_t)number;
+}
+
+/* The mask is as wide as it may get with the present factors, so that nothing is planned again. */
+static tn_status unmask(text_decoder *decoder, size_t length, tn_error *err) {
+    const bool is_short = !decoder->uses_long_factors && decoder->short_context &&
+                          decoder->short_context < decoder->context;
+    const size_t width = is_short ? decoder->short_context : decoder->context;
+    if (width != decoder->mask_width) {
+        TRY(tn_tensor_resize(decoder->mask, &(tn_shape){2, {1, (int64_t)width}}, err));
+        memset(tn_tensor_data(decoder->mask), 0, tn_tensor_bytes(decoder->mask));
+        decoder->mask_width = width;
+        decoder->unmasked = 0;
+    }
+    while (decoder->unmasked < length)
+        store(decoder->mask, decoder->unmasked++, 1);
+    while (decoder->unmasked > length)
+        store(decoder->mask, --decoder->unmasked, 0);
     return TN_OK;
 }
 
@@ -132,6 +170,8 @@ tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const 
                               const tn_compile_options *options, tn_error *err) {
     *decoder = (text_decoder){.context = context > INT32_MAX ? INT32_MAX : (size_t)context,
                               .batch = BATCH};
+    if (genai)
+        decoder->short_context = find_short_context(tn_model_graph(model));
     TRY(tn_compile(model, options, &decoder->executable, err));
     if (genai) {
         TRY(connect_genai(decoder, runtime, genai, err));
@@ -164,19 +204,12 @@ void text_decoder_release(text_decoder *decoder) {
 }
 
 bool text_decoder_expect(text_decoder *decoder, size_t length) {
-    if (!decoder->is_long)
-        return true;
-    bool *is_long = tn_tensor_data(decoder->is_long);
-    const bool was_long = *is_long;
-    *is_long = length > decoder->short_context;
-    return *is_long == was_long;
-}
-
-static void store(tn_tensor *tensor, size_t index, size_t number) {
-    if (tn_tensor_type(tensor)->dtype == TN_I32)
-        ((int32_t *)tn_tensor_data(tensor))[index] = (int32_t)number;
-    else
-        ((int64_t *)tn_tensor_data(tensor))[index] = (int64_t)number;
+    const bool was_long = decoder->uses_long_factors;
+    decoder->uses_long_factors =
+        (decoder->is_long || decoder->short_context) && length > decoder->short_context;
+    if (decoder->is_long)
+        *(bool *)tn_tensor_data(decoder->is_long) = decoder->uses_long_factors;
+    return decoder->uses_long_factors == was_long;
 }
 
 /* With these ids, or else with the numbers from `first` on. */
@@ -196,10 +229,8 @@ tn_status text_decoder_run(text_decoder *decoder, const int32_t *tokens, size_t 
     TRY(feed(decoder->tokens, tokens, 0, count, err));
     TRY(feed(decoder->positions, NULL, start, count, err));
     TRY(feed(decoder->rows, NULL, count - wanted, wanted, err));
-    while (decoder->mask && decoder->unmasked < start + count)
-        store(decoder->mask, decoder->unmasked++, 1);
-    while (decoder->mask && decoder->unmasked > start + count)
-        store(decoder->mask, --decoder->unmasked, 0);
+    if (decoder->mask)
+        TRY(unmask(decoder, start + count, err));
     TRY(tn_executable_run(decoder->executable, err));
     const size_t rows = tn_tensor_bytes(decoder->logits) / sizeof(float) / decoder->vocabulary;
     if (rows < wanted)

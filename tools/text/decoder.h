@@ -8,12 +8,13 @@
 typedef struct text_decoder {
     tn_executable *executable;
     size_t vocabulary, context;
-    size_t short_context; /* the most tokens for a LongRoPE model's short factors */
-    size_t batch;         /* the most tokens for one run */
+    size_t short_context; /* the most tokens for a LongRoPE model's short factors; or 0 */
+    bool uses_long_factors;
+    size_t batch; /* the most tokens for one run */
     /* The last four may be NULL. */
     tn_tensor *logits, *tokens, *positions, *rows, *mask, *is_long;
-    size_t unmasked; /* how many ones the mask starts with */
-    void **caches;   /* the memory of GenAI's, by the index of the input */
+    size_t mask_width, unmasked; /* the latter is how many ones the mask starts with */
+    void **caches;               /* the memory of GenAI's, by the index of the input */
 } text_decoder;
 
 /* `genai` is the folder's genai_config.json, or NULL. Release the decoder even if this fails. */
