@@ -84,6 +84,13 @@ def test_a_window_and_rope_scaling_count(tmp_path):
     assert_computes(Generator(tmp_path), window=5, slowed=4)
 
 
+def test_dynamic_scaling_is_plain_within_the_context(tmp_path):
+    write_folder(tmp_path, WEIGHTS, rope_scaling={"rope_type": "dynamic", "factor": 4})
+    assert_computes(Generator(tmp_path))
+    with pytest.raises(tenon.UnsupportedError, match="96 tokens"):
+        Generator(tmp_path, context=97)
+
+
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_0"])
 def test_quantizing_on_load_is_no_worse_than_the_gguf_package(tmp_path, kind):
     path = write_gguf(tmp_path / "m.gguf", WEIGHTS, kind=gguf.GGMLQuantizationType[kind])

@@ -376,6 +376,10 @@ tn_status tn_decoder_build(const tn_decoder *decoder, tn_weights *weights, tn_mo
         return tn_fail(err, TN_ERROR_FORMAT,
                        "a model cannot have %lld layers and a context of %lld tokens",
                        (long long)decoder->layers, (long long)decoder->context);
+    if (decoder->rope.scaling == TN_ROPE_DYNAMIC && options->context > (uint64_t)decoder->context)
+        return tn_fail(err, TN_ERROR_UNSUPPORTED,
+                       "dynamic rope scaling beyond the model's %d tokens is not supported",
+                       (int)decoder->context);
     if (!(model->main = tn_graph_create(model, "main", err)))
         return TN_ERROR_MEMORY;
     tn_emitter e;

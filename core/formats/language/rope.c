@@ -13,9 +13,9 @@ tn_status tn_rope_find_scaling(tn_bytes name, tn_rope_scaling *scaling, tn_error
         char name[9];
         uint8_t scaling;
     } kinds[] = {
-        {"none", TN_ROPE_PLAIN},    {"default", TN_ROPE_PLAIN}, {"linear", TN_ROPE_LINEAR},
-        {"llama3", TN_ROPE_LLAMA3}, {"yarn", TN_ROPE_YARN},     {"longrope", TN_ROPE_LONG},
-        {"su", TN_ROPE_LONG},
+        {"none", TN_ROPE_PLAIN},    {"default", TN_ROPE_PLAIN},   {"linear", TN_ROPE_LINEAR},
+        {"llama3", TN_ROPE_LLAMA3}, {"yarn", TN_ROPE_YARN},       {"longrope", TN_ROPE_LONG},
+        {"su", TN_ROPE_LONG},       {"dynamic", TN_ROPE_DYNAMIC},
     };
     for (size_t i = 0; i < TN_LENGTH(kinds); i++) {
         *scaling = kinds[i].scaling;

@@ -10,6 +10,7 @@ typedef enum tn_rope_scaling {
     TN_ROPE_LLAMA3,
     TN_ROPE_YARN,
     TN_ROPE_LONG,
+    TN_ROPE_DYNAMIC, /* which is plain within the model's own context */
 } tn_rope_scaling;
 
 typedef struct tn_rope {
