@@ -98,7 +98,7 @@ class Forest:
 @pytest.mark.parametrize("backend", ["interpreter", "cpu:threads=1", "cpu:threads=3"])
 @pytest.mark.parametrize(
     ("trees", "targets", "per_leaf", "aggregate"),
-    [(1, 1, 1, sum), (19, 1, 1, sum), (21, 3, 1, sum), (16, 5, 2, sum), (3, 4, 1, max)],
+    [(1, 1, 1, sum), (99, 1, 1, sum), (101, 3, 1, sum), (16, 5, 2, sum), (3, 4, 1, max)],
 )
 def test_trees(backend: str, trees: int, targets: int, per_leaf: int, aggregate: Any) -> None:
     forest = Forest(trees, targets, per_leaf)
