@@ -155,8 +155,9 @@ static tn_status write_variable(tn_state *state, int64_t index, const tn_value *
     return TN_OK;
 }
 
-static tn_status read_variable(const tn_state *state, int64_t index, tn_value *value,
+static tn_status read_variable(const tn_frame *frame, int64_t index, tn_value *value,
                                tn_error *err) {
+    const tn_state *state = frame->runner->state;
     if (tn_slot_is_empty(&state->variables[index]))
         return tn_fail(err, TN_ERROR_ARGUMENT, "variable \"%s\" is read before it is written",
                        state->variables[index].name);
@@ -201,7 +202,8 @@ static tn_status dispatch(tn_unit_instance *instance, const tn_node *node, tn_er
     if (TN_BUILD_OP_CALL_ONCE && node->op == TN_OP_CALL_ONCE)
         return run_once(instance, node, err);
     if (TN_BUILD_OP_READ_VARIABLE && node->op == TN_OP_READ_VARIABLE)
-        return read_variable(state, attrs->variable, tn_call_output(&instance->call, node, 0), err);
+        return read_variable(instance->frame, attrs->variable,
+                             tn_call_output(&instance->call, node, 0), err);
     if (TN_BUILD_OP_WRITE_VARIABLE && node->op == TN_OP_WRITE_VARIABLE)
         return write_variable(state, attrs->variable, tn_call_input(&instance->call, node, 0), err);
     TN_TRY(tn_fetch_inputs(instance, err));
