@@ -40,6 +40,7 @@
 #define TN_ONE_OF(name, choices) , (name, TN_ATTR_ONE_OF, 0, choices##_choices)
 #define TN_DTYPE(name, fallback) , (name, TN_ATTR_DTYPE, fallback, NULL)
 #define TN_INTS(name) , (name, TN_ATTR_INTS, 0, NULL)
+#define TN_FLOATS(name) , (name, TN_ATTR_FLOATS, 0, NULL)
 #define TN_TEXT(name) , (name, TN_ATTR_TEXT, 0, NULL)
 #define TN_BYTES(name) , (name, TN_ATTR_BYTES, 0, NULL)
 #define TN_GRAPH(name) , (name, TN_ATTR_GRAPH, 0, NULL)
@@ -55,7 +56,7 @@ enum {
                                          max_in, min_out,     max_out,          __VA_ARGS__};
 #include "tenon/ops.def"
 
-static const tn_op_info *const operators[TN_OP_LIMIT] = {
+static const tn_op_info *const operators[] = {
 #define TN_OP(number, ID, ...) [number] = TN_BUILD_OP_##ID ? &info_##ID : NULL,
 #include "tenon/ops.def"
 };
@@ -76,7 +77,10 @@ tn_op tn_op_find(const char *name) {
 #endif
 
 const char *tn_op_name(tn_op op) {
-    static const uint8_t numbers[] = {
+    /* Bytes for as long as they will do, which spares firmware's flash. */
+    typedef __typeof__(__builtin_choose_expr(TN_LENGTH(operators) <= 256, (uint8_t)0,
+                                             (uint16_t)0)) op_number;
+    static const op_number numbers[] = {
 #define TN_OP(number, ...) number,
 #include "tenon/ops.def"
     };

@@ -161,6 +161,9 @@ static const void *copy_attrs(tn_emitter *e, tn_op op, const void *attrs) {
         if (attr->type == TN_ATTR_INTS) {
             tn_ints *list = field;
             list->items = copy_items(e, list->items, list->count, sizeof *list->items);
+        } else if (TN_BUILD_OS && attr->type == TN_ATTR_FLOATS) {
+            tn_floats *list = field;
+            list->items = copy_items(e, list->items, list->count, sizeof *list->items);
         } else if (attr->type == TN_ATTR_BYTES) {
             tn_bytes *bytes = field;
             bytes->data = copy_items(e, bytes->data, bytes->size, 1);

@@ -45,11 +45,10 @@ static bool takes_blocks(const tn_node *node, size_t index) {
         return tn_is_constant(node->inputs[index]);
     if (node->inputs[index]->dtype == TN_U2)
         return false;
-    if (node->op == TN_OP_GATHER && index == 0)
-        return tn_is_constant(node->inputs[index]);
     if (node->op == TN_OP_BANDED_ATTENTION)
         return index == 1 || index == 2;
-    return index == 0 && (node->op == TN_OP_UPDATE_CACHE || node->op == TN_OP_WRITE_VARIABLE);
+    return index == 0 && (node->op == TN_OP_GATHER || node->op == TN_OP_UPDATE_CACHE ||
+                          node->op == TN_OP_WRITE_VARIABLE);
 }
 
 static tn_status verify_operands(const tn_node *node, const tn_op_info *info, tn_error *err) {
@@ -64,14 +63,14 @@ static tn_status verify_operands(const tn_node *node, const tn_op_info *info, tn
             return tn_fail(err, TN_ERROR_MODEL, "input %zu must be a plain tensor", i);
         if (input && tn_dtype_is_block(input->dtype) && !takes_blocks(node, i))
             return tn_fail(err, TN_ERROR_MODEL,
-                           "input %zu is %s, which only MatMul's b and Gather's table can be, if "
-                           "constant, and a key/value cache",
+                           "input %zu is %s, which only MatMul's constant b, Gather's table "
+                           "and a key/value cache can be",
                            i, tn_dtype_name(input->dtype));
     }
     return TN_OK;
 }
 
-static bool attr_is_valid(const tn_attr_info *attr, const void *field) {
+static bool attr_is_valid(tn_op op, const tn_attr_info *attr, const void *field) {
     switch (attr->type) {
     case TN_ATTR_ONE_OF:
         for (int32_t i = 0; attr->choices[i]; i++)
@@ -80,7 +79,9 @@ static bool attr_is_valid(const tn_attr_info *attr, const void *field) {
         return false;
     case TN_ATTR_DTYPE:
         return *(const int32_t *)field == (int32_t)attr->fallback ||
-               tn_dtype_describe(*(const int32_t *)field)->bits != 0;
+               tn_dtype_describe(*(const int32_t *)field)->bits != 0 ||
+               (TN_BUILD_OS && op == TN_OP_BITCAST && *(const int32_t *)field != TN_U2 &&
+                tn_dtype_is_block(*(const int32_t *)field));
     case TN_ATTR_GRAPH:
         return *(const tn_graph *const *)field != NULL;
     default:
@@ -93,7 +94,7 @@ static tn_status verify(const tn_node *node, tn_error *err) {
     const tn_op_info *info = tn_op_describe(node->op);
     TN_TRY(verify_operands(node, info, err));
     for (const tn_attr_info *attr = info->attrs; attr->name; attr++)
-        if (!attr_is_valid(attr, (const char *)node->attrs + attr->offset))
+        if (!attr_is_valid(node->op, attr, (const char *)node->attrs + attr->offset))
             return tn_fail(err, TN_ERROR_MODEL, "attribute %s has no valid value", attr->name);
     if ((unsigned)node->rounding > TN_ROUNDING_HALF_EVEN)
         return tn_fail(err, TN_ERROR_MODEL, "%d is no rounding rule", (int)node->rounding);

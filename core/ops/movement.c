@@ -156,22 +156,26 @@ static tn_status update_slice(const tn_configure *c) {
     return tn_set_output_shape(c, &shape);
 }
 
-/* Crops and then pads one dimension. */
+/* Crops and then pads one dimension. A crop may reach into a constant on the other side. */
 static tn_status pad_axis(const tn_configure *c, const tn_value *pads, int32_t axis, int64_t *dim) {
-    const tn_pad_attrs *attrs = c->node->attrs;
-    int64_t added = 0;
-    for (int32_t side = 0; side < 2 && *dim != TN_UNKNOWN; side++) {
-        const int64_t amount = tn_value_integer(pads, 2 * (size_t)axis + side);
-        if (amount < -*dim)
-            return tn_invalid(c, "pads crop more than the length of axis %d", (int)axis);
-        if (amount < 0)
-            *dim += amount;
-        else
-            TN_TRY(tn_dims_add(c, added, amount, &added));
+    const bool is_constant = ((const tn_pad_attrs *)c->node->attrs)->mode == TN_PAD_CONSTANT;
+    int64_t amounts[2], added = 0;
+    if (*dim == TN_UNKNOWN) /* and so may the pads be */
+        return TN_OK;
+    for (int32_t side = 0; side < 2; side++) {
+        amounts[side] = tn_value_integer(pads, 2 * (size_t)axis + side);
+        if (amounts[side] > 0)
+            TN_TRY(tn_dims_add(c, added, amounts[side], &added));
     }
-    if (*dim == 0 && added > 0 && attrs->mode != TN_PAD_CONSTANT)
+    TN_TRY(tn_dims_add(c, *dim, added, dim));
+    for (int32_t side = 0; side < 2; side++) {
+        if (amounts[side] < (is_constant ? 0 : added) - *dim)
+            return tn_invalid(c, "pads crop more than the length of axis %d", (int)axis);
+        *dim += amounts[side] < 0 ? amounts[side] : 0;
+    }
+    if (*dim == added && added > 0 && !is_constant)
         return tn_invalid(c, "axis %d is empty, so only a constant can pad it", (int)axis);
-    return tn_dims_add(c, *dim, added, dim);
+    return TN_OK;
 }
 
 static tn_status pad(const tn_configure *c) {

@@ -22,7 +22,15 @@ static tn_status bitcast(const tn_configure *c) {
     tn_shape shape = x->shape;
     if (to == TN_BOOL && x->dtype != TN_BOOL)
         return tn_invalid(c, "bytes cannot be read as %s", tn_dtype_name(to));
-    if (tn_has_rank(x) && to_bits < from_bits) {
+    if (TN_BUILD_OS && tn_dtype_is_block(to)) {
+        const tn_dtype_info *block = tn_dtype_describe(to);
+        if (x->dtype != TN_U8 || shape.rank == 0 ||
+            !tn_dims_agree(tn_dim(x, -1), block->block_bytes))
+            return tn_invalid(c, "input %pV needs a last dimension of %d bytes to be read as %s",
+                              (const void *)x, (int)block->block_bytes, block->name);
+        if (tn_has_rank(x))
+            shape.dims[shape.rank - 1] = block->block_elements;
+    } else if (tn_has_rank(x) && to_bits < from_bits) {
         TN_TRY(tn_check_rank(c, "input", x, 0, TN_MAX_RANK - 1));
         shape.dims[shape.rank++] = from_bits / to_bits;
     } else if (tn_has_rank(x) && to_bits > from_bits) {

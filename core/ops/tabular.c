@@ -31,7 +31,8 @@ static tn_status configure_trees(const tn_configure *c) {
 }
 
 static tn_status configure_couple(const tn_configure *c) {
-    const int64_t classes = ((const tn_couple_attrs *)c->node->attrs)->classes;
+    const tn_couple_attrs *attrs = c->node->attrs;
+    const int64_t classes = attrs->classes;
     const tn_value *pairs = tn_in(c, 0);
     TN_TRY(tn_check_dtype(c, "the input", pairs, TN_F32));
     TN_TRY(tn_check_rank(c, "the input", pairs, 2, 2));
@@ -39,7 +40,17 @@ static tn_status configure_couple(const tn_configure *c) {
         !tn_dims_agree(tn_dim(pairs, 1), classes * (classes - 1) / 2))
         return tn_invalid(c, "%pV does not hold the pairs of %lld classes", (const void *)pairs,
                           (long long)classes);
+    if (attrs->slopes.count != (size_t)(classes * (classes - 1) / 2) ||
+        attrs->offsets.count != attrs->slopes.count)
+        return tn_invalid(c, "each pair of classes needs a slope and an offset");
     return tn_set_output_shape(c, &(tn_shape){2, {tn_dim(pairs, 0), classes}});
+}
+
+static tn_status configure_hash(const tn_configure *c) {
+    const tn_value *x = tn_in(c, 0);
+    if (tn_dtype_size(x->dtype) == 0)
+        return tn_invalid(c, "the elements of %pV are not whole bytes", (const void *)x);
+    return tn_set_output(c, 0, TN_U32, &x->shape);
 }
 
 static bool is_wide_number(tn_dtype dtype) {
@@ -79,8 +90,9 @@ static tn_status configure_new_strings(const tn_configure *c) {
 
 static tn_status configure_cast(const tn_configure *c) {
     const tn_dtype from = tn_in(c, 0)->dtype, to = ((const tn_cast_attrs *)c->node->attrs)->to;
-    if (from == TN_STRING ? !is_wide_number(to) : to != TN_STRING || !is_wide_number(from))
-        return tn_invalid(c, "one side must be strings, and the other i64 or f64");
+    const tn_dtype number = from == TN_STRING ? to : from;
+    if ((from != TN_STRING && to != TN_STRING) || (!is_wide_number(number) && number != TN_U64))
+        return tn_invalid(c, "one side must be strings, and the other i64, u64 or f64");
     return tn_set_output(c, 0, to, &tn_in(c, 0)->shape);
 }
 
@@ -112,8 +124,10 @@ bool tn_node_handles_strings(const tn_node *node) {
     case TN_OP_SCATTER_ND:
         return ((const tn_scatter_nd_attrs *)node->attrs)->mode == TN_SCATTER_REPLACE;
     case TN_OP_TOP_K:
-    case TN_OP_UNIQUE:
         return false;
+    case TN_OP_UNIQUE:
+    case TN_OP_ONE_HOT:
+    case TN_OP_MURMUR_HASH:
     case TN_OP_SHAPE:
     case TN_OP_EQUAL:
     case TN_OP_NOT_EQUAL:
@@ -140,5 +154,6 @@ const tn_configure_row tn_tabular_rows[] = {
     TN_CONFIGURE(STRING_CAST, configure_cast),
     TN_CONFIGURE(STRING_MATCH, configure_match),
     TN_CONFIGURE(STRING_SPLIT, configure_split),
+    TN_CONFIGURE(MURMUR_HASH, configure_hash),
     {0},
 };

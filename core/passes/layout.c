@@ -27,7 +27,8 @@ static bool keeps_any_layout(const tn_node *node) {
             (node->inputs[i]->shape.rank < 0 || tn_has_many_scales(node->inputs[i])))
             return false;
     if (node->op == TN_OP_BITCAST)
-        return node->inputs[0]->shape.rank == node->outputs[0]->shape.rank;
+        return tn_dtype_describe(node->inputs[0]->dtype)->bits ==
+               tn_dtype_describe(node->outputs[0]->dtype)->bits;
     return node->op == TN_OP_CONCAT || tn_has_trait(node, TN_TRAIT_ELEMENTWISE);
 }
 

@@ -342,22 +342,35 @@ bool tn_raise_norms(tn_rewriter *r, tn_node *node) {
     }
 }
 
-/* Only with the maximum taken off: without that the spelled-out form overflows, and Softmax not. */
-bool tn_raise_softmax(tn_rewriter *r, tn_node *node) {
-    if ((node->op != TN_OP_DIV && node->op != TN_OP_MUL) || !tn_is_plain(node) ||
-        !tn_is_f32(node->outputs[0]))
-        return false;
-    const tn_value *divisor = node->inputs[1];
-    const sample sum = reduction_of(
-        node->op == TN_OP_DIV ? divisor : tn_argument_of(skip_views(divisor), TN_OP_RECIPROCAL),
-        TN_REDUCE_SUM);
+/* The x of x - max(x), if `total` has the sums of exp(that) along the same single axis. Only with
+ * the maximum taken off: without that the spelled-out form overflows, and Softmax does not. */
+static tn_value *softmax_argument(const tn_rewriter *r, sample sum, const tn_value *total) {
     const tn_node *shift = tn_plain_source(tn_argument_of(sum.x, TN_OP_EXP), TN_OP_SUB);
-    if (!shift || sum.x != node->inputs[0] || __builtin_popcount(sum.axes) != 1 ||
-        !lines_up(r, divisor, sum))
-        return false;
+    if (!shift || __builtin_popcount(sum.axes) != 1 || !lines_up(r, total, sum))
+        return NULL;
     const sample largest = {shift->inputs[0], sum.axes};
-    const tn_softmax_attrs attrs = {__builtin_ctz(sum.axes), 1};
     return same_sample(reduction_of(shift->inputs[1], TN_REDUCE_MAX), largest) &&
-           lines_up(r, shift->inputs[1], largest) &&
-           tn_replace(r, node, TN_EMIT(&r->e, SOFTMAX, &attrs, largest.x));
+                   lines_up(r, shift->inputs[1], largest)
+               ? largest.x
+               : NULL;
+}
+
+bool tn_raise_softmax(tn_rewriter *r, tn_node *node) {
+    const bool logarithm = node->op == TN_OP_SUB;
+    if ((!logarithm && node->op != TN_OP_DIV && node->op != TN_OP_MUL) || !tn_is_plain(node) ||
+        !(tn_is_f32(node->outputs[0]) || (logarithm && tn_dtype_is_float(node->outputs[0]->dtype))))
+        return false;
+    const tn_value *total = node->inputs[1];
+    const sample sum = reduction_of(
+        node->op == TN_OP_DIV
+            ? total
+            : tn_argument_of(skip_views(total), logarithm ? TN_OP_LOG : TN_OP_RECIPROCAL),
+        TN_REDUCE_SUM);
+    tn_value *x = softmax_argument(r, sum, total);
+    if (!x || node->inputs[0] != (logarithm ? tn_argument_of(sum.x, TN_OP_EXP) : sum.x))
+        return false;
+    const tn_softmax_attrs attrs = {__builtin_ctz(sum.axes), 1};
+    return tn_replace(
+        r, node,
+        tn_emit(&r->e, logarithm ? TN_OP_LOG_SOFTMAX : TN_OP_SOFTMAX, &attrs, NULL, &x, 1));
 }

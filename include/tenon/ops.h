@@ -12,6 +12,11 @@ typedef struct tn_ints {
     size_t count;
 } tn_ints;
 
+typedef struct tn_floats {
+    const float *items;
+    size_t count;
+} tn_floats;
+
 typedef struct tn_bytes {
     const void *data;
     size_t size;
@@ -24,7 +29,7 @@ typedef enum tn_op {
     TN_OP_NONE = 0,
 #define TN_OP(number, ID, ...) TN_OP_##ID = (number),
 #include "tenon/ops.def"
-    TN_OP_LIMIT = 256
+    TN_OP_LIMIT = 1024 /* may grow: check a number before it indexes a table of yours */
 } tn_op;
 
 #define TN_ENUM(name, choices) typedef enum tn_##name{choices} tn_##name;
@@ -41,21 +46,23 @@ typedef enum tn_op {
 #define TN_ONE_OF(name, choices) int32_t name;
 #define TN_DTYPE(name, fallback) int32_t name;
 #define TN_INTS(name) tn_ints name;
+#define TN_FLOATS(name) tn_floats name;
 #define TN_TEXT(name) const char *name;
 #define TN_BYTES(name) tn_bytes name;
 #define TN_GRAPH(name) const tn_graph *name;
 #include "tenon/ops.def"
 
 typedef enum tn_attr_type {
-    TN_ATTR_INT = 1,    /* int64_t */
-    TN_ATTR_FLOAT = 2,  /* float */
-    TN_ATTR_FLAG = 3,   /* bool */
-    TN_ATTR_ONE_OF = 4, /* int32_t: an index into `choices` */
-    TN_ATTR_DTYPE = 5,  /* int32_t: a tn_dtype */
-    TN_ATTR_INTS = 6,   /* tn_ints */
-    TN_ATTR_TEXT = 7,   /* const char *, or NULL */
-    TN_ATTR_BYTES = 8,  /* tn_bytes */
-    TN_ATTR_GRAPH = 9,  /* const tn_graph * */
+    TN_ATTR_INT = 1,     /* int64_t */
+    TN_ATTR_FLOAT = 2,   /* float */
+    TN_ATTR_FLAG = 3,    /* bool */
+    TN_ATTR_ONE_OF = 4,  /* int32_t: an index into `choices` */
+    TN_ATTR_DTYPE = 5,   /* int32_t: a tn_dtype */
+    TN_ATTR_INTS = 6,    /* tn_ints */
+    TN_ATTR_TEXT = 7,    /* const char *, or NULL */
+    TN_ATTR_BYTES = 8,   /* tn_bytes */
+    TN_ATTR_GRAPH = 9,   /* const tn_graph * */
+    TN_ATTR_FLOATS = 10, /* tn_floats */
 } tn_attr_type;
 
 typedef struct tn_attr_info {

@@ -153,6 +153,8 @@ static const char *const nodes[] = {
     "com.microsoft:GatherBlockQuantized qm i1 half",
     "com.microsoft:GatherND m im",
     "com.microsoft:GroupQueryAttention t t t _ _ n n num_heads=1 kv_num_heads=1",
+    "com.microsoft:GroupNorm x v v groups=1",
+    "com.microsoft:SkipGroupNorm x v v x groups=1",
     "com.microsoft:LinearAttention t t t q_num_heads=1 kv_num_heads=1 update_rule=linear",
     "com.microsoft:MRotaryEmbedding x i3 half half mrope_section=1,0,0",
     "com.microsoft:MatMulBnb4 m qm s K=2 N=2 block_size=16",

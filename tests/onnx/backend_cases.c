@@ -22,9 +22,7 @@ START_TEST(only_the_listed_cases_fail) {
         const size_t group_length = strcspn(line, "\t");
         const char *name =
             test_format("%.*s", (int)(length - group_length - 1), line + group_length + 1);
-        const bool required = tn_item_is(line, group_length, "plain") ||
-                              tn_item_is(line, group_length, "narrow-type") ||
-                              tn_item_is(line, group_length, "sequence");
+        const bool required = !tn_item_is(line, group_length, "random-or-image");
         const char *failure = failure_of(report, name);
         const bool refused = failure && !required && strstr(failure, "model.onnx: unsupported ");
         const bool is_listed = strstr(listed, test_format("\n%s\n", name));

@@ -61,18 +61,20 @@ START_TEST(any_allocation_may_fail) {
 END_TEST
 
 START_TEST(everything_unsupported_is_named_at_once) {
-    const fields floats = initializer("s", number_field(TENSOR_DATA_TYPE, 28));
-    const fields branch =
-        JOIN(node("t = ai.onnx.ml:Future x"), node("u = Cast t to=27"), outputs("u"));
+    const fields lists = child_field(
+        TYPE_SEQUENCE, child_field(TYPE_ELEMENT, child_field(TYPE_SEQUENCE, NO_FIELDS)));
+    const fields nested = child_field(
+        GRAPH_INPUT, JOIN(text_field(VALUE_INFO_NAME, "s"), child_field(VALUE_INFO_TYPE, lists)));
+    const fields branch = JOIN(node("t = ai.onnx.ml:Future x"), outputs("t"));
     const fields graph =
-        JOIN(input("x", "f32[1]"), floats, node("a = Frobnicate x"), node("b = Frobnicate a"),
+        JOIN(input("x", "f32[1]"), nested, node("a = Frobnicate x"), node("b = Frobnicate a"),
              node_with("c = If b", graph_attribute("then_branch", branch)), node("y = local:F c"),
              outputs("y"));
     const fields inner =
         function("F", "x", "y", child_field(FUNCTION_NODE, node_proto("y = ImageDecoder x")));
     ASSERT_FAILS(load_and_release(JOIN(model_file(13, graph), inner)), TN_ERROR_UNSUPPORTED,
                  "unsupported operators: Frobnicate, ai.onnx.ml.Future, ImageDecoder; "
-                 "types: float6e3m2, float6e2m3");
+                 "types: nested container");
 }
 END_TEST
 

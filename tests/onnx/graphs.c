@@ -1,6 +1,8 @@
 /* Scopes, control flow, functions, and what else takes more than one node. */
 #include "onnx/writer.h"
 
+#include <math.h>
+
 static fields constant(const char *name, const char *tensor) {
     return initializer(name, tensor_proto(tensor));
 }
@@ -194,6 +196,87 @@ START_TEST(narrow_types_follow_their_values) {
 }
 END_TEST
 
+START_TEST(narrow_types_pass_through_control_flow) {
+    const fields body = JOIN(input("v", "u8[2]"), node("w = Identity v"), outputs("go w v"));
+    const fields scan =
+        JOIN(input("item", "u8[2]"), node("real = Cast item to=1"), outputs("real item"));
+    const fields graph = JOIN(
+        input("c", "bool[]"), constant("two", "i64[] 2"), narrow_constant("a", 17, 2, "\x38\xc4"),
+        narrow_constant("b", 17, 2, "\x40\x30"),
+        branch("chosen = If c", outputs("a"), outputs("b")),
+        loop("last all = Loop two _ chosen", body),
+        node_with("y items = Scan all num_scan_inputs=1", graph_attribute("body", scan)),
+        node("z = Cast items to=1"), node("maybe = Optional last"),
+        node("surely = OptionalGetElement maybe"), node("u = Cast surely to=1"), outputs("y z u"));
+    tn_executable *executable = compile_file(model_file(28, graph), test_backends[_i]);
+    test_assert_tensor(run_with(executable, "bool[] 1"), "f32[2,2] 1 -3 1 -3");
+    test_assert_tensor(run_with(executable, "bool[] 0"), "f32[2,2] 2 0.5 2 0.5");
+    test_assert_tensor(tn_executable_output(executable, 1), "f32[2,2] 2 0.5 2 0.5");
+    test_assert_tensor(tn_executable_output(executable, 2), "f32[2] 2 0.5");
+}
+END_TEST
+
+START_TEST(six_bit_floats_are_packed_only_as_raw_data) {
+    const fields listed = initializer(
+        "b", JOIN(number_field(TENSOR_DIMS, 2), number_field(TENSOR_DATA_TYPE, 28),
+                  number_field(TENSOR_INT32_DATA, 12), number_field(TENSOR_INT32_DATA, 63)));
+    const fields graph = JOIN(narrow_constant("a", 27, 5, "\x48\xf8\xc1\x01"), listed,
+                              node("y = Cast a to=1"), node("z = Cast b to=1"), outputs("y z"));
+    tn_executable *executable = compile_file(model_file(28, graph), test_backends[_i]);
+    test_assert_tensor(test_run(executable), "f32[5] 1 -0.125 7.5 -2 0.125");
+    test_assert_tensor(tn_executable_output(executable, 1), "f32[2] 1 -28");
+}
+END_TEST
+
+START_TEST(strings_are_sorted_and_hashed) {
+    const fields graph =
+        JOIN(node("words = Constant value_strings=hello,foo,hello,fo"),
+             node("sorted _ y = Unique words"),
+             node("z = com.microsoft:MurmurHash3 sorted positive=0"), outputs("y z"));
+    tn_executable *executable = compile_file(model_file(13, graph), test_backends[_i]);
+    test_assert_tensor(test_run(executable), "i64[4] 2 1 2 0");
+    test_assert_tensor(tn_executable_output(executable, 1),
+                       "i32[3] 382126120 -156908512 613153351");
+}
+END_TEST
+
+START_TEST(unsigned_numbers_pass_through_text) {
+    const fields graph =
+        JOIN(constant("x", "i64[1] -1"), node("most = Cast x to=13"), node("y = Cast most to=8"),
+             node("back = Cast y to=13"), node("z = Equal back most"), outputs("y z"));
+    tn_executable *executable = compile_file(model_file(13, graph), test_backends[_i]);
+    ck_assert_str_eq(((const tn_string *)tn_tensor_data(test_run(executable)))->data,
+                     "18446744073709551615");
+    test_assert_tensor(tn_executable_output(executable, 1), "bool[1] 1");
+}
+END_TEST
+
+START_TEST(einsum_broadcasts_a_summed_length_that_only_the_run_tells) {
+    const fields graph = JOIN(input("a", "f32[?,?]"), input("b", "f32[?,?]"),
+                              node("y = Einsum a b equation=ij,jk"), outputs("y"));
+    tn_executable *executable = compile_file(model_file(13, graph), test_backends[_i]);
+    test_set_input(executable, 1, "f32[2,1] 1 10");
+    test_assert_tensor(run_with(executable, "f32[1,2] 2 3"), "f32[1,1] 32");
+    test_assert_tensor(run_with(executable, "f32[2,1] 2 3"), "f32[2,1] 22 33");
+}
+END_TEST
+
+START_TEST(small_log_probabilities_keep_their_digits) {
+    static const char *const types[] = {"f32[1,2]", "f32[1,99]", "f64[1,2]"};
+    for (size_t i = 0; i < TN_LENGTH(types); i++) {
+        const fields graph =
+            JOIN(input("s", test_format("%.3s[1,1]", types[i])),
+                 constant("rest", test_format("%s 0", types[i])), constant("first", "i64[] 0"),
+                 node("x = Concat s rest axis=1"), node("all = LogSoftmax x"),
+                 node("best = Gather all first axis=1"), node("y = Cast best to=11"), outputs("y"));
+        const tn_tensor *y = run_with(compile_file(model_file(13, graph), test_backends[_i]),
+                                      test_format("%.3s[1,1] 40", types[i]));
+        ck_assert_double_eq_tol(*(const double *)tn_tensor_data(y) / exp(-40), i == 1 ? -99 : -2,
+                                1e-3);
+    }
+}
+END_TEST
+
 START_TEST(axes_that_turn_out_empty_mean_all) {
     const fields graph = JOIN(input("axes", "i64[?]"), constant("x", "f32[2,2] 1 2 3 4"),
                               node("y = ReduceSum x axes"), outputs("y"));
@@ -250,6 +333,22 @@ START_TEST(packed_weights_are_decoded) {
 }
 END_TEST
 
+START_TEST(packed_bytes_may_be_an_input) {
+    static const char *const rows[][3] = {
+        {"q4_0", "u8[18] 0 56 26 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0", "f32[3] 1 -4 -3.5"},
+        {"mxfp4", "u8[17] 128 243 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0", "f32[3] 3 1 -12"}};
+    for (size_t i = 0; i < TN_LENGTH(rows); i++) {
+        const fields graph =
+            JOIN(input("w", "u8[?]"), constant("i", "i64[3] 0 1 16"),
+                 node(test_format("all = DequantizePacked w format=gguf:%s shape=32,", rows[i][0])),
+                 node("y = Gather all i"), outputs("y"));
+        test_assert_tensor(
+            run_with(compile_file(model_file(29, graph), test_backends[_i]), rows[i][1]),
+            rows[i][2]);
+    }
+}
+END_TEST
+
 START_TEST(packed_weights_must_fit_a_known_format) {
     tn_model *model = NULL;
     ASSERT_FAILS(try_load(packed_weights("format=gguf:iq1_s shape=1,256"), &model),
@@ -278,6 +377,13 @@ TEST_SUITE(graphs) {
     test_add_for_each_backend(tests, functions_pass_on_attributes_and_absent_inputs);
     test_add_for_each_backend(tests, integer_operators_see_stored_numbers);
     test_add_for_each_backend(tests, narrow_types_follow_their_values);
+    test_add_for_each_backend(tests, packed_bytes_may_be_an_input);
+    test_add_for_each_backend(tests, narrow_types_pass_through_control_flow);
+    test_add_for_each_backend(tests, six_bit_floats_are_packed_only_as_raw_data);
+    test_add_for_each_backend(tests, strings_are_sorted_and_hashed);
+    test_add_for_each_backend(tests, unsigned_numbers_pass_through_text);
+    test_add_for_each_backend(tests, einsum_broadcasts_a_summed_length_that_only_the_run_tells);
+    test_add_for_each_backend(tests, small_log_probabilities_keep_their_digits);
     test_add_for_each_backend(tests, axes_that_turn_out_empty_mean_all);
     test_add_for_each_backend(tests, random_numbers_change_until_the_state_is_reset);
     test_add_for_each_backend(tests, other_domains_reach_custom_operators);

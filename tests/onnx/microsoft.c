@@ -2,6 +2,33 @@
 #include "onnx/rows.h"
 
 static const row rows[] = {
+    /* For diffusion models. */
+    {17,
+     "y = com.microsoft:NhwcConv a b",
+     {"f32[1,1,2,2] 1 2 3 4", "const f32[2,1,2,2] 1 10 100 1000 0 1 0 0"},
+     "f32[1,1,1,2] 4321 2"},
+    {17,
+     "y = com.microsoft:GroupNorm a b c groups=2 activation=0",
+     {"f32[1,1,2,2] 0 90 20 10", "const f32[2] 1 2", "const f32[2] 0 5"},
+     "f32[1,1,2,2] -1 7 1 3"},
+    {17,
+     "y = com.microsoft:GroupNorm a b c groups=2 activation=1 channels_last=0",
+     {"f32[1,2,1,2] 0 20 90 10", "const f32[2] 1", "const f32[2] 1"},
+     "f32[1,2,1,2] 0 1.761594 1.761594 0"},
+    {17,
+     "y = com.microsoft:SkipGroupNorm a b c d e groups=1 activation=0",
+     {"f32[2,1,1,2] 0", "const f32[2] 1", "const f32[2] 0", "f32[2,2] 0 30 0 -90",
+      "const f32[2] 60 0"},
+     "f32[2,1,1,2] 1 -1 1 -1"},
+    {17,
+     "y = com.microsoft:BiasSplitGelu a b",
+     {"f32[1,1,4] 1 2 9 -21", "const f32[4] 1"},
+     "f32[1,1,2] 20 0"},
+    {17,
+     "y = com.microsoft:BiasAdd a b c",
+     {"f32[1,1,2] 1 2", "const f32[2] 10", "f32[1,1,2] 100"},
+     "f32[1,1,2] 111 112"},
+
     {13,
      "y = com.microsoft:MatMulNBits a b c K=16 N=2 block_size=16",
      {"f32[1,16] 1", "const u8[2,1,8] 185", "const f32[2] 1 0.5"},

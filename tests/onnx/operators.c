@@ -1,5 +1,6 @@
 /* One node at a time, in forms that the backend cases leave out. tools/compare/onnx_operators.py
  * holds many more against ONNX Runtime. */
+#include "cli/tool.h"
 #include "onnx/rows.h"
 
 static const row rows[] = {
@@ -159,9 +160,36 @@ static const row rows[] = {
      "y = QuantizeLinear a b output_dtype=26",
      {"f32[3] -9 -2 9", "const f32[] 2"},
      "i4[3] -2 -1 1"},
+    {28, "y = Cast a to=27", {"f32[4] 1 -0.125 1.0625 99"}, "u8[4] 8 33 8 31"},
+    {28, "y = Cast a to=28", {"f32[3] 1 0.0625 -99"}, "u8[3] 12 1 63"},
+    {26, "y = BitCast a to=17", {"i8[1] -1"}, "u8[1] 255"},
     {25, "y = EyeLike a dtype=17", {"f32[1,1] 0"}, "!float8e4m3fn is not supported"},
 
+    /* One step of each optimizer, whose first output is the new weights. */
+    {13,
+     "y = ai.onnx.preview.training:Adagrad a b c d e decay_factor=1.0",
+     {"f32[] 2", "i64[] 3", "f32[1] 1", "f32[1] 3", "f32[1] 16"},
+     "f32[1] 0.7"},
+    {13,
+     "y = ai.onnx.preview.training:Adam a b c d e e alpha=0.5 beta=0.75",
+     {"f32[] 0.25", "i64[] 1", "f32[2] 1", "f32[2] 3 -8", "f32[2] 0"},
+     "f32[2] 0.75 1.25"},
+    {13,
+     "y = ai.onnx.preview.training:Momentum a b c d e alpha=0.5 beta=2.0 mode=nesterov",
+     {"f32[] 1", "i64[] 1", "f32[1] 10", "f32[1] 1", "f32[1] 4"},
+     "f32[1] 7"},
+
     /* What other runtimes accept. */
+    {13, "y = Einsum a b equation=ij,jk", {"f32[2,1] 1 2", "f32[3,1] 1 2 3"}, "f32[2,1] 6 12"},
+    {28, "y = Celu a alpha=2.0", {"bf16[1] -0.5"}, "bf16[1] -0.443359375"},
+    /* skl2onnx repeats a leaf's number for each class. */
+    {13,
+     "y = ai.onnx.ml:TreeEnsembleRegressor a n_targets=1 nodes_treeids=0, nodes_nodeids=0, "
+     "nodes_featureids=0, nodes_values=0.0, nodes_modes=LEAF, nodes_truenodeids=0, "
+     "nodes_falsenodeids=0, target_treeids=0,0 target_nodeids=0,0 target_ids=0,0 "
+     "target_weights=4.0,4.0",
+     {"f32[1,1] 0"},
+     "f32[1,1] 4"},
     {8, "y = Affine a alpha=2.0 beta=1.0", {"f32[1] 3"}, "f32[1] 7"},
     {8, "y = ImageScaler a scale=2.0 bias=1.0,2.0", {"f32[1,2,1,1] 3"}, "f32[1,2,1,1] 7 8"},
     {8, "y = Crop a border=1,0,0,1", {"i32[1,1,2,3] 1 2 3 4 5 6"}, "i32[1,1,1,2] 2 3"},
@@ -223,7 +251,8 @@ static const row rows[] = {
     {13, "y = MaxPool a", {"f32[1,1,1] 0"}, "!0 spatial axes"},
     {13, "y = Einsum a equation=ij->k", {"f32[1,1] 0"}, "!does not fit its inputs"},
     {13, "y = If a", {"bool[] 1"}, "!then_branch is missing"},
-    {13, "y = Cast a to=27", {"f32[1] 0"}, "!unsupported types: float6e2m3"},
+    {13, "y = Cast a to=99", {"f32[1] 0"}, "!element type 99 is unknown"},
+    {13, "y = com.microsoft.nchwc:ReorderInput a", {"f32[1,8,1,1] 0"}, "!ORT_ENABLE_EXTENDED"},
     {14, "y = RNN a a a activations=Mish,", {"f32[1,1,1] 0"}, "!activation \"Mish\""},
 };
 
@@ -232,6 +261,25 @@ START_TEST(nodes_give_their_results) {
 }
 END_TEST
 
+/* With two classes, the probabilities are Platt's chance and the rest. */
+START_TEST(lists_of_floats_survive_the_json_form) {
+    const fields graph = JOIN(
+        input("x", "f32[1,1]"), outputs("y"),
+        node("label y = ai.onnx.ml:SVMClassifier x classlabels_ints=0,1 vectors_per_class=1,1 "
+             "support_vectors=1.0,0.0 coefficients=1.0,0.0 rho=0.0, prob_a=-0.5, prob_b=0.25,"));
+    const char *path = write_bytes("svm.json", "", 0);
+    tn_model *model = NULL;
+    ASSERT_OK(try_load(model_file(13, graph), &model));
+    ASSERT_OK(tn_model_save(model, path, &test_error));
+    assert_contains(read_text(path), "\"slopes\": [-0.5]");
+    ASSERT_OK(tn_model_load(test_runtime, path, &model, &test_error));
+    tn_executable *executable = test_compile(TEST_KEEP(model, model), "cpu", NULL);
+    test_set_input(executable, 0, "f32[1,1] 2.5");
+    ck_assert_float_eq_tol(*(const float *)tn_tensor_data(test_run(executable)), 0.731F, 0.005F);
+}
+END_TEST
+
 TEST_SUITE(operators) {
+    tcase_add_test(tests, lists_of_floats_survive_the_json_form);
     tcase_add_loop_test(tests, nodes_give_their_results, 0, TN_LENGTH(rows));
 }

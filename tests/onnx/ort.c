@@ -29,6 +29,8 @@ START_TEST(a_fused_layer_and_a_loop_run) {
     tn_executable *executable = test_compile(model, test_backends[_i], NULL);
     test_set_input(executable, 0, "f32[2,2] 1 3 0 0");
     test_assert_tensor(test_run(executable), "f32[2,2] 7 8 0 1");
+    const tn_string *labels = tn_tensor_data(tn_executable_output(executable, 1));
+    ck_assert_str_eq(labels[0].data, "yes");
 }
 END_TEST
 

@@ -95,6 +95,8 @@ static const script_row norms[] = {
 static const script_row softmax[] = {
     {EXPONENTIALS "s = Reduce(e, [1]); s = Reshape(s, [-1,1,4]); y = Div(e, s);", "Softmax"},
     {EXPONENTIALS "s = Reduce(e, [2]) keep_dims=1; y = Div(e, s);"},
+    {EXPONENTIALS "s = Reduce(e, [1]) keep_dims=1; s = Log(s); y = Sub(d, s);", "LogSoftmax"},
+    {EXPONENTIALS "s = Reduce(e, [1]) keep_dims=1; s = Log(s); y = Sub(x, s);"},
 };
 
 #define HEADS                                                                                      \

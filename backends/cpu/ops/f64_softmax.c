@@ -4,11 +4,13 @@
 #include "cpu/ops/formulas.h"
 #include "cpu/ops/reduce.h"
 
+#include <math.h>
+
 typedef struct softmax_arguments {
     const tn_cpu_copy_kernels *copy;
     tn_cpu_reducer *maximum, *sum;
     tn_cpu_map *subtract, *exponential, *divide;
-    tn_cpu_map *logarithm; /* NULL for a plain Softmax */
+    bool logarithm;
     double *output;
     const double *input;
     size_t length, block;
@@ -36,6 +38,16 @@ static void fill_rows(const softmax_arguments *a, double *to, const double *numb
                        (char *)to, (const char *)numbers);
 }
 
+/* The largest's own 1 is kept apart, since it would swallow small terms. */
+static double log_of_sum(const double *powers, size_t count) {
+    double ones = 0, rest = 0;
+    for (size_t i = 0; i < count; i++) {
+        ones += powers[i] == 1;
+        rest += powers[i] == 1 ? 0 : powers[i];
+    }
+    return log1p(ones - 1 + rest);
+}
+
 static void normalize_rows(const void *arguments, size_t begin, size_t end, void *scratch) {
     const softmax_arguments *a = arguments;
     double *work = scratch, *by_row = work + a->block * a->length;
@@ -47,9 +59,10 @@ static void normalize_rows(const void *arguments, size_t begin, size_t end, void
         fill_rows(a, work, by_row, rows);
         a->subtract(y, x, work, NULL, count);
         a->exponential(powers, y, y, NULL, count);
-        reduce_rows(a, a->sum, by_row, powers, rows);
-        if (a->logarithm)
-            a->logarithm(by_row, by_row, by_row, NULL, rows);
+        if (!a->logarithm)
+            reduce_rows(a, a->sum, by_row, powers, rows);
+        for (size_t row = 0; a->logarithm && row < rows; row++)
+            by_row[row] = log_of_sum(powers + row * a->length, a->length);
         fill_rows(a, work, by_row, rows);
         (a->logarithm ? a->subtract : a->divide)(y, y, work, NULL, count);
     }
@@ -88,7 +101,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
         .subtract = map_of(plan, TN_OP_SUB),
         .exponential = map_of(plan, TN_OP_EXP),
         .divide = map_of(plan, TN_OP_DIV),
-        .logarithm = node->op == TN_OP_LOG_SOFTMAX ? map_of(plan, TN_OP_LOG) : NULL,
+        .logarithm = node->op == TN_OP_LOG_SOFTMAX,
         .length = length,
         .block = block,
     };

@@ -47,15 +47,25 @@ static layout along(const tn_shape *shape, int64_t axis) {
     return spanning(shape, first, first + 1);
 }
 
+/* The quotient makes up for what rounding lost. log1p itself would add to firmware's size. */
+static double log_of_one_plus(double x) {
+    const double sum = 1 + x;
+    return sum == 1 ? x : log(sum) * (x / (sum - 1));
+}
+
 static void softmax(const tn_kernel_call *k, set s) {
     const double beta = ((const tn_softmax_attrs *)k->attrs)->beta;
     const tn_value *x = k->inputs[0];
-    double largest = -INFINITY, sum = 0;
+    double largest = -INFINITY;
     for (int64_t i = 0; i < set_size(s); i++)
         largest = tn_real_max(largest, beta * tn_real_load(x, member(s, i)));
-    for (int64_t i = 0; i < set_size(s); i++)
-        sum += exp(beta * tn_real_load(x, member(s, i)) - largest);
-    const double log_sum = log(sum);
+    /* The largest's own 1 is kept apart, since it would swallow small terms. */
+    double ones = 0, rest = 0;
+    for (int64_t i = 0; i < set_size(s); i++) {
+        const double power = exp(beta * tn_real_load(x, member(s, i)) - largest);
+        *(power == 1 ? &ones : &rest) += power;
+    }
+    const double sum = ones + rest, log_sum = log_of_one_plus(ones - 1 + rest);
     for (int64_t i = 0; i < set_size(s); i++) {
         const double shifted = beta * tn_real_load(x, member(s, i)) - largest;
         tn_real_store(k->outputs[0], member(s, i),

@@ -1,4 +1,4 @@
-interpreter_sources += files('lookup.c', 'strings.c', 'table.c', 'trees.c')
+interpreter_sources += files('hash.c', 'lookup.c', 'strings.c', 'table.c', 'trees.c')
 
 pcre2 = dependency('libpcre2-8', required: get_option('unicode'))
 utf8proc = dependency('libutf8proc', required: get_option('unicode'))

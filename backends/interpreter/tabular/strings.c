@@ -66,6 +66,8 @@ static tn_status print_number(const tn_kernel_call *k, size_t index, const char 
     char text[32];
     if (x->dtype == TN_I64)
         snprintf(text, sizeof text, "%lld", (long long)tn_value_integer(x, index));
+    else if (x->dtype == TN_U64)
+        snprintf(text, sizeof text, "%llu", (unsigned long long)((const uint64_t *)x->data)[index]);
     else if (isfinite(real))
         snprintf(text, sizeof text, "%.8g", real);
     else
@@ -87,9 +89,11 @@ static tn_status parse_number(const tn_kernel_call *k, size_t index, const char 
         ((double *)y->data)[index] = real;
     } else {
         errno = 0;
-        const int64_t whole = strtoll(text.data, &end, 10);
+        const bool is_signed = y->dtype == TN_I64;
+        const int64_t whole =
+            is_signed ? strtoll(text.data, &end, 10) : (int64_t)strtoull(text.data, &end, 10);
         const bool is_exact = !*end && !errno;
-        valid &= is_exact || fabs(real) < 0x1p63;
+        valid &= (is_exact || fabs(real) < 0x1p63) && (is_signed || real > -1);
         ((int64_t *)y->data)[index] = is_exact || !valid ? whole : (int64_t)real;
     }
     return valid ? TN_OK

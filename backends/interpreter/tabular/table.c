@@ -17,5 +17,6 @@ const tn_kernel tn_tabular_kernels[] = {
     TN_KERNEL(STRING_CAST, 0, NULL, tn_run_string_cast, NULL),
     TN_KERNEL(STRING_MATCH, 0, NULL, tn_run_string_match, NULL),
     TN_KERNEL(STRING_SPLIT, 0, NULL, tn_run_string_split, NULL),
+    TN_KERNEL(MURMUR_HASH, 0, NULL, tn_run_murmur_hash, NULL),
     {0},
 };

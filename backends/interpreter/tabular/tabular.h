@@ -10,6 +10,7 @@ tn_status tn_run_couple_pairs(const tn_kernel_call *k);
 size_t tn_couple_pairs_scratch(const tn_kernel_call *k);
 
 tn_status tn_run_lookup(const tn_kernel_call *k);
+tn_status tn_run_murmur_hash(const tn_kernel_call *k);
 
 /* StringConcat, Equal and NotEqual. */
 tn_status tn_run_string_pairs(const tn_kernel_call *k);

@@ -60,11 +60,19 @@ size_t tn_couple_pairs_scratch(const tn_kernel_call *k) {
     return tn_scratch_size(classes * (classes + 2), sizeof(double));
 }
 
-static void fill_quadratic_form(double *q, const float *pairs, size_t classes) {
+/* Kept as far from 0 and 1 as LIBSVM keeps it. NaN stays. */
+static double chance_of(const tn_couple_attrs *attrs, const float *scores, size_t pair) {
+    const double least = 1e-7, slope = attrs->slopes.items[pair];
+    const double chance = 1 / (1 + exp(slope * scores[pair] + attrs->offsets.items[pair]));
+    return chance < least ? least : chance > 1 - least ? 1 - least : chance;
+}
+
+static void fill_quadratic_form(double *q, const tn_couple_attrs *attrs, const float *scores) {
+    const size_t classes = (size_t)attrs->classes;
     memset(q, 0, classes * classes * sizeof *q);
-    for (size_t i = 0; i < classes; i++) {
+    for (size_t i = 0, pair = 0; i < classes; i++) {
         for (size_t j = i + 1; j < classes; j++) {
-            const double wins = *pairs++, loses = 1 - wins;
+            const double wins = chance_of(attrs, scores, pair++), loses = 1 - wins;
             q[i * classes + i] += loses * loses;
             q[j * classes + j] += wins * wins;
             q[i * classes + j] = q[j * classes + i] = -wins * loses;
@@ -105,7 +113,7 @@ tn_status tn_run_couple_pairs(const tn_kernel_call *k) {
     float *y = k->outputs[0]->data;
     int64_t work = 0;
     for (int64_t row = 0; row < pairs->shape.dims[0]; row++) {
-        fill_quadratic_form(q, (const float *)pairs->data + row * pairs->shape.dims[1], classes);
+        fill_quadratic_form(q, k->attrs, (const float *)pairs->data + row * pairs->shape.dims[1]);
         for (size_t i = 0; i < classes; i++)
             p[i] = 1 / (double)classes;
         for (int round = 0; round < most_rounds && improve(q, p, p + classes, classes); round++)

@@ -114,7 +114,8 @@ tn_status tn_tensor_run_pad(const tn_kernel_call *k) {
     for (int32_t axis = 0; axis < box.rank; axis++) {
         const int64_t before = tn_value_integer(pads, 2 * axis);
         const int64_t after = tn_value_integer(pads, 2 * axis + 1);
-        box.dims[axis] -= positive_part(-before) + positive_part(-after);
+        box.dims[axis] =
+            positive_part(box.dims[axis] - positive_part(-before) - positive_part(-after));
         tn_view_slice(&to, axis, positive_part(before), 1);
         tn_view_slice(&from, axis, positive_part(-before), 1);
     }

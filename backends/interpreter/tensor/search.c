@@ -12,12 +12,18 @@ typedef struct ordering {
     bool descending;
 } ordering;
 
+static int compare_elements(const tn_value *x, ptrdiff_t a, ptrdiff_t b) {
+    const tn_string *strings = x->data;
+    if (TN_BUILD_OS && x->dtype == TN_STRING)
+        return tn_key_order(TN_STRING, strings + a, strings + b, 1);
+    return tn_number_order(tn_class_of(x->dtype), tn_number_at(x, a), tn_number_at(x, b));
+}
+
 static int compare(const ordering *by, ptrdiff_t a, ptrdiff_t b) {
-    const tn_number_class kind = tn_class_of(by->x->dtype);
     for (ptrdiff_t line = by->first_line; line < by->end_line; line++) {
         const ptrdiff_t start = tn_line_element(&by->lines, line, 0);
-        const int order = tn_number_order(kind, tn_number_at(by->x, start + a * by->lines.stride),
-                                          tn_number_at(by->x, start + b * by->lines.stride));
+        const int order =
+            compare_elements(by->x, start + a * by->lines.stride, start + b * by->lines.stride);
         if (order != 0)
             return by->descending ? -order : order;
     }

@@ -63,7 +63,7 @@ float divisor_of(layout p, float spread, int size) {
 }
 
 KERNEL {
-    local total centres[TN_CL_GROUP], spreads[TN_CL_GROUP];
+    local total centres[TN_CL_GROUP], spreads[TN_CL_GROUP], peak_counts[TN_CL_GROUP];
     layout p = ARGUMENTS(tn_cl_normalize);
     const int set = get_global_id(0) / p->lanes, lane = get_local_id(0) % p->lanes;
     const int size = set < p->sets ? p->length * p->width : 0;
@@ -79,20 +79,27 @@ KERNEL {
         centre = fold(kind, centre, p->beta * x[member(p, i)] - pivot);
     centre = fold_lanes(kind, centre, p->lanes, centres) / (is_softmax ? 1 : size);
 
-    float spread = 0;
+    /* A logarithm counts the largest's own 1 apart, since it would swallow small terms. */
+    float spread = 0, peaks = 0;
     for (int i = lane; i < size; i += p->lanes) {
         const float deviation = p->beta * x[member(p, i)] - pivot - centre;
-        spread += is_softmax ? exp(deviation) : deviation * deviation;
+        if (p->kind == TN_CL_LOG_SOFTMAX && deviation == 0)
+            peaks++;
+        else
+            spread += is_softmax ? exp(deviation) : deviation * deviation;
     }
     spread = fold_lanes(TN_CL_FOLD_SUM, spread, p->lanes, spreads);
+    if (p->kind == TN_CL_LOG_SOFTMAX)
+        peaks = fold_lanes(TN_CL_FOLD_SUM, peaks, p->lanes, peak_counts);
 
-    const float divisor = p->kind == TN_CL_LOG_SOFTMAX ? log(spread) : divisor_of(p, spread, size);
+    const float divisor =
+        p->kind == TN_CL_LOG_SOFTMAX ? log1p(peaks - 1 + spread) : divisor_of(p, spread, size);
     for (int i = lane; i < size; i += p->lanes) {
         const float deviation = p->beta * x[member(p, i)] - pivot - centre;
         OUTPUT(float)
-        [first + member(p, i)] =
-            p->kind == TN_CL_LOG_SOFTMAX ? deviation - divisor
-                                         : (is_softmax ? exp(deviation) : deviation) / divisor;
+        [first + member(p, i)] = p->kind == TN_CL_LOG_SOFTMAX
+                                     ? deviation - divisor
+                                     : (is_softmax ? exp(deviation) : deviation) / divisor;
     }
 }
 

@@ -190,6 +190,8 @@ static bool is_default(const tn_attr_info *attr, const void *field) {
         return *(const int32_t *)field == (int32_t)attr->fallback;
     case TN_ATTR_INTS:
         return ((const tn_ints *)field)->count == 0;
+    case TN_ATTR_FLOATS:
+        return ((const tn_floats *)field)->count == 0;
     case TN_ATTR_TEXT:
         return !*(const char *const *)field;
     case TN_ATTR_BYTES:
@@ -230,6 +232,10 @@ static void put_attribute(exporter *out, const tn_attr_info *attr, const void *f
         break;
     case TN_ATTR_INTS:
         put_numbers(out, TN_I64, ((const tn_ints *)field)->items, ((const tn_ints *)field)->count);
+        break;
+    case TN_ATTR_FLOATS:
+        put_numbers(out, TN_F32, ((const tn_floats *)field)->items,
+                    ((const tn_floats *)field)->count);
         break;
     case TN_ATTR_TEXT:
         tn_json_put_string(&out->w, *(const char *const *)field);

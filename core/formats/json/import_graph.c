@@ -75,6 +75,18 @@ static tn_status read_ints(tn_json_importer *in, const tn_json *at, tn_ints *lis
     return TN_OK;
 }
 
+static tn_status read_floats(tn_json_importer *in, const tn_json *at, tn_floats *list) {
+    TN_TRY(tn_json_check_list(at));
+    float *items = tn_arena_alloc(&in->scratch, tn_json_count(at), sizeof *items, in->err);
+    if (!items)
+        return TN_ERROR_MEMORY;
+    *list = (tn_floats){items, tn_json_count(at)};
+    TN_JSON_EACH (item, at) {
+        TN_TRY(tn_json_element(&item, TN_F32, items, item.index));
+    }
+    return TN_OK;
+}
+
 static tn_status read_hexadecimal(tn_json_importer *in, const tn_json *at, tn_bytes *bytes) {
     static const char digits[] = "0123456789abcdef0123456789ABCDEF";
     const char *text;
@@ -112,6 +124,8 @@ static tn_status read_attribute(tn_json_importer *in, const tn_json *at, const t
         return tn_json_dtype(at, field);
     case TN_ATTR_INTS:
         return read_ints(in, at, field);
+    case TN_ATTR_FLOATS:
+        return read_floats(in, at, field);
     case TN_ATTR_TEXT:
         return tn_json_string(at, field);
     case TN_ATTR_BYTES:

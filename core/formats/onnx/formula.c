@@ -14,7 +14,9 @@ tn_value *tn_onnx_apply_number(tn_emitter *e, tn_op op, tn_value *x, double numb
 tn_value *tn_onnx_cast(tn_emitter *e, tn_value *x, tn_dtype dtype) {
     if (!tn_is_string(x->dtype) && !tn_is_string(dtype))
         return TN_EMIT(e, CAST, &(tn_cast_attrs){dtype}, x);
-    const tn_dtype wide = tn_dtype_is_float(x->dtype) || tn_dtype_is_float(dtype) ? TN_F64 : TN_I64;
+    const tn_dtype wide = tn_dtype_is_float(x->dtype) || tn_dtype_is_float(dtype) ? TN_F64
+                          : x->dtype == TN_U64 || dtype == TN_U64                 ? TN_U64
+                                                                                  : TN_I64;
     if (dtype == TN_STRING)
         return TN_EMIT(e, STRING_CAST, &(tn_cast_attrs){dtype}, cast(e, x, wide));
     return cast(e, TN_EMIT(e, STRING_CAST, &(tn_cast_attrs){wide}, x), dtype);

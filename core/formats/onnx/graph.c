@@ -172,6 +172,7 @@ static void follow_row(tn_onnx_node *n, const tn_onnx_operator *row) {
     }
     n->narrow_out[0] = row->flags & TN_ONNX_KEEPS_CODES ? n->narrow_in[0] : NULL;
     n->variant = row->variant;
+    n->flags = row->flags;
     if (tn_onnx_ok(n->reader))
         row->lower(n);
 }
@@ -331,7 +332,11 @@ static bool next_input(const tn_onnx_scope *scope, tn_proto *rest, tn_proto *inf
     return false;
 }
 
-void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const *inputs,
+static const tn_onnx_narrow *narrow_input(const tn_onnx_node *n, size_t index) {
+    return index < TN_ONNX_OPERANDS ? n->narrow_in[index] : NULL;
+}
+
+void tn_onnx_inline_graph(tn_onnx_node *n, tn_proto graph, tn_value *const *inputs,
                           size_t input_count, tn_value **outputs, size_t output_count) {
     tn_onnx_scope scope = open_scope(n->reader, n->scope);
     scope.graph = graph;
@@ -341,7 +346,9 @@ void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const
     size_t count = 0;
     for (; next_input(&scope, &rest, &info); count++)
         if (count < input_count)
-            bind(&scope, tn_proto_child(info, VALUE_INFO_NAME), (binding){inputs[count]});
+            bind(&scope, tn_proto_child(info, VALUE_INFO_NAME),
+                 (binding){inputs[count],
+                           .narrow = narrow_input(n, n->input_count - input_count + count)});
     const size_t result_count = tn_proto_count_children(graph, GRAPH_OUTPUT);
     if (count != input_count || result_count != output_count)
         tn_onnx_invalid(n, "its subgraph has %zu inputs and %zu outputs, but needs %zu and %zu",
@@ -350,7 +357,11 @@ void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const
     rest = graph;
     for (size_t i = 0; i < output_count; i++) {
         tn_proto_next_child(&rest, GRAPH_OUTPUT, &info);
-        refuse_narrow(n, narrow_of(&scope, tn_proto_child(info, VALUE_INFO_NAME)));
+        const tn_onnx_narrow *narrow = narrow_of(&scope, tn_proto_child(info, VALUE_INFO_NAME));
+        if (i < TN_ONNX_OPERANDS && n->flags & TN_ONNX_KEEPS_CODES)
+            n->narrow_out[i] = narrow;
+        else
+            refuse_narrow(n, narrow);
         outputs[i] =
             tn_onnx_plain(n->e, graph_result(&scope, tn_proto_child(info, VALUE_INFO_NAME)));
     }

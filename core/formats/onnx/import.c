@@ -136,7 +136,7 @@ static const tn_onnx_operator *const microsoft_families[] = {
     tn_onnx_block_weight_operators,
     tn_onnx_expert_operators,
 #if TN_BUILD_OS
-    tn_onnx_tokenizer_operators,
+    tn_onnx_microsoft_string_operators,
 #endif
     NULL,
 };
@@ -150,6 +150,8 @@ const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS] = {
      (const tn_onnx_operator *const[]){tn_onnx_feature_operators, tn_onnx_predictor_operators,
                                        tn_onnx_tree_operators, NULL},
      5},
+    {"ai.onnx.preview.training",
+     (const tn_onnx_operator *const[]){tn_onnx_optimizer_operators, NULL}, 1},
 #endif
 };
 

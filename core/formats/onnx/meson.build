@@ -23,6 +23,7 @@ core_sources += files(
   'lower/microsoft_attention.c',
   'lower/microsoft_quantized.c',
   'lower/norm.c',
+  'lower/optimizers.c',
   'lower/packing.c',
   'lower/patches.c',
   'lower/predictors.c',

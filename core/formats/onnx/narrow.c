@@ -10,14 +10,16 @@ enum {
 };
 
 static const tn_onnx_narrow types[] = {
-    {17, "float8e4m3fn", TN_U8, TN_ONNX_WITH_NAN, 3, 7, 0x7e},
-    {18, "float8e4m3fnuz", TN_U8, TN_ONNX_ONE_ZERO, 3, 8, 0x7f},
-    {19, "float8e5m2", TN_U8, TN_ONNX_WITH_INF, 2, 15, 0x7b},
-    {20, "float8e5m2fnuz", TN_U8, TN_ONNX_ONE_ZERO, 2, 16, 0x7f},
-    {23, "float4e2m1", TN_U4, TN_ONNX_FINITE, 1, 1, 7},
-    {24, "float8e8m0", TN_U8, TN_ONNX_POWER_OF_TWO, 0, 127, 0xfe},
-    {25, "uint2", TN_U4, TN_ONNX_TWO_BITS},
-    {26, "int2", TN_I4, TN_ONNX_TWO_BITS},
+    {17, "float8e4m3fn", 8, TN_U8, TN_ONNX_WITH_NAN, 3, 7, 0x7e},
+    {18, "float8e4m3fnuz", 8, TN_U8, TN_ONNX_ONE_ZERO, 3, 8, 0x7f},
+    {19, "float8e5m2", 8, TN_U8, TN_ONNX_WITH_INF, 2, 15, 0x7b},
+    {20, "float8e5m2fnuz", 8, TN_U8, TN_ONNX_ONE_ZERO, 2, 16, 0x7f},
+    {23, "float4e2m1", 4, TN_U4, TN_ONNX_FINITE, 1, 1, 7},
+    {24, "float8e8m0", 8, TN_U8, TN_ONNX_POWER_OF_TWO, 0, 127, 0xfe},
+    {25, "uint2", 2, TN_U4, TN_ONNX_TWO_BITS},
+    {26, "int2", 2, TN_I4, TN_ONNX_TWO_BITS},
+    {27, "float6e2m3", 6, TN_U8, TN_ONNX_FINITE, 3, 1, 0x1f},
+    {28, "float6e3m2", 6, TN_U8, TN_ONNX_FINITE, 2, 3, 0x1f},
 };
 
 const tn_onnx_narrow *tn_onnx_narrow_type(int64_t number) {
@@ -28,7 +30,7 @@ const tn_onnx_narrow *tn_onnx_narrow_type(int64_t number) {
 }
 
 static int sign_bit(const tn_onnx_narrow *type) {
-    return 1 << (tn_dtype_describe(type->storage)->bits - 1);
+    return 1 << (type->bits - 1);
 }
 
 static float number_of(const tn_onnx_narrow *type, int code) {

@@ -1,5 +1,5 @@
-/* ONNX's floats of 8 and 4 bits, and its integers of 2. Tenon's graphs have no such types. A float
- * is held as its code, in an unsigned integer, and a 2-bit integer is widened to 4 bits. The
+/* ONNX's floats of 8, 6 and 4 bits, and its integers of 2. Tenon's graphs have no such types. A
+ * float is held as its code, in an unsigned integer, and a 2-bit integer is widened to 4 bits. The
  * importer remembers which names have a narrow type, and spells the conversions. */
 #ifndef TENON_ONNX_NARROW_H
 #define TENON_ONNX_NARROW_H
@@ -18,6 +18,7 @@ typedef enum tn_onnx_encoding {
 typedef struct tn_onnx_narrow {
     int number; /* in ONNX */
     const char *name;
+    int bits; /* in a file */
     tn_dtype storage;
     tn_onnx_encoding encoding;
     int mantissa_bits, bias;
@@ -26,6 +27,10 @@ typedef struct tn_onnx_narrow {
 
 /* NULL for any other element type. */
 const tn_onnx_narrow *tn_onnx_narrow_type(int64_t number);
+
+static inline bool tn_onnx_fills_storage(const tn_onnx_narrow *type) {
+    return type->bits == tn_dtype_describe(type->storage)->bits;
+}
 
 /* The numbers that x stands for: f32, or integers as they are. */
 tn_value *tn_onnx_decode(tn_emitter *e, tn_value *x, const tn_onnx_narrow *type);

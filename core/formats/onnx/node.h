@@ -24,8 +24,8 @@ struct tn_onnx_node {
     tn_onnx_scope *scope;
     tn_proto proto;
     int64_t opset;
-    int variant;   /* from the operator's row */
-    tn_value **in; /* NULL where absent. Only the row's required inputs count as consumed */
+    int variant, flags; /* from the operator's row */
+    tn_value **in;      /* NULL where absent. Only the row's required inputs count as consumed */
     tn_value **out;
     size_t input_count, output_count;
     tn_onnx_consumed *consumed;
@@ -51,7 +51,7 @@ struct tn_onnx_operator {
     const char *name;
     void (*lower)(tn_onnx_node *n);
     uint8_t required_inputs;
-    uint8_t variant; /* tells apart the operators that share a function; often a tn_op */
+    uint16_t variant; /* tells apart the operators that share a function; often a tn_op */
     uint8_t flags;
 };
 
@@ -66,8 +66,9 @@ extern const tn_onnx_operator tn_onnx_elementwise_operators[], tn_onnx_shape_ope
     tn_onnx_block_weight_operators[], tn_onnx_expert_operators[], tn_onnx_preview_operators[];
 
 /* Firmware does without these. */
-extern const tn_onnx_operator tn_onnx_string_operators[], tn_onnx_tokenizer_operators[],
-    tn_onnx_feature_operators[], tn_onnx_predictor_operators[], tn_onnx_tree_operators[];
+extern const tn_onnx_operator tn_onnx_string_operators[], tn_onnx_microsoft_string_operators[],
+    tn_onnx_feature_operators[], tn_onnx_predictor_operators[], tn_onnx_tree_operators[],
+    tn_onnx_optimizer_operators[];
 
 /* Lowers the node as the operator of this name in the default domain. */
 void tn_onnx_lower_as(tn_onnx_node *n, const char *name);

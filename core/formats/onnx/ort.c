@@ -164,11 +164,9 @@ static void put_contents(translator *t, tn_flat_table tensor) {
     put_entry(t, "length", data.count);
 }
 
-static const field_rule tensor_rules[] = {{TEXT, 0, TENSOR_NAME},
-                                          {INT64S, 2, TENSOR_DIMS},
-                                          {INT32, 3, TENSOR_DATA_TYPE},
-                                          {OTHER, .put = put_contents},
-                                          {0}};
+static const field_rule tensor_rules[] = {
+    {TEXT, 0, TENSOR_NAME},       {INT64S, 2, TENSOR_DIMS},       {INT32, 3, TENSOR_DATA_TYPE},
+    {OTHER, .put = put_contents}, {TEXTS, 5, TENSOR_STRING_DATA}, {0}};
 
 static const field_rule sparse_rules[] = {{TABLE, 0, SPARSE_VALUES, tensor_rules},
                                           {TABLE, 1, SPARSE_INDICES, tensor_rules},

@@ -22,7 +22,7 @@ typedef struct tn_onnx_domain {
 
 enum {
     TN_ONNX_DEFAULT_DOMAIN = 0,
-    TN_ONNX_DOMAINS = 3 + TN_BUILD_OS /* firmware lacks ai.onnx.ml */
+    TN_ONNX_DOMAINS = 3 + 2 * TN_BUILD_OS /* firmware lacks ai.onnx.ml and training */
 };
 
 extern const tn_onnx_domain tn_onnx_domains[TN_ONNX_DOMAINS];
@@ -116,8 +116,9 @@ void tn_onnx_describe_map(tn_onnx_reader *reader, const char *side, size_t index
 void tn_onnx_read_main_graph(tn_onnx_reader *reader, tn_proto graph, int64_t opset);
 
 /* Lowers a GraphProto of the node into the emitter's present graph. Fails unless it has exactly
- * this many inputs and outputs. */
-void tn_onnx_inline_graph(const tn_onnx_node *n, tn_proto graph, tn_value *const *inputs,
+ * this many inputs and outputs. The inputs have the narrow types of the node's last ones, and
+ * the node's first outputs get those of the graph's. */
+void tn_onnx_inline_graph(tn_onnx_node *n, tn_proto graph, tn_value *const *inputs,
                           size_t input_count, tn_value **outputs, size_t output_count);
 
 /* Absent unless this field of a GraphProto is an initializer. */

@@ -11,6 +11,7 @@ typedef struct findings {
 typedef struct survey {
     tn_onnx_reader *reader;
     findings operators, types;
+    bool has_blocked_layout;
 } survey;
 
 static void note(survey *s, findings *list, const char *name) {
@@ -51,6 +52,8 @@ static void survey_nodes(survey *s, tn_proto message, uint32_t field, uint32_t d
             callee.function->surveyed = true;
             survey_nodes(s, callee.function->proto, FUNCTION_NODE, depth + 1);
         } else if (!callee.row && !callee.function && !callee.custom) {
+            s->has_blocked_layout |=
+                tn_proto_is(tn_proto_child(node, NODE_DOMAIN), "com.microsoft.nchwc");
             char name[128];
             tn_onnx_operator_name(node, name, sizeof name);
             note(s, &s->operators, name);
@@ -90,7 +93,12 @@ void tn_onnx_explain_unsupported(tn_onnx_reader *reader, tn_proto graph) {
     e->status = TN_OK; /* so that scratch memory is handed out again */
     survey_graph(&s, graph, 0);
     if (tn_emit_check(e, TN_OK) && (s.operators.length || s.types.length)) {
-        tn_fail(e->err, TN_ERROR_UNSUPPORTED, "unsupported");
+        tn_fail(
+            e->err, TN_ERROR_UNSUPPORTED, "%sunsupported",
+            s.has_blocked_layout
+                ? "ONNX Runtime shuffled its weights for one CPU, and the file does not say for "
+                  "which; use the original model, or save it at the level ORT_ENABLE_EXTENDED: "
+                : "");
         report(e->err, " operators: ", &s.operators);
         report(e->err, s.operators.length ? "; types: " : " types: ", &s.types);
     }

@@ -8,42 +8,19 @@
 #include "graph/value.h"
 #include "tenon/tensor.h"
 
-/* By ONNX's number. The gaps are the types of narrow.h. */
-static const struct {
-    uint8_t dtype;
-    char missing[15];
-} element_types[] = {
-    {TN_DTYPE_NONE},
-    {TN_F32},
-    {TN_U8},
-    {TN_I8},
-    {TN_U16},
-    {TN_I16},
-    {TN_I32},
-    {TN_I64},
-#if TN_BUILD_OS
-    {TN_STRING},
-#else
-    {.missing = "string"},
-#endif
-    {TN_BOOL},
-    {TN_F16},
-    {TN_F64},
-    {TN_U32},
-    {TN_U64},
-    {TN_C64},
-    {TN_C128},
-    {TN_BF16},
-    [21] = {TN_U4},
-    {TN_I4},
-    [27] = {.missing = "float6e2m3"},
-    {.missing = "float6e3m2"},
+enum {
+    STRING_TYPE = 8
+};
+
+/* By ONNX's number. The gaps, and those beyond, are the types of narrow.h. */
+static const uint8_t element_types[] = {
+    TN_DTYPE_NONE, TN_F32,    TN_U8,   TN_I8,        TN_U16, TN_I16, TN_I32,
+    TN_I64,        TN_STRING, TN_BOOL, TN_F16,       TN_F64, TN_U32, TN_U64,
+    TN_C64,        TN_C128,   TN_BF16, [21] = TN_U4, TN_I4,
 };
 
 const char *tn_onnx_missing_dtype(int64_t number) {
-    if ((uint64_t)number >= TN_LENGTH(element_types) || !element_types[number].missing[0])
-        return NULL;
-    return element_types[number].missing;
+    return !TN_BUILD_OS && number == STRING_TYPE ? "string" : NULL;
 }
 
 tn_status tn_onnx_dtype(int64_t number, tn_dtype *dtype, tn_error *err) {
@@ -54,7 +31,7 @@ tn_status tn_onnx_dtype(int64_t number, tn_dtype *dtype, tn_error *err) {
     if (number <= 0 || (uint64_t)number >= TN_LENGTH(element_types))
         return tn_fail(err, number <= 0 ? TN_ERROR_FORMAT : TN_ERROR_UNSUPPORTED,
                        "element type %lld is unknown", (long long)number);
-    *dtype = (tn_dtype)element_types[number].dtype;
+    *dtype = (tn_dtype)element_types[number];
     return TN_OK;
 }
 
@@ -123,26 +100,36 @@ tn_status tn_onnx_tensor_type(tn_proto tensor, tn_type *type, tn_error *err) {
     return tn_type_check(type, TN_ERROR_FORMAT, err);
 }
 
-static bool has_two_bits(tn_proto tensor) {
+/* The tensor's type if a file holds it in fewer bits than Tenon does; otherwise NULL. */
+static const tn_onnx_narrow *widened_type(tn_proto tensor) {
     const tn_onnx_narrow *narrow = tn_onnx_narrow_of_tensor(tensor);
-    return narrow && narrow->encoding == TN_ONNX_TWO_BITS;
+    return narrow && !tn_onnx_fills_storage(narrow) ? narrow : NULL;
 }
 
 int64_t tn_onnx_stored_bytes(tn_proto tensor, const tn_type *type) {
-    const int64_t bytes = tn_shape_bytes(&type->shape, type->dtype);
-    return has_two_bits(tensor) ? (bytes + 1) / 2 : bytes;
+    const tn_onnx_narrow *narrow = widened_type(tensor);
+    const int64_t count = tn_shape_count(&type->shape);
+    return narrow ? count / 8 * narrow->bits + (count % 8 * narrow->bits + 7) / 8
+                  : tn_shape_bytes(&type->shape, type->dtype);
 }
 
-static tn_status widen_two_bits(const tn_type *type, tn_arena *arena, tn_bytes *data,
-                                tn_error *err) {
+/* The codes are a stream of bits, the lowest first. */
+static tn_status widen_codes(const tn_type *type, size_t bits, tn_arena *arena, tn_bytes *data,
+                             tn_error *err) {
     const size_t size = (size_t)tn_shape_bytes(&type->shape, type->dtype);
     const uint8_t *packed = data->data;
     void *wide = tn_arena_alloc(arena, size + 1, 1, err);
     if (!wide)
         return TN_ERROR_MEMORY;
-    const int sign = type->dtype == TN_I4 ? 2 : 0;
-    for (size_t i = 0, count = (size_t)tn_shape_count(&type->shape); i < count; i++)
-        tn_store_integer(type->dtype, wide, i, ((packed[i / 4] >> i % 4 * 2 & 3) ^ sign) - sign);
+    const int sign = type->dtype == TN_I4 ? 1 << (bits - 1) : 0;
+    unsigned pending = 0;
+    for (size_t i = 0, held = 0, count = (size_t)tn_shape_count(&type->shape); i < count; i++) {
+        for (; held < bits; held += 8)
+            pending |= (unsigned)*packed++ << held;
+        tn_store_integer(type->dtype, wide, i, ((int)(pending % (1U << bits)) ^ sign) - sign);
+        pending >>= bits;
+        held -= bits;
+    }
     *data = (tn_bytes){wide, size};
     return TN_OK;
 }
@@ -157,7 +144,8 @@ tn_status tn_onnx_accept_data(tn_proto tensor, const tn_type *type, tn_arena *ar
     for (size_t i = 0; type->dtype == TN_BOOL && i < data.size; i++)
         if (((const uint8_t *)data.data)[i] > 1)
             return tn_fail(err, TN_ERROR_FORMAT, "a bool is neither 0 nor 1");
-    return has_two_bits(tensor) ? widen_two_bits(type, arena, stored, err) : TN_OK;
+    const tn_onnx_narrow *narrow = widened_type(tensor);
+    return narrow ? widen_codes(type, (size_t)narrow->bits, arena, stored, err) : TN_OK;
 }
 
 /* The field that lists a type's elements, and the unsigned type that each of its numbers fills. */
@@ -224,6 +212,9 @@ tn_status tn_onnx_tensor_data(tn_proto tensor, const tn_type *type, tn_arena *ar
         for (size_t i = 0; i < count && tn_proto_next_number(&numbers, &bits); i++)
             tn_store_integer(unit, decoded, i, (int64_t)bits);
         *data = (tn_bytes){decoded, count * tn_dtype_size(unit)};
+        /* A list does not pack 6-bit floats, so they are as Tenon holds them. */
+        if (widened_type(tensor) && type->dtype == TN_U8)
+            tensor = (tn_proto){0};
     }
     return tn_onnx_accept_data(tensor, type, arena, data, err);
 }

@@ -119,7 +119,7 @@ static PyObject *operators(PyObject *module, PyObject *unused) {
     return list;
 }
 
-/* A choice comes as its index, and a list of integers as the bytes of an int64 array. */
+/* A choice comes as its index, and a list as the bytes of an int64 or a float32 array. */
 static bool set_attribute(const tn_attr_info *attr, void *field, PyObject *object) {
     const char *data;
     Py_ssize_t size;
@@ -142,6 +142,10 @@ static bool set_attribute(const tn_attr_info *attr, void *field, PyObject *objec
     case TN_ATTR_INTS:
         if (PyArg_Parse(object, "y#", &data, &size))
             *(tn_ints *)field = (tn_ints){(const void *)data, (size_t)size / sizeof(int64_t)};
+        break;
+    case TN_ATTR_FLOATS:
+        if (PyArg_Parse(object, "y#", &data, &size))
+            *(tn_floats *)field = (tn_floats){(const void *)data, (size_t)size / sizeof(float)};
         break;
     case TN_ATTR_BYTES:
         if (PyArg_Parse(object, "y#", &data, &size))

@@ -21,7 +21,8 @@ Rounding = Literal["fixed_point", "half_even"]
 OutputType = tuple[npt.DTypeLike, Quantization | None]
 
 _ROUNDINGS = ["fixed_point", "half_even"]
-_ONE_OF, _DTYPE, _INTS, _GRAPH = 4, 5, 6, 9  # the values of tn_attr_type that need converting
+# The values of tn_attr_type that need converting.
+_ONE_OF, _DTYPE, _INTS, _GRAPH, _FLOATS = 4, 5, 6, 9, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,8 @@ class Builder:
             return element_type(value)
         if kind == _INTS:
             return np.array([operator.index(item) for item in value], np.int64).tobytes()
+        if kind == _FLOATS:
+            return np.array([float(item) for item in value], np.float32).tobytes()
         return self._handle_of(value, Graph) if kind == _GRAPH else value
 
     def _operand(self, operand: Any) -> Handle | None:

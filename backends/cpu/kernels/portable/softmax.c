@@ -61,6 +61,24 @@ static float row_weights(float *to, const float *from, size_t count, float peak)
     return vf32_sum(total);
 }
 
+/* A sum of weights that is under this holds the peak's 1 and no other weight above a quarter. Its
+ * rounding has then lost digits that its logarithm needs, so the others are summed alone. */
+static const float lone_peak_sum = 1.25F;
+
+TN_INLINE vf32 without_peak(vf32 weights) {
+    return vf32_select(weights < 0.5F, weights, vf32_zero());
+}
+
+static float log_of_sum(const float *weights, size_t count, float sum) {
+    if (!(sum < lone_peak_sum))
+        return logf(sum);
+    vf32 rest = vf32_zero();
+    for (size_t i = 0; i < count; i += TN_LANES)
+        rest += without_peak(count - i >= TN_LANES ? vf32_load(weights + i)
+                                                   : vf32_load_filled(weights + i, count - i, 0));
+    return log1pf(vf32_sum(rest));
+}
+
 /* Writes (x - centre) * factor. */
 static void row_rescale(float *to, const float *from, size_t count, float centre, float factor) {
     size_t i = 0;
@@ -87,14 +105,17 @@ static void long_rows(const tn_cpu_softmax_form *form, float *y, const float *x,
         }
         for (size_t r = 0; r < count; r++)
             peaks[r] = row_peak(from + r * length, length);
-        for (size_t r = 0; r < count; r++)
+        for (size_t r = 0; r < count; r++) {
             sums[r] = row_weights(form->logarithm ? scratch : to + r * length, from + r * length,
                                   length, peaks[r]);
+            if (form->logarithm)
+                sums[r] = log_of_sum(scratch, length, sums[r]);
+        }
         for (size_t r = 0; r < count; r++, from += length, to += length) {
             if (form->logarithm) {
                 /* In two steps, since a large peak would swallow the logarithm. */
                 row_rescale(to, from, length, peaks[r], 1);
-                row_rescale(to, to, length, logf(sums[r]), 1);
+                row_rescale(to, to, length, sums[r], 1);
             } else {
                 row_rescale(to, to, length, 0, 1 / sums[r]);
             }
@@ -107,15 +128,19 @@ static void normalize_lanes(const tn_cpu_softmax_form *form, vf32 *line) {
     const size_t length = form->length;
     const float beta = form->beta;
     const bool logarithm = form->logarithm;
-    vf32 peak = vf32_splat(-INFINITY), sum = vf32_zero();
+    vf32 peak = vf32_splat(-INFINITY), sum = vf32_zero(), rest = vf32_zero();
     for (size_t i = 0; i < length; i++)
         peak = vf32_at_least(peak, line[i] * beta);
     for (size_t i = 0; i < length; i++) {
         const vf32 shifted = line[i] * beta - peak, power = vf32_weight(shifted);
         line[i] = logarithm ? shifted : power;
         sum += power;
+        if (logarithm)
+            rest += without_peak(power);
     }
-    const vf32 correction = logarithm ? vf32_log(sum) : 1 / sum;
+    const vf32 correction =
+        logarithm ? vf32_select(sum < lone_peak_sum, vf32_log1p_near_zero(rest), vf32_log(sum))
+                  : 1 / sum;
     for (size_t i = 0; i < length; i++)
         line[i] = logarithm ? line[i] - correction : line[i] * correction;
 }

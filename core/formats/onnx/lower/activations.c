@@ -11,8 +11,9 @@ static tn_value *affine(tn_emitter *e, tn_value *x, const float *c) {
 }
 
 static tn_value *celu(tn_emitter *e, tn_value *x, const float *c) {
-    tn_value *growth = BY_NUMBER(e, SUB, UNARY(e, EXP, BY_NUMBER(e, DIV, x, c[0])), 1);
-    return choose(e, BY_NUMBER(e, GREATER, x, 0), x, BY_NUMBER(e, MUL, growth, c[0]));
+    tn_value *growth = BY_NUMBER(e, SUB, UNARY(e, EXP, BY_NUMBER(e, DIV, widen(e, x), c[0])), 1);
+    return choose(e, BY_NUMBER(e, GREATER, x, 0), x,
+                  cast(e, BY_NUMBER(e, MUL, growth, c[0]), x->dtype));
 }
 
 static tn_value *clip(tn_emitter *e, tn_value *x, const float *c) {

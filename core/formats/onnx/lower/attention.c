@@ -202,7 +202,7 @@ static void lower_rotary_embedding(tn_onnx_node *n) {
     n->out[0] = heads_joined ? tn_onnx_join_heads(e, x) : x;
 }
 
-static tn_value *modify(const tn_onnx_node *n, const char *name, tn_value *x) {
+static tn_value *modify(tn_onnx_node *n, const char *name, tn_value *x) {
     const tn_proto graph = tn_proto_child(tn_onnx_attribute(n, name), ATTRIBUTE_GRAPH);
     tn_value *y = x;
     if (graph.data)

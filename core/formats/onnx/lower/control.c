@@ -76,6 +76,8 @@ static void lower_loop(tn_onnx_node *n) {
                          results, count);
     tn_onnx_end_loop(n->reader, &loop, results[0], results + 1, count - 1);
     memcpy(n->out, results + 1, n->output_count * sizeof *results);
+    for (size_t i = 0; i < TN_ONNX_OPERANDS; i++) /* the body's first output is the condition */
+        n->narrow_out[i] = i + 1 < TN_ONNX_OPERANDS ? n->narrow_out[i + 1] : NULL;
 }
 
 /* Moves the first axis to `axis`. */
@@ -192,6 +194,11 @@ static void lower_container(tn_onnx_node *n) {
                         n->input_count);
 }
 
+static void lower_has_element(tn_onnx_node *n) {
+    lower_container(n);
+    n->narrow_out[0] = NULL;
+}
+
 static void lower_sequence_make(tn_onnx_node *n) {
     const tn_cast_attrs attrs = {n->in[0] ? n->in[0]->dtype
                                           : tn_onnx_dtype_attribute(n, "dtype", TN_F32)};
@@ -218,18 +225,20 @@ static void lower_optional(tn_onnx_node *n) {
         type = tn_value_type(n->in[0]);
     else if (tn_onnx_read_type(declared, &type, NULL) != TN_OK)
         tn_onnx_unsupported(n, "its type is missing or not supported");
+    if (!n->in[0])
+        n->narrow_out[0] = tn_onnx_narrow_of_type(declared);
     const tn_optional_attrs attrs = {type.dtype, type.kind & TN_KIND_SEQUENCE};
     n->out[0] = tn_emit(n->e, TN_OP_OPTIONAL_MAKE, &attrs, NULL, n->in, n->in[0] != NULL);
 }
 
 const tn_onnx_operator tn_onnx_control_operators[] = {
     {"ConcatFromSequence", lower_concat_from_sequence, 1},
-    {"If", lower_if, 1},
-    {"Loop", lower_loop},
-    {"Optional", lower_optional},
-    {"OptionalGetElement", lower_container, 1, TN_OP_OPTIONAL_GET},
-    {"OptionalHasElement", lower_container, 0, TN_OP_OPTIONAL_HAS},
-    {"Scan", lower_scan},
+    {"If", lower_if, 1, 0, TN_ONNX_KEEPS_CODES},
+    {"Loop", lower_loop, 0, 0, TN_ONNX_KEEPS_CODES},
+    {"Optional", lower_optional, 0, 0, TN_ONNX_KEEPS_CODES},
+    {"OptionalGetElement", lower_container, 1, TN_OP_OPTIONAL_GET, TN_ONNX_KEEPS_CODES},
+    {"OptionalHasElement", lower_has_element, 0, TN_OP_OPTIONAL_HAS, TN_ONNX_KEEPS_CODES},
+    {"Scan", lower_scan, 0, 0, TN_ONNX_KEEPS_CODES},
     {"SequenceAt", lower_container, 2, TN_OP_SEQUENCE_AT},
     {"SequenceConstruct", lower_sequence_make, 1},
     {"SequenceEmpty", lower_sequence_make},

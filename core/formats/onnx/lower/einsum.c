@@ -188,17 +188,30 @@ static tn_value *as_matrices(tn_emitter *e, tn_value *x, int32_t first, int32_t 
                           product_of(e, dims_of(e, x, middle, rank))));
 }
 
+static bool comes_from_softmax(const tn_value *x) {
+    const int most_steps = 4;
+    for (int step = 0; step < most_steps && x->producer && x->producer->input_count > 0; step++) {
+        const tn_op op = x->producer->op;
+        if (op != TN_OP_CAST && !(tn_op_describe(op)->traits & TN_TRAIT_MOVES))
+            return op == TN_OP_SOFTMAX;
+        x = x->producer->inputs[0];
+    }
+    return false;
+}
+
 /* Whether the `count` axes that end `left` and start at `first` in `right` may differ in length.
- * Expanding would cost a copy, so a single pair of open lengths is left for the product to check.
- */
+ * Expanding attention's weights would hide them from the pass that raises it, so there one pair of
+ * open lengths is left for the product to check. */
 static bool may_broadcast(const term *left, const term *right, int32_t first, int32_t count) {
     const tn_shape *a = &left->value->shape;
     const tn_shape *b = &right->value->shape;
+    const bool if_open =
+        count > 1 || !(comes_from_softmax(left->value) || comes_from_softmax(right->value));
     if (a->rank != left->rank || b->rank != right->rank)
-        return count > 1;
+        return if_open;
     for (int32_t i = 0; i < count; i++) {
         const int64_t length = a->dims[a->rank - count + i];
-        if (length != b->dims[first + i] || (length < 0 && count > 1))
+        if (length != b->dims[first + i] || (length < 0 && if_open))
             return true;
     }
     return false;

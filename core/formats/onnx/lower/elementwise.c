@@ -135,7 +135,7 @@ static void convert(tn_onnx_node *n, tn_dtype dtype, const tn_onnx_narrow *narro
         n->out[0] = tn_onnx_encode(e, x, narrow, how);
         return;
     }
-    /* A float that is out of range has no defined result. ONNX 1.22's cases expect it to wrap. */
+    /* A float that is out of range has no defined result. It wraps, as in ONNX Runtime. */
     if (narrow || (tn_dtype_size(dtype) == 0 && tn_dtype_is_float(x->dtype)))
         x = cast(e, x, TN_I32);
     if (narrow) {
@@ -164,7 +164,12 @@ static void lower_cast_like(tn_onnx_node *n) {
 }
 
 static void lower_bit_cast(tn_onnx_node *n) {
-    const tn_cast_attrs attrs = {tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE)};
+    const tn_onnx_narrow *from = n->narrow_in[0], *to = tn_onnx_narrow_attribute(n, "to", NULL);
+    const tn_cast_attrs attrs = {to ? to->storage
+                                    : tn_onnx_dtype_attribute(n, "to", TN_DTYPE_NONE)};
+    if ((from && !tn_onnx_fills_storage(from)) || (to && !tn_onnx_fills_storage(to)))
+        tn_onnx_unsupported(n, "types of 2 and 6 bits are not supported here");
+    n->narrow_out[0] = to;
     n->out[0] = TN_EMIT(n->e, BITCAST, &attrs, n->in[0]);
 }
 
@@ -178,7 +183,7 @@ const tn_onnx_operator tn_onnx_elementwise_operators[] = {
     {"Asinh", lower_unary, 1, TN_OP_ASINH},
     {"Atan", lower_unary, 1, TN_OP_ATAN},
     {"Atanh", lower_unary, 1, TN_OP_ATANH},
-    {"BitCast", lower_bit_cast, 1},
+    {"BitCast", lower_bit_cast, 1, 0, TN_ONNX_KEEPS_CODES},
     {"BitShift", lower_bit_shift, 2},
     {"BitwiseAnd", lower_binary, 2, TN_OP_AND},
     {"BitwiseNot", lower_unary, 1, TN_OP_NOT},

@@ -157,6 +157,55 @@ static void lower_distances(tn_onnx_node *n) {
         n->out[0] = UNARY(e, SQRT, n->out[0]);
 }
 
+/* ---- What the optimizer writes for diffusion models ---- */
+
+static void lower_channels_last_conv(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    const int32_t rank = tn_onnx_rank(n, n->in[1]);
+    tn_value *y =
+        tn_onnx_conv(n, tn_onnx_channels_first(e, n->in[0], rank),
+                     tn_onnx_channels_first(e, n->in[1], rank), tn_onnx_optional(n, 2), NULL);
+    n->out[0] = tn_onnx_channels_last(e, y, rank);
+}
+
+/* Of a channels-last image. */
+static tn_value *group_norm(const tn_onnx_node *n, tn_value *x) {
+    tn_emitter *e = n->e;
+    const tn_group_norm_attrs attrs = {tn_onnx_size(n, "groups"),
+                                       tn_onnx_float(n, "epsilon", 1e-5F)};
+    tn_value *y =
+        TN_EMIT(e, GROUP_NORM, &attrs, x, cast(e, n->in[1], x->dtype), cast(e, n->in[2], x->dtype));
+    return tn_onnx_flag(n, "activation", false) ? UNARY(e, SILU, y) : y;
+}
+
+static void lower_group_norm(tn_onnx_node *n) {
+    n->out[0] = tn_onnx_flag(n, "channels_last", true)
+                    ? group_norm(n, n->in[0])
+                    : tn_onnx_channels_first(
+                          n->e, group_norm(n, tn_onnx_channels_last(n->e, n->in[0], 4)), 4);
+}
+
+static void lower_skip_group_norm(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *skip = n->in[3];
+    tn_onnx_allow_default(n, "channels_last", 1);
+    if (tn_onnx_rank(n, skip) == 2) /* [batch, channels] */
+        skip = BINARY(e, UNSQUEEZE, skip, TN_EMIT_INTS(e, 1, 2));
+    n->out[1] = BINARY(e, ADD, add_optional(e, n->in[0], tn_onnx_optional(n, 4)), skip);
+    n->out[0] = group_norm(n, n->out[1]);
+}
+
+static void lower_bias_add(tn_onnx_node *n) {
+    n->out[0] = BINARY(n->e, ADD, BINARY(n->e, ADD, n->in[0], n->in[1]), n->in[2]);
+}
+
+static void lower_bias_split_gelu(tn_onnx_node *n) {
+    tn_emitter *e = n->e;
+    tn_value *x = BINARY(e, ADD, n->in[0], n->in[1]), *halves[2];
+    tn_emit_node(e, TN_OP_SPLIT, &(tn_axis_attrs){-1}, &x, 1, halves, TN_LENGTH(halves), NULL);
+    n->out[0] = BINARY(e, MUL, halves[0], UNARY(e, GELU, halves[1]));
+}
+
 /* ---- Operators that the default domain has adopted ---- */
 
 static void lower_adopted(tn_onnx_node *n) {
@@ -188,7 +237,9 @@ static void lower_causal_conv(tn_onnx_node *n) {
 }
 
 const tn_onnx_operator tn_onnx_microsoft_operators[] = {
+    {"BiasAdd", lower_bias_add, 3},
     {"BiasGelu", lower_gelu, 2, BY_ERF},
+    {"BiasSplitGelu", lower_bias_split_gelu, 2},
     {"CDist", lower_distances, 2},
     {"CausalConvWithState", lower_causal_conv, 2},
     {"EmbedLayerNormalization", lower_embed_norm, 1, FLOAT_TABLES},
@@ -202,13 +253,16 @@ const tn_onnx_operator tn_onnx_microsoft_operators[] = {
     {"GatherND", lower_adopted, 2},
     {"Gelu", lower_gelu, 1, BY_ERF},
     {"GridSample", lower_adopted, 2},
+    {"GroupNorm", lower_group_norm, 3},
     {"LinearAttention", lower_linear_attention, 3},
     {"LinearAttentionGate", lower_linear_attention_gate, 3},
+    {"NhwcConv", lower_channels_last_conv, 2},
     {"Pad", lower_adopted, 2},
     {"QEmbedLayerNormalization", lower_embed_norm, 1, QUANTIZED_TABLES},
     {"QuickGelu", lower_quick_gelu, 1},
     {"Range", lower_adopted, 2},
     {"ScaledSiLU", lower_scaled_silu, 1},
+    {"SkipGroupNorm", lower_skip_group_norm, 4},
     {"SkipLayerNormalization", lower_skip_norm, 3, TN_OP_LAYER_NORM},
     {"SkipSimplifiedLayerNormalization", lower_skip_norm, 3, TN_OP_RMS_NORM},
     {"TransposeMatMul", lower_fused_mat_mul, 2},

@@ -3,6 +3,8 @@
 #include "formats/onnx/node.h"
 #include "graph/value.h"
 
+#include <math.h>
+
 /* A group of codes is one number in base `radix`, stored in `width` bits. */
 typedef struct coding {
     int64_t radix, group, width;
@@ -88,6 +90,37 @@ static void lower_unpack(tn_onnx_node *n) {
     n->out[0] = tn_onnx_restore_axes(e, cast(e, x, TN_U8), n->in[0], axis);
 }
 
+/* ---- DequantizePacked ---- */
+
+enum {
+    MXFP4_ELEMENTS = 32,
+    MXFP4_BYTES = 17,
+    FLOAT4 = 23 /* ONNX's number for the type */
+};
+
+/* Each row is a power of two, and then codes: first in the bytes' low halves, then in the high. */
+static tn_value *decode_mxfp4(tn_emitter *e, tn_value *rows) {
+    rows = cast(e, rows, TN_I32);
+    tn_value *pairs = tn_onnx_slice(e, rows, 1, 1, MXFP4_BYTES);
+    tn_value *codes =
+        CONCAT(e, 1, BY_NUMBER(e, AND, pairs, 15), BY_NUMBER(e, SHIFT_RIGHT, pairs, 4));
+    /* As in GGUF, the last exponent is no NaN, and only half of its power fits an f32. */
+    tn_value *halves = tn_emit_new_constant(e, &(tn_type){TN_F32, .shape = {1, {UINT8_MAX + 1}}});
+    for (int code = 0; code <= UINT8_MAX && e->status == TN_OK; code++)
+        ((float *)halves->data)[code] = ldexpf(1, code - 128);
+    return BINARY(e, MUL, gather(e, halves, tn_onnx_slice(e, rows, 1, 0, 1), 0),
+                  BY_NUMBER(e, MUL, tn_onnx_decode(e, codes, tn_onnx_narrow_type(FLOAT4)), 2));
+}
+
+/* The rows are a table of that block type, which Gather decodes. */
+static tn_value *decode_blocks(tn_emitter *e, tn_value *rows, tn_dtype dtype, int64_t count) {
+    const tn_type type = {dtype, .shape = {2, {count, tn_dtype_describe(dtype)->block_elements}}};
+    tn_value *table = tn_is_constant(rows) ? tn_onnx_view_constant(e, rows, &type, 0)
+                                           : TN_EMIT(e, BITCAST, &(tn_cast_attrs){dtype}, rows);
+    return gather(e, table, count_to(e, integer(e, count)), 0);
+}
+
+/* TN_DTYPE_NONE for MXFP4. */
 static tn_dtype read_block_type(const tn_onnx_node *n) {
     static const char prefix[] = "gguf:";
     const size_t skipped = sizeof prefix - 1;
@@ -97,32 +130,32 @@ static tn_dtype read_block_type(const tn_onnx_node *n) {
             if (tn_proto_is((tn_proto){format.data + skipped, format.size - skipped},
                             tn_dtype_name(dtype)))
                 return dtype;
-    tn_onnx_unsupported(n, "format \"%.*s\" is not supported", TN_PROTO_TEXT(format));
-    return TN_Q4_0;
+    if (!tn_proto_is(format, "gguf:mxfp4"))
+        tn_onnx_unsupported(n, "format \"%.*s\" is not supported", TN_PROTO_TEXT(format));
+    return TN_DTYPE_NONE;
 }
 
-/* The bytes are a table of a block type, with a block to a row, and Gather decodes its rows. */
 static void lower_dequantize_packed(tn_onnx_node *n) {
     tn_emitter *e = n->e;
     const tn_dtype dtype = read_block_type(n);
-    const tn_dtype_info *block = tn_dtype_describe(dtype);
+    const int64_t elements = dtype ? tn_dtype_describe(dtype)->block_elements : MXFP4_ELEMENTS;
+    const int64_t bytes = dtype ? tn_dtype_describe(dtype)->block_bytes : MXFP4_BYTES;
     const tn_ints shape = tn_onnx_ints(n, "shape");
     const tn_dtype output = tn_onnx_dtype_attribute(n, "output_dtype", TN_F32);
-    const int64_t bytes = tn_shape_count(&n->in[0]->shape);
-    bool fits = n->in[0]->dtype == TN_U8 && bytes % block->block_bytes == 0 && shape.count &&
-                shape.items[shape.count - 1] % block->block_elements == 0;
+    bool fits =
+        n->in[0]->dtype == TN_U8 && shape.count && shape.items[shape.count - 1] % elements == 0;
+    int64_t count = 1;
     for (size_t i = 0; i < shape.count; i++)
-        fits &= shape.items[i] >= 0;
-    if (!tn_is_constant(n->in[0]))
-        tn_onnx_unsupported(n, "bytes that are not constant are not supported");
-    else if (!fits)
-        tn_onnx_invalid(n, "the bytes and the shape must be whole blocks of %s", block->name);
-    if (!tn_onnx_ok(n->reader))
+        fits &= shape.items[i] >= 0 && tn_checked_mul(count, shape.items[i], &count);
+    count /= elements;
+    const int64_t given = tn_shape_count(&n->in[0]->shape);
+    if (!fits || (given >= 0 && (given % bytes != 0 || given / bytes != count))) {
+        tn_onnx_invalid(n, "the bytes and the shape must be whole blocks of %s, and as many",
+                        dtype ? tn_dtype_name(dtype) : "mxfp4");
         return;
-    const int64_t rows = bytes / block->block_bytes;
-    const tn_type type = {dtype, .shape = {2, {rows, block->block_elements}}};
-    tn_value *y =
-        gather(e, tn_onnx_view_constant(e, n->in[0], &type, 0), count_to(e, integer(e, rows)), 0);
+    }
+    tn_value *rows = tn_onnx_reshape_to(e, n->in[0], 2, (const int64_t[]){count, bytes});
+    tn_value *y = dtype ? decode_blocks(e, rows, dtype, count) : decode_mxfp4(e, rows);
     n->out[0] = cast(e, reshape(e, y, tn_emit_ints(e, shape.items, shape.count)), output);
 }
 

@@ -206,14 +206,13 @@ static machines pair_machines(const tn_onnx_node *n, tn_ints sizes, int64_t vect
     return m;
 }
 
-/* Platt's sigmoid for each pair, and then one probability for each class. */
-static tn_value *svm_probabilities(const tn_onnx_node *n, tn_value *scores, tn_value *slopes,
+static tn_value *svm_probabilities(const tn_onnx_node *n, tn_value *scores, const tn_value *slopes,
                                    size_t classes) {
-    tn_emitter *e = n->e;
-    const tn_clip_attrs bounds = {1e-7F, 1 - 1e-7F};
-    tn_value *odds = BINARY(e, ADD, BINARY(e, MUL, scores, slopes), required_floats(n, "prob_b"));
-    return TN_EMIT(e, COUPLE_PAIRS, &(tn_couple_attrs){(int64_t)classes},
-                   TN_EMIT(e, CLIP, &bounds, UNARY(e, SIGMOID, UNARY(e, NEG, odds))));
+    const tn_value *offsets = required_floats(n, "prob_b");
+    const tn_couple_attrs attrs = {(int64_t)classes,
+                                   {slopes->data, tn_value_count(slopes)},
+                                   {offsets->data, tn_value_count(offsets)}};
+    return TN_EMIT(n->e, COUPLE_PAIRS, &attrs, scores);
 }
 
 static void lower_svm_classifier(tn_onnx_node *n) {

@@ -65,6 +65,12 @@ static void lower_tokenizer(tn_onnx_node *n) {
     split(n, &attrs, patterns, tn_onnx_string_scalar(n, "pad_value", ""));
 }
 
+static void lower_hash(tn_onnx_node *n) {
+    tn_value *y = TN_EMIT(n->e, MURMUR_HASH, &(tn_hash_attrs){tn_onnx_int(n, "seed", 0)}, n->in[0]);
+    n->out[0] =
+        tn_onnx_flag(n, "positive", true) ? y : TN_EMIT(n->e, BITCAST, &(tn_cast_attrs){TN_I32}, y);
+}
+
 static tn_value *in_case(tn_emitter *e, tn_value *x, bool upper) {
     return TN_EMIT(e, STRING_CASE, &(tn_string_case_attrs){upper}, x);
 }
@@ -105,7 +111,8 @@ const tn_onnx_operator tn_onnx_string_operators[] = {
     {0},
 };
 
-const tn_onnx_operator tn_onnx_tokenizer_operators[] = {
+const tn_onnx_operator tn_onnx_microsoft_string_operators[] = {
+    {"MurmurHash3", lower_hash, 1},
     {"Tokenizer", lower_tokenizer, 1},
     {0},
 };

@@ -167,6 +167,20 @@ static tn_value *add_base_values(const tn_onnx_node *n, tn_value *scores, reals 
     return BINARY(n->e, ADD, scores, vector);
 }
 
+/* With one target, ONNX Runtime reads one weight for each leaf. skl2onnx relies on that: the trees
+ * that give decision paths repeat the leaf's number for each class. */
+static void keep_first_weights(const tn_onnx_node *n, tn_onnx_forest *f) {
+    bool *is_weighed = tn_onnx_scratch(n->reader, f->leaf_count, sizeof *is_weighed);
+    size_t kept = 0;
+    for (size_t i = 0; is_weighed && i < f->weight_count; i++) {
+        const tn_onnx_weight weight = f->weights[i];
+        if (!is_weighed[weight.leaf])
+            f->weights[kept++] = weight;
+        is_weighed[weight.leaf] = true;
+    }
+    f->weight_count = kept;
+}
+
 static void lower_regressor(tn_onnx_node *n) {
     static const tn_reduction kinds[] = {TN_REDUCE_SUM, TN_REDUCE_MEAN, TN_REDUCE_MIN,
                                          TN_REDUCE_MAX};
@@ -174,6 +188,8 @@ static void lower_regressor(tn_onnx_node *n) {
         n, (const char *[]){"target_weights", "target_treeids", "target_nodeids", "target_ids"});
     f.targets = tn_onnx_size(n, "n_targets");
     f.kind = kinds[tn_onnx_choice(n, "aggregate_function", "SUM,AVERAGE,MIN,MAX")];
+    if (f.targets == 1)
+        keep_first_weights(n, &f);
     const reals base = read_reals(n, "base_values");
     if (base.count > 0 && base.count != (size_t)f.targets)
         tn_onnx_invalid(n, "base_values needs a number for each target");
