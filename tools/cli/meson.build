@@ -5,6 +5,7 @@ cli_trial_sources = files(
   'conform/guard.c',
   'conform/layer_recipes.c',
   'conform/layers.c',
+  'conform/special_recipes.c',
   'conform/tensor_recipes.c',
   'conform/trial.c',
   'elements.c',

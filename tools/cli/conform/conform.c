@@ -120,7 +120,8 @@ static void print_report(const suite *s) {
 }
 
 static tn_status run_suite(suite *s, tn_error *err) {
-    static const conform_row *const tables[] = {conform_layer_rows, conform_tensor_rows};
+    static const conform_row *const tables[] = {conform_layer_rows, conform_tensor_rows,
+                                                conform_special_rows};
     const tn_runtime_options options = {sizeof options, guard_allocator(&s->damaged)};
     TRY(tn_runtime_create(&options, &s->runtime, err));
     TRY(tn_backend_create(s->runtime, "interpreter", &s->interpreter, err));

@@ -102,6 +102,6 @@ typedef struct conform_row {
 } conform_row;
 
 /* Each ends with a row of zeros. */
-extern const conform_row conform_tensor_rows[], conform_layer_rows[];
+extern const conform_row conform_tensor_rows[], conform_layer_rows[], conform_special_rows[];
 
 #endif
