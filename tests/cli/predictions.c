@@ -28,6 +28,19 @@ START_TEST(a_table_gives_a_table) {
     assert_refuses(TOOL("run", model, "-i", table, "-o", table), 1, "is an input");
 }
 
+START_TEST(the_keys_of_a_map_find_their_columns) {
+    const char *model = write_json(
+        "m.json",
+        "{'tenon': 1, 'metadata': [{'name': 'input.0.keys', 'text': '[\\'age\\', \\'fare\\']'}],"
+        " 'inputs': [{'name': 'x', 'type': 'f32', 'shape': [null, 2]}], 'outputs': ['x']}");
+    static const char *const tables[] = {"Fare,seat,age\n7,1,30\n", "30,7\n", "a,b\n30,7\n"};
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
+        ck_assert_str_eq(assert_succeeds(TOOL("run", model, "-i", write_text("t.csv", tables[i]))),
+                         "x_0,x_1\n30,7\n");
+    assert_refuses(TOOL("run", model, "-i", write_text("t.csv", "fare,years\n7,30\n")), 1,
+                   "no column is called 'age'");
+}
+
 START_TEST(strings_pass_through_npy_files) {
     const char *model = write_identity("'type': 'string', 'shape': [null]");
     const char *table = write_text("t.csv", "words\n\xc3\xa9t\xc3\xa9\n\xf0\x9f\x99\x82 b\n");
@@ -64,6 +77,7 @@ START_TEST(a_case_compares_maps) {
 
 TEST_SUITE(predictions) {
     tcase_add_test(tests, a_table_gives_a_table);
+    tcase_add_test(tests, the_keys_of_a_map_find_their_columns);
     tcase_add_test(tests, strings_pass_through_npy_files);
     tcase_add_test(tests, a_case_compares_maps);
 }

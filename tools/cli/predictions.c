@@ -9,18 +9,7 @@
 cJSON *cli_output_keys(const cli_model *model, size_t index) {
     const tn_model_entry *entry = cli_port_metadata(model, "output", index, "keys");
     const tn_shape *shape = &tn_tensor_type(tn_executable_output(model->executable, index))->shape;
-    cJSON *given = entry ? cJSON_Parse(entry->data) : NULL, *keys = NULL;
-    if (cJSON_IsArray(given) && shape->rank == 2 && shape->dims[1] == cJSON_GetArraySize(given)) {
-        keys = cJSON_CreateArray();
-        for (const cJSON *key = given->child; key; key = key->next) {
-            cli_text number;
-            snprintf(number.text, sizeof number.text, "%.0f", key->valuedouble);
-            cJSON_AddItemToArray(
-                keys, cJSON_CreateString(cJSON_IsString(key) ? key->valuestring : number.text));
-        }
-    }
-    cJSON_Delete(given);
-    return keys;
+    return cli_map_keys(entry, shape);
 }
 
 /* ---- CSV ---- */

@@ -100,7 +100,8 @@ tn_status cli_model_open(cli_model *model, const cli_session *session, const cha
             .described = {cli_port_metadata(model, "input", i, "mean"),
                           cli_port_metadata(model, "input", i, "std"),
                           cli_port_metadata(model, "input", i, "sample_rate"),
-                          cli_port_metadata(model, "input", i, "channels")},
+                          cli_port_metadata(model, "input", i, "channels"),
+                          cli_port_metadata(model, "input", i, "keys")},
         };
     }
     for (size_t i = 0; i < session->args->shapes.count; i++)
@@ -143,6 +144,21 @@ const tn_model_entry *cli_port_metadata(const cli_model *model, const char *side
     return model->graph == tn_model_graph(model->model)
                ? tn_model_find_metadata(model->model, name.text)
                : NULL;
+}
+
+cJSON *cli_map_keys(const tn_model_entry *entry, const tn_shape *shape) {
+    cJSON *given = entry ? cJSON_Parse(entry->data) : NULL, *keys = NULL;
+    if (cJSON_IsArray(given) && shape->rank == 2 && shape->dims[1] == cJSON_GetArraySize(given)) {
+        keys = cJSON_CreateArray();
+        for (const cJSON *key = given->child; key; key = key->next) {
+            cli_text number;
+            snprintf(number.text, sizeof number.text, "%.0f", key->valuedouble);
+            cJSON_AddItemToArray(
+                keys, cJSON_CreateString(cJSON_IsString(key) ? key->valuestring : number.text));
+        }
+    }
+    cJSON_Delete(given);
+    return keys;
 }
 
 static bool spells(const char *text, const char *name, size_t length) {

@@ -4,6 +4,8 @@
 
 #include "options.h"
 
+#include <cJSON.h>
+
 typedef struct cli_session {
     const cli_args *args;
     tn_runtime *runtime;
@@ -20,7 +22,7 @@ typedef struct cli_input {
     tn_type type;      /* as the model declares it, but for --shape */
     tn_tensor *tensor; /* its contents, once it has been given some */
     struct {
-        const tn_model_entry *mean, *std, *sample_rate, *channels;
+        const tn_model_entry *mean, *std, *sample_rate, *channels, *keys;
     } described;                         /* by the model's metadata; NULL where that is silent */
     uint32_t sample_rate, recorded_rate; /* 0 unless it holds a recording */
     size_t table_rows; /* 0 unless it holds a table, with a row along its first axis */
@@ -28,6 +30,10 @@ typedef struct cli_input {
     bool takes_rows;   /* to train on, along its first axis */
     bool was_warned;   /* of its pixels' range */
 } cli_input;
+
+/* A metadata entry's keys of a map, as a list of strings to delete. NULL unless the entry, which
+ * may be NULL, has one for each column of the shape. */
+cJSON *cli_map_keys(const tn_model_entry *entry, const tn_shape *shape);
 
 typedef struct cli_model {
     const cli_session *session;

@@ -141,6 +141,33 @@ static void set_aside_spare_columns(column_choice *choice) {
     set_aside_named(choice, "y");
 }
 
+/* A map's keys name its columns. If the table knows none of them, its own order holds. */
+static tn_status choose_by_keys(column_choice *choice, tn_error *err) {
+    const cli_source *source = choice->source;
+    cJSON *keys = cli_map_keys(choice->input->described.keys, &choice->input->type.shape);
+    const char *missing = NULL;
+    cli_parts found = {0};
+    for (const cJSON *key = keys && source->table.has_header ? keys->child : NULL; key;
+         key = key->next) {
+        const size_t column = cli_find_part(source, key->valuestring);
+        if (column != SIZE_MAX)
+            cli_parts_add(&found, column);
+        else if (!missing)
+            missing = key->valuestring;
+    }
+    tn_status status = TN_OK;
+    if (found.count > 0 && missing)
+        status =
+            cli_fail(err, "no column is called '%.60s', which is one of the model's keys", missing);
+    if (found.count > 0)
+        choice->kept.count = 0;
+    for (size_t i = 0; i < found.count; i++)
+        cli_parts_add(&choice->kept, found.items[i]);
+    free(found.items);
+    cJSON_Delete(keys);
+    return status;
+}
+
 /* ---- The numbers ---- */
 
 static tn_status store_integer(const char *plain, const cli_array *array, size_t index,
@@ -266,10 +293,11 @@ tn_status cli_read_columns(const cli_source *source, const cli_parts *columns, c
     column_choice choice = {source, input};
     for (size_t i = 0; i < columns->count; i++)
         cli_parts_add(&choice.kept, columns->items[i]);
+    tn_status status = source->is_chosen ? TN_OK : choose_by_keys(&choice, err);
     if (!source->is_chosen && columns->count > 1)
         set_aside_spare_columns(&choice);
-    const tn_status status =
-        read_cells(source, has_place_for(&choice) ? &choice.kept : columns, input, err);
+    if (status == TN_OK)
+        status = read_cells(source, has_place_for(&choice) ? &choice.kept : columns, input, err);
     if (status == TN_OK && choice.spare.count > 0)
         cli_complain("%s: input '%s' has no place for the column%s %s", source->path, input->name,
                      choice.spare.count == 1 ? "" : "s",
