@@ -40,6 +40,7 @@ static const char *const samples[] = {
     "STABLEHLO_RNG",
     "CAST of Huffman",
     "MX type",
+    "FlexMfcc",
 };
 
 /* The last bytes of a file may be padding. */

@@ -7,7 +7,9 @@ enum {
     FLEX_INT = 1,
     FLEX_UINT = 2,
     FLEX_FLOAT = 3,
+    FLEX_STRING = 5,
     FLEX_MAP = 9,
+    FLEX_VECTOR = 10,
     FLEX_BOOL = 26
 };
 
@@ -63,4 +65,21 @@ bool tn_flex_number(tn_bytes map, const char *key, double *number) {
             return load(map, values + count * width + i, 1, &type) &&
                    load_number(map, values + i * width, width, type >> 2, number);
     return false;
+}
+
+tn_bytes tn_flex_text(tn_bytes vector, size_t index) {
+    const uint64_t end = vector.size;
+    uint64_t root_width, type, items, count, text, size;
+    if (!load(vector, end - 1, 1, &root_width) || !load(vector, end - 2, 1, &type) ||
+        type >> 2 != FLEX_VECTOR || !follow(vector, end - 2 - root_width, root_width, &items))
+        return (tn_bytes){0};
+    const uint64_t width = (uint64_t)1 << (type & 3);
+    if (!load(vector, items - width, width, &count) || index >= count ||
+        !load(vector, items + count * width + index, 1, &type) || type >> 2 != FLEX_STRING ||
+        !follow(vector, items + index * width, width, &text))
+        return (tn_bytes){0};
+    const uint64_t size_width = (uint64_t)1 << (type & 3);
+    if (!load(vector, text - size_width, size_width, &size) || !tn_range_fits(text, size, end))
+        return (tn_bytes){0};
+    return (tn_bytes){(const char *)vector.data + text, (size_t)size};
 }

@@ -26,7 +26,10 @@ core_sources += files(
 if has_os
   core_sources += files('bundle.c', 'lower/lists.c', 'lower/stablehlo.c', 'lower/transforms.c')
   core_sources += files('lower/random_bits.c', 'lower/sorting.c', 'lower/tables.c')
-  core_sources += files('huffman.c', 'microscaling.c')
+  core_sources += files('huffman.c', 'microscaling.c', 'node_def.c')
+  if 'onnx' not in formats
+    core_sources += files('../onnx/proto.c')
+  endif
 endif
 if 'json' in formats
   core_sources += files('nnpackage.c')

@@ -31,6 +31,7 @@ class Case:
     inputs: Sequence[Sequence[Array]] = ()  # for each run
     expected: Sequence[Sequence[Array]] | None = None
     error: str = ""  # part of the message with which loading must fail
+    like: Model | None = None  # for TensorFlow to run in the model's place
 
 
 def single(name: str, operator: Operator, runs: int = 1) -> Case:

@@ -154,6 +154,21 @@ def custom(name: str, inputs: Sequence[Tensor], output: Tensor, **settings: Any)
     return Operator(CUSTOM, inputs, [output], custom=name, custom_options=packed)
 
 
+def as_flex(name: str, inputs: Sequence[Tensor], attributes: dict[str, Any]) -> Case:
+    """As the converter writes it with SELECT_TF_OPS."""
+    tensorflow = importlib.import_module("tensorflow")
+    node = tensorflow.compat.v1.NodeDef(op=name)
+    for key, value in attributes.items():
+        setattr(node.attr[key], type(value).__name__[0], value)  # b, i or f
+    vector = flexbuffers.Builder()
+    with vector.Vector():
+        vector.String(name)
+        vector._WriteBlob(node.SerializeToString(deterministic=True), True, flexbuffers.Type.STRING)
+    operator = Operator(CUSTOM, inputs, [result("f32")], custom="Flex" + name)
+    made = single("", replace(operator, custom_options=bytes(vector.Finish())))
+    return replace(made, like=single("", custom(name, inputs, result("f32"), **attributes)).model)
+
+
 @family
 def transforms_by_name(draw: Draw) -> Iterator[Case]:
     sound = draw.tensor("f32", [100, 2], -1, 1)
@@ -168,6 +183,13 @@ def transforms_by_name(draw: Draw) -> Iterator[Case]:
     }
     inputs = [draw.tensor("f32", [1, 3, 33], 0, 4), Tensor(np.array(8000, np.int32))]
     yield single("", custom("Mfcc", inputs, result("f32"), **limits))
+
+    settings = {"window_size": 200, "stride": 130, "magnitude_squared": True}
+    for name, operands, attributes in (
+        ("AudioSpectrogram", [draw.tensor("f32", [340, 1], -1, 1)], settings),
+        ("Mfcc", inputs, limits),
+    ):
+        yield as_flex(name, operands, attributes)
 
     x = draw.tensor("f32", [1, 256])
     matrix = np.ones([1, 1])

@@ -40,7 +40,7 @@ def run_reference(case: Case) -> Runs:
     resolvers = tensorflow.lite.experimental.OpResolverType
     plain = case.name.startswith(NO_REFERENCE_KERNEL)
     interpreter = tensorflow.lite.Interpreter(
-        model_content=Writer(case.model, plain=True).write(),
+        model_content=Writer(case.like or case.model, plain=True).write(),
         experimental_op_resolver_type=resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         if plain
         else resolvers.BUILTIN_REF,

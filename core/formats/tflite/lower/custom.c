@@ -28,8 +28,10 @@ tn_value *tn_tfl_lower_registered(const tfl_operator *op) {
 
 double tn_tfl_custom_option(const tfl_operator *op, const char *key, double fallback) {
     double number;
-    if (!tn_emit_spend(op->e, custom_options(op).size) ||
-        !tn_flex_number(custom_options(op), key, &number))
+    const tn_bytes options = custom_options(op);
+    if (!tn_emit_spend(op->e, options.size) ||
+        !(tn_flex_number(options, key, &number) ||
+          (TN_BUILD_OS && tn_node_def_number(options, key, &number))))
         number = fallback;
     if (fabs(number) <= INT32_MAX)
         return number;

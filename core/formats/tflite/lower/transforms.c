@@ -118,6 +118,8 @@ static tn_value *lower_hadamard(const tfl_operator *op) {
 const tfl_builtin tn_tfl_transforms[] = {
     TFL_BUILTIN(BUILTIN_CUSTOM, AudioSpectrogram, lower_spectrogram, 0),
     TFL_BUILTIN(BUILTIN_CUSTOM, Mfcc, lower_mfcc, 0),
+    TFL_BUILTIN(BUILTIN_CUSTOM, FlexAudioSpectrogram, lower_spectrogram, 0),
+    TFL_BUILTIN(BUILTIN_CUSTOM, FlexMfcc, lower_mfcc, 0),
     TFL_BUILTIN(BUILTIN_CUSTOM, aeq.hadamard_rotation, lower_hadamard, 0),
     {0},
 };
