@@ -47,10 +47,12 @@ static tn_status bind_cache(text_decoder *decoder, tn_runtime *runtime, const cJ
     const int64_t size = tn_shape_bytes(&type.shape, type.dtype);
     if (size <= 0 || (uint64_t)size > SIZE_MAX || decoder->caches[input])
         return text_fail(err, TN_ERROR_FORMAT, "genai_config.json does not describe %.80s", past);
-    if (!(decoder->caches[input] = calloc((size_t)size, 1)))
+    if (!(decoder->caches[input] = calloc(decoder->device ? 1 : (size_t)size, 1)))
         return text_no_memory(err);
     tn_tensor *cache;
-    TRY(tn_tensor_wrap(runtime, &type, decoder->caches[input], (size_t)size, &cache, err));
+    TRY(decoder->device
+            ? tn_backend_create_tensor(decoder->device, &type, &cache, err)
+            : tn_tensor_wrap(runtime, &type, decoder->caches[input], (size_t)size, &cache, err));
     tn_status status = tn_executable_bind_input(executable, input, cache, err);
     if (status == TN_OK)
         status = tn_executable_bind_output(executable, output, cache, err);
@@ -77,6 +79,22 @@ static tn_status bind_caches(text_decoder *decoder, tn_runtime *runtime, const c
             TRY(bind_cache(decoder, runtime, settings, past, present, err));
         }
     return TN_OK;
+}
+
+static void note_cache_device(void *name, const tn_placement *placed) {
+    if (placed->node->op == TN_OP_UPDATE_CACHE && placed->on_device)
+        *(const char **)name = placed->backend;
+}
+
+/* NULL if the caches are updated in the host's memory. */
+static tn_backend *find_cache_device(const tn_executable *executable,
+                                     const tn_compile_options *options) {
+    const char *name = NULL;
+    tn_executable_list_placements(executable, note_cache_device, (void *)&name);
+    for (size_t i = 0; name && i < options->backend_count; i++)
+        if (strcmp(tn_backend_name(options->backends[i]), name) == 0)
+            return options->backends[i];
+    return NULL;
 }
 
 static bool holds_indices(const tn_tensor *tensor) {
@@ -174,6 +192,7 @@ tn_status text_decoder_create(text_decoder *decoder, tn_runtime *runtime, const 
         decoder->short_context = find_short_context(tn_model_graph(model));
     TRY(tn_compile(model, options, &decoder->executable, err));
     if (genai) {
+        decoder->device = find_cache_device(decoder->executable, options);
         TRY(connect_genai(decoder, runtime, genai, err));
     } else {
         decoder->tokens = tn_executable_input(decoder->executable, 0);

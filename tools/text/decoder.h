@@ -15,6 +15,7 @@ typedef struct text_decoder {
     tn_tensor *logits, *tokens, *positions, *rows, *mask, *is_long;
     size_t mask_width, unmasked; /* the latter is how many ones the mask starts with */
     void **caches;               /* the memory of GenAI's, by the index of the input */
+    tn_backend *device;          /* that has the caches instead; borrowed, or NULL */
 } text_decoder;
 
 /* `genai` is the folder's genai_config.json, or NULL. Release the decoder even if this fails. */
