@@ -244,40 +244,65 @@ TN_INLINE void to_reals(const sample_row *r, bool has_excess, size_t i, size_t c
                     count);
 }
 
+static void row_to_reals(const sample_row *r, size_t columns) {
+    const sample_row own = *r;
+    const size_t whole = columns / TN_LANES * TN_LANES;
+    if (own.excess)
+        for (size_t i = 0; i < whole; i += TN_LANES)
+            to_reals(&own, true, i, TN_LANES);
+    else
+        for (size_t i = 0; i < whole; i += TN_LANES)
+            to_reals(&own, false, i, TN_LANES);
+    if (whole < columns)
+        to_reals(&own, true, whole, columns - whole);
+}
+
+/* Several rows of one sample go a vector of columns at a time, whose lists stay in registers. */
+static void rows_to_reals(const sample_row *r, const tn_cpu_sums *sums, const tn_cpu_output *to,
+                          size_t rows) {
+    const size_t sum_stride = sums->stride, stride = to->stride, *pixels = to->pixels;
+    const vf32 scale = vf32_splat(r->scale);
+    for (size_t i = 0; i < sums->columns; i += TN_LANES) {
+        const size_t count = sums->columns - i;
+        const vu32 excess = (vu32)vf32_load_upto(r->of_weights + i, count) * r->excess;
+        const vf32 scales = vf32_load(r->scales + i), bias = vf32_load_upto(r->bias + i, count);
+        const uint32_t *from = r->sums + i;
+        float *first = r->to + i;
+        for (size_t row = 0; row < rows; row++, from += sum_stride)
+            vf32_store_upto(
+                first + (pixels ? pixels[row] : row) * stride,
+                vf32_fma(vf32_from_i32((vi32)(vu32_load(from) - excess)) * scales, scale, bias),
+                count);
+    }
+}
+
 /* Rows that lie apart are all of one sample. */
-static void from_samples(const tn_cpu_epilogue *e, tn_cpu_sums sums, tn_cpu_output to) {
+static void from_samples(const tn_cpu_epilogue *e, const tn_cpu_sums *sums,
+                         const tn_cpu_output *to) {
     const tn_cpu_requantization *q = e->requantization;
-    const tn_cpu_sample *sample = tn_cpu_sample_at(q, &to, 0);
-    const size_t sample_rows = q->sample_rows, whole = sums.columns / TN_LANES * TN_LANES;
+    const tn_cpu_sample *sample = tn_cpu_sample_at(q, to, 0);
     const uint32_t allowed = sample->zero_point;
-    size_t end = to.pixels ? sums.rows : (size_t)(sample + 1 - q->samples) * sample_rows - to.row;
-    sample_row r = {.sums = sums.data,
-                    .of_weights = sums.of_weights,
-                    .scales = q->multiplier + to.column,
-                    .bias = (e->bias ? e->bias : (const float *)q->start) + to.column};
-    for (size_t row = 0; row < sums.rows; row++, r.sums += sums.stride) {
-        if (row == end) {
-            sample++;
-            end += sample_rows;
-        }
-        r.to = (float *)to.data + (to.pixels ? to.pixels[row] : row) * to.stride;
+    size_t end =
+        to->pixels ? sums->rows : (size_t)(sample + 1 - q->samples) * q->sample_rows - to->row;
+    sample_row r = {.of_weights = sums->of_weights,
+                    .scales = q->multiplier + to->column,
+                    .bias = (e->bias ? e->bias : (const float *)q->start) + to->column};
+    for (size_t row = 0; row < sums->rows; row = end, end += q->sample_rows, sample++) {
+        r.sums = (const uint32_t *)sums->data + row * sums->stride;
+        r.to = (float *)to->data + row * to->stride;
         r.excess = sample->zero_point - allowed;
         r.scale = sample->scale;
-        if (r.excess)
-            for (size_t i = 0; i < whole; i += TN_LANES)
-                to_reals(&r, true, i, TN_LANES);
+        if (q->sample_rows == 1 && !to->pixels)
+            row_to_reals(&r, sums->columns);
         else
-            for (size_t i = 0; i < whole; i += TN_LANES)
-                to_reals(&r, false, i, TN_LANES);
-        if (whole < sums.columns)
-            to_reals(&r, true, whole, sums.columns - whole);
+            rows_to_reals(&r, sums, to, tn_cpu_min(end, sums->rows) - row);
     }
 }
 
 static void run(const tn_cpu_epilogue *epilogue, const tn_cpu_sums *sums, const tn_cpu_output *to) {
     const tn_cpu_requantization *q = epilogue->requantization;
     if (q->samples) {
-        from_samples(epilogue, *sums, *to);
+        from_samples(epilogue, sums, to);
         return;
     }
     if (q->method > TN_CPU_RESCALE_FLOAT || tn_dtype_size(q->dtype) != 1) {

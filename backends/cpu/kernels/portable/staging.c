@@ -163,21 +163,27 @@ static void subtract_outer(const tn_cpu_runs *sums, const uint32_t *zero_points)
 }
 
 static tn_bounds finite_range(const float *from, size_t count) {
-    vf32 mins[2] = {0}, maxes[2] = {0}, zeros[2] = {0};
-    for (size_t i = 0; i < count; i += 2 * TN_LANES) {
+    vf32 min = vf32_zero(), max = min, zeros = min;
+    size_t i = 0;
+    for (; i + 4 * TN_LANES <= count; i += 4 * TN_LANES) {
+        vf32 x[4];
         TN_UNROLL
-        for (size_t v = 0; v < 2; v++) {
-            const size_t at = i + v * TN_LANES;
-            const vf32 x = at < count ? vf32_load_upto(from + at, count - at) : vf32_zero();
-            mins[v] = vf32_at_most(mins[v], x);
-            maxes[v] = vf32_at_least(maxes[v], x);
-            zeros[v] = vf32_fma(x, vf32_zero(), zeros[v]);
-        }
+        for (size_t v = 0; v < 4; v++)
+            x[v] = vf32_load(from + i + v * TN_LANES);
+        min = vf32_at_most(min, vf32_at_most(vf32_at_most(x[0], x[1]), vf32_at_most(x[2], x[3])));
+        max =
+            vf32_at_least(max, vf32_at_least(vf32_at_least(x[0], x[1]), vf32_at_least(x[2], x[3])));
+        zeros = vf32_fma(x[0] * 0 * x[1] * x[2], x[3], zeros);
     }
-    if (vi32_any(vf32_is_nan(zeros[0] + zeros[1])))
+    for (; i < count; i += TN_LANES) {
+        const vf32 x = vf32_load_upto(from + i, count - i);
+        min = vf32_at_most(min, x);
+        max = vf32_at_least(max, x);
+        zeros = vf32_fma(x, vf32_zero(), zeros);
+    }
+    if (vi32_any(vf32_is_nan(zeros)))
         return (tn_bounds){.max = NAN};
-    return (tn_bounds){.min = -vf32_peak(-vf32_at_most(mins[0], mins[1])),
-                       .max = vf32_peak(vf32_at_least(maxes[0], maxes[1]))};
+    return (tn_bounds){.min = -vf32_peak(-min), .max = vf32_peak(max)};
 }
 
 static void round_to_bytes(uint8_t *to, const float *from, size_t count, tn_cpu_sample sample) {
