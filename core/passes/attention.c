@@ -1,4 +1,5 @@
 /* Raises softmax(q k' * scale + mask) v to Attention. */
+#include "base/number.h"
 #include "passes/bands.h"
 #include "passes/rules.h"
 
@@ -104,11 +105,11 @@ static tn_value *emit_step_operand(tn_rewriter *r, const scoring *s, size_t step
                         : operand;
 }
 
-/* What the steps come to. Selects go into the mask and sums into the bias, each in the steps' own
- * order, so that they overflow just where the steps do. A band takes the mask's place. */
+/* What the steps come to. The mask is a band, the Selects, or the first term that is added. The
+ * bias is a term beside that. */
 typedef struct operands {
     tn_value *mask, *starts, *ends, *cap, *bias;
-    bool selects;
+    bool selects, bias_is_moderate;
     double highest_fill;
 } operands;
 
@@ -138,6 +139,28 @@ static tn_value *emit_selected(tn_emitter *e, tn_value *condition, size_t side, 
     return tn_emit(e, TN_OP_SELECT, NULL, NULL, inputs, 3);
 }
 
+static bool is_moderate(const tn_value *term) {
+    bool moderate = tn_is_constant(term);
+    for (size_t i = 0; moderate && i < tn_value_count(term); i++)
+        moderate = tn_is_moderate_term(tn_load_number(term->dtype, term->data, i));
+    return moderate;
+}
+
+/* Two extreme terms are not added up first: they could cancel, and then swallow no score. */
+static bool take_term(tn_emitter *e, tn_value *term, bool moderate, operands *o) {
+    if (o->bias && (moderate || o->bias_is_moderate)) {
+        o->bias = TN_EMIT(e, ADD, NULL, o->bias, term);
+        o->bias_is_moderate &= moderate;
+        return true;
+    }
+    if (o->bias && o->mask)
+        return false;
+    o->mask = o->mask ? o->mask : o->bias;
+    o->bias = term;
+    o->bias_is_moderate = moderate;
+    return true;
+}
+
 static bool take_mask(tn_rewriter *r, const scoring *s, size_t step, operands *o) {
     const tn_node *node = s->steps[step];
     const size_t side = s->sides[step];
@@ -149,10 +172,10 @@ static bool take_mask(tn_rewriter *r, const scoring *s, size_t step, operands *o
         return false;
     if (may_band && take_band(r, node, side, operand, o))
         return true;
-    if (node->op == TN_OP_ADD) {
-        o->bias = o->bias ? TN_EMIT(&r->e, ADD, NULL, o->bias, operand) : operand;
-        return true;
-    }
+    if (node->op == TN_OP_ADD)
+        return take_term(&r->e, operand, is_moderate(node->inputs[1 - side]), o);
+    if (o->mask && !o->selects)
+        return false;
     double fill;
     tn_read_scalar(node->inputs[3 - side], &fill);
     o->mask = emit_selected(&r->e, operand, side, o->mask, fill);
@@ -168,6 +191,7 @@ static bool take_factor(tn_emitter *e, double factor, operands *o) {
     if (!*term)
         return true;
     o->highest_fill *= o->mask ? factor : 1;
+    o->bias_is_moderate = false;
     *term = TN_EMIT(e, MUL, NULL, *term, tn_emit_scalar(e, TN_F32, factor));
     return factor > 0 && !(o->mask && o->bias);
 }

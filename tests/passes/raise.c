@@ -124,6 +124,13 @@ static const script_row attention[] = {
     {HEADS "c = const bool[3] 1 0 0; m = const f32[3] 0 3e38 0; s = MatMul(q, k);"
            "s = Select(c, s, -3e38); s = Add(s, m);" WEIGH,
      "BandedAttention"},
+    /* Two terms that cancel have swallowed the scores, and only a moderate one joins another. */
+    {HEADS "a = const f32[3] 1e30; b = const f32[3] -1e30; s = MatMul(q, k); s = Add(s, a);"
+           "s = Add(s, b);" WEIGH,
+     "BandedAttention"},
+    {HEADS "a = const f32[3] 1 2 3; b = const f32[3] 0 0 -1e30; s = MatMul(q, k); s = Add(s, a);"
+           "s = Add(s, b);" WEIGH,
+     "Attention"},
     /* Masks that become bands: a triangle, a part of a table, and a sliding window. */
     {HEADS "d = Shape(q); d = Gather(d, [2,2]); m = Expand(-inf, d); m = Triangle(m, #1) upper=1;"
            "s = MatMul(q, k); s = Add(s, m);" WEIGH,
