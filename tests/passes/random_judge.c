@@ -10,7 +10,8 @@
 
 enum {
     NOISY_RUNS = 32,
-    MARGIN = 4 /* times the farthest that a noisy run has strayed */
+    FINE_RUNS = 16, /* more, with errors of a bit or two, after which close numbers can be equal */
+    MARGIN = 4      /* times the farthest that a noisy run has strayed */
 };
 
 #define NODE_ERROR 1e-5
@@ -70,17 +71,22 @@ static double between_minus_one_and_one(uint32_t bits) {
     return bits * (2.0 / UINT32_MAX) - 1;
 }
 
+static double node_error(uint64_t round) {
+    return round > NOISY_RUNS ? FLT_EPSILON : NODE_ERROR;
+}
+
 /* Scores that a mask has swallowed are equal, and must stay so. They only shrink, and stay finite.
  */
 static double shrink_alike(double number, uint64_t round) {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
     bits = ((bits >> 29) + round) * 0x9e3779b97f4a7c15U;
-    return number * (1 - NODE_ERROR * fabs(between_minus_one_and_one((uint32_t)(bits >> 32))));
+    return number *
+           (1 - node_error(round) * fabs(between_minus_one_and_one((uint32_t)(bits >> 32))));
 }
 
 static void disturb_floats(const tn_value *y, double floor, uint64_t round) {
-    const double error = y->dtype == TN_F16 ? HALF_ERROR : NODE_ERROR;
+    const double error = y->dtype == TN_F16 ? HALF_ERROR : node_error(round);
     for (size_t i = 0; i < tn_value_count(y); i++) {
         double number = tn_load_number(y->dtype, y->data, i);
         if (fabs(number) > 1e6 && floor < fabs(number))
@@ -169,7 +175,7 @@ static const double *measure_straying(const tn_model *model, tn_executable *refe
         shapes[i] = &tn_tensor_type(tn_executable_input(reference, i))->shape;
     tn_executable *noisy = test_compile(model, "interpreter", &options);
     random_copy_inputs(noisy, reference);
-    for (; n.round <= NOISY_RUNS && !n.may_differ; n.round++) {
+    for (; n.round <= NOISY_RUNS + FINE_RUNS && !n.may_differ; n.round++) {
         test_run(noisy);
         const tn_tensor *got = tn_executable_output(noisy, output);
         for (size_t i = 0; i < count; i++)
