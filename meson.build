@@ -110,7 +110,7 @@ libtenon_text = shared_library(
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,
-  kwargs: finds_neighbours,
+  install_rpath: origin,
 )
 tenon_text_dep = declare_dependency(link_with: libtenon_text, dependencies: tenon_dep)
 meson.override_dependency('tenon-text', tenon_text_dep)
@@ -121,7 +121,7 @@ tenon_cli = executable(
   cli_sources,
   dependencies: [tenon_text_dep, cli_dependencies],
   install: true,
-  kwargs: finds_libdir,
+  install_rpath: command_rpath,
 )
 
 subdir('tools/python')

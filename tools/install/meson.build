@@ -45,17 +45,8 @@ if bundled != ''
   install_subdir(bundled / 'licenses', install_dir: get_option('datadir') / 'doc/tenon')
 endif
 
-if system == 'darwin' # where Meson can change a search path afterwards only on a Mac
-  finds_neighbours = {'link_args': '-Wl,-rpath,@loader_path'}
-  rpaths = []
-  foreach folder : command_folders
-    rpaths += '-Wl,-rpath,@loader_path' / folder
-  endforeach
-  finds_libdir = {'link_args': rpaths}
-else
-  finds_neighbours = {'install_rpath': '$ORIGIN'}
-  finds_libdir = {'install_rpath': '$ORIGIN/' + ':$ORIGIN/'.join(command_folders)}
-endif
+origin = system == 'darwin' ? '@loader_path' : '$ORIGIN'
+command_rpath = origin + '/' + f':@origin@/'.join(command_folders)
 
 in_libdir = ['-L${libdir}'] + (system == 'windows' ? [] : ['-Wl,-rpath,${libdir}'])
 pkgconfig = import('pkgconfig')

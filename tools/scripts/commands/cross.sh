@@ -14,6 +14,7 @@ declare -A triples=(
 # use_toolchain TARGET: exports CC, AR and RANLIB, and sets `cross_files` to Meson's options.
 use_toolchain() {
     local triple=${triples[$1]} system=${1%%-*} folder=$cache/toolchains/$1 tool
+    local link_args="'-s'"
     need_python dist tools/scripts/dist-requirements.txt
     PATH=$venv/bin:$PATH # Debian 12's Meson does not know Zig's linker
     mkdir -p "$folder"
@@ -33,7 +34,14 @@ use_toolchain() {
     mkdir -p "$cache/libraries/$1/licenses" # a little of its run-time library is linked in
     cp "$venv"/lib/python3*/site-packages/ziglang/LICENSE "$cache/libraries/$1/licenses/zig.txt"
     export CC=$folder/cc AR=$folder/ar RANLIB=$folder/ranlib
-    [[ $system == macos ]] && system=darwin || system=linux
+    if [[ $system == macos ]]; then
+        # Away from a Mac, Meson cannot change the search paths as it installs.
+        # Zig describes none of the system's libraries but libSystem, and the command needs libiconv.
+        system=darwin link_args+=", '-Wl,-rpath,@loader_path/../lib', '-L$root/tools/scripts/macos'"
+        link_args+=", '-Wl,-rpath,@loader_path/../lib/tenon/bundled'"
+    else
+        system=linux
+    fi
     # Debian keeps Python's pyconfig.h in a folder for each processor. The stable ABI is the same on
     # all of these, so this machine's serves.
     mkdir -p "$folder/include/${triple%%-*}-linux-gnu"
@@ -47,7 +55,7 @@ pkg-config = 'pkg-config'
 
 [built-in options]
 c_args = ['-idirafter', '$folder/include']
-c_link_args = ['-s']
+c_link_args = [$link_args]
 
 [properties]
 needs_exe_wrapper = true

@@ -26,10 +26,15 @@ pack_archive() {
     rm -r "$staged"
 }
 
-# pack_wheel TARGET: auditwheel refuses the tag if the wheel needs more of a system than it allows.
+# pack_wheel TARGET: the wheel has its libraries already, so it lacks only auditwheel's tag.
 pack_wheel() {
-    local tag=manylinux_2_28_${1#*-}
-    auditwheel repair --plat "$tag" --only-plat --wheel-dir dist "build-$1"/*.whl
+    local wheel=("build-$1"/*-linux_*.whl) tag=manylinux_2_28_${1#*-} report
+    report=$(auditwheel show --json "${wheel[@]}")
+    [[ $report == *"\"overall_tag\": \"$tag\""* ]] || {
+        echo "$report"$'\n'"auditwheel does not find the wheel to be $tag" >&2
+        exit 1
+    }
+    mv "build-$1/$(wheel tags --platform-tag "$tag" "${wheel[@]}")" dist
     [[ $1 != linux-$(uname -m) ]] || tests/python/wheel.sh dist/*-"$tag".whl
 }
 
@@ -38,8 +43,8 @@ find_runner() {
     case $1 in
     linux-x86_64) runner=(env) ;;
     linux-aarch64)
-        need_packages qemu-user libc6-arm64-cross
-        runner=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
+        need_packages qemu-user libc6:arm64
+        runner=(qemu-aarch64)
         ;;
     musl-x86_64)
         need_packages musl

@@ -79,9 +79,7 @@ def cmake_settings(recipe: Recipe, prefix: Path) -> list[str]:
         "CMAKE_FIND_ROOT_PATH_MODE_INCLUDE": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_LIBRARY": "ONLY",
         "CMAKE_FIND_ROOT_PATH_MODE_PACKAGE": "ONLY",
-        "CMAKE_INSTALL_NAME_DIR": "@rpath",
-        "CMAKE_INSTALL_NAME_TOOL": shutil.which("true"),  # the linker has given the final name
-        "CMAKE_BUILD_WITH_INSTALL_NAME_DIR": "ON",
+        "CMAKE_INSTALL_NAME_TOOL": shutil.which("true"),  # zig.sh gives the final name
         "CMAKE_SKIP_RPATH": "ON",
         "CMAKE_PLATFORM_NO_VERSIONED_SONAME": "ON",
         "BUILD_SHARED_LIBS": "ON" if recipe.shared else "OFF",
