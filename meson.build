@@ -32,6 +32,16 @@ add_project_arguments(
 )
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')
 
+is_windows = host_machine.system() == 'windows'
+if is_windows
+  # GCC keeps the stack aligned to 16 bytes here, but spills wider vectors as if it were to their size.
+  if cc.get_id() == 'gcc'
+    add_project_arguments('-Wa,-muse-unaligned-vector-move', language: 'c')
+  endif
+  # The compiler's own libraries would otherwise be DLLs to ship.
+  add_project_link_arguments('-static-libgcc', language: 'c')
+endif
+
 if get_option('fuzz') # edges alone: tracing comparisons would make the kernels several times slower
   add_project_arguments(
     '-fsanitize-coverage=inline-8bit-counters,pc-table',
@@ -42,7 +52,8 @@ if get_option('fuzz') # edges alone: tracing comparisons would make the kernels 
 endif
 
 # For code that nothing unwinds through. The tables for that would be a twentieth of it.
-leaf = cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
+# Windows requires them.
+leaf = is_windows ? [] : cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
 # For code that takes little of a run's time.
 compact = get_option('optimization') in ['2', '3'] ? cc.get_supported_arguments('-Os') + leaf : []
 
@@ -78,7 +89,7 @@ foreach name, parts : backend_parts
     dependencies: math,
     link_args: cc.get_supported_link_arguments('-Wl,--no-undefined'),
     install: true,
-    install_dir: get_option('libdir') / 'tenon',
+    install_dir: is_windows ? get_option('bindir') : get_option('libdir') / 'tenon',
   )
 endforeach
 
@@ -98,6 +109,7 @@ if not is_complete
   subdir_done()
 endif
 
+subdir('tools/platform')
 subdir('tools/install')
 subdir('tools/tflite_c')
 subdir('tools/ort_c')

@@ -235,22 +235,30 @@ static tn_status add_folders(tn_manager *manager, const char *folders, const cha
     return TN_OK;
 }
 
+static tn_status add_usual_folders(tn_manager *manager, tn_error *err) {
+    char *listed, *home = NULL;
+    TN_TRY(tn_environment(heap_of(manager), "TENON_BACKEND_PATH", &listed, err));
+    tn_status status = add_folders(manager, listed, "", err);
+    if (status == TN_OK)
+        status = tn_library_folder(heap_of(manager), &home, err);
+    if (status == TN_OK)
+        status = add_folders(manager, home, "/tenon", err);
+    if (status == TN_OK)
+        status = add_folders(manager, home, "", err);
+    tn_free(heap_of(manager), listed);
+    tn_free(heap_of(manager), home);
+    return status;
+}
+
 tn_status tn_manager_create(tn_runtime *runtime, const char *backend_path, tn_error *err) {
     tn_manager *manager = runtime->manager = tn_alloc(&runtime->heap, 1, sizeof *manager, err);
-    char *home;
     if (!manager)
         return TN_ERROR_MEMORY;
     manager->runtime = runtime;
     tn_host_init(&manager->host);
     TN_TRY(tn_mutex_create(&runtime->heap, &manager->lock, err));
     TN_TRY(add_folders(manager, backend_path, "", err));
-    TN_TRY(add_folders(manager, tn_environment("TENON_BACKEND_PATH"), "", err));
-    TN_TRY(tn_library_folder(&runtime->heap, &home, err));
-    tn_status status = add_folders(manager, home, "/tenon", err);
-    if (status == TN_OK)
-        status = add_folders(manager, home, "", err);
-    tn_free(&runtime->heap, home);
-    return status;
+    return TN_BUILD_OS ? add_usual_folders(manager, err) : TN_OK;
 }
 
 void tn_manager_destroy(tn_manager *manager) {

@@ -1,1 +1,4 @@
-sources = files('container.c', 'memory.c', 'numbers.c', 'pool.c', 'text.c')
+sources = files('memory.c', 'numbers.c', 'paths.c', 'pool.c', 'text.c')
+if system == 'linux'
+  sources += files('container.c')
+endif

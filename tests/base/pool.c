@@ -9,8 +9,14 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#define gettid() (long)GetCurrentThreadId()
+#else
+#include <sys/wait.h>
+#endif
 
 enum {
     THREADS = 3,
@@ -76,6 +82,17 @@ static long find_worker(tn_pool *pool) {
     return worker;
 }
 
+#ifdef _WIN32
+/* 'S' once it has had no CPU time for a while. */
+static char thread_state(long thread) {
+    FILETIME times[2][4];
+    HANDLE handle = OpenThread(THREAD_QUERY_INFORMATION, FALSE, thread);
+    for (int i = 0; i < 2; Sleep(100 * ++i))
+        ck_assert(GetThreadTimes(handle, &times[i][0], &times[i][1], &times[i][2], &times[i][3]));
+    CloseHandle(handle);
+    return memcmp(&times[0][2], &times[1][2], 2 * sizeof(FILETIME)) == 0 ? 'S' : 'R';
+}
+#else
 static char thread_state(long thread) {
     char state = '?';
     FILE *file = fopen(test_format("/proc/self/task/%ld/stat", thread), "r");
@@ -84,6 +101,7 @@ static char thread_state(long thread) {
     fclose(file);
     return state;
 }
+#endif
 
 START_TEST(idle_workers_sleep_and_wake_again) {
     tn_pool *pool = make_pool();
@@ -96,6 +114,7 @@ START_TEST(idle_workers_sleep_and_wake_again) {
 }
 END_TEST
 
+#ifndef _WIN32
 START_TEST(a_forked_child_gets_workers_of_its_own) {
     tn_pool *pool = make_pool();
     int status;
@@ -127,20 +146,31 @@ START_TEST(a_forked_child_is_not_locked_out_of_the_runtime) {
     ck_assert_int_eq(status, 0);
 }
 END_TEST
+#endif
 
 START_TEST(threads_default_to_the_cpus_allowed) {
+#ifdef _WIN32
+    DWORD_PTR before, all;
+    GetProcessAffinityMask(GetCurrentProcess(), &before, &all);
+    ck_assert(SetProcessAffinityMask(GetCurrentProcess(), before & (0 - before)));
+    ck_assert_uint_eq(test_backend("cpu")->threads, 1);
+    SetProcessAffinityMask(GetCurrentProcess(), before);
+#else
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
     ck_assert_uint_eq(test_backend("cpu")->threads, 1);
+#endif
 }
 END_TEST
 
 TEST_SUITE(pool) {
     tcase_add_test(tests, each_task_runs_once_even_when_the_pool_is_contended);
     tcase_add_test(tests, idle_workers_sleep_and_wake_again);
+#ifndef _WIN32
     tcase_add_test(tests, a_forked_child_gets_workers_of_its_own);
     tcase_add_test(tests, a_forked_child_is_not_locked_out_of_the_runtime);
+#endif
     tcase_add_test(tests, threads_default_to_the_cpus_allowed);
 }

@@ -79,7 +79,7 @@ START_TEST(only_bin_and_raw_files_are_raw) {
 }
 
 START_TEST(an_array_can_be_piped) {
-    static const char *const names[] = {"-", "x=-", "/dev/stdin"};
+    static const char *const names[] = {"-", "x=-", TEST_IS_WINDOWS ? "-" : "/dev/stdin"};
     pipe_to_tool(write_tensor("x.npy", "f64[2] 1 2"));
     test_assert_tensor(received(F32, names[_i], NULL), "f32[1,2] 1 2");
 }

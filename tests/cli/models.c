@@ -1,10 +1,12 @@
 /* The trained models and the converter's cases in the shared data, through the real tool. */
 #define _XOPEN_SOURCE 700
+#include "base/platform/platform.h"
+#include "base/runtime.h"
 #include "cli/tool.h"
 
 #include <glob.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 static const struct {
     const char *backend, *threads;
@@ -30,6 +32,25 @@ START_TEST(every_operator_case_and_advanced_model_passes) {
                          "417 passed, 0 failed\n");
 }
 
+/* The shared data's path may be relative, and a link's must not be. */
+static void link_or_copy(const char *from, const char *to) {
+    char *target;
+    ASSERT_OK(tn_resolve_path(&test_runtime->heap, from, &target, &test_error));
+    const bool is_linked = test_make_link(target, to);
+    tn_free(&test_runtime->heap, target);
+    if (!is_linked && !tn_is_folder(from)) {
+        const file_bytes bytes = read_bytes(from);
+        ASSERT_OK(tn_save_bytes(to, bytes.data, bytes.size, &test_error));
+    } else if (!is_linked) {
+        glob_t files;
+        ck_assert(mkdir(to, 0700) == 0 && glob(test_format("%s/*", from), 0, NULL, &files) == 0);
+        for (size_t i = 0; i < files.gl_pathc; i++)
+            link_or_copy(files.gl_pathv[i],
+                         test_format("%s%s", to, files.gl_pathv[i] + strlen(from)));
+        globfree(&files);
+    }
+}
+
 /* Makes a case of the converted model, with links to the original's data. */
 static void convert_case(const char *model, const char *folder) {
     assert_succeeds(TOOL("convert", model, "-o", test_format("%s/model.json", folder)));
@@ -37,11 +58,8 @@ static void convert_case(const char *model, const char *folder) {
     ck_assert_int_eq(
         glob(test_format("%.*s/*data*", (int)(strrchr(model, '/') - model), model), 0, NULL, &data),
         0);
-    for (size_t i = 0; i < data.gl_pathc; i++) {
-        const char *target = test_keep(realpath(data.gl_pathv[i], NULL), free);
-        ck_assert_int_eq(
-            symlink(target, test_format("%s%s", folder, strrchr(data.gl_pathv[i], '/'))), 0);
-    }
+    for (size_t i = 0; i < data.gl_pathc; i++)
+        link_or_copy(data.gl_pathv[i], test_format("%s%s", folder, strrchr(data.gl_pathv[i], '/')));
     globfree(&data);
 }
 

@@ -132,7 +132,8 @@ START_TEST(diff_finds_the_first_node_that_differs) {
 }
 
 START_TEST(backends_lists_the_plugins) {
-    assert_contains(assert_succeeds(TOOL("backends")), "libtenon_backend_interpreter.so");
+    assert_contains(assert_succeeds(TOOL("backends")),
+                    "libtenon_backend_interpreter" TN_LIBRARY_SUFFIX);
     ck_assert_str_eq(
         json_at(parse_json(assert_succeeds(TOOL("backends", "--json"))), "0/name")->valuestring,
         "cpu");

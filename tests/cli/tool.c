@@ -1,15 +1,9 @@
 #define _POSIX_C_SOURCE 200809L
 #include "cli/tool.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-extern char **environ;
 
 static const char *in_folder(const char *variable, const char *relative) {
     const char *folder = getenv(variable);
@@ -41,31 +35,19 @@ const char *read_text(const char *path) {
 
 void pipe_to_tool(const char *path) {
     const file_bytes file = read_bytes(path);
-    int ends[2];
-    ck_assert(pipe(ends) == 0 && write(ends[1], file.data, file.size) == (ssize_t)file.size);
-    ck_assert(close(ends[1]) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
+    test_pipe_to_input(file.data, file.size);
 }
 
 tool_result tool_run(const char *const *words) {
     const char *out = test_temporary_path("stdout"), *err = test_temporary_path("stderr");
-    const char *arguments[24] = {in_folder("TENON_BUILD_DIR", "tenon")};
+    const char *arguments[24] = {in_folder("TENON_BUILD_DIR", "tenon" TEST_PROGRAM_SUFFIX)};
     for (size_t i = 0; words[i]; i++) {
         ck_assert_uint_lt(i + 2, TN_LENGTH(arguments));
         arguments[i + 1] = words[i];
     }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, 1, out, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    posix_spawn_file_actions_addopen(&actions, 2, err, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    pid_t child;
-    int ending;
-    ck_assert_int_eq(posix_spawn(&child, arguments[0], &actions, NULL, (char **)arguments, environ),
-                     0);
-    posix_spawn_file_actions_destroy(&actions);
-    ck_assert_int_eq(waitpid(child, &ending, 0), child);
-    ck_assert_msg(WIFEXITED(ending), "tenon died of signal %d: %.2000s", WTERMSIG(ending),
-                  read_text(err));
-    return (tool_result){WEXITSTATUS(ending), read_text(out), read_text(err)};
+    const int status = test_run_program(arguments, out, err);
+    ck_assert_msg(status >= 0, "tenon crashed with %d: %.2000s", status, read_text(err));
+    return (tool_result){status, read_text(out), read_text(err)};
 }
 
 const char *assert_succeeds(tool_result result) {

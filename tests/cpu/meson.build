@@ -17,7 +17,7 @@ sources = files(
 sources += files('detection.c')
 
 # A second cpu backend, `cpu_emulated`, runs the sets that need more than AVX2 on any CPU with that.
-if 'avx512' in cpu_sets and cc.has_header('simde/x86/avx512.h', required: get_option('tests'))
+if 'avx512' in cpu_sets and not is_windows and cc.has_header('simde/x86/avx512.h', required: get_option('tests'))
   parts = []
   wraps = '-fwrapv' # as the instructions do, which SIMDe writes as signed sums
   foreach isa, set : cpu_sets

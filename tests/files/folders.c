@@ -1,9 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
 #include "files/folders.h"
 
+#include "base/platform/platform.h"
 #include "onnx/writer.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 
 const char *write_product(const char *name, const char *data_name, int width, float weight) {
@@ -30,6 +29,10 @@ const char *save_product(const char *name, float weight) {
     return AT(name);
 }
 
+tn_trainer *trainer_at(const char *path) {
+    return make_trainer(load_model(path), "interpreter", (tn_train_options){0});
+}
+
 float answer(tn_executable *executable) {
     test_fill_random(tn_executable_input(executable, 0), (const double[]){1, 1});
     return *(const float *)tn_tensor_data(test_run(executable));
@@ -39,17 +42,26 @@ float answer_at(const char *path) {
     return answer(test_compile(load_model(path), "interpreter", NULL));
 }
 
+typedef struct name_list {
+    const char *items[64];
+    size_t count;
+} name_list;
+
+static void insert_name(void *context, const char *name) {
+    name_list *list = context;
+    size_t at = list->count++;
+    ck_assert_uint_lt(at, TN_LENGTH(list->items));
+    for (; at > 0 && strcmp(list->items[at - 1], name) > 0; at--)
+        list->items[at] = list->items[at - 1];
+    list->items[at] = test_format("%s", name);
+}
+
 const char *listing(const char *folder) {
-    struct dirent **entries;
-    const int count = scandir(AT(folder), &entries, NULL, alphasort);
+    name_list list = {0};
     const char *names = "";
-    ck_assert_int_ge(count, 0);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-            names = test_format("%s%s%s", names, *names ? " " : "", name);
-        free(entries[i]);
-    }
-    free(entries);
+    ck_assert(tn_is_folder(AT(folder)));
+    tn_list_folder(AT(folder), insert_name, &list);
+    for (size_t i = 0; i < list.count; i++)
+        names = test_format("%s%s%s", names, i ? " " : "", list.items[i]);
     return names;
 }

@@ -15,6 +15,8 @@ const char *write_product(const char *name, const char *data_name, int width, fl
 /* A product of width 8 in Tenon's JSON form, saved by the library. */
 const char *save_product(const char *name, float weight);
 
+tn_trainer *trainer_at(const char *path);
+
 /* The first element of the output, when all of the input is 1. */
 float answer(tn_executable *executable);
 float answer_at(const char *path);

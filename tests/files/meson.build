@@ -3,8 +3,6 @@ sources = files(
   '../onnx/writer.c',
   '../train/training.c',
   'folders.c',
-  'kills.c',
-  'loaded.c',
-  'saving.c',
-  'train_command.c',
+  'sidecars.c',
 )
+sources += is_windows ? files('windows.c') : files('kills.c', 'loaded.c', 'saving.c', 'train_command.c')

@@ -8,7 +8,7 @@ fuzz_program = {
   ],
   'include_directories': [core_part['include_directories'], include_directories('..', '../../tools/cli')],
   'c_args': ['-D_DEFAULT_SOURCE', '-DSOURCE_DIR="@0@"'.format(meson.project_source_root())],
-  'dependencies': core_part['dependencies'],
+  'dependencies': [core_part['dependencies'], tools_platform],
 }
 if get_option('fuzz')
   # The targets' own branches are of no interest.

@@ -3,7 +3,7 @@ foreach name : ['fine_tune', 'generate', 'smallest', 'streaming', 'threads', 'wh
   examples += executable(
     name,
     '../../docs/examples' / name + '.c',
-    dependencies: [tenon_text_dep, dependency('threads')],
+    dependencies: [tenon_text_dep, tools_threads],
   )
 endforeach
 

@@ -4,6 +4,7 @@
 #include "tenon/onnx.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static const float weights[] = {1, 2, 3};
@@ -28,10 +29,14 @@ static const char *write_file(const char *name, fields file) {
     return write_bytes(name, file.data, file.size);
 }
 
+/* NULL where there are no links. */
 static const char *write_link(const char *name, const char *target) {
     const char *path = write_bytes(name, "", 0);
-    ck_assert(unlink(path) == 0 && symlink(target, path) == 0);
-    return path;
+    ck_assert_int_eq(unlink(path), 0);
+    if (test_make_link(target, path))
+        return path;
+    puts("skipped a case: no link can be made here");
+    return NULL;
 }
 
 static tn_executable *compile_path(const char *path, const char *backend) {
@@ -52,7 +57,8 @@ START_TEST(model_and_data_may_be_links_into_one_folder) {
     write_file("blobs/2", model_of("model.data", "0"));
     write_link("snapshots/main/model.data", "../../blobs/1");
     const char *path = write_link("snapshots/main/model.onnx", "../../blobs/2");
-    test_assert_tensor(test_run(compile_path(path, test_backends[_i])), "f32[2] 1 2");
+    if (path)
+        test_assert_tensor(test_run(compile_path(path, test_backends[_i])), "f32[2] 1 2");
 }
 END_TEST
 
@@ -76,8 +82,9 @@ static const struct {
 START_TEST(bad_references_are_refused) {
     const char *outside = write_bytes("model2/w.bin", weights, sizeof weights);
     write_bytes("model/w.bin", weights, sizeof weights);
-    write_link("model/link.bin", outside);
-    write_link("model/folder", "../model2");
+    if (strstr(refusals[_i].text, "a link") &&
+        !(write_link("model/link.bin", outside) && write_link("model/folder", "../model2")))
+        return;
     const char *location = refusals[_i].location ? refusals[_i].location : outside;
     const char *path = write_file("model/model.onnx", model_of(location, refusals[_i].offset));
     tn_model *model = NULL;
@@ -102,8 +109,8 @@ START_TEST(offsets_and_tables_may_pass_two_gigabytes) {
     const fields graph =
         JOIN(input("i", "i64[2]"), external("u8[1200000000,2]", "w.bin", "3000000000"),
              node("y = Gather w i"), outputs("y"));
-    tn_executable *executable =
-        compile_path(write_file("model.onnx", model_file(13, graph)), test_backends[_i]);
+    const tn_model *model = test_load_sparse(write_file("model.onnx", model_file(13, graph)));
+    tn_executable *executable = test_compile(model, test_backends[_i], NULL);
     test_set_input(executable, 0, "i64[2] 1199999999 0");
     test_assert_tensor(test_run(executable), "u8[2,2] 7 9 0 0");
     uint64_t peak = 0;

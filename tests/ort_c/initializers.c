@@ -90,8 +90,9 @@ START_TEST(external_data_can_come_from_memory) {
     OrtSessionOptions *values = kept_options(), *files = kept_options();
     OrtValue *w = value_of("f32[2] 30 40"), *x = value_of("f32[2] 1 2");
     CALL(AddExternalInitializers(values, NAMES("w"), VALUES(w), 1));
-    CALL(AddExternalInitializersFromFilesInMemory(files, NAMES("w.bin"), (char *[]){data_of(w)},
-                                                  (size_t[]){8}, 1));
+    CALL(AddExternalInitializersFromFilesInMemory(files,
+                                                  (const os_char *[]){test_native_path("w.bin")},
+                                                  (char *[]){data_of(w)}, (size_t[]){8}, 1));
     assert_value(run_one(kept_session(external_weights(), values), "x", x, "y"), "f32[2] 31 42");
     assert_value(run_one(kept_session(external_weights(), files), "x", x, "y"), "f32[2] 31 42");
     CALL(AddExternalInitializers(values, NAMES("typo"), VALUES(w), 1));

@@ -66,8 +66,9 @@ START_TEST(bad_models_have_their_codes) {
     const fields unknown =
         model_file(21, JOIN(input("x", "f32[1]"), node("y = Odd x"), outputs("y")));
     OrtSession *session;
-    REFUSED(CreateSession(kept_env(), test_temporary_path("no.onnx"), NULL, &session),
-            ORT_NO_SUCHFILE, "no.onnx");
+    REFUSED(
+        CreateSession(kept_env(), test_native_path(test_temporary_path("no.onnx")), NULL, &session),
+        ORT_NO_SUCHFILE, "no.onnx");
     REFUSED(CreateSessionFromArray(kept_env(), "not a model", 11, NULL, &session),
             ORT_INVALID_PROTOBUF, "");
     REFUSED(CreateSessionFromArray(kept_env(), unknown.data, unknown.size, NULL, &session),
@@ -204,11 +205,11 @@ START_TEST(an_optimized_model_can_be_loaded) {
     const char *paths[] = {test_temporary_path("a.onnx"), test_temporary_path("b.ort")};
     OrtSessionOptions *options = kept_options();
     OrtSession *session;
-    CALL(SetOptimizedModelFilePath(options, paths[0]));
+    CALL(SetOptimizedModelFilePath(options, test_native_path(paths[0])));
     kept_session(sum_graph(), options);
-    CALL(SetOptimizedModelFilePath(options, paths[1]));
+    CALL(SetOptimizedModelFilePath(options, test_native_path(paths[1])));
     for (size_t i = 0; i < 2; i++) {
-        CALL(CreateSession(kept_env(), paths[i], options, &session));
+        CALL(CreateSession(kept_env(), test_native_path(paths[i]), options, &session));
         assert_dimensions(session, false, "n-1 2");
         API->ReleaseSession(session);
     }

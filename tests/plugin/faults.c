@@ -7,7 +7,8 @@
 
 static void find_test_plugins(void) {
     const char *folder = test_format("%s/tests/plugin/plugins", getenv("TENON_BUILD_DIR"));
-    setenv("TENON_BACKEND_PATH", test_format("%s:%s", folder, getenv("TENON_BUILD_DIR")), 1);
+    setenv("TENON_BACKEND_PATH",
+           test_format("%s" TN_LIST_SEPARATOR "%s", folder, getenv("TENON_BUILD_DIR")), 1);
     tn_runtime_release(test_runtime);
     test_set_up();
 }

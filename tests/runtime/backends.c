@@ -10,14 +10,14 @@ static void release_runtime(void *runtime) {
 
 /* A runtime that also finds the flawed plugins, and a text file posing as the plugin "text". */
 static tn_runtime *runtime_with_flawed_plugins(void) {
-    FILE *file = fopen(test_temporary_path("libtenon_backend_text.so"), "w");
+    FILE *file = fopen(test_temporary_path("libtenon_backend_text" TN_LIBRARY_SUFFIX), "w");
     ck_assert_ptr_nonnull(file);
     fprintf(file, "%200s\n", "no library");
     fclose(file);
-    const tn_runtime_options options = {sizeof options,
-                                        .backend_path = test_format("%s/tests/runtime/plugins:%s",
-                                                                    getenv("TENON_BUILD_DIR"),
-                                                                    test_temporary_path(""))};
+    const tn_runtime_options options = {
+        sizeof options,
+        .backend_path = test_format("%s/tests/runtime/plugins" TN_LIST_SEPARATOR "%s",
+                                    getenv("TENON_BUILD_DIR"), test_temporary_path(""))};
     tn_runtime *runtime;
     ASSERT_OK(tn_runtime_create(&options, &runtime, &test_error));
     return test_keep(runtime, release_runtime);
@@ -28,13 +28,15 @@ static const struct {
     tn_status code;
     const char *message;
 } refusals[] = {
-    {"text", TN_ERROR_BACKEND, "libtenon_backend_text.so: cannot be loaded as a shared library"},
+    {"text", TN_ERROR_BACKEND,
+     "libtenon_backend_text" TN_LIBRARY_SUFFIX ": cannot be loaded as a shared library"},
     {"nameless", TN_ERROR_BACKEND, "is not a Tenon plugin: it lacks tn_register_nameless_backend"},
     {"future", TN_ERROR_BACKEND, "built for version 2.0 of the plugin interface, and this is 1."},
     {"npu", TN_ERROR_NOT_FOUND, "no backend is called \"npu\"; found "},
     {"npu", TN_ERROR_NOT_FOUND, "interpreter"},
     {"npu", TN_ERROR_NOT_FOUND, "/tests/runtime/plugins, "},
     {"../cpu", TN_ERROR_NOT_FOUND, "no backend is called"},
+    {"x\\..\\libtenon_backend_cpu", TN_ERROR_NOT_FOUND, "no backend is called"},
     {"cpu:threads=many", TN_ERROR_ARGUMENT, "cpu: threads is \"many\""},
     {"cpu:threads", TN_ERROR_ARGUMENT, "is not of the form key=value"},
     {"twins:speed=11", TN_ERROR_ARGUMENT, "no setting \"speed\""},
@@ -69,8 +71,10 @@ static void add_line(void *context, const tn_backend_info *info) {
 START_TEST(listing_shows_the_good_and_the_broken) {
     const char *lines = "";
     ASSERT_OK(tn_runtime_list_backends(runtime_with_flawed_plugins(), add_line, &lines, NULL));
-    ck_assert_ptr_nonnull(strstr(lines, "cpu " TN_VERSION " /libtenon_backend_cpu.so\n"));
-    ck_assert_ptr_nonnull(strstr(lines, "Pollux 1.2 /libtenon_backend_twins.so\n"));
+    ck_assert_ptr_nonnull(
+        strstr(lines, "cpu " TN_VERSION " /libtenon_backend_cpu" TN_LIBRARY_SUFFIX "\n"));
+    ck_assert_ptr_nonnull(
+        strstr(lines, "Pollux 1.2 /libtenon_backend_twins" TN_LIBRARY_SUFFIX "\n"));
     ck_assert_ptr_nonnull(strstr(lines, "future  broken\n"));
     ck_assert_ptr_nonnull(strstr(lines, "text  broken\n"));
 }
@@ -80,9 +84,10 @@ START_TEST(the_current_directory_is_not_searched) {
     tn_runtime *runtime;
     tn_backend *backend;
     ck_assert_int_eq(chdir(test_format("%s/tests/runtime/plugins", getenv("TENON_BUILD_DIR"))), 0);
-    ASSERT_OK(
-        tn_runtime_create(&(tn_runtime_options){sizeof(tn_runtime_options), .backend_path = "::"},
-                          &runtime, &test_error));
+    ASSERT_OK(tn_runtime_create(
+        &(tn_runtime_options){sizeof(tn_runtime_options),
+                              .backend_path = TN_LIST_SEPARATOR TN_LIST_SEPARATOR},
+        &runtime, &test_error));
     ASSERT_FAILS(tn_backend_create(runtime, "twins", &backend, &test_error), TN_ERROR_NOT_FOUND,
                  "twins");
     tn_runtime_release(runtime);

@@ -1,8 +1,11 @@
 #include "support/models.h"
 
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 /* relu(x * [1 2; 3 4]) */
 static tn_model *dense_model(const char *input) {
@@ -222,6 +225,7 @@ START_TEST(clones_run_side_by_side) {
 }
 END_TEST
 
+#ifndef _WIN32
 START_TEST(a_forked_child_runs_and_releases) {
     tn_executable *exe = test_compile(dense_model("f32[100000,2]"), test_backends[_i],
                                       &(tn_compile_options){.threads = 2});
@@ -241,6 +245,7 @@ START_TEST(a_forked_child_runs_and_releases) {
     ck_assert_int_eq(status, 0);
 }
 END_TEST
+#endif
 
 START_TEST(handles_may_be_released_in_any_order) {
     tn_runtime *runtime;
@@ -338,7 +343,9 @@ TEST_SUITE(executable) {
     test_add_for_each_backend(tests, shapes_may_depend_on_the_data);
     tcase_add_test(tests, names_are_found_or_listed);
     test_add_for_each_backend(tests, clones_run_side_by_side);
+#ifndef _WIN32
     test_add_for_each_backend(tests, a_forked_child_runs_and_releases);
+#endif
     tcase_add_test(tests, handles_may_be_released_in_any_order);
     test_add_for_each_backend(tests, a_bound_output_outlives_its_executable_and_model);
     test_add_for_each_backend(tests, counters_are_kept_only_when_asked_for);

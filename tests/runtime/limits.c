@@ -3,8 +3,6 @@
 #include "base/poison.h"
 #include "support/models.h"
 
-#include <unistd.h>
-
 #define POOL(pooling)                                                                              \
     &(tn_pool_attrs) {                                                                             \
         TEST_INTS(100000), .kind = (pooling)                                                       \
@@ -85,7 +83,8 @@ START_TEST(a_vast_tensor_of_zeros_takes_no_pages_until_it_is_used) {
     ASSERT_OK(
         tn_tensor_create(runtime, &(tn_type){TN_U8, .shape = {1, {size}}}, &tensor, &test_error));
     if (!TN_POISONS)
-        ck_assert_int_lt(test_count_pages().resident - before, size / 4 / sysconf(_SC_PAGESIZE));
+        ck_assert_int_lt(test_count_pages().resident - before,
+                         size / 4 / test_count_pages().page_size);
     const uint8_t *data = tn_tensor_data(tensor);
     ck_assert(data[0] == 0 && memcmp(data, data + 1, (size_t)size - 1) == 0);
     tn_tensor_release(tensor);
@@ -126,7 +125,8 @@ START_TEST(compiling_touches_nothing_as_large_as_the_values) {
     const long before = test_count_pages().resident;
     test_compile(model, test_backends[_i % 2], NULL);
     if (!TN_POISONS)
-        ck_assert_int_lt(test_count_pages().resident - before, (32 << 20) / sysconf(_SC_PAGESIZE));
+        ck_assert_int_lt(test_count_pages().resident - before,
+                         (32 << 20) / test_count_pages().page_size);
 }
 END_TEST
 

@@ -27,12 +27,12 @@ void test_register_suite(const char *name, void (*add_tests)(TCase *tests)) {
 int main(void) {
     setenv("TENON_BUILD_DIR", TEST_BUILD_DIR, 0);
     setenv("TENON_SOURCE_DIR", TEST_SOURCE_DIR, 0);
-    setenv("TENON_BACKEND_PATH", TEST_BUILD_DIR ":" TEST_BUILD_DIR "/tests/cpu", 0);
+    setenv("TENON_BACKEND_PATH", TEST_BUILD_DIR TN_LIST_SEPARATOR TEST_BUILD_DIR "/tests/cpu", 0);
     SRunner *runner = srunner_create(NULL);
     for (size_t i = 0; i < suite_count; i++) {
         Suite *suite = suite_create(suites[i].name);
         TCase *tests = tcase_create(suites[i].name);
-        tcase_add_checked_fixture(tests, test_set_up, test_tear_down);
+        tcase_add_checked_fixture(tests, test_begin, test_tear_down);
         tcase_set_timeout(tests, TIMEOUT_SECONDS);
         suites[i].add_tests(tests);
         suite_add_tcase(suite, tests);

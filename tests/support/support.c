@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/platform/platform.h"
 
-#include <ftw.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -21,7 +20,7 @@ tn_error test_error;
 
 static atomic_size_t allocations, outstanding, failing_allocation;
 static uint64_t random_state;
-static const char *temporary_folder;
+static char temporary_folder[TN_PATH_ROOM];
 
 static struct kept {
     void *object;
@@ -53,13 +52,13 @@ void test_fail_allocation(size_t index) {
     failing_allocation = index == SIZE_MAX ? SIZE_MAX : allocations + index;
 }
 
-test_pages test_count_pages(void) {
-    char text[200], *rest;
-    FILE *file = fopen("/proc/self/statm", "r");
-    ck_assert(file && fgets(text, sizeof text, file));
-    fclose(file);
-    const long mapped = strtol(text, &rest, 10);
-    return (test_pages){mapped, strtol(rest, NULL, 10)};
+/* Without fork, a test that failed has left its things behind. */
+void test_begin(void) {
+    kept = NULL;
+    outstanding = 0;
+    *temporary_folder = '\0';
+    test_restore_process();
+    test_set_up();
 }
 
 void test_set_up(void) {
@@ -79,28 +78,32 @@ void test_leave_seed(const char *extension, tn_bytes contents) {
     fclose(file);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    const char *extension = strrchr(path + place->base, '.');
+static void leave_as_seed(const char *path) {
+    const char *extension = strrchr(path + tn_folder_length(path), '.');
     tn_mapping bytes;
-    if (getenv("TENON_TEST_SEEDS") && kind == FTW_F && S_ISREG(about->st_mode) && extension &&
-        tn_map_file(path, &bytes, NULL) == TN_OK) {
+    if (getenv("TENON_TEST_SEEDS") && extension && tn_map_file(path, &bytes, NULL) == TN_OK) {
         test_leave_seed(extension, (tn_bytes){bytes.data, bytes.size});
         tn_unmap_file(&bytes);
     }
-    return remove(path);
 }
 
-void test_tear_down(void) {
-    tn_runtime_release(test_runtime); /* first, since objects must outlive their runtime's handle */
-    if (temporary_folder)
-        nftw(temporary_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    temporary_folder = NULL;
+static void release_kept(void) {
     while (kept) {
         struct kept *next = kept->next;
         kept->release(kept->object);
         free(kept);
         kept = next;
     }
+}
+
+void test_tear_down(void) {
+    tn_runtime_release(test_runtime); /* first, since objects must outlive their runtime's handle */
+    release_kept();                   /* Windows removes no file that is mapped */
+    test_restore_process();
+    if (*temporary_folder)
+        test_remove_folder(temporary_folder, leave_as_seed);
+    *temporary_folder = '\0';
+    release_kept();
     ck_assert_msg(outstanding == 0, "%zu allocations leaked", (size_t)outstanding);
 }
 
@@ -163,12 +166,19 @@ const char *test_data_path(const char *relative) {
 }
 
 const char *test_temporary_path(const char *name) {
-    if (!temporary_folder) {
-        const char *root = getenv("TMPDIR");
-        temporary_folder = mkdtemp((char *)test_format("%s/tenon-XXXXXX", root ? root : "/tmp"));
-        ck_assert_ptr_nonnull(temporary_folder);
+    if (!*temporary_folder) {
+        const char *made = test_make_temporary_folder();
+        ck_assert_ptr_nonnull(made);
+        snprintf(temporary_folder, sizeof temporary_folder, "%s", made);
     }
     return test_format("%s/%s", temporary_folder, name);
+}
+
+tn_model *test_load_sparse(const char *path) {
+    tn_model *model;
+    ASSERT_OK((TEST_IS_WINDOWS ? tn_model_load_mapped : tn_model_load)(test_runtime, path, &model,
+                                                                       &test_error));
+    return TEST_KEEP(model, model);
 }
 
 void test_seed(uint64_t seed) {

@@ -5,11 +5,12 @@
  *         tcase_add_loop_test(tests, windows_are_right, 0, TN_LENGTH(rows));
  *     }
  *
- * Each test runs in its own process. Run one file's with CK_RUN_SUITE=pooling. */
+ * Each test runs in its own process, but on Windows. Run one file's with CK_RUN_SUITE=pooling. */
 #ifndef TENON_TESTS_SUPPORT_H
 #define TENON_TESTS_SUPPORT_H
 
 #include "base/checked.h"
+#include "support/system.h"
 #include "tenon/tenon.h"
 
 #include <check.h>
@@ -26,6 +27,7 @@ void test_register_suite(const char *name, void (*add_tests)(TCase *tests));
     }                                                                                              \
     static void add_tests(TCase *tests)
 
+void test_begin(void);
 void test_set_up(void);
 void test_tear_down(void);
 
@@ -64,13 +66,6 @@ void test_fail_allocation(size_t index);
         }                                                                                          \
     } while (0)
 
-/* The process's memory, as the system counts it. */
-typedef struct test_pages {
-    long mapped, resident;
-} test_pages;
-
-test_pages test_count_pages(void);
-
 /* These strings last until the test ends. */
 const char *test_format(const char *format, ...) TN_PRINTF(1);
 /* A path in the shared data: TENON_TEST_DATA or ../shared. If that is absent, says that the test
@@ -78,6 +73,9 @@ const char *test_format(const char *format, ...) TN_PRINTF(1);
 const char *test_data_path(const char *relative);
 /* A path in a folder that is removed when the test ends. */
 const char *test_temporary_path(const char *name);
+
+/* Loads a model whose file has vast holes. On Windows it is mapped, since a snapshot fills them. */
+tn_model *test_load_sparse(const char *path);
 
 /* Writes a file for the fuzz targets to start from, if TENON_TEST_SEEDS names a folder. Finished
  * models and temporary files go there by themselves. */

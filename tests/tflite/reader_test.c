@@ -138,9 +138,7 @@ START_TEST(a_constant_can_lie_beyond_two_gigabytes) {
     const int file = open(path, O_WRONLY);
     ck_assert_int_eq(pwrite(file, last_row, 4, ((off_t)6 << 30) - 4), 4);
     close(file);
-    tn_model *model;
-    ASSERT_OK(tn_model_load(test_runtime, path, &model, &test_error));
-    tn_executable *executable = test_compile(TEST_KEEP(model, model), test_backends[_i], NULL);
+    tn_executable *executable = test_compile(test_load_sparse(path), test_backends[_i], NULL);
     test_set_input(executable, 0, "i32[] 805306367");
     test_assert_tensor(test_run(executable), "u8[4] 1 2 3 4");
 }

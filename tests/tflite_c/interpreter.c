@@ -9,8 +9,7 @@
 
 static char reports[2048];
 
-__attribute__((format(printf, 2, 0))) static void collect(void *user_data, const char *format,
-                                                          va_list args) {
+OS_VPRINTF(2) static void collect(void *user_data, const char *format, va_list args) {
     char *text = user_data;
     vsnprintf(text + strlen(text), sizeof reports - strlen(text), format, args);
 }

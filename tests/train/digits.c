@@ -8,9 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 static const char *digits(const char *name) {
     return test_data_path(test_format("digits/%s", name));
@@ -80,6 +83,7 @@ START_TEST(resnet8_is_fine_tuned) {
 }
 END_TEST
 
+#ifndef _WIN32
 /* Sends the signal some time after the tool has replaced its checkpoint. */
 static void start_and_signal(const char *const *words, const char *checkpoint, int signal_number) {
     struct stat before = {0}, now = {0};
@@ -120,6 +124,7 @@ START_TEST(a_run_that_is_killed_and_resumed_gives_the_same_bits) {
     assert_same_bytes(read_bytes(checkpoint), read_bytes(test_format("%s.checkpoint", whole)));
 }
 END_TEST
+#endif
 
 START_TEST(validation_is_reported_and_plotted) {
     const char *model = digits("mlp.tflite"), *output = test_temporary_path("new/out.tflite"),
@@ -167,7 +172,9 @@ END_TEST
 TEST_SUITE(digits) {
     tcase_add_loop_test(tests, tensorflows_runs_are_reproduced, 0, 8);
     tcase_add_test(tests, resnet8_is_fine_tuned);
+#ifndef _WIN32
     tcase_add_test(tests, a_run_that_is_killed_and_resumed_gives_the_same_bits);
+#endif
     tcase_add_test(tests, validation_is_reported_and_plotted);
     tcase_add_test(tests, the_tool_stops_or_refuses_with_one_line);
 }

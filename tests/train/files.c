@@ -5,7 +5,10 @@
 
 #include <glob.h>
 #include <signal.h>
+
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 static const tn_train_options settings = {
     .batch_size = 4, .epochs = 3, .seed = 5, .learning_rate = 0.05};
@@ -105,6 +108,7 @@ START_TEST(a_checkpoint_of_version_1_loads) {
 }
 END_TEST
 
+#ifndef _WIN32
 START_TEST(a_full_disk_leaves_the_earlier_files_whole) {
     const tn_trainer *earlier = trained(settings, 1), *later = trained(settings, 2);
     const char *checkpoint = checkpoint_of(earlier, "state"),
@@ -129,6 +133,7 @@ START_TEST(a_full_disk_leaves_the_earlier_files_whole) {
     ck_assert_int_eq(glob(test_temporary_path(".[!.]*"), 0, NULL, &leftovers), GLOB_NOMATCH);
 }
 END_TEST
+#endif
 
 static void assert_saves(const tn_trainer *trainer, const char *name, const char *format) {
     ASSERT_OK(tn_trainer_save(trainer, test_temporary_path(name), &test_error));
@@ -166,7 +171,9 @@ TEST_SUITE(files) {
     tcase_add_test(tests, a_shuffle_takes_every_row_once);
     tcase_add_test(tests, a_checkpoint_that_does_not_fit_changes_nothing);
     tcase_add_test(tests, a_checkpoint_of_version_1_loads);
+#ifndef _WIN32
     tcase_add_test(tests, a_full_disk_leaves_the_earlier_files_whole);
+#endif
     tcase_add_test(tests, a_built_model_is_saved_as_json);
     tcase_add_test(tests, an_onnx_model_gets_its_own_external_data);
 }

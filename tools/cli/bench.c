@@ -101,8 +101,8 @@ static tn_status bench_model(const cli_session *session, const char *path, cJSON
 static bool is_model_or_case(const char *path) {
     if (cli_is_folder(path))
         return cli_is_case(path) || cli_is_language_model(path);
-    const char *slash = strrchr(path, '/');
-    if (slash && strncmp(slash, "/model.", strlen("/model.")) == 0)
+    const size_t folder = os_folder_length(path);
+    if (folder && strncmp(path + folder, "model.", strlen("model.")) == 0)
         return false;
     return cli_has_extension(path, ".tflite") || cli_has_extension(path, ".circle") ||
            cli_has_extension(path, ".onnx") || cli_has_extension(path, ".ort") ||

@@ -28,7 +28,7 @@ bool cli_is_case(const char *folder) {
 }
 
 static const char *base_name(const char *path) {
-    return strrchr(path, '/') + 1;
+    return path + os_folder_length(path);
 }
 
 static tn_status list_data_sets(const char *folder, cli_strings *sets, tn_error *err) {

@@ -3,39 +3,19 @@
 #include "files.h"
 #include "report.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-/* The child opens its own session: a device's driver does not survive a fork. */
-static _Noreturn void run_as_child(const cli_args *args, const char *folder, int channel) {
+/* Its process opens its own session: a device's driver does not survive a fork. */
+static void run_alone(const void *args, const char *folder, tn_error *outcome) {
     cli_session session;
-    tn_error outcome = {0};
-    tn_status status = cli_session_open(&session, args, &outcome);
+    *outcome = (tn_error){0};
+    tn_status status = cli_session_open(&session, args, outcome);
     if (status == TN_OK)
-        status = cli_run_case(&session, folder, &outcome);
+        status = cli_run_case(&session, folder, outcome);
     cli_session_close(&session);
-    outcome.code = status;
-    _exit(write(channel, &outcome, sizeof outcome) == sizeof outcome ? 0 : 1);
+    outcome->code = status;
 }
 
 static tn_status run_isolated(const cli_args *args, const char *folder, tn_error *err) {
-    int channel[2], ending = 0;
-    if (pipe(channel) != 0)
-        return cli_fail(err, "cannot start a process: %s", strerror(errno));
-    const pid_t child = fork();
-    if (child == 0)
-        run_as_child(args, folder, channel[1]);
-    if (child < 0)
-        cli_fail(err, "cannot start a process: %s", strerror(errno));
-    close(channel[1]);
-    const bool answered = read(channel[0], err, sizeof *err) == sizeof *err;
-    close(channel[0]);
-    if (child > 0 && waitpid(child, &ending, 0) == child && WIFSIGNALED(ending))
-        return cli_fail(err, "crashed: %s", strsignal(WTERMSIG(ending)));
-    if (child > 0 && !answered)
-        return cli_fail(err, "crashed with exit status %d", WEXITSTATUS(ending));
+    os_run_isolated((os_task){run_alone, args}, folder, err);
     return err->code;
 }
 
@@ -49,8 +29,8 @@ static void record(const cli_args *args, cJSON *report, const char *path, tn_sta
     }
     /* The library's messages start with the model's path, which the line already has. */
     const char *reason = outcome->message;
-    if (strncmp(reason, path, strlen(path)) == 0 && strspn(reason + strlen(path), "/:") > 0)
-        reason += strlen(path) + strspn(reason + strlen(path), "/: ");
+    if (strncmp(reason, path, strlen(path)) == 0 && strspn(reason + strlen(path), "/\\:") > 0)
+        reason += strlen(path) + strspn(reason + strlen(path), "/\\: ");
     cJSON *failure = cli_add_row(cJSON_GetObjectItemCaseSensitive(report, "failures"));
     cli_add_text(failure, "path", path);
     cli_add_text(failure, "reason", reason);
@@ -80,6 +60,8 @@ static void check_path(const cli_session *session, const char *path, cJSON *repo
 
 tn_status cli_check(const cli_args *args, tn_error *err) {
     cli_session session = {args};
+    if (args->isolate)
+        os_serve_isolated((os_task){run_alone, args});
     tn_status status = args->isolate ? TN_OK : cli_session_open(&session, args, err);
     if (status == TN_OK) {
         cJSON *report = cJSON_CreateObject();

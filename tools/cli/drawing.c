@@ -3,12 +3,7 @@
 #include "regions.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-extern char **environ;
 
 typedef struct drawing {
     FILE *file;
@@ -141,26 +136,15 @@ static void put_model(FILE *file, const tn_executable *executable) {
 }
 
 static tn_status run_dot(FILE *source, FILE *svg, tn_error *err) {
-    char *const words[] = {"dot", "-Tsvg", NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t child;
-    int ending = 0;
     rewind(source);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(source), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(svg), STDOUT_FILENO);
-    const int problem = posix_spawnp(&child, words[0], &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (problem)
-        return cli_fail(err, "SVG needs Graphviz's dot: %s; a .dot file does not",
-                        strerror(problem));
-    if (waitpid(child, &ending, 0) != child || ending != 0)
-        return cli_fail(err, "dot could not draw the model");
-    return TN_OK;
+    const int ending = os_run_filter("dot", "-Tsvg", source, svg);
+    if (ending < 0)
+        return cli_fail(err, "SVG needs Graphviz's dot: %s; a .dot file does not", strerror(errno));
+    return ending == 0 ? TN_OK : cli_fail(err, "dot could not draw the model");
 }
 
 static tn_status put_svg(FILE *stream, const tn_executable *executable, tn_error *err) {
-    FILE *source = tmpfile(), *svg = tmpfile();
+    FILE *source = os_open_scratch(), *svg = os_open_scratch();
     if (source && svg)
         put_model(source, executable);
     const tn_status status =

@@ -29,11 +29,7 @@ tn_status cli_read_file(const char *path, char **contents, size_t *size, tn_erro
 tn_status cli_read_stream(FILE *file, char **contents, size_t *size, tn_error *err);
 
 /* Collects a file's contents, which tn_save_bytes then writes whole. Either call ends it. */
-typedef struct cli_draft {
-    FILE *stream;
-    char *text;
-    size_t size;
-} cli_draft;
+typedef os_memory_stream cli_draft;
 
 void cli_draft_open(cli_draft *draft);
 tn_status cli_draft_save(cli_draft *draft, const char *path, tn_error *err);

@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 typedef struct generation {
     const cli_args *args;
@@ -72,7 +71,7 @@ static tn_status run_prompt(generation *g, tn_error *err) {
         .top_p = args->top_p,
         .min_p = args->min_p,
         .seed = args->sampling_seed.given ? args->sampling_seed.whole
-                                          : (uint64_t)time(NULL) << 24 ^ (uint64_t)getpid(),
+                                          : (uint64_t)time(NULL) << 24 ^ os_process_id(),
         .stops = (const char *const *)args->stops.items,
         .stop_count = args->stops.count,
         .ignore_end = args->ignore_end,
@@ -87,7 +86,7 @@ static tn_status run_prompt(generation *g, tn_error *err) {
 
 /* A model may write anything, so a terminal gets none of the characters that would drive it. */
 static void show(const tn_piece *piece, bool has_text, bool is_first) {
-    const bool is_terminal = isatty(STDOUT_FILENO);
+    const bool is_terminal = os_is_terminal(stdout);
     const unsigned char *text = (const unsigned char *)piece->text;
     if (!has_text && piece->token >= 0)
         printf("%s%d", is_first ? "" : ",", (int)piece->token);
@@ -143,7 +142,7 @@ static tn_status continue_prompt(generation *g, double *seconds, tn_finish *fini
     /* The first token came with the prompt. */
     *seconds = steps > 1 ? (cli_clock() - start) / (double)(steps - 1) : 0;
     fputc('"', json.stream);
-    fflush(json.stream);
+    os_memory_stream_flush(&json);
     cJSON_AddRawToObject(g->report, "text", json.text);
     cli_draft_discard(&json);
     if (!g->args->json)

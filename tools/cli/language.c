@@ -4,7 +4,6 @@
 #include "profile.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 static bool has_file(const char *folder, const char *name) {
     char *path = cli_path(folder, name);
@@ -92,20 +91,6 @@ static tn_status add_speed(timing *t, tn_status (*round)(timing *, double *, tn_
     return TN_OK;
 }
 
-/* Linux's own figure starts afresh at exec, where getrusage keeps that of the parent. */
-static double peak_resident_bytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    double kilobytes = (double)usage.ru_maxrss;
-    FILE *status = fopen("/proc/self/status", "r");
-    for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
-            kilobytes = strtod(line + strlen("VmHWM:"), NULL);
-    if (status)
-        fclose(status);
-    return kilobytes * 1024;
-}
-
 static size_t chosen_or(cli_setting setting, size_t usual, size_t most) {
     return setting.given ? (size_t)setting.value : usual < most ? usual : most;
 }
@@ -134,7 +119,7 @@ static tn_status measure(timing *t, double opened, cJSON *result, tn_error *err)
     if (t->args->profile && !t->fresh)
         cli_profile_record(&t->profile, info->executable);
     TRY(add_speed(t, time_steps, t->fresh, "new_tokens_per_s", result, err));
-    cli_add_number(result, "peak_rss_bytes", peak_resident_bytes());
+    cli_add_number(result, "peak_rss_bytes", (double)os_peak_resident_bytes());
     return TN_OK;
 }
 

@@ -2,7 +2,6 @@
 #include "options.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 
 static const cli_command commands[] = {
@@ -62,13 +61,13 @@ static tn_status dispatch(char *const *words, tn_error *err) {
 }
 
 int main(int argc, char **argv) {
+    char **words = os_start_program(argv);
     if (argc < 2) {
         print_overview(stderr);
         return 2;
     }
-    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, with a message */
     tn_error err = {0};
-    tn_status status = dispatch(argv + 1, &err);
+    tn_status status = words ? dispatch(words + 1, &err) : cli_fail(&err, "out of memory");
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TN_OK)
         status = cli_fail(&err, "cannot write the results: %s", strerror(errno));
     if (status != TN_OK && err.message[0])

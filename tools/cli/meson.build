@@ -57,6 +57,7 @@ cli_sources = cli_trial_sources + files(
 )
 cli_dependencies = [
   math,
+  tools_platform,
   dependency('libcjson'),
   declare_dependency(compile_args: '-D_POSIX_C_SOURCE=200809L', include_directories: '.'),
 ]

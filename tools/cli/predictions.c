@@ -1,4 +1,3 @@
-#define _POSIX_C_SOURCE 200809L /* for open_memstream */
 #include "predictions.h"
 
 #include "files.h"
@@ -112,17 +111,10 @@ tn_status cli_write_predictions(const cli_model *model, const char *path, tn_err
         put_table(stdout, model, (size_t)rows);
         return TN_OK;
     }
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (memory)
-        put_table(memory, model, (size_t)rows);
-    const bool is_whole = memory && !ferror(memory);
-    const tn_status status = memory && fclose(memory) == 0 && is_whole
-                                 ? tn_save_bytes(path, text, size, err)
-                                 : cli_fail(err, "out of memory for the predictions");
-    free(text);
-    return status;
+    cli_draft draft;
+    cli_draft_open(&draft);
+    put_table(draft.stream, model, (size_t)rows);
+    return cli_draft_save(&draft, path, err);
 }
 
 /* ---- Cases ---- */

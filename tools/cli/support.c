@@ -4,7 +4,6 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <time.h>
 
 static void *need(void *memory) {
     if (!memory) {
@@ -22,13 +21,14 @@ void *cli_resize(void *items, size_t count, size_t item_size) {
     return need(count <= SIZE_MAX / item_size ? realloc(items, count * item_size) : NULL);
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_list(const char *format, va_list args) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = need(open_memstream(&text, &size));
-    vfprintf(stream, format, args);
-    fclose(stream);
-    return need(text);
+OS_VPRINTF(1) static char *format_list(const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    const int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    char *text = cli_alloc(length > 0 ? (size_t)length + 1 : 1, 1);
+    vsnprintf(text, length > 0 ? (size_t)length + 1 : 1, format, args);
+    return text;
 }
 
 /* Declares `text` as a variadic function's formatted arguments. */
@@ -138,9 +138,7 @@ tn_shape cli_smallest_shape(const tn_shape *partial) {
 }
 
 double cli_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return os_clock();
 }
 
 static int compare_numbers(const void *a, const void *b) {

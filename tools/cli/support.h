@@ -2,6 +2,7 @@
 #ifndef TENON_CLI_SUPPORT_H
 #define TENON_CLI_SUPPORT_H
 
+#include "platform/process.h"
 #include "tenon/tenon.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))

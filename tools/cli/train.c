@@ -9,8 +9,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <strings.h>
 
 #define CHECKPOINT_SECONDS 60.0
 #define REDRAW_SECONDS 0.1
@@ -125,12 +124,9 @@ static void report_epoch(const run *r, uint64_t number) {
 
 /* A checkpoint has the output's weights, so a new one is for nobody who may not read that. */
 static tn_status write_checkpoint(const run *r, tn_error *err) {
-    struct stat output;
-    const mode_t readers = stat(r->args->output, &output) == 0 ? output.st_mode : ~(mode_t)0;
-    const mode_t usual = umask(S_IRWXG | S_IRWXO);
-    umask(usual | (readers & S_IRGRP ? 0 : S_IRWXG) | (readers & S_IROTH ? 0 : S_IRWXO));
+    const unsigned usual = os_mask_files_like(r->args->output);
     const tn_status status = tn_trainer_checkpoint(r->trainer, r->checkpoint, err);
-    umask(usual);
+    os_restore_file_mask(usual);
     return status;
 }
 
@@ -158,17 +154,10 @@ static tn_status after_step(void *context, tn_trainer *trainer, tn_error *err) {
                  : TN_OK;
 }
 
+/* The first signal ends the run after a checkpoint, and a second at once. */
 static void note_interrupt(int number) {
     (void)number;
     interrupted = 1;
-}
-
-/* The first signal ends the run after a checkpoint, and a second at once. */
-static void catch_signals(void) {
-    const struct sigaction once = {.sa_handler = note_interrupt,
-                                   .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &once, NULL);
-    sigaction(SIGTERM, &once, NULL);
 }
 
 /* ---- Results ---- */
@@ -242,7 +231,7 @@ static tn_status check_paths(const run *r, tn_error *err) {
     const char *const targets[] = {args->y, args->validation_y, args->labels};
     for (size_t i = 0; i < LENGTH(written); i++) {
         const char *path = written[i];
-        if (path && strcmp(path, "/dev/null") != 0 &&
+        if (path && strcasecmp(path, OS_NULL_FILE) != 0 &&
             (is_among(path, written, i) || is_among(path, targets, LENGTH(targets)) ||
              is_among(path, (const char *const *)args->x.items, args->x.count) ||
              is_among(path, (const char *const *)args->validation_x.items,
@@ -278,7 +267,7 @@ static tn_status prepare(run *r, tn_error *err) {
 
 static tn_status fit_and_save(run *r, tn_error *err) {
     const cli_args *args = r->args;
-    catch_signals();
+    os_catch_interrupt(note_interrupt);
     r->start = r->last_checkpoint = r->last_drawn = cli_clock();
     const tn_examples *validation =
         r->data.validation.targets ? &r->data.validation.examples : NULL;
@@ -304,10 +293,10 @@ static tn_status fit_and_save(run *r, tn_error *err) {
 
 static tn_status train(cli_model *model, tn_error *err) {
     const cli_args *args = model->session->args;
-    run r = {args, model, .draws_bar = isatty(STDERR_FILENO)};
+    run r = {args, model, .draws_bar = os_is_terminal(stderr)};
     if (args->checkpoint)
         r.checkpoint = cli_format("%s", args->checkpoint);
-    else if (strncmp(args->output, "/dev/", strlen("/dev/")) != 0)
+    else if (!os_is_device(args->output))
         r.checkpoint = cli_format("%s.checkpoint", args->output);
     tn_status status = prepare(&r, err);
     if (status == TN_OK)

@@ -3,6 +3,8 @@
 #ifndef TENON_ORT_C_ABI_H
 #define TENON_ORT_C_ABI_H
 
+#include "platform/files.h" /* os_char is ONNX Runtime's ORTCHAR_T */
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

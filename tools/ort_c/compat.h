@@ -45,6 +45,12 @@ static inline OrtStatus *ort_made(const void *memory) {
     return memory ? NULL : ort_out_of_memory();
 }
 
+/* A copy of a caller's path, on the heap. NULL stays NULL. */
+static inline OrtStatus *ort_to_utf8(const os_char *path, char **copy) {
+    *copy = NULL;
+    return path ? ort_made(*copy = os_to_utf8(path)) : NULL;
+}
+
 /* ---- pairs.c ---- */
 
 /* In the order of adding. It owns the strings. */

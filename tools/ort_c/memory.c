@@ -92,14 +92,13 @@ typedef struct heap_allocator {
 } heap_allocator;
 
 static void *heap_allocate(OrtAllocator *allocator, size_t size) {
-    void *memory;
     (void)allocator;
-    return size && posix_memalign(&memory, ALIGNMENT, size) == 0 ? memory : NULL;
+    return size ? os_allocate_aligned(ALIGNMENT, size) : NULL;
 }
 
 static void heap_free(OrtAllocator *allocator, void *memory) {
     (void)allocator;
-    free(memory);
+    os_release_aligned(memory);
 }
 
 static const OrtMemoryInfo *heap_info(const OrtAllocator *allocator) {

@@ -37,14 +37,20 @@ libonnxruntime = shared_library(
   ),
   c_args: '-D_POSIX_C_SOURCE=200809L',
   include_directories: public_include,
-  dependencies: [dependency('threads'), dependency('libcjson')],
+  dependencies: [tools_threads, tools_platform, dependency('libcjson')],
   gnu_symbol_visibility: 'hidden',
   link_with: libtenon_static,
   link_args: system == 'darwin' ? [] : '-Wl,--version-script=' + meson.current_build_dir() / 'versions.map',
   link_depends: versions_map,
+  name_prefix: is_windows ? '' : 'lib',
+  vs_module_defs: 'onnxruntime.def',
   install: true,
   install_dir: get_option('libdir') / 'tenon/compat',
 )
+
+if is_windows
+  subdir_done()
+endif
 
 # The sonames that programs ask for. Before 1.19 each release had its own, and Debian's has two parts.
 foreach suffix : '''1 1.21 1.32.0

@@ -11,7 +11,8 @@ const OrtSessionOptions ort_default_options = {
 };
 
 static OrtStatus *copy_contents(OrtSessionOptions *to, const OrtSessionOptions *from) {
-    ORT_TRY(ort_SetOptimizedModelFilePath(to, from->optimized_path));
+    if (from->optimized_path)
+        ORT_TRY(ort_made(to->optimized_path = strdup(from->optimized_path)));
     ORT_TRY(ort_parts_add_all(&to->parts, from->parts, NULL));
     ORT_TRY(ort_pairs_put_all(&to->config, &from->config));
     return ort_pairs_put_all(&to->dimensions, &from->dimensions);
@@ -45,10 +46,10 @@ void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
     free(options);
 }
 
-OrtStatus *ort_SetOptimizedModelFilePath(OrtSessionOptions *options, const char *path) {
+OrtStatus *ort_SetOptimizedModelFilePath(OrtSessionOptions *options, const os_char *path) {
     free(options->optimized_path);
     options->optimized_path = NULL;
-    return path && path[0] ? ort_made(options->optimized_path = strdup(path)) : NULL;
+    return path && path[0] ? ort_made(options->optimized_path = os_to_utf8(path)) : NULL;
 }
 
 OrtStatus *ort_SetSessionGraphOptimizationLevel(OrtSessionOptions *options,

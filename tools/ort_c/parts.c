@@ -71,12 +71,17 @@ OrtStatus *ort_AddExternalInitializers(OrtSessionOptions *options, const char *c
 }
 
 OrtStatus *ort_AddExternalInitializersFromFilesInMemory(OrtSessionOptions *options,
-                                                        const char *const *names,
+                                                        const os_char *const *names,
                                                         char *const *contents, const size_t *sizes,
                                                         size_t count) {
-    for (size_t i = 0; i < count; i++)
-        ORT_TRY(
-            ort_parts_add_bytes(&options->parts, ORT_PART_FILE, names[i], contents[i], sizes[i]));
+    for (size_t i = 0; i < count; i++) {
+        char *name;
+        ORT_TRY(ort_to_utf8(names[i], &name));
+        OrtStatus *status =
+            ort_parts_add_bytes(&options->parts, ORT_PART_FILE, name, contents[i], sizes[i]);
+        free(name);
+        ORT_TRY(status);
+    }
     return NULL;
 }
 

@@ -2,10 +2,6 @@
 #include "compat.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct model_source {
     const char *path; /* if NULL, the model is in memory */
@@ -85,21 +81,20 @@ static OrtStatus *compile_declared(OrtSession *session) {
 
 /* Programs load the optimized model later, so they get one that computes the same: the original. */
 static OrtStatus *save_copy(const model_source *source, const char *path) {
-    struct stat facts;
+    os_file_facts facts;
     tn_error err;
     if (!source->path)
         return ort_status(tn_save_bytes(path, source->data, source->size, &err), &err);
-    const int file = open(source->path, O_RDONLY | O_CLOEXEC);
-    const size_t size = file >= 0 && fstat(file, &facts) == 0 ? (size_t)facts.st_size : 0;
-    void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    FILE *file = os_open(source->path);
+    const size_t size = file && os_describe_file(file, &facts) ? (size_t)facts.size : 0;
+    void *data = size ? malloc(size) : NULL;
     OrtStatus *status =
-        data == MAP_FAILED
-            ? ort_fail(ORT_FAIL, "cannot copy %s to %s: %s", source->path, path, strerror(errno))
-            : ort_status(tn_save_bytes(path, data, size, &err), &err);
-    if (data != MAP_FAILED)
-        munmap(data, size);
-    if (file >= 0)
-        close(file);
+        data && fread(data, 1, size, file) == size
+            ? ort_status(tn_save_bytes(path, data, size, &err), &err)
+            : ort_fail(ORT_FAIL, "cannot copy %s to %s: %s", source->path, path, strerror(errno));
+    free(data);
+    if (file)
+        fclose(file);
     return status;
 }
 
@@ -148,9 +143,13 @@ static OrtStatus *create(const OrtEnv *env, const model_source *source,
     return status;
 }
 
-OrtStatus *ort_CreateSession(const OrtEnv *env, const char *path, const OrtSessionOptions *options,
-                             OrtSession **out) {
-    return create(env, &(model_source){path}, options, out);
+OrtStatus *ort_CreateSession(const OrtEnv *env, const os_char *path,
+                             const OrtSessionOptions *options, OrtSession **out) {
+    char *name;
+    ORT_TRY(ort_to_utf8(path, &name));
+    OrtStatus *status = create(env, &(model_source){name}, options, out);
+    free(name);
+    return status;
 }
 
 OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *data, size_t size,
@@ -158,7 +157,7 @@ OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *data, size_
     return create(env, &(model_source){NULL, data, size}, options, out);
 }
 
-OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const char *path,
+OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const os_char *path,
                                                           const OrtSessionOptions *options,
                                                           OrtPrepackedWeightsContainer *container,
                                                           OrtSession **out) {

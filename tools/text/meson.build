@@ -11,7 +11,7 @@ text_sources = files(
   'tokenizer_json.c',
   'vocabulary.c',
 )
-text_dependencies = [math, dependency('libcjson')]
+text_dependencies = [math, tools_platform, dependency('libcjson')]
 
 # Without these two, models take and give token ids alone.
 unicode = [

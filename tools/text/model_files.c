@@ -1,5 +1,7 @@
 #include "model_files.h"
 
+#include "platform/files.h"
+
 #include "tokenizer.h"
 
 static tn_status add_end(text_model_files *files, int32_t id, tn_error *err) {
@@ -121,7 +123,7 @@ static tn_status load_genai(text_model_files *files, tn_runtime *runtime, const 
                             const tn_language_options *options, tn_error *err) {
     const cJSON *decoder = text_member(text_member(files->genai, "model"), "decoder");
     const char *name = text_string(decoder, "filename", NULL);
-    if (!name || strchr(name, '/'))
+    if (!name || os_folder_length(name) > 0)
         return text_fail(err, TN_ERROR_FORMAT, "%s: genai_config.json names no decoder beside it",
                          folder);
     if (options->quantize || options->cache)

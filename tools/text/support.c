@@ -1,9 +1,10 @@
 #include "support.h"
 
+#include "platform/files.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 enum {
     MOST_FILE_MEGABYTES = 128,
@@ -73,20 +74,20 @@ tn_status text_join_path(text_buffer *path, const char *folder, const char *name
 }
 
 static tn_status read_path(const char *path, text_buffer *contents, tn_error *err) {
-    struct stat about;
-    if (stat(path, &about) != 0)
+    os_file_facts about;
+    if (!os_describe_path(path, &about))
         return errno == ENOENT || errno == ENOTDIR
                    ? TN_OK
                    : text_fail(err, TN_ERROR_IO, "%s", strerror(errno));
-    if (!S_ISREG(about.st_mode))
+    if (!about.is_regular)
         return text_fail(err, TN_ERROR_IO, "is not a regular file");
-    if (about.st_size > (off_t)MOST_FILE_MEGABYTES << 20)
+    if (about.size > (uint64_t)MOST_FILE_MEGABYTES << 20)
         return text_fail(err, TN_ERROR_LIMIT, "is larger than %d MiB", MOST_FILE_MEGABYTES);
-    TRY(text_reserve(contents, (size_t)about.st_size, err));
-    FILE *file = fopen(path, "rb");
+    TRY(text_reserve(contents, (size_t)about.size, err));
+    FILE *file = os_open(path);
     if (!file)
         return text_fail(err, TN_ERROR_IO, "%s", strerror(errno));
-    contents->size = fread(contents->data, 1, (size_t)about.st_size, file);
+    contents->size = fread(contents->data, 1, (size_t)about.size, file);
     contents->data[contents->size] = '\0';
     const bool failed = ferror(file);
     fclose(file);

@@ -106,9 +106,10 @@ tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err) {
     return TN_OK;
 }
 
-const char *tn_environment(const char *name) {
-    (void)name;
-    return NULL;
+tn_status tn_environment(tn_heap *heap, const char *name, char **value, tn_error *err) {
+    (void)heap, (void)name, (void)err;
+    *value = NULL;
+    return TN_OK;
 }
 
 tn_status tn_mutex_create(tn_heap *heap, tn_mutex **mutex, tn_error *err) {

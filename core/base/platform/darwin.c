@@ -5,7 +5,6 @@
 
 #include <copyfile.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sysctl.h>
@@ -63,8 +62,8 @@ bool tn_flush_file(int file) {
     return fcntl(file, F_FULLFSYNC) == 0 || fsync(file) == 0;
 }
 
-const char *tn_environment(const char *name) {
-    return issetugid() ? NULL : getenv(name);
+bool tn_has_raised_privileges(void) {
+    return issetugid();
 }
 
 /* A layer's threads end together, so the efficiency cores would hold the others up. */

@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>
@@ -79,8 +78,8 @@ bool tn_flush_file(int file) {
     return fsync(file) == 0;
 }
 
-const char *tn_environment(const char *name) {
-    return getauxval(AT_SECURE) ? NULL : getenv(name);
+bool tn_has_raised_privileges(void) {
+    return getauxval(AT_SECURE);
 }
 
 uint32_t tn_cpu_count(void) {

@@ -9,6 +9,15 @@ posix = files(
 core_sources += {
   'none': files('bare.c'),
   'linux': posix + files('linux.c', 'linux_cgroup.c'),
+  'windows': files(
+    'pool.c',
+    'windows_drafts.c',
+    'windows_files.c',
+    'windows_paths.c',
+    'windows_snapshot.c',
+    'windows_system.c',
+    'windows_threads.c',
+  ),
   'darwin': posix + files('darwin.c'),
 }.get(system, posix + files('other_posix.c'))
 if has_os

@@ -7,7 +7,6 @@
 #include "base/platform/container.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 const size_t tn_huge_page = 0;
@@ -57,8 +56,8 @@ bool tn_flush_file(int file) {
     return fsync(file) == 0;
 }
 
-const char *tn_environment(const char *name) {
-    return getuid() != geteuid() || getgid() != getegid() ? NULL : getenv(name);
+bool tn_has_raised_privileges(void) {
+    return getuid() != geteuid() || getgid() != getegid();
 }
 
 uint32_t tn_cpu_count(void) {

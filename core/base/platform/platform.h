@@ -149,8 +149,8 @@ void tn_library_close(void *library);
 /* The folder that libtenon was loaded from, on the heap; NULL if that is not known. */
 tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err);
 
-/* NULL if it is not set, or if the process runs with raised privileges. */
-const char *tn_environment(const char *name);
+/* On the heap; NULL if it is not set, or if the process runs with raised privileges. */
+tn_status tn_environment(tn_heap *heap, const char *name, char **value, tn_error *err);
 
 /* ---- Threads ---- */
 

@@ -1,5 +1,5 @@
 /* What the posix_ files share, and what they leave to each system's own file. That file also has
- * tn_expect_writes, tn_environment, tn_cpu_count and tn_container. */
+ * tn_expect_writes, tn_cpu_count and tn_container. */
 #ifndef TENON_BASE_PLATFORM_POSIX_H
 #define TENON_BASE_PLATFORM_POSIX_H
 
@@ -15,6 +15,10 @@ tn_status tn_open_regular(const char *path, int *file, struct stat *about, tn_er
 
 /* tn_replace_pages, by means that every system has. */
 bool tn_copy_over_pages(void *pages, void *fresh, size_t size);
+
+/* ---- From each system ---- */
+
+bool tn_has_raised_privileges(void);
 
 /* ---- From each system: memory. Addresses are those of pages. ---- */
 

@@ -11,11 +11,10 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/platform/draft_name.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -114,21 +113,10 @@ static bool claim_name(tn_draft *draft, mode_t mode) {
     return false;
 }
 
-static void spell_temporary(tn_draft *draft, unsigned number) {
-    const size_t folder = tn_folder_length(draft->target), kept = NAME_MAX - 16;
-    size_t length = strnlen(draft->target + folder, kept);
-    char *end = (char *)memcpy(draft->temporary, draft->target, folder) + folder;
-    while (length && (draft->target[folder + length] & 0xc0) == 0x80) /* within a character */
-        length--;
-    *end++ = '.';
-    end = (char *)memcpy(end, draft->target + folder, length) + length;
-    tn_format(end, 16, ".tenon-%u", number);
-}
-
 static bool name_temporarily(tn_draft *draft, mode_t mode) {
     errno = EEXIST;
     for (unsigned i = 0; !draft->is_named && errno == EEXIST && i < MOST_SAVES_AT_ONCE; i++) {
-        spell_temporary(draft, i);
+        tn_spell_temporary(draft, i);
         remove_if_abandoned(draft->temporary);
         draft->is_named = claim_name(draft, mode);
     }
@@ -240,7 +228,7 @@ static void release_signals(unsigned held) {
 
 static tn_status put_in_place(tn_draft *draft, const char *path, tn_error *err) {
     if (!draft->is_named && tn_link_open_file(draft->file, path)) {
-        spell_temporary(draft, 0);
+        tn_spell_temporary(draft, 0);
         remove_if_abandoned(draft->temporary);
         return TN_OK;
     }

@@ -107,3 +107,9 @@ tn_status tn_library_folder(tn_heap *heap, char **folder, tn_error *err) {
         *strrchr(*folder, '/') = '\0';
     return status == TN_ERROR_MEMORY ? status : TN_OK;
 }
+
+tn_status tn_environment(tn_heap *heap, const char *name, char **value, tn_error *err) {
+    const char *text = tn_has_raised_privileges() ? NULL : getenv(name);
+    *value = text ? tn_alloc_string(heap, text, strlen(text), err) : NULL;
+    return text && !*value ? TN_ERROR_MEMORY : TN_OK;
+}

@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <fenv.h>
+#else
 #include <pthread.h>
 #endif
 
@@ -18,6 +20,7 @@ typedef struct tn_thread {
     void *argument;
 #ifdef _WIN32
     void *handle, *woken;
+    fenv_t mode;
 #else
     pthread_t handle;
     pthread_mutex_t lock;

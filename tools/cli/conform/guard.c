@@ -1,6 +1,6 @@
 #include "guard.h"
 
-#include <stdlib.h>
+#include "platform/files.h"
 
 /* A block holds its size, a guard, the memory, and a guard. */
 enum {
@@ -15,8 +15,8 @@ static uint8_t *block_of(const void *memory) {
 
 void *guard_allocate(size_t size) {
     const size_t total = SIZE_ROOM + 2 * GUARD_SIZE + size;
-    void *block;
-    if (total < size || posix_memalign(&block, SIZE_ROOM, total) != 0)
+    void *block = total < size ? NULL : os_allocate_aligned(SIZE_ROOM, total);
+    if (!block)
         return NULL;
     memset(block, PATTERN, total);
     memcpy(block, &size, sizeof size);
@@ -35,7 +35,7 @@ bool guard_is_whole(const void *memory) {
 
 void guard_release(void *memory) {
     if (memory)
-        free(block_of(memory));
+        os_release_aligned(block_of(memory));
 }
 
 static void *allocate(void *damaged, size_t size) {

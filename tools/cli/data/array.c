@@ -85,7 +85,8 @@ tn_status cli_adapt_tensor(tn_runtime *runtime, const tn_type *wanted, tn_tensor
 
 tn_status cli_read_raw(tn_runtime *runtime, FILE *file, cli_input *input, tn_error *err) {
     tn_type type = {input->type.dtype, TN_KIND_TENSOR, input->type.shape, input->type.quant};
-    const long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    os_file_facts facts;
+    const int64_t size = os_describe_file(file, &facts) ? (int64_t)facts.size : -1;
     int64_t *unknown = NULL;
     for (int32_t axis = 0; axis < type.shape.rank; axis++)
         if (type.shape.dims[axis] == TN_UNKNOWN)
@@ -96,7 +97,7 @@ tn_status cli_read_raw(tn_runtime *runtime, FILE *file, cli_input *input, tn_err
     if (unknown && unit > 0)
         *unknown = size / unit;
     if (tn_shape_bytes(&type.shape, type.dtype) != size)
-        return cli_fail(err, "it has %ld bytes where %s takes %s%lld", size,
+        return cli_fail(err, "it has %lld bytes where %s takes %s%lld", (long long)size,
                         cli_type_text(&input->type).text, unknown ? "a multiple of " : "",
                         (long long)unit);
     TRY(tn_tensor_create(runtime, &type, &input->tensor, err));
@@ -104,7 +105,7 @@ tn_status cli_read_raw(tn_runtime *runtime, FILE *file, cli_input *input, tn_err
     rewind(file);
     if (size > 0 && fread(bytes, (size_t)size, 1, file) != 1)
         return cli_fail(err, "%s", strerror(errno));
-    for (long i = 0; type.dtype == TN_BOOL && i < size; i++)
+    for (int64_t i = 0; type.dtype == TN_BOOL && i < size; i++)
         bytes[i] = bytes[i] != 0;
     return TN_OK;
 }

@@ -23,7 +23,7 @@ static bool holds_folders(const char *folder) {
 /* Adds the files under an entry of the top folder, and its name for each of them. */
 static tn_status list_class(const char *path, bool may_be_empty, cli_strings *files,
                             cli_strings *names, tn_error *err) {
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = path + os_folder_length(path);
     if (is_example(path))
         return cli_fail(err, "%s has no class; put it in a folder that is named after one", path);
     if (!cli_is_folder(path) || strcmp(name, "__MACOSX") == 0)

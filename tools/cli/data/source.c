@@ -1,4 +1,3 @@
-#define _GNU_SOURCE /* for memfd_create */
 #include "data/source.h"
 
 #include "data/array.h"
@@ -7,11 +6,7 @@
 #include "media/media.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef enum file_form {
     ARRAY, /* which libtenon reads, or names if it is something else */
@@ -110,7 +105,7 @@ static tn_status system_failure(tn_error *err) {
 /* Decoders seek, so what comes through a pipe is gathered in memory first. */
 static tn_status copy_stream(cli_source *source, const file_start *start, tn_error *err) {
     const uint64_t limit = source->session->args->max_memory;
-    FILE *copy = fdopen(memfd_create("input", MFD_CLOEXEC), "w+b");
+    FILE *copy = os_open_scratch();
     if (!copy)
         return system_failure(err);
     char block[1 << 16];
@@ -130,20 +125,19 @@ static tn_status copy_stream(cli_source *source, const file_start *start, tn_err
 
 static tn_status open_file(cli_source *source, tn_error *err) {
     const bool is_standard_input = strcmp(source->path, "-") == 0;
-    source->file = is_standard_input ? fdopen(dup(STDIN_FILENO), "rb") : fopen(source->path, "rb");
-    struct stat status;
-    if (!source->file || fstat(fileno(source->file), &status) != 0)
+    source->file = is_standard_input ? os_open_standard_input() : os_open(source->path);
+    os_file_facts facts;
+    if (!source->file || !os_describe_file(source->file, &facts))
         return system_failure(err);
-    if (S_ISDIR(status.st_mode))
+    if (facts.is_folder)
         return cli_fail(err, "this is a folder, not a file");
 
-    const bool seeks = S_ISREG(status.st_mode) && !is_standard_input;
+    const bool seeks = facts.is_regular && !is_standard_input;
     file_start start = {0};
-    const ssize_t size = seeks ? pread(fileno(source->file), start.bytes, sizeof start.bytes, 0)
-                               : (ssize_t)fread(start.bytes, 1, sizeof start.bytes, source->file);
-    if (size < 0)
+    start.size =
+        seeks ? sizeof start.bytes : fread(start.bytes, 1, sizeof start.bytes, source->file);
+    if (seeks && !os_peek(source->file, start.bytes, &start.size))
         return system_failure(err);
-    start.size = (size_t)size;
     source->kind = find_kind(source->path, &start);
     if (!source->kind)
         return cli_fail(err, "this is no array, table, picture or recording that tenon knows; if "

@@ -1,7 +1,6 @@
 #include "data/text.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -38,17 +37,11 @@ size_t cli_line_of(const char *text, size_t offset) {
 /* Sets `text` even if it fails, and `size` to its length. */
 static tn_status to_utf8(const char *encoding, const char *bytes, size_t *size, char **text,
                          tn_error *err) {
-    size_t left = *size, room = 2 * left;
-    char *from = (char *)bytes, *to = *text = cli_alloc(room + 1, 1);
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return cli_fail(err, "this system cannot read %s; save the file as UTF-8", encoding);
-    iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    *size = (size_t)(to - *text);
-    return left == 0 ? TN_OK
-                     : cli_fail(err, "line %zu is not %s text; save the file as UTF-8",
-                                cli_line_of(*text, *size), encoding);
+    *text = cli_alloc(2 * *size + 1, 1);
+    return os_decode_text(encoding, bytes, size, *text)
+               ? TN_OK
+               : cli_fail(err, "line %zu is not %s text; save the file as UTF-8",
+                          cli_line_of(*text, *size), encoding);
 }
 
 tn_status cli_require_utf8(const char *text, tn_error *err) {

@@ -6,8 +6,7 @@
 /* libtiff's handler takes no context before version 4.5. */
 static char first_error[1024];
 
-__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
-                                                           va_list args) {
+OS_VPRINTF(2) static void on_error(const char *module, const char *format, va_list args) {
     (void)module;
     if (!*first_error)
         vsnprintf(first_error, sizeof first_error, format, args);
@@ -100,7 +99,7 @@ tn_status cli_decode_tiff(FILE *file, tn_runtime *runtime, cli_image *image, tn_
     *first_error = '\0';
     TIFFSetErrorHandler(on_error);
     TIFFSetWarningHandler(NULL);
-    TIFF *tiff = TIFFFdOpen(fileno(file), "the file", "rm");
+    TIFF *tiff = TIFFFdOpen(os_native_file(file), "the file", "rm");
     if (!tiff)
         return failure(err);
     const tn_status status = decode(tiff, runtime, image, err);

@@ -48,6 +48,7 @@ command_lint() {
     mkdir -p build/tidy
     sed 's/ -mmemset-strategy=[^ ]*//' build/compile_commands.json >build/tidy/compile_commands.json
     sources '*.c' ':!*/windows*.c' ':!*/darwin.c' | tidy -p build/tidy || status=1
+    lint_windows || status=1
     "$venv/bin/ruff" check --quiet . || status=1
     "$venv/bin/ruff" format --quiet --check . || status=1
     # A folder at a time, since scripts import their neighbours.

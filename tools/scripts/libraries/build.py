@@ -17,7 +17,7 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from recipes import RECIPES, Recipe
+from recipes import FOR_TESTS, RECIPES, Recipe
 
 CMAKE_SYSTEMS = {"windows": "Windows", "macos": "Darwin", "wasm": "Generic"}  # or else Linux
 
@@ -71,6 +71,7 @@ def cmake_settings(recipe: Recipe, prefix: Path) -> list[str]:
         "CMAKE_SYSTEM_NAME": CMAKE_SYSTEMS.get(system, "Linux"),
         "CMAKE_SYSTEM_PROCESSOR": processor,
         "CMAKE_C_FLAGS": f"{flags} {os.environ.get('CFLAGS', '')}",
+        "CMAKE_CXX_COMPILER_WORKS": "ON",  # libtiff looks for one, and does not use it
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_C_FLAGS_RELEASE": "-DNDEBUG",
         "CMAKE_INSTALL_PREFIX": prefix,
@@ -125,6 +126,8 @@ def describe(recipe: Recipe, source: Path, prefix: Path) -> None:
         f'Cflags: "-I{prefix}/include" {recipe.user_flags}\n'
         f'Libs: "-L{prefix}/lib" {recipe.links}\n'
     )
+    if recipe.package in FOR_TESTS:
+        return
     version = run("dpkg-parsechangelog", "--show-field", "Version", cwd=source).strip()
     notice = f"Built from Debian's source package {recipe.package} {version}.\n\n"
     notice += (source / "debian/copyright").read_text()
@@ -145,7 +148,9 @@ def with_needs(names: list[str]) -> list[str]:
 def main() -> None:
     prefix, names = Path(sys.argv[1]).resolve(), sys.argv[2:]
     sources = prefix.parent / "sources"
-    names = with_needs(list(RECIPES) if names == ["all"] else names)
+    if names == ["all"]:
+        names = [name for name in RECIPES if name not in FOR_TESTS]
+    names = with_needs(names)
     for folder in "pkgconfig", "licenses", "shared", "built":
         (prefix / folder).mkdir(parents=True, exist_ok=True)
     (prefix / "libraries.ini").write_text(
@@ -162,7 +167,8 @@ def main() -> None:
             describe(recipe, source_of(recipe, sources), prefix)
             stamp.write_text(settings)
     for library in matching("bin/*.dll lib/*.so lib/*.dylib", prefix):
-        shutil.copy2(library, prefix / "shared")
+        if Path(library).stem.removeprefix("lib") not in FOR_TESTS:
+            shutil.copy2(library, prefix / "shared")
 
 
 if __name__ == "__main__":

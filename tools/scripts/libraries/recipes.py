@@ -170,4 +170,6 @@ RECIPES = {
         options="BUILD_TESTS=OFF WITH_OPENMP=OFF WITH_LSR_BINDINGS=OFF WITH_DEV_TRACE=OFF",
         shared=True,
     ),
+    "check": Recipe("check", "0.15.2", "check", "-lcheck", options="BUILD_TESTING=OFF"),
 }
+FOR_TESTS = {"check"}  # these go into no package
