@@ -73,7 +73,10 @@ libtenon_static = static_library(
   kwargs: core_part,
 )
 tenon_static_dep = declare_dependency(link_with: libtenon_static, include_directories: public_include)
-if not has_os
+if system == 'wasi'
+  subdir('tools/js')
+endif
+if not has_plugins
   meson.override_dependency('tenon', tenon_static_dep)
   subdir_done()
 endif

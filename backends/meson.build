@@ -11,6 +11,6 @@ subdir('interpreter')
 if get_option('cpu')
   subdir('cpu')
 endif
-if has_os and not is_windows
+if has_plugins and not is_windows
   subdir('opencl')
 endif

@@ -3,9 +3,15 @@ fs = import('fs')
 # The name of the system's files in the platform folders.
 system = {'android': 'linux'}.get(host_machine.system(), host_machine.system())
 has_os = system != 'none'
+has_plugins = has_os and system != 'wasi' # and shared libraries, and programs
 if not has_os
   add_project_arguments('-DTN_WITHOUT_STRINGS', language: 'c')
 endif
+foreach part : ['language', 'training']
+  if not get_option(part)
+    add_project_arguments('-DTN_WITHOUT_' + part.to_upper(), language: 'c')
+  endif
+endforeach
 formats = get_option('formats')
 operators = get_option('operators')
 tflite_operators = get_option('tflite_operators')
@@ -47,7 +53,7 @@ switches = {
   'CPU': get_option('cpu'),
 }
 # The tools and the tests need everything.
-is_complete = get_option('training') and tflite_operators.length() == 0
+is_complete = get_option('training') and get_option('language') and tflite_operators.length() == 0
 foreach macro, wanted : switches
   config.set10(macro, wanted)
   is_complete = is_complete and wanted

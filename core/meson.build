@@ -14,7 +14,7 @@ foreach option, layer : {'passes': 'passes', 'training': 'train'}
 endforeach
 
 core_dependencies = [math]
-if has_os and not is_windows
+if has_plugins and not is_windows
   core_dependencies += [dependency('threads'), dependency('dl')]
 endif
 if 'json' in formats

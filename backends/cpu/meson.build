@@ -44,6 +44,11 @@ elif host_machine.cpu_family() == 'aarch64'
     'neon_dot': [quads + files('kernels/portable/blocks.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+dotprod']],
     'neon_i8mm': [files('kernels/arm/tile_i8mm.c'), 'arm/neon', 16, neon + ['-march=armv8.2-a+i8mm']],
   }
+elif host_machine.cpu_family() == 'wasm32'
+  cpu_sources += files('kernels/wasm/sets.c')
+  # The rest of that build is made for size. An engine unrolls loops by itself.
+  speed = ['-O2', '-fno-unroll-loops']
+  cpu_sets = {'simd128': [cpu_portable_sources + cpu_narrow_sources, 'wasm/simd128', 16, speed]}
 else
   cpu_sources += files('kernels/portable/sets.c')
 endif

@@ -7,7 +7,11 @@
 #include "graph/files.h"
 #include "graph/spans.h"
 
+#ifdef TN_WITHOUT_LANGUAGE
+#define READS_LANGUAGE_MODELS 0
+#else
 #define READS_LANGUAGE_MODELS (TN_BUILD_OS && TN_BUILD_JSON)
+#endif
 
 #if READS_LANGUAGE_MODELS
 static const tn_language_options language_defaults = {sizeof language_defaults};

@@ -8,6 +8,6 @@ endif
 foreach format : formats + (has_os ? ['tensor'] : [])
   subdir(format)
 endforeach
-if has_os and 'json' in formats
+if has_os and 'json' in formats and get_option('language')
   subdir('language')
 endif

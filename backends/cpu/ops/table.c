@@ -1,6 +1,12 @@
 /* The backend's operators. */
 #include "cpu/engine/engine.h"
 
+#ifdef TN_WITHOUT_TRAINING
+#define GRADIENTS(X)
+#else
+#define GRADIENTS(X) X(filter_gradient) X(pool_gradient)
+#endif
+
 /* Each NAME is the tn_cpu_NAME_operator of a file here. A node goes to the first that accepts it.
  */
 /* clang-format off */
@@ -61,9 +67,7 @@
     X(dft) \
     X(f64_softmax) \
     X(trees) \
-    /* Gradients */ \
-    X(filter_gradient) \
-    X(pool_gradient) \
+    GRADIENTS(X) \
     /* end of the list */
 /* clang-format on */
 

@@ -7,7 +7,8 @@ posix = files(
   'posix_threads.c',
 )
 core_sources += {
-  'none': files('bare.c'),
+  'none': files('bare.c', 'no_system.c'),
+  'wasi': files('no_system.c', 'pool.c', 'wasm.c', 'math_wasm.c'),
   'linux': posix + files('linux.c', 'linux_cgroup.c'),
   'windows': files(
     'pool.c',

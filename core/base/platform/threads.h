@@ -7,7 +7,7 @@
 
 #ifdef _WIN32
 #include <fenv.h>
-#else
+#elif !defined __wasm__
 #include <pthread.h>
 #endif
 
@@ -21,6 +21,9 @@ typedef struct tn_thread {
 #ifdef _WIN32
     void *handle, *woken;
     fenv_t mode;
+#elif defined __wasm__
+    char *stack;
+    _Atomic int woken, has_ended;
 #else
     pthread_t handle;
     pthread_mutex_t lock;

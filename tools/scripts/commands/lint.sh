@@ -47,7 +47,8 @@ command_lint() {
     # Clang refuses an option that only GCC has.
     mkdir -p build/tidy
     sed 's/ -mmemset-strategy=[^ ]*//' build/compile_commands.json >build/tidy/compile_commands.json
-    sources '*.c' ':!*/windows*.c' ':!*/darwin.c' | tidy -p build/tidy || status=1
+    sources '*.c' ':!*/windows*.c' ':!*/darwin.c' "${wasm_only_sources[@]/#/:!}" |
+        tidy -p build/tidy || status=1
     lint_windows || status=1
     "$venv/bin/ruff" check --quiet . || status=1
     "$venv/bin/ruff" format --quiet --check . || status=1
@@ -57,6 +58,7 @@ command_lint() {
             status=1
     done < <(sources '*.py' ':!tests/' | xargs -0 dirname -z | sort -zu)
     lint_macos || status=1
+    lint_web || status=1
     lint_shell || status=1
     return $status
 }

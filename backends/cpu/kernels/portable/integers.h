@@ -156,6 +156,11 @@ TN_INLINE tn_cpu_fast_rescales tn_cpu_fast_rescales_splat(const tn_cpu_fast_resc
                                   vi32_splat(rescale->shift), vi32_splat(rescale->negative_below)};
 }
 
+/* x >> shift, to be narrowed to bytes: beyond 2^20 either way a set need keep only the sign. */
+#ifndef vi32_shift_to_steps
+#define vi32_shift_to_steps(x, shift) ((x) >> (shift))
+#endif
+
 /* Takes the high words of the products. Unless `is_signed`, a negative result may be 1 too large.
  */
 TN_INLINE vi32 vi32_finish_rescale(vu32 high, const tn_cpu_fast_rescales *rescales,
@@ -163,7 +168,7 @@ TN_INLINE vi32 vi32_finish_rescale(vu32 high, const tn_cpu_fast_rescales *rescal
     vi32 sum = (vi32)(high + rescales->addend);
     if (is_signed)
         sum += sum < rescales->negative_below;
-    return sum >> rescales->shift;
+    return vi32_shift_to_steps(sum, rescales->shift);
 }
 
 #endif

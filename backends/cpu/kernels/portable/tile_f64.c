@@ -1,7 +1,7 @@
 /* The tile for f64. */
 #include "cpu/kernels/portable/doubles.h"
 
-#define TILE_VECTORS (TN_VECTOR_REGISTERS < 32 ? 3 : 4)
+#define TILE_VECTORS (TN_VECTOR_REGISTERS < 16 ? 1 : TN_VECTOR_REGISTERS < 32 ? 3 : 4)
 #define TILE_MOST_ROWS (TN_VECTOR_BYTES == 64 ? 6 : 4)
 #define TILE_SPARE(vectors) ((vectors) + 1)
 #define TILE_WEIGHT_BYTES TN_VECTOR_BYTES
