@@ -7,13 +7,14 @@ import random
 import subprocess
 import sys
 import tempfile
+import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from language_files import LLAMA_CPP_TYPES, RANDOM, SMOLLM, source, variant
-from language_peers import LlamaCpp
 from tenon.text import Generator, Tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -100,6 +101,7 @@ def check_greedy() -> bool:
 
 
 def report_quality(kinds: list[str]) -> None:
+    import llama_cpp
     import torch
 
     tokens = Tokenizer(source(SMOLLM) / "tokenizer.json").encode(prose()[:20000])[:PROMPT]
@@ -110,10 +112,10 @@ def report_quality(kinds: list[str]) -> None:
         return float((exact.exp() * (exact - theirs)).sum(-1).mean())
 
     for kind in kinds:
-        path, peer = variant(SMOLLM, kind), LlamaCpp(flash=False)
-        peer.load(str(path), 2, PROMPT, logits_all=True)
-        peer.run(tokens)
-        ours, theirs = divergence(Generator(path).logits(tokens)), divergence(peer.model.scores)
+        path = variant(SMOLLM, kind)
+        peer = llama_cpp.Llama(str(path), n_ctx=PROMPT, logits_all=True, verbose=False)
+        peer.eval(tokens)
+        ours, theirs = divergence(Generator(path).logits(tokens)), divergence(peer.scores)
         print(f"{kind}: mean KL {ours:.5f}, llama.cpp {theirs:.5f}, ratio {ours / theirs:.3f}")
 
 
@@ -131,15 +133,32 @@ def time_tenon(path: Path, threads: int, depths: list[int]) -> dict[str, float]:
     return result
 
 
-def report_speed(path: Path, threads: int, depths: list[int], rounds: int) -> None:
+def memory_bandwidth(threads: int) -> float:
+    """In bytes a second: the best of three passes over a gigabyte."""
+    words, best = np.ones((threads, (1 << 27) // threads), np.int64), 0.0
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(3):
+            start = time.perf_counter()
+            list(pool.map(np.max, words))
+            best = max(best, words.nbytes / (time.perf_counter() - start))
+    return best
+
+
+def report_speed(path: Path, threads: int, depths: list[int], seconds: float) -> None:
     """Each figure is the best of the rounds, in which the runtimes take turns."""
     peers = ["genai"] if path.is_dir() else ["llama.cpp", "llama.cpp-flash"]
     script = [sys.executable, Path(__file__).with_name("language_peers.py")]
-    ours, theirs = [], []
-    for _ in range(rounds):
+    for file in filter(Path.is_file, [path, *path.glob("*")]):  # or whoever is first pays the disk
+        with file.open("rb") as stream:
+            while stream.read(1 << 20):
+                continue
+    ours: list[dict[str, float]] = []
+    theirs, end = [], time.monotonic() + seconds
+    while not ours or time.monotonic() < end:
         ours.append(time_tenon(path, threads, depths))
         theirs += [json_from(*script, p, path, threads, PROMPT, NEW, *depths) for p in peers]
-    print(f"{path.parent.name} {path.name}, threads={threads}: Tenon, {peers[0]}, ratio")
+    print(f"{path.parent.name} {path.name}, threads={threads}, rounds={len(ours)}")
+    print(f"  {'':20} {'Tenon':>14} {peers[0]:>14}  ratio")
     for key in theirs[0]:
         best = min if key in ("first_token_ms", "peak_rss_bytes") else max
         a, b = (best(result[key] for result in results) for results in (ours, theirs))
@@ -154,16 +173,18 @@ def main() -> int:
     parser.add_argument("--kinds", nargs="+", choices=every_kind, default=every_kind)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--depths", nargs="+", type=int, default=[32, 2000])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=30, help="of rounds, for each comparison")
     args = parser.parse_args()
     checks = {"tokens": check_tokens, "greedy": check_greedy}
     failed = [name for name, check in checks.items() if name in args.parts and not check()]
     if "quality" in args.parts:
         report_quality([kind for kind in args.kinds if kind != "genai"])
+    for threads in args.threads if "speed" in args.parts else []:
+        print(f"threads={threads}: memory is read at {memory_bandwidth(threads) / 1e9:.1f} GB/s")
     for model in args.models if "speed" in args.parts else []:
         for path in [variant(model, kind) for kind in args.kinds]:
             for threads in args.threads:
-                report_speed(path, threads, args.depths, args.rounds)
+                report_speed(path, threads, args.depths, args.seconds)
     return bool(failed)
 
 

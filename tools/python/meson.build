@@ -29,6 +29,7 @@ into_wheel = {
   'install_tag': 'python-runtime',
 }
 subdir('tenon')
+alias_target('python_package', python_package, plugins)
 
 # The wheel gets copies, which look for their libraries inside the package.
 if get_option('wheel')

@@ -37,7 +37,9 @@ def render(template: str, **variables: Any) -> str:
     )
     sandbox.filters["tojson"] = _to_json
     sandbox.globals.update(raise_exception=_refuse, strftime_now=datetime.now().strftime)
-    template = _GENERATION_TAG.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), template)
+    template = _GENERATION_TAG.sub(
+        lambda tag: tag[1] + ("endif" if tag[2] else "if true"), template
+    )
     try:
         return str(sandbox.from_string(template).render(variables))
     except Exception as error:  # a template can raise anything

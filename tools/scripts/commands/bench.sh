@@ -18,7 +18,7 @@ command_exporters() {
 command_language() {
     need_packages g++ cmake python3-dev
     configure build -Dpython=enabled
-    ninja -C build >&2
+    ninja -C build python_package tenon >&2
     CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
         need_python language tools/bench/language_requirements.txt
     ORT_DISABLE_TELEMETRY=1 PYTHONPATH=$root/build/tools/python \
