@@ -38,7 +38,7 @@ tn_status tn_model_take_constants(tn_model *copy, tn_error *err) {
 
 tn_status tn_model_return_files(tn_model *copy, tn_error *err) {
     tn_model *original = copy->original;
-    /* Reading one constant maps the pages of its neighbours too, even if they were evicted. */
+    /* The header and the small constants are still mapped. */
     for (size_t i = 0; i < original->file_count; i++)
         if (original->files[i].loan)
             tn_evict_mapped(original->files[i].bytes.data, original->files[i].bytes.size);

@@ -1,5 +1,6 @@
 #include "graph/value.h"
 
+#include "base/checked.h"
 #include "base/error.h"
 
 #include <math.h>
@@ -96,9 +97,11 @@ static tn_status check_quantization(const tn_type *type, tn_status code, tn_erro
     const int bits = type->dtype == TN_U2 ? 2 : stored->bits;
     const int64_t span = (int64_t)1 << (bits < 32 ? bits : 31);
     const int64_t lowest = stored->family == 'i' ? -span / 2 : 0;
+    const bool may_not_fit =
+        quant->zero_points && (quant->zero_point_type != type->dtype || bits >= 32);
     for (size_t i = 0; i < quant->count; i++) {
         const int64_t zero =
-            quant->zero_points ? tn_load_integer(quant->zero_point_type, quant->zero_points, i) : 0;
+            may_not_fit ? tn_load_integer(quant->zero_point_type, quant->zero_points, i) : 0;
         if (!isfinite(quant->scales[i]))
             return tn_fail(err, code, "scale %g is not finite", (double)quant->scales[i]);
         if (zero < lowest || zero >= lowest + span)
@@ -158,6 +161,13 @@ void tn_constant_evict(const tn_model *model, const tn_value *constant) {
     if (tn_value_bytes(constant) < worth_a_system_call)
         return;
     const tn_model_file *file = tn_model_file_of(model, constant->data);
-    if (file && file->mapped && !file->has_own_pages)
-        tn_evict_mapped(constant->data, tn_value_bytes(constant));
+    if (!TN_BUILD_OS || !file || !file->mapped || file->has_own_pages)
+        return;
+    /* Reading it may have mapped its neighbours again, as far as a huge page reaches. */
+    const size_t reach = file->loan ? (size_t)2 << 20 : 1;
+    const size_t offset = (size_t)((const uint8_t *)constant->data - file->bytes.data);
+    const size_t first = offset - offset % reach;
+    const size_t end = tn_align_up(offset + tn_value_bytes(constant), reach);
+    tn_evict_mapped(file->bytes.data + first,
+                    (end < file->bytes.size ? end : file->bytes.size) - first);
 }

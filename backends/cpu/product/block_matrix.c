@@ -1,5 +1,6 @@
 #include "cpu/product/block_matrix.h"
 
+#include "cpu/product/block_quads.h"
 #include "tenon/half.h"
 
 /* The depth that shares a scale; 0 if the weights are for another driver. Bytes with a scale for
@@ -35,6 +36,28 @@ bool tn_cpu_multiplies_blocks(const tn_node *node) {
 
 /* ---- The layout ---- */
 
+/* Most scales are, and a large model has tens of millions. */
+static inline bool is_normal_half(float scale) {
+    const uint32_t bits = tn_f32_to_bits(scale);
+    return (bits & 0x1fff) == 0 && (bits >> 23 & 0xff) - 113 < 30;
+}
+
+static inline uint16_t as_half(float scale) {
+    const uint32_t bits = tn_f32_to_bits(scale);
+    return is_normal_half(scale)
+               ? (uint16_t)((bits >> 16 & 0x8000) | (((bits & INT32_MAX) >> 13) - (112 << 10)))
+               : tn_f32_to_f16(scale);
+}
+
+/* How many zero points need a look: just a byte's worth, if that repeats. */
+static size_t telling_zero_points(const tn_quantization *quant) {
+    const char *bytes = quant->zero_points;
+    const size_t whole = quant->count * tn_dtype_describe(quant->zero_point_type)->bits / 8;
+    const bool repeats =
+        !bytes || (quant->count % 2 == 0 && memcmp(bytes, bytes + 1, whole - 1) == 0);
+    return repeats ? tn_cpu_min(quant->count, 2) : quant->count;
+}
+
 /* The smallest layout that loses nothing of weights with scales and zero points. */
 static tn_cpu_block_layout layout_of_quantized(const tn_value *weights) {
     const tn_quantization *quant = weights->quant;
@@ -43,10 +66,11 @@ static tn_cpu_block_layout layout_of_quantized(const tn_value *weights) {
     const int32_t zero = bits == 8 ? 128 : tn_zero_point(quant, 0) + lift;
     tn_cpu_block_layout layout = {{bits, (uint8_t)zero},
                                   .span_runs = (size_t)span_of(weights) / TN_RUN_LENGTH};
-    for (size_t i = 0; i < quant->count && !layout.format.has_offsets; i++)
+    for (size_t i = telling_zero_points(quant); i-- > 0 && !layout.format.has_offsets;)
         layout.format.has_offsets = tn_zero_point(quant, i) + lift != zero;
     for (size_t i = 0; i < quant->count && !layout.has_f32_factors; i++)
-        layout.has_f32_factors = tn_f16_to_f32(tn_f32_to_f16(quant->scales[i])) != quant->scales[i];
+        layout.has_f32_factors = !is_normal_half(quant->scales[i]) &&
+                                 tn_f16_to_f32(tn_f32_to_f16(quant->scales[i])) != quant->scales[i];
     layout.has_offset_multipliers = layout.format.has_offsets;
     return layout;
 }
@@ -93,25 +117,14 @@ static inline void pack_plane(char *to, size_t lanes, const uint32_t words[TN_CP
     }
 }
 
+/* Of 2 or 3 bits. */
 static void pack_codes(const tn_cpu_block_matrix *m, const uint8_t *codes, char *to) {
     const size_t lanes = m->kernels->lanes;
-    const unsigned bits = m->layout.format.bits, low = tn_cpu_low_bits(bits);
     uint32_t words[TN_CPU_RUN_WORDS];
     memcpy(words, codes, sizeof words);
-    if (low == 8) {
-        for (size_t w = 0; w < TN_CPU_RUN_WORDS; w++)
-            words[w] ^= 0x01010101U * (128U - m->kernels->byte_zero);
-        pack_plane(to, lanes, words, 8, 0);
-    } else if (low == 4) {
-        pack_plane(to, lanes, words, 4, 0);
-    } else {
-        pack_plane(to, lanes, words, 2, 0);
-    }
-    to += low * lanes * sizeof *words;
-    if (bits - low == 2)
-        pack_plane(to, lanes, words, 2, low);
-    else if (bits - low == 1)
-        pack_plane(to, lanes, words, 1, low);
+    pack_plane(to, lanes, words, 2, 0);
+    if (m->layout.format.bits == 3)
+        pack_plane(to + 2 * lanes * sizeof *words, lanes, words, 1, 2);
 }
 
 static void unpack_codes(const tn_cpu_block_matrix *m, const char *from, uint8_t *codes) {
@@ -165,114 +178,70 @@ static inline void move_factors(const tn_cpu_block_matrix *m, char *span, size_t
 
 /* ---- Packing ---- */
 
-static void read_quantized_codes(const tn_value *weights, size_t index, uint8_t *codes) {
-    const char *from = weights->data;
-    const uint8_t flip = (uint8_t)lift_of(weights);
-    if (tn_dtype_size(weights->dtype)) {
-        for (size_t i = 0; i < TN_RUN_LENGTH; i++)
-            codes[i] = (uint8_t)(from[index * TN_RUN_LENGTH + i] ^ flip);
-        return;
-    }
+static void read_two_bit_codes(const uint8_t *from, uint8_t *codes) {
     for (size_t i = 0; i < TN_RUN_LENGTH; i += 8) {
         uint64_t bytes = 0;
-        if (weights->dtype != TN_U2) {
-            memcpy(&bytes, from + (index * TN_RUN_LENGTH + i) / 2, 4);
-            bytes = (bytes | bytes << 16) & 0x0000ffff0000ffffU;
-            bytes = (bytes | bytes << 8) & 0x00ff00ff00ff00ffU;
-            bytes = (bytes | bytes << 4) & 0x0f0f0f0f0f0f0f0fU;
-        } else {
-            memcpy(&bytes, from + (index * TN_RUN_LENGTH + i) / 4, 2);
-            bytes = (bytes | bytes << 24) & 0x000000ff000000ffU;
-            bytes = (bytes | bytes << 12) & 0x000f000f000f000fU;
-            bytes = (bytes | bytes << 6) & 0x0303030303030303U;
-        }
-        bytes ^= flip * 0x0101010101010101U;
+        memcpy(&bytes, from + i / 4, 2);
+        bytes = (bytes | bytes << 24) & 0x000000ff000000ffU;
+        bytes = (bytes | bytes << 12) & 0x000f000f000f000fU;
+        bytes = (bytes | bytes << 6) & 0x0303030303030303U;
         memcpy(codes + i, &bytes, sizeof bytes);
     }
 }
 
-/* `index` counts the spans of all the columns. */
-static void pack_span(const tn_cpu_block_matrix *m, size_t index, char *span, size_t lane) {
+/* A column's codes of 2 or 3 bits, with the factors and multipliers that its blocks hold. */
+static void pack_narrow_codes(const tn_cpu_block_matrix *m, size_t column, char *to, size_t lane) {
     const tn_cpu_block_layout *l = &m->layout;
     const tn_value *weights = m->constant;
-    const tn_quantization *quant = weights->quant;
-    const size_t own = quant && quant->count > 1 ? index : 0;
-    tn_coded_run run;
-    if (quant && l->format.has_offsets)
-        run.offset_multipliers[0] =
-            (int8_t)(tn_zero_point(quant, own) + lift_of(weights) - l->format.zero);
-    if (quant && !l->has_f32_factors)
-        run.factor = tn_f32_to_f16(quant->scales[own]);
-    char *to = span + l->factor_bytes;
-    for (size_t i = 0; i < l->span_runs; i++, to += l->run_bytes) {
-        if (quant)
-            read_quantized_codes(weights, index * l->span_runs + i, run.codes);
+    tn_coded_run run = {0};
+    for (size_t i = 0, index = column * l->runs; i < l->runs; i++, index++, to += l->run_bytes) {
+        if (weights->quant)
+            read_two_bit_codes((const uint8_t *)weights->data + index * (TN_RUN_LENGTH / 4),
+                               run.codes);
         else
-            tn_coded_run_read(weights->dtype, weights->data, index * l->span_runs + i, &run);
+            tn_coded_run_read(weights->dtype, weights->data, index, &run);
+        if (i % l->span_runs == 0) {
+            if (!weights->quant)
+                move_factors(m, to, lane, &run, true);
+            to += l->factor_bytes;
+        }
         pack_codes(m, run.codes, to + lane * sizeof(uint32_t));
         move_multipliers(m, to, lane, &run, true);
     }
-    if (quant && l->has_f32_factors)
-        memcpy(span + lane * sizeof(float), &quant->scales[own], sizeof(float));
-    else
-        move_factors(m, span, lane, &run, true);
 }
 
-/* Moves the even bits to the low half, and the odd ones to the high half. */
-static inline uint32_t unzip_bits(uint32_t word) {
-    static const uint32_t masks[] = {0x22222222, 0x0c0c0c0c, 0x00f000f0, 0x0000ff00};
-    _Pragma("GCC unroll 4") for (unsigned i = 0; i < TN_LENGTH(masks); i++) {
-        const uint32_t swapped = (word ^ word >> (1U << i)) & masks[i];
-        word ^= swapped ^ swapped << (1U << i);
-    }
-    return word;
-}
-
-/* A block of one run ends in its nibbles or bytes as a plane wants them. Before those come any
- * fifth bits, in the codes' order. */
-static inline void pack_plain_span(const tn_cpu_block_matrix *m, const char *block,
-                                   size_t block_bytes, size_t bits, char *span, size_t lane) {
-    const size_t lanes = m->kernels->lanes;
-    const uint32_t flip = bits == 8 ? 0x01010101U * m->kernels->byte_zero : 0;
-    char *codes = span + m->layout.factor_bytes + lane * sizeof flip;
-    if (m->layout.has_offset_factors)
-        memcpy(span + (lanes + lane) * sizeof(uint16_t), block + sizeof(uint16_t),
-               sizeof(uint16_t));
-    memcpy(span + lane * sizeof(uint16_t), block, sizeof(uint16_t));
-    _Pragma("GCC unroll 8") for (size_t w = 0; w < bits; w++) {
-        uint32_t word;
-        memcpy(&word, block + block_bytes - (bits - w) * sizeof word, sizeof word);
-        word ^= flip;
-        memcpy(codes + w * lanes * sizeof word, &word, sizeof word);
-    }
-    if (m->layout.format.bits == 5) {
-        uint32_t fifths;
-        memcpy(&fifths, block + block_bytes - 5 * sizeof fifths, sizeof fifths);
-        fifths = unzip_bits(unzip_bits(fifths));
-        memcpy(codes + 4 * lanes * sizeof fifths, &fifths, sizeof fifths);
+/* A column's scales and zero points. */
+static void pack_quantization(const tn_cpu_block_matrix *m, size_t column, char *to, size_t lane) {
+    const tn_cpu_block_layout l = m->layout;
+    const tn_quantization quant = *m->constant->quant;
+    const size_t spans = l.runs / l.span_runs;
+    const size_t multiplier_at = l.factor_bytes + 4 * m->kernels->lanes * l.format.bits + lane;
+    const int32_t shift = lift_of(m->constant) - l.format.zero;
+    for (size_t span = 0; span < spans; span++, to += l.span_bytes) {
+        const size_t own = quant.count > 1 ? column * spans + span : 0;
+        if (l.has_f32_factors)
+            memcpy(to + lane * sizeof(float), &quant.scales[own], sizeof(float));
+        else
+            memcpy(to + lane * sizeof(uint16_t), &(uint16_t){as_half(quant.scales[own])},
+                   sizeof(uint16_t));
+        for (size_t i = 0; l.format.has_offsets && i < l.span_runs; i++)
+            to[multiplier_at + i * l.run_bytes] = (char)(tn_zero_point(&quant, own) + shift);
     }
 }
 
 /* Lanes beyond the columns repeat the last. */
 static void pack(const tn_cpu_block_matrix *m) {
-    const tn_cpu_block_layout layout = m->layout;
-    const size_t lanes = m->kernels->lanes, spans = layout.runs / layout.span_runs;
-    const tn_dtype_info *type = tn_dtype_describe(m->constant->dtype);
-    const size_t plain_bits =
-        type->block_elements == TN_RUN_LENGTH ? tn_cpu_low_bits(layout.format.bits) : 0;
-    const size_t size = type->block_bytes;
-    const char *data = m->constant->data;
-    for (size_t column = 0; column < tn_cpu_round_up(m->columns, lanes); column++) {
-        const size_t first = tn_cpu_min(column, m->columns - 1) * spans, lane = column % lanes;
-        char *to = m->panels + column / lanes * layout.panel_bytes;
-        for (size_t span = first; span < first + spans; span++, to += layout.span_bytes) {
-            if (plain_bits == 4)
-                pack_plain_span(m, data + span * size, size, 4, to, lane);
-            else if (plain_bits == 8)
-                pack_plain_span(m, data + span * size, size, 8, to, lane);
-            else
-                pack_span(m, span, to, lane);
-        }
+    const size_t lanes = m->kernels->lanes;
+    const bool is_narrow = m->layout.format.bits < 4;
+    if (!is_narrow)
+        tn_cpu_pack_quads(m, (uint8_t)lift_of(m->constant));
+    for (size_t place = 0; place < tn_cpu_round_up(m->columns, lanes); place++) {
+        const size_t column = tn_cpu_min(place, m->columns - 1);
+        char *panel = m->panels + place / lanes * m->layout.panel_bytes;
+        if (is_narrow)
+            pack_narrow_codes(m, column, panel, place % lanes);
+        if (m->constant->quant)
+            pack_quantization(m, column, panel, place % lanes);
     }
 }
 

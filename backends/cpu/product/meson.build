@@ -1,5 +1,6 @@
 cpu_sources += files(
   'block_matrix.c',
+  'block_quads.c',
   'blocks.c',
   'chain.c',
   'dense.c',

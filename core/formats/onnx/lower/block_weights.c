@@ -46,10 +46,12 @@ static const void *repack(tn_emitter *e, const tn_onnx_blocks *w, const tn_value
         return packed->data;
     const tn_shape shape = {2, {w->rows, columns}};
     uint8_t *codes = tn_emit_alloc(e, (size_t)tn_shape_bytes(&shape, dtype), 1);
+    if (codes && !packed)
+        return memset(codes, (1 << (w->bits - 1)) * (dtype == TN_U4 ? 0x11 : 1),
+                      (size_t)tn_shape_bytes(&shape, dtype));
     for (int64_t i = 0; codes && i < w->rows * columns; i++) {
         const int64_t bit = (i / columns * stride + i % columns) * w->bits;
-        const int code =
-            packed ? ((const uint8_t *)packed->data)[bit / 8] >> bit % 8 : 1 << (w->bits - 1);
+        const int code = ((const uint8_t *)packed->data)[bit / 8] >> bit % 8;
         tn_store_integer(dtype, codes, (size_t)i, code & ((1 << w->bits) - 1));
     }
     return codes;
