@@ -58,6 +58,14 @@ leaf = is_windows ? [] : cc.get_supported_arguments('-fno-asynchronous-unwind-ta
 compact = get_option('optimization') in ['2', '3'] ? cc.get_supported_arguments('-Os') + leaf : []
 
 math = cc.find_library('m', required: false)
+if is_windows
+  configure_file(
+    input: 'config/windows_math.def',
+    output: 'libwindows_math.a',
+    command: [find_program('dlltool'), '--input-def', '@INPUT@', '--output-lib', '@OUTPUT@'],
+  )
+  math = declare_dependency(link_args: meson.current_build_dir() / 'libwindows_math.a')
+endif
 public_include = include_directories('include')
 
 subdir('config')
@@ -114,6 +122,19 @@ endif
 
 subdir('tools/platform')
 subdir('tools/install')
+
+# The stand-ins hold all of Tenon, and export none of it. On Windows only the objects can say that.
+stand_in_core = declare_dependency(link_with: libtenon_static)
+if is_windows
+  stand_in_core = declare_dependency(
+    dependencies: [core_dependencies, interpreter_dependencies],
+    link_with: custom_target(
+      input: libtenon_static,
+      output: 'libtenon_hidden.a',
+      command: [find_program('objcopy'), '--remove-section=.drectve', '@INPUT@', '@OUTPUT@'],
+    ),
+  )
+endif
 subdir('tools/tflite_c')
 subdir('tools/ort_c')
 subdir('tools/text')

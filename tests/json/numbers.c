@@ -6,7 +6,9 @@
 #include "formats/json/reader.h"
 #include "formats/json/writer.h"
 
+#include <locale.h>
 #include <math.h>
+#include <stdio.h>
 
 static const char *spell(tn_dtype dtype, const void *data) {
     tn_json_writer w = {&test_runtime->heap, &test_error};
@@ -66,7 +68,44 @@ START_TEST(any_bits_come_back) {
     }
 }
 
+static void restore_locale(void *unused) {
+    (void)unused;
+    setlocale(LC_NUMERIC, "C");
+}
+
+static tn_executable *compile_cast(tn_dtype from, tn_dtype to) {
+    tn_builder *b = test_builder();
+    const tn_value *x = tn_builder_input(b, "x", &(tn_type){from, .shape = {1, {1}}});
+    return test_compile(test_finish(b, TEST_NODE(b, STRING_CAST, &(tn_cast_attrs){to}, x)),
+                        "interpreter", NULL);
+}
+
+START_TEST(the_decimal_mark_is_a_point_in_every_locale) {
+    test_keep(NULL, restore_locale);
+    if (_i && !setlocale(LC_NUMERIC, TEST_IS_WINDOWS ? "German_Germany" : "de_DE.UTF-8")) {
+        puts("skipped the decimal comma: there is no German locale");
+        return;
+    }
+    cJSON *tree;
+    ASSERT_OK(tn_json_parse((tn_mapping){(const uint8_t *)"1.5", 3}, &tree, &test_error));
+    ck_assert_str_eq(spell(TN_F64, &tree->valuedouble), "1.5");
+    cJSON_Delete(tree);
+
+    tn_executable *printer = compile_cast(TN_F64, TN_STRING);
+    *(double *)tn_tensor_data(tn_executable_input(printer, 0)) = -2.25;
+    const tn_string *printed = tn_tensor_data(test_run(printer));
+    ck_assert(printed->size == 5 && memcmp(printed->data, "-2.25", 5) == 0);
+
+    tn_executable *parser = compile_cast(TN_STRING, TN_F64);
+    tn_string *text = tn_tensor_data(tn_executable_input(parser, 0));
+    *text = *printed;
+    ck_assert_double_eq(*(const double *)tn_tensor_data(test_run(parser)), -2.25);
+    *text = (tn_string){"2,25", 4};
+    ASSERT_FAILS(tn_executable_run(parser, &test_error), TN_ERROR_ARGUMENT, "\"2,25\" is not a");
+}
+
 TEST_SUITE(numbers) {
+    tcase_add_loop_test(tests, the_decimal_mark_is_a_point_in_every_locale, 0, 2);
     tcase_add_loop_test(tests, numbers_are_short, 0, TN_LENGTH(spellings));
     tcase_add_loop_test(tests, any_bits_come_back, 0, TN_LENGTH(types));
 }

@@ -149,9 +149,9 @@ START_TEST(the_application_may_say_where_the_data_is) {
 END_TEST
 
 START_TEST(a_given_folder_is_not_left) {
-    char *folder =
-        (char *)write_link("data/link.bin", write_bytes("w.bin", weights, sizeof weights));
-    *strrchr(folder, '/') = 0;
+    const char *folder = test_temporary_path("data");
+    if (!write_link("data/link.bin", write_bytes("w.bin", weights, sizeof weights)) && _i)
+        return;
     const tn_onnx_options options = {
         sizeof options, .contents = model_of(_i ? "link.bin" : "../w.bin", "0"), .folder = folder};
     tn_model *model;

@@ -104,6 +104,7 @@ static tn_status register_pretend(const tn_host *host, tn_error *err) {
 
 /* -(x + x) + x, and with `split` an Abs, which the device lacks, in place of the Neg's input. */
 static tn_executable *compile_on_device(const char *type, bool split, tn_backend **device) {
+    uploads = downloads = 0;
     tn_builder *b = test_builder();
     tn_executable *exe;
     const tn_value *x = test_input(b, type), *sum = TEST_NODE(b, ADD, NULL, x, x);

@@ -1,6 +1,4 @@
 /* The converter's models and the trained networks in the shared data, through `tenon check`. */
-#define _GNU_SOURCE
-
 #include "support/support.h"
 
 #include <stdio.h>
@@ -24,14 +22,19 @@ START_TEST(every_case_passes) {
     const char *path = test_data_path(collections[row].folder);
     if (!path)
         return;
-    FILE *output = popen(test_format("'%s/tenon' check '%s' -b %s", getenv("TENON_BUILD_DIR"), path,
-                                     backends[(size_t)_i % TN_LENGTH(backends)]),
-                         "r");
+    const char *program = test_format("%s/tenon" TEST_PROGRAM_SUFFIX, getenv("TENON_BUILD_DIR"));
+    const char *out = test_temporary_path("out"),
+               *backend = backends[(size_t)_i % TN_LENGTH(backends)];
+    const int status =
+        test_run_program((const char *[]){program, "check", path, "-b", backend, NULL}, out,
+                         test_temporary_path("err"));
+    FILE *output = fopen(out, "rb");
     ck_assert_ptr_nonnull(output);
     char line[2048] = "";
     while (fgets(line, sizeof line, output))
         ck_assert_msg(strncmp(line, "FAIL", 4) != 0, "%s", line);
-    ck_assert_int_eq(pclose(output), 0);
+    fclose(output);
+    ck_assert_int_eq(status, 0);
     ck_assert_str_eq(line, collections[row].summary);
 }
 END_TEST

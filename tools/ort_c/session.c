@@ -88,13 +88,14 @@ static OrtStatus *save_copy(const model_source *source, const char *path) {
     FILE *file = os_open(source->path);
     const size_t size = file && os_describe_file(file, &facts) ? (size_t)facts.size : 0;
     void *data = size ? malloc(size) : NULL;
-    OrtStatus *status =
-        data && fread(data, 1, size, file) == size
-            ? ort_status(tn_save_bytes(path, data, size, &err), &err)
-            : ort_fail(ORT_FAIL, "cannot copy %s to %s: %s", source->path, path, strerror(errno));
-    free(data);
-    if (file)
+    const bool is_read = data && fread(data, 1, size, file) == size;
+    const int cause = errno;
+    if (file) /* first, since the copy may take its place */
         fclose(file);
+    OrtStatus *status = is_read ? ort_status(tn_save_bytes(path, data, size, &err), &err)
+                                : ort_fail(ORT_FAIL, "cannot copy %s to %s: %s", source->path, path,
+                                           strerror(cause));
+    free(data);
     return status;
 }
 

@@ -58,7 +58,8 @@ static wchar_t *full_path(const char *path) {
     if (length >= MAX_PATH - sizeof "8letters.ext" && (is_share || full[0] != '\\')) {
         const wchar_t *prefix = is_share ? L"\\\\?\\UNC" : L"\\\\?\\";
         wmemmove(full + wcslen(prefix), full + is_share, length + 1 - is_share);
-        wmemcpy(full, prefix, wcslen(prefix));
+        for (size_t i = 0; prefix[i]; i++)
+            full[i] = prefix[i];
     }
     return full;
 }

@@ -3,12 +3,8 @@ libtensorflowlite_c = shared_library(
   'tensorflowlite_c',
   files('graph.c', 'interpreter.c', 'options.c', 'packed_strings.c', 'runner.c', 'tensor.c'),
   include_directories: public_include,
-  dependencies: tools_threads,
-  link_with: libtenon_static,
-  link_args: [
-    system == 'darwin' ? [] : '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-    is_windows ? '-Wl,--export-all-symbols' : [], # or the script would have nothing to choose from
-  ],
+  dependencies: [stand_in_core, tools_threads],
+  link_args: system == 'darwin' ? [] : '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   name_prefix: is_windows ? '' : 'lib',
   link_depends: 'exports.map',
   install: true,

@@ -47,12 +47,16 @@ tn_status tn_check_writable(const char *path, tn_error *err) {
         return TN_OK;
     if (tn_is_folder(path))
         return tn_fail(err, TN_ERROR_IO, "cannot create: Is a directory");
-    HANDLE file = tn_open_existing(path, FILE_WRITE_DATA);
-    if (!file && GetLastError() == ERROR_ACCESS_DENIED)
-        return tn_fail_with_last_error(err, "write");
-    if (file)
+    BY_HANDLE_FILE_INFORMATION about = {0};
+    HANDLE file = tn_open_existing(path, FILE_WRITE_DATA | FILE_READ_ATTRIBUTES);
+    const bool is_denied = !file && GetLastError() == ERROR_ACCESS_DENIED;
+    if (file) {
+        GetFileInformationByHandle(file, &about);
         CloseHandle(file);
-    return TN_OK;
+    }
+    return is_denied || (about.dwFileAttributes & FILE_ATTRIBUTE_READONLY)
+               ? tn_fail(err, TN_ERROR_IO, "cannot write: Permission denied")
+               : TN_OK;
 }
 
 static tn_status start(tn_draft *draft, const char *path, tn_error *err) {

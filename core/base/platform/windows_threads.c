@@ -5,7 +5,7 @@
 #include <process.h>
 
 /* A thread starts in its maker's floating-point mode, as on other systems. That includes the x87's
- * precision, which MinGW's mathematical functions depend on. */
+ * precision, which MinGW's part of the C library depends on. */
 static unsigned __stdcall enter(void *argument) {
     tn_thread *own = argument;
     fesetenv(&own->mode);

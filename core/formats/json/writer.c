@@ -79,12 +79,13 @@ static double read_back(tn_dtype dtype, int64_t mantissa, int exponent) {
     return tn_load_number(dtype, element, 0);
 }
 
-/* Finds the mantissa that reads back as `number` at this exponent; 0 if none does. Scaling is only
- * good to about 15 digits, so a longer mantissa is sought round the estimate. */
+/* Finds the mantissa that reads back as `number` at this exponent; 0 if none does. With some C
+ * libraries scaling is only good to 13 digits, so a longer mantissa is sought round the estimate.
+ */
 static int64_t find_mantissa(tn_dtype dtype, double number, int exponent) {
     const int half = exponent / 2; /* the whole power may be out of range */
     const int64_t estimate = llround(number * pow(10, -half) * pow(10, half - exponent));
-    const int64_t slack = estimate >> 48;
+    const int64_t slack = estimate >> 44;
     for (int64_t low = estimate - slack, high = estimate + slack; low <= high;) {
         const int64_t middle = low + (high - low) / 2;
         const double found = read_back(dtype, middle, exponent);

@@ -12,10 +12,11 @@ configure_windows() {
 }
 
 # Wine gets a folder of its own, and installs nothing into it or into the desktop's menus.
+# Its debugger would turn a crash into the exit status 0.
 use_wine() {
     need_packages wine wine64
     export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEPATH=$libraries/bin LC_ALL=C.UTF-8
-    export WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+    export WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe,winedbg.exe='
     [[ -d $WINEPREFIX ]] || wine wineboot --init >&2
 }
 
@@ -49,13 +50,17 @@ check_headers_for_msvc() {
     need_packages clang-14
     mkdir -p "$mock"
     printf '%s\n' '#include <stddef.h>' 'void *memcpy(void *, const void *, size_t);' \
-        'int memcmp(const void *, const void *, size_t);' >"$mock/string.h"
+        'int memcmp(const void *, const void *, size_t);' 'void *memset(void *, int, size_t);' \
+        >"$mock/string.h"
     for language in /TC /TP; do
         for header in include/tenon/*.h; do
             "$(clang_tool clang)" --driver-mode=cl --target=x86_64-pc-windows-msvc /Zs /W4 /WX \
                 -Wpedantic -Wno-unused-function /Iinclude /I"$mock" $language "$header" || return
         done
     done
+    # That header has macros such as IN, ERROR and max.
+    printf '#include <%s>\n' windows.h "$root"/include/tenon/*.h |
+        x86_64-w64-mingw32-gcc -Wall -Werror -fsyntax-only -Iinclude -xc - || return
     ! grep -n '__builtin\|__typeof' -r include/tenon # which Clang takes even so
 }
 
@@ -93,6 +98,7 @@ command_windows() {
     configure_windows build-windows all
     configure_windows build-windows check -Dauto_features=enabled -Dtests=enabled
     use_wine
+    WINEPATH+=";/usr/x86_64-w64-mingw32/lib" # Check needs the DLL of POSIX threads
     check_headers_for_msvc || status=1
     run_tests build-windows || status=1
     check_on_windows build-windows shared/models || status=1
