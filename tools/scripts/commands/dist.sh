@@ -62,9 +62,7 @@ make_packages() {
         return
         ;;
     windows-x86_64)
-        build_windows
-        meson configure build-windows -Dbundled="$libraries" -Dstrip=true --prefix=/tenon
-        ninja -C build-windows >&2
+        build_windows -Dbundled="$cache/libraries/$1" -Dstrip=true --prefix=/tenon
         pack_archive "$1" "$root/build-windows"
         export CC=x86_64-w64-mingw32-gcc
         ;;

@@ -20,8 +20,9 @@ use_wine() {
     [[ -d $WINEPREFIX ]] || wine wineboot --init >&2
 }
 
+# build_windows [MESON OPTION...]
 build_windows() {
-    configure_windows build-windows all -Dauto_features=enabled -Dtests=disabled
+    configure_windows build-windows all -Dauto_features=enabled -Dtests=disabled "$@"
     ninja -C build-windows >&2
     use_wine
 }
