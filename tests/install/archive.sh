@@ -18,6 +18,12 @@ for package in cjson pcre2 libsndfile; do
     [[ -s $prefix/share/doc/tenon/licenses/$package.txt ]] || fail "$package has no licence"
 done
 ! grep -rl -e "$source/" -e /tenon/libraries/ "$prefix" || fail "those refer to where they were built"
+if [[ $system == Darwin ]]; then # linking would succeed even if the loader could find nothing
+    for file in "$prefix"/{bin/tenon,lib/libtenon_text.dylib}; do
+        grep -q @rpath/libtenon.0.dylib "$file" || fail "$file does not seek libtenon by its rpath"
+        ! grep -qF "\$ORIGIN" "$file" || fail "$file has an rpath that macOS does not understand"
+    done
+fi
 
 export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig
 for program in smallest:tenon smallest:tenon-static generate:tenon-text; do
