@@ -21,6 +21,7 @@ use_wine() {
 }
 
 # build_windows [MESON OPTION...]
+# shellcheck disable=SC2120
 build_windows() {
     configure_windows build-windows all -Dauto_features=enabled -Dtests=disabled "$@"
     ninja -C build-windows >&2
