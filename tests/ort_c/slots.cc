@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <type_traits>
 
+using os_char = ORTCHAR_T;
+
 enum Slot {
 #define SERVED(result, name, parameters) name,
 #define INERT(name) name,
