@@ -2,7 +2,7 @@
 #include "common/weights.h"
 #include "cpu/kernels/elementwise.h"
 #include "cpu/ops/indices.h"
-#include "cpu/ops/shared_table.h"
+#include "cpu/ops/packing.h"
 #include "cpu/product/block_matrix.h"
 
 #include <stdatomic.h>
@@ -75,7 +75,8 @@ static void gather_units(const void *arguments, size_t begin, size_t end, void *
                        (float *)to + i * reals);
         const tn_cpu_shared_table *floats = a->packed.floats;
         for (size_t i = 0; floats && i < count; i++)
-            tn_cpu_matrix_column_read(&floats->matrix, floats->packed, places[i], to + i * unit);
+            tn_cpu_matrix_column_read(&floats->matrix, floats->packing->weights, places[i],
+                                      to + i * unit);
         if (!a->table && !floats)
             indices->kernels->copy->gather(to, a->input + slab * indices->slab * unit, places,
                                            count, unit);

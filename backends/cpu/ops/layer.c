@@ -2,9 +2,8 @@
  * has its method chosen, and sees to its weights and its epilogue. */
 #include "cpu/product/layer.h"
 
-#include "common/weights.h"
 #include "cpu/ops/fusion.h"
-#include "cpu/ops/shared_table.h"
+#include "cpu/ops/packing.h"
 #include "cpu/product/rounding.h"
 
 enum {
@@ -24,78 +23,6 @@ typedef struct compiled_layers {
     size_t count;
     compiled_layer items[MOST_LAYERS];
 } compiled_layers;
-
-static bool accepts(const tn_node *node) {
-    if (node->op == TN_OP_MAT_MUL || node->op == TN_OP_MAT_MUL_INTEGER) {
-        const bool transposed =
-            node->op == TN_OP_MAT_MUL && ((const tn_mat_mul_attrs *)node->attrs)->transpose_a;
-        if (node->inputs[1]->shape.rank != 2 || (transposed && node->inputs[0]->shape.rank != 2))
-            return false;
-    } else if (node->op != TN_OP_CONV && node->op != TN_OP_CONV_TRANSPOSE &&
-               !tn_cpu_takes_zero_points(node)) {
-        return false;
-    }
-    const tn_value *zero_points = tn_cpu_takes_zero_points(node) ? tn_node_input(node, 3) : NULL;
-    return tn_cpu_operands_are_supported(node) &&
-           (tn_dtype_is_float(node->inputs[0]->dtype) ||
-            (tn_cpu_is_constant(node->inputs[1]) &&
-             (!zero_points || tn_cpu_is_constant(zero_points))));
-}
-
-/* ---- Packing ---- */
-
-/* Quantized weights that the method cannot keep coded go through this many bytes of f32. */
-static size_t widened_bytes(const tn_cpu_form *form, const tn_value *filter) {
-    const bool widens =
-        form->operands.input == TN_F32 && filter->dtype != TN_F32 && !form->operands.coding;
-    return widens ? tn_cpu_product(tn_value_count(filter), sizeof(float)) : 0;
-}
-
-static void pack(tn_cpu_form form, const tn_value *filter, float *widened, char *packed) {
-    const void *data = filter->data;
-    if (widened_bytes(&form, filter) > 0) {
-        tn_weights_read(filter, 0, 1, (int64_t)tn_value_count(filter), widened);
-        form.operands.weights = TN_F32;
-        data = widened;
-    }
-    form.method->pack(&form, data, packed);
-}
-
-typedef struct tn_cpu_packing {
-    tn_cpu_form form;
-    const char *weights;
-} tn_cpu_packing;
-
-static bool is_same_form(const tn_cpu_form *a, const tn_cpu_form *b) {
-    return a->operands.constant == b->operands.constant && a->method == b->method &&
-           a->tile == b->tile && a->variant == b->variant &&
-           a->operands.quant.zero_points == b->operands.quant.zero_points &&
-           memcmp(&a->sizes, &b->sizes, sizeof a->sizes) == 0;
-}
-
-/* Layers of one form share their packed weights, as those of an unrolled loop do. */
-static tn_status pack_once(tn_cpu_compiler *compiler, tn_cpu_packing *packing) {
-    const tn_cpu_form *form = &packing->form;
-    const tn_value *filter = form->operands.constant;
-    const size_t slots = sizeof compiler->packings / sizeof(tn_cpu_packing *);
-    const tn_cpu_packing **earlier = &compiler->packings[filter->id % slots];
-    if (*earlier && is_same_form(&(*earlier)->form, form)) {
-        packing->weights = (*earlier)->weights;
-        return TN_OK;
-    }
-    const tn_host *host = compiler->host;
-    const size_t bytes = widened_bytes(form, filter);
-    char *packed = tn_cpu_allocate_raw(compiler, form->method->packed_bytes(form), 1);
-    float *widened = packed && bytes ? host->allocate(host, bytes, compiler->err) : NULL;
-    if (!packed || (bytes && !widened))
-        return TN_ERROR_MEMORY;
-    pack(*form, filter, widened, packed);
-    if (widened)
-        host->release(host, widened);
-    packing->weights = packed;
-    *earlier = packing;
-    return TN_OK;
-}
 
 /* ---- Compiling ---- */
 
@@ -160,71 +87,6 @@ static tn_status compile_epilogue(tn_cpu_compiler *compiler, tn_cpu_operation *o
     return TN_OK;
 }
 
-/* Sums that are rounded through f32 need not be wide if they are sure to fit 32 bits. */
-static bool sums_are_narrow(const tn_cpu_form *form, const tn_node *node) {
-    const tn_value *bias = tn_node_input(node, 2);
-    const int64_t most =
-        node->rounding == TN_ROUNDING_HALF_EVEN ? tn_cpu_largest_column(form) : INT64_MAX;
-    const int64_t room = most <= INT16_MAX ? INT32_MAX - most * UINT16_MAX : -1;
-    for (size_t i = 0; bias && i < tn_value_count(bias); i++)
-        if (tn_value_integer(bias, i) > room || tn_value_integer(bias, i) < -room)
-            return false;
-    return room >= 0;
-}
-
-static tn_cpu_form form_of(const tn_cpu_target *target, const tn_node *node,
-                           tn_cpu_geometry sizes) {
-    tn_cpu_form form = {.sizes = sizes,
-                        .operands = tn_cpu_operands_of(target, node),
-                        .output_size = tn_dtype_size(node->outputs[0]->dtype)};
-    if (form.operands.has_wide_sums)
-        form.operands.has_wide_sums = !sums_are_narrow(&form, node);
-    tn_cpu_choose_method(&form);
-    tn_cpu_consider_rounding(node, &form);
-    return form;
-}
-
-static tn_cpu_packing *new_packing(tn_cpu_compiler *compiler, const tn_node *node) {
-    tn_cpu_packing *packing = tn_cpu_allocate(compiler, 1, sizeof *packing);
-    if (packing)
-        packing->form = form_of(
-            compiler->target, node,
-            tn_cpu_geometry_of(node, node->inputs[0], node->inputs[1], node->outputs[0], NULL));
-    return packing;
-}
-
-static const tn_node *later_product(const tn_region *region, const tn_node *gather) {
-    for (size_t i = region->node_count; region->nodes[--i] != gather;) {
-        const tn_node *node = region->nodes[i];
-        if (node->op == TN_OP_MAT_MUL && node->inputs[1] == gather->inputs[0] &&
-            ((const tn_mat_mul_attrs *)node->attrs)->transpose_b && accepts(node))
-            return node;
-    }
-    return NULL;
-}
-
-tn_status tn_cpu_share_table(tn_cpu_compiler *compiler, const tn_node *gather,
-                             const tn_cpu_shared_table **table) {
-    const tn_value *weights = gather->inputs[0];
-    const tn_node *node = weights->use_count == 2 ? later_product(compiler->region, gather) : NULL;
-    if (!node)
-        return TN_OK;
-    tn_cpu_packing *packing = new_packing(compiler, node);
-    tn_cpu_shared_table *made = tn_cpu_allocate(compiler, 1, sizeof *made);
-    if (!packing || !made)
-        return TN_ERROR_MEMORY;
-    const tn_cpu_form *form = &packing->form;
-    const tn_cpu_matrix matrix =
-        tn_cpu_matrix_of(&form->operands, form->tile, 1, form->sizes.inputs, form->sizes.outputs);
-    if (form->method != &tn_cpu_direct_method || !tn_cpu_matrix_keeps(&matrix, weights->dtype))
-        return TN_OK;
-    TN_TRY(pack_once(compiler, packing));
-    *made = (tn_cpu_shared_table){matrix, packing->weights, node, packing, compiler->shared_table};
-    *table = compiler->shared_table = made;
-    tn_cpu_packed(compiler, weights);
-    return TN_OK;
-}
-
 /* Compiles the operation's last node. */
 static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *operation,
                                compiled_layer *layer) {
@@ -233,21 +95,15 @@ static tn_status compile_layer(tn_cpu_compiler *compiler, tn_cpu_operation *oper
     const tn_value *filter = node->inputs[1];
     if (!tn_cpu_is_constant(filter))
         return compile_epilogue(compiler, operation, layer);
-    for (const tn_cpu_shared_table *t = compiler->shared_table; t; t = t->previous) {
-        if (t->product == node) {
-            layer->form = &t->packing->form;
-            layer->weights = t->packed;
-            return compile_epilogue(compiler, operation, layer);
-        }
-    }
-    tn_cpu_packing *packing = new_packing(compiler, node);
+    const tn_cpu_packing *shared = tn_cpu_shared_packing(compiler, node);
+    const tn_cpu_packing *packing = shared ? shared : tn_cpu_pack_layer(compiler, node);
     if (!packing)
         return TN_ERROR_MEMORY;
-    TN_TRY(pack_once(compiler, packing));
     layer->form = &packing->form;
     layer->weights = packing->weights;
     TN_TRY(compile_epilogue(compiler, operation, layer));
-    tn_cpu_packed(compiler, filter);
+    if (!shared)
+        tn_cpu_packed(compiler, filter);
     return TN_OK;
 }
 
@@ -259,7 +115,8 @@ typedef enum role {
 
 /* What a node could be in a chain. */
 static role role_of(const tn_node *node) {
-    if (!node || node->op != TN_OP_CONV || !accepts(node) || !tn_cpu_is_constant(node->inputs[1]))
+    if (!node || node->op != TN_OP_CONV || !tn_cpu_is_layer(node) ||
+        !tn_cpu_is_constant(node->inputs[1]))
         return NO_ROLE;
     const tn_filter filter = tn_filter_resolve(node->attrs, &node->inputs[1]->shape);
     if (filter.groups == 1)
@@ -302,7 +159,7 @@ typedef struct packing_step {
 static void pack_weights(const void *arguments, size_t begin, size_t end, void *scratch) {
     const packing_step *p = arguments;
     (void)begin, (void)end;
-    pack(*p->form, &p->filter, scratch, p->packed);
+    tn_cpu_pack_filter(*p->form, &p->filter, scratch, p->packed);
 }
 
 /* Weights from outside the region may keep their version, so their packed form is kept too. */
@@ -314,7 +171,7 @@ static tn_status plan_packing(tn_cpu_plan *plan, tn_cpu_layer *layer, const tn_v
     const tn_cpu_step step = {.kernel = "pack",
                               .task = pack_weights,
                               .count = 1,
-                              .scratch = widened_bytes(&layer->form, filter),
+                              .scratch = tn_cpu_widened_bytes(&layer->form, filter),
                               .watched = kept ? filter : NULL};
     packing_step *p = tn_cpu_add_step(plan, &step, sizeof *p);
     if (!p)
@@ -349,7 +206,7 @@ static tn_status plan_stage(tn_cpu_plan *plan, const tn_cpu_operation *operation
     const tn_cpu_geometry sizes =
         tn_cpu_geometry_of(node, stage->input, filter, tn_cpu_resolved(plan, node->outputs[0]),
                            layer->form ? &layer->form->sizes : NULL);
-    const tn_cpu_form form = layer->form ? *layer->form : form_of(plan->target, node, sizes);
+    const tn_cpu_form form = layer->form ? *layer->form : tn_cpu_form_of(plan->target, node, sizes);
     if (!(stage->layer = tn_cpu_plan_allocate(plan, 1, form.method->size)))
         return TN_ERROR_MEMORY;
     *stage->layer = (tn_cpu_layer){.form = form,
@@ -426,7 +283,7 @@ static tn_status reshape(tn_cpu_plan *plan, const tn_cpu_operation *operation) {
 }
 
 const tn_cpu_operator tn_cpu_layer_operator = {
-    .accepts = accepts,
+    .accepts = tn_cpu_is_layer,
     .compile = compile,
     .reshape = reshape,
     .data_size = sizeof(compiled_layers),

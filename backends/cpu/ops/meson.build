@@ -28,6 +28,7 @@ cpu_sources += files(
   'non_zero.c',
   'norm.c',
   'overwrite.c',
+  'packing.c',
   'pool.c',
   'pool_taps.c',
   'quantize.c',
