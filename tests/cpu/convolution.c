@@ -195,6 +195,25 @@ START_TEST(widely_dilated_windows_agree) {
 }
 END_TEST
 
+/* The tile is chosen for a volume of any depth. Only in a single plane are taps left out, and some
+ * of these windows have none. */
+START_TEST(a_dilated_volume_may_turn_out_to_be_one_plane) {
+    tn_builder *builder = test_builder();
+    const tn_conv_attrs attrs = {
+        .dilations = TEST_INTS(1, 6, 6), .pads = TEST_INTS(0, 0, 12, 14, 12, 14), .groups = 1};
+    const tn_value *x = test_input(builder, "i8[1,?,4,4,64] {0.1@-3}");
+    const tn_value *filter = test_constant(builder, "i8[48,1,3,3,64] {0.01} random");
+    const tn_model *model =
+        test_finish(builder, TEST_NODE_AS(builder, CONV, &attrs, "i8[*] {2@1}", x, filter));
+    tn_executable *reference = test_compile(model, "interpreter", NULL);
+    tn_executable *tuned = test_cpu_compile(model, test_cpu_isas[_i], 1);
+    for (int planes = 2; tuned && planes > 0; planes--) {
+        test_set_input(reference, 0, test_format("i8[1,%d,4,4,64] {0.1@-3} 0", planes));
+        test_assert_agree(reference, tuned, 0);
+    }
+}
+END_TEST
+
 static const struct {
     layer layer;
     const char *kernel;
@@ -299,16 +318,16 @@ START_TEST(winograd_keeps_each_input_within_its_windows) {
 END_TEST
 
 /* Zeros in the filter hide pixels that lie in the window, and sums are compared for equality. */
-START_TEST(a_filter_of_whole_numbers_counts_exactly) {
+START_TEST(a_filter_of_round_numbers_counts_exactly) {
     tn_builder *builder = test_builder();
-    const layer *l = &choices[_i].layer;
+    const layer *l = &choices[_i / 2].layer;
     const size_t count = (size_t)l->spatial;
     const tn_conv_attrs attrs = {
         {l->strides, count}, {l->dilations, count}, {l->pads, 2 * count}, 1};
     tn_tensor *weights = test_tensor(test_format("%s 0", filter_type(l, TN_FILTER_OHWI)));
     float *numbers = tn_tensor_data(weights);
     for (size_t i = 0; i < tn_tensor_bytes(weights) / sizeof *numbers; i++)
-        numbers[i] = (float)test_random_in(0, 1);
+        numbers[i] = _i % 2 ? (float)test_random_in(-8, 8) / 16 : (float)test_random_in(0, 1);
     const tn_value *mask = TEST_NODE(builder, CEIL, NULL, add_input(builder, l));
     const tn_value *filter = tn_builder_constant(builder, NULL, tn_tensor_type(weights), numbers,
                                                  tn_tensor_bytes(weights));
@@ -360,9 +379,11 @@ END_TEST
 
 TEST_SUITE(convolution) {
     tcase_add_loop_test(tests, pixels_under_zeros_leave_no_trace, 0, TN_LENGTH(hiding_filters));
-    tcase_add_loop_test(tests, a_filter_of_whole_numbers_counts_exactly, 0, 6);
+    tcase_add_loop_test(tests, a_filter_of_round_numbers_counts_exactly, 0, 2 * 6);
     tcase_add_loop_test(tests, winograd_keeps_each_input_within_its_windows, 0, 6 * 6);
     tcase_add_loop_test(tests, widely_dilated_windows_agree, 0, 30);
+    tcase_add_loop_test(tests, a_dilated_volume_may_turn_out_to_be_one_plane, 0,
+                        TEST_CPU_ISA_COUNT);
     tcase_add_loop_test(tests, any_convolution_agrees, 0, 120);
     tcase_add_loop_test(tests, transposed_convolution_agrees, 0, 60);
     tcase_add_loop_test(tests, depthwise_agrees, 0, 120);

@@ -370,7 +370,8 @@ static tn_status plan_layer(tn_cpu_plan *plan, tn_cpu_stage *stage) {
     const size_t pixels = tn_cpu_line_count(g) * g->x.output;
     d->matrix = matrix_of(f);
     d->pixel_bytes = g->groups * g->inputs * tn_dtype_size(f->operands.input);
-    d->skips_taps = share_inside(g) < 0.75;
+    /* The tile may have been chosen before a volume turned out to be a single plane. */
+    d->skips_taps = !f->tile->prepare && share_inside(g) < 0.75;
     stage->is_pointwise = is_pointwise(&g->z) && is_pointwise(&g->y) && is_pointwise(&g->x);
     if (d->skips_taps) {
         d->pieces = 1;

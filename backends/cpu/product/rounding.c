@@ -139,7 +139,7 @@ tn_status tn_cpu_add_rounding(tn_cpu_plan *plan, tn_cpu_stage *stage, uint32_t n
     r.piece_length = tn_cpu_round_up(tn_cpu_divide_up(r.length, r.pieces), TN_ALIGNMENT);
     tn_cpu_requantization *q = tn_cpu_plan_allocate(plan, 1, sizeof *q);
     const tn_value *bytes = tn_cpu_temporary(plan, count);
-    if (!q || !bytes || !(r.samples = tn_cpu_plan_allocate(plan, samples, sizeof *r.samples)) ||
+    if (!q || !bytes || !(r.samples = tn_cpu_plan_reserve(plan, samples, sizeof *r.samples)) ||
         (r.pieces > 1 &&
          !(r.ranges = tn_cpu_plan_allocate(plan, samples * r.pieces, sizeof *r.ranges))))
         return TN_ERROR_MEMORY;

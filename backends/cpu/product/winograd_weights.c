@@ -72,9 +72,6 @@ static bool sums_fit(const tn_cpu_form *f) {
            tn_cpu_largest_column(f) <= SUM_LIMIT / 255;
 }
 
-/* A filter that was made by hand, to count, to select or to hide pixels, must not spread rounding:
- * its sums are compared with zero or with whole numbers. A trained one fails each of these tests
- * within a few weights. */
 static float weight_at(const tn_cpu_form *f, size_t output, size_t tap, size_t input) {
     const tn_cpu_geometry *g = &f->sizes;
     const size_t index = output * g->output_stride + tap * g->tap_stride + input * g->input_stride;
@@ -83,11 +80,13 @@ static float weight_at(const tn_cpu_form *f, size_t output, size_t tap, size_t i
     return weight;
 }
 
-static bool has_whole_weights(const tn_cpu_form *f) {
+/* Whole numbers, or the halves, eighths and so on of a binomial blur or a Laplacian. */
+static bool has_round_weights(const tn_cpu_form *f) {
+    const float parts = 256;
     const tn_cpu_geometry *g = &f->sizes;
     for (size_t output = 0; output < g->outputs; output++) {
         for (size_t i = 0; i < g->taps * g->inputs; i++) {
-            const float weight = weight_at(f, output, i / g->inputs, i % g->inputs);
+            const float weight = parts * weight_at(f, output, i / g->inputs, i % g->inputs);
             if (weight != truncf(weight))
                 return false;
         }
@@ -117,7 +116,10 @@ static bool is_masked(const tn_cpu_form *f, size_t tap) {
     return true;
 }
 
-/* A filter that comes with the run cannot be judged, unless it is being trained. */
+/* A filter that was made by hand, to count, to select or to hide pixels, must not spread rounding:
+ * its sums are compared with zero or with whole numbers. A trained one fails each of these tests
+ * within a few weights. One that comes with the run cannot be judged, unless it is being trained.
+ */
 static bool may_be_hand_made(const tn_cpu_form *f) {
     if (!f->operands.constant)
         return !f->operands.target->trains;
@@ -127,7 +129,7 @@ static bool may_be_hand_made(const tn_cpu_form *f) {
     for (size_t tap = 0; tap < f->sizes.taps; tap++)
         if (is_masked(f, tap))
             return true;
-    return has_whole_weights(f);
+    return has_round_weights(f);
 }
 
 /* The guard's two anchors along an axis must serve all of a tile's outputs. */
