@@ -52,14 +52,15 @@ static const char *optimizer_name(const tn_trainer *t) {
                                                        : "adamw";
 }
 
-/* A model without a file of its own is known by its constants. */
+/* A model whose weights are not all in its files is known by its constants too. */
 static void hash_model(const tn_model *model, char text[HASH_TEXT]) {
     uint64_t hash = TN_HASH_START;
     for (size_t i = 0; i < model->file_count; i++)
         hash = tn_hash(hash, model->files[i].bytes.data, model->files[i].bytes.size);
-    for (uint32_t i = 0; !model->file_count && i < model->main->value_count; i++) {
+    const bool is_in_files = model->file_count && !model->given_bytes;
+    for (uint32_t i = 0; !is_in_files && i < model->main->value_count; i++) {
         const tn_value *value = model->main->values[i];
-        if (tn_is_constant(value))
+        if (tn_is_constant(value) && !tn_is_string(value->dtype))
             hash = tn_hash(hash, value->data, tn_value_bytes(value));
     }
     tn_format(text, HASH_TEXT, "%llx", (unsigned long long)hash);

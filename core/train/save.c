@@ -5,7 +5,8 @@
 #include "train/trainer.h"
 
 bool tn_saves_in_place(const tn_model *model) {
-    return strcmp(model->format, "json") != 0 && strcmp(model->format, "builder") != 0;
+    return strcmp(model->format, "json") != 0 && strcmp(model->format, "builder") != 0 &&
+           model->given_bytes == 0;
 }
 
 /* ---- In place ---- */

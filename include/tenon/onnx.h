@@ -39,7 +39,7 @@ typedef struct tn_onnx_options {
 } tn_onnx_options;
 
 /* Otherwise as tn_model_load or tn_model_load_memory. A model of another format loads too, unless
- * there are `weights` or `fed` names. */
+ * there are `weights` or `fed` names. A trainer saves a model with `weights` or `files` as JSON. */
 TN_API tn_status tn_model_load_onnx(tn_runtime *runtime, const tn_onnx_options *options,
                                     tn_model **model, tn_error *err);
 

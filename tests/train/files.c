@@ -1,6 +1,8 @@
 /* Checkpoints, and writing models back. */
 #define _POSIX_C_SOURCE 200809L
 #include "cli/tool.h"
+#include "onnx/writer.h"
+#include "tenon/onnx.h"
 #include "train/training.h"
 
 #include <glob.h>
@@ -166,7 +168,34 @@ START_TEST(an_onnx_model_gets_its_own_external_data) {
 }
 END_TEST
 
+/* y = MatMul(x, w) + b, where the file's w is replaced by these two numbers. */
+static tn_trainer *trainer_with_given(const float *weights) {
+    const fields graph = JOIN(input("x", "f32[1,2]"), initializer("w", tensor_proto("f32[2,1] 7")),
+                              initializer("b", tensor_proto("f32[1] 0")), node("p = MatMul x w"),
+                              node("y = Add p b"), outputs("y"));
+    const tn_onnx_weights given = {"w", TN_F32, {2, {2, 1}}, {weights, 2 * sizeof *weights}};
+    const tn_onnx_options options = {sizeof options, .contents = model_file(13, graph),
+                                     .ownership = TN_COPY, .weights = &given, .weight_count = 1};
+    tn_model *model = NULL;
+    ASSERT_OK(tn_model_load_onnx(test_runtime, &options, &model, &test_error));
+    return make_trainer(TEST_KEEP(model, model), "cpu", settings);
+}
+
+START_TEST(weights_from_the_application_are_trained_and_saved) {
+    tn_trainer *trainer = trainer_with_given((const float[]){1, 2});
+    ASSERT_OK(tn_trainer_step(trainer, examples_of("f32[1,2] 1", "f32[1] 0"), NULL, &test_error));
+    test_assert_tensor(weights_of(trainer), "f32[3] 0.95 1.95 -0.05");
+    assert_saves(trainer, "m.json", "json");
+    const char *path = checkpoint_of(trainer, "state");
+    ASSERT_OK(tn_trainer_restore(trainer_with_given((const float[]){1, 2}), path, &test_error));
+    ck_assert_int_eq(
+        tn_trainer_restore(trainer_with_given((const float[]){1, 3}), path, &test_error),
+        TN_ERROR_ARGUMENT);
+}
+END_TEST
+
 TEST_SUITE(files) {
+    tcase_add_test(tests, weights_from_the_application_are_trained_and_saved);
     tcase_add_loop_test(tests, resuming_after_any_step_gives_the_same_bits, 1, 10);
     tcase_add_test(tests, a_shuffle_takes_every_row_once);
     tcase_add_test(tests, a_checkpoint_that_does_not_fit_changes_nothing);
