@@ -47,7 +47,7 @@ elif host_machine.cpu_family() == 'aarch64'
 elif host_machine.cpu_family() == 'wasm32'
   cpu_sources += files('kernels/wasm/sets.c')
   # The rest of that build is made for size. An engine unrolls loops by itself.
-  speed = ['-O2', '-fno-unroll-loops']
+  speed = ['-O2', '-fno-unroll-loops', '-fno-lto']
   cpu_sets = {'simd128': [cpu_portable_sources + cpu_narrow_sources, 'wasm/simd128', 16, speed]}
 else
   cpu_sources += files('kernels/portable/sets.c')
