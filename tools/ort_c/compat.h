@@ -41,7 +41,7 @@ ORT_NEVER_NULL OrtStatus *ort_out_of_memory(void);
 OrtStatus *ort_status(tn_status status, const tn_error *err);
 
 /* For `return ort_made(*out = malloc(...))`. */
-static inline OrtStatus *ort_made(const void *memory) {
+static inline OrtStatus *ort_made(void *memory) {
     return memory ? NULL : ort_out_of_memory();
 }
 

@@ -127,7 +127,9 @@ TN_INLINE clipped_rows clip_rows(bool doubles, clipped_rows c, const tn_cpu_stri
         const size_t left = c.count - first;
         uint64_t faults = 0;
         TN_UNROLL
-        for (size_t i = 0; i < BLOCK_WORDS && i < left; i += TN_LANES) {
+        for (size_t i = 0; i < BLOCK_WORDS; i += TN_LANES) {
+            if (i >= left) /* not in the condition, which an unoptimized build could not unroll */
+                break;
             vu8 above;
             const vi8 stored = vi8_load_upto(from + 4 * (first + i), 4 * (left - i));
             faults |= (uint64_t)lower_vector(doubles, &c, stored, &above) << i;
