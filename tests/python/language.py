@@ -198,8 +198,14 @@ def add_vocabulary(writer, tokenizer, splitter):
         writer.add_token_scores([-float(id) for id in range(len(tokens))])
 
 
-def write_gguf(path, weights, tokenizer=None, splitter=None, kind=None, family="llama", **options):
+def write_gguf(
+    path, weights, tokenizer=None, splitter=None, kind=None, family="llama", yarn=None, **options
+):
     writer = gguf.GGUFWriter(path, family, **options)
+    if yarn:
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(yarn["factor"])
+        writer.add_rope_scaling_yarn_attn_factor(yarn["attention_factor"])
     writer.add_block_count(layer_count(weights))
     writer.add_context_length(CONTEXT)
     writer.add_head_count(HEADS)

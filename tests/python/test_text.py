@@ -111,6 +111,13 @@ def test_longrope_changes_its_factors_with_the_length_of_the_text(tmp_path, name
         text.append(token)
 
 
+def test_a_gguf_file_keeps_the_attention_factor_of_its_folder(tmp_path):
+    yarn = {"type": "yarn", "factor": 4, "attention_factor": 1.6}
+    folder = Generator(write_folder(tmp_path, WEIGHTS, rope_scaling=yarn), cache="f32")
+    file = Generator(write_gguf(tmp_path / "m.gguf", WEIGHTS, yarn=yarn), cache="f32")
+    np.testing.assert_allclose(file.logits(TOKENS), folder.logits(TOKENS), atol=1e-4)
+
+
 def test_what_is_not_supported_is_named(tmp_path):
     extra = WEIGHTS | {"model.layers.0.mlp.router.weight": WEIGHTS["model.norm.weight"]}
     for path, name in (

@@ -65,6 +65,7 @@ static tn_status describe_rope(settings *s, tn_weights *weights, tn_decoder *dec
     rope->divisors = take_divisors(weights, rope->long_divisors.size ? "rope_factors_short.weight"
                                                                      : "rope_freqs.weight");
     const double amplitude = number(s, "rope.scaling.attn_factor", 1);
+    rope->amplitude = number(s, "rope.scaling.yarn_attn_factor", 0); /* instead of YaRN's own */
     TN_TRY(s->status);
     const tn_gguf_setting *scaling = find(s, "rope.scaling.type");
     rope->scaling = TN_ROPE_LINEAR;
