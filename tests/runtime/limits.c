@@ -3,6 +3,10 @@
 #include "base/poison.h"
 #include "support/models.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #define POOL(pooling)                                                                              \
     &(tn_pool_attrs) {                                                                             \
         TEST_INTS(100000), .kind = (pooling)                                                       \
@@ -111,6 +115,9 @@ static const test_case vast_nodes[] = {
 
 START_TEST(compiling_touches_nothing_as_large_as_the_values) {
     const test_case *row = &vast_nodes[_i / 2];
+#ifdef __GLIBC__
+    mallopt(M_PERTURB, 0); /* Meson has malloc fill what it returns */
+#endif
     tn_runtime_release(test_runtime); /* whose allocator has no zeros but by writing them */
     ASSERT_OK(tn_runtime_create(NULL, &test_runtime, &test_error));
     tn_builder *b = test_builder();
