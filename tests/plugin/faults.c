@@ -3,6 +3,7 @@
 
 #include "cli/tool.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void find_test_plugins(void) {
@@ -95,7 +96,12 @@ START_TEST(a_split_model_is_drawn) {
     assert_contains(drawing, "fillcolor=\"#fdbf6f\", label=\"Exp #1\\ncpu\"");
     assert_contains(drawing, "node0 -> node1 [label=\" f32[2]\"]");
     path = test_temporary_path("model.svg");
-    assert_succeeds(TOOL("info", model, "--graph", path));
+    const tool_result result = TOOL("info", model, "--graph", path);
+    if (TEST_IS_WINDOWS && strstr(result.err, "SVG needs Graphviz")) {
+        puts("skipped the SVG drawing: there is no dot.exe");
+        return;
+    }
+    assert_succeeds(result);
     assert_contains(read_text(path), ">a&quot;&amp;&lt;b</text>");
 }
 

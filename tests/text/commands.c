@@ -47,7 +47,8 @@ START_TEST(mistakes_are_explained) {
     assert_refuses(TOOL("generate", MODEL), 2, "one of --prompt");
     assert_refuses(TOOL("generate", MODEL, "--tokens=1,x"), 2, "'x'");
     assert_refuses(TOOL("generate", MODEL, "--tokens=1,2,3", "--context=2"), 1, "holds only 2");
-    assert_refuses(TOOL("generate", MODEL, "--prompt=a\xff"), 1, "not UTF-8, at byte 1");
+    if (!TEST_IS_WINDOWS) /* where arguments are UTF-16 */
+        assert_refuses(TOOL("generate", MODEL, "--prompt=a\xff"), 1, "not UTF-8, at byte 1");
     assert_refuses(TOOL("generate", FOLDER, "--prompt=a"), 1, "has no tokenizer");
     assert_refuses(TOOL("generate", FOLDER, "--tokens=16"), 1, "vocabulary of 16");
     assert_refuses(TOOL("bench", MODEL, "--depth=90", "--new-tokens=7"), 1, "97 tokens");

@@ -1,4 +1,4 @@
-#include "common/platform/platform.h"
+#include "platform.h"
 
 #include <stdint.h>
 #include <sys/sysctl.h>

@@ -1,4 +1,4 @@
-#include "common/platform/platform.h"
+#include "platform.h"
 
 #include <sys/auxv.h>
 
