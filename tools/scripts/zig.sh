@@ -11,6 +11,9 @@ system=${triple#*-} system=${system%%[-.]*}
 # Left alone, Zig adds debug information and frame pointers, and with no -O its sanitizer.
 arguments=(-target "$triple" -g0 -fomit-frame-pointer -fno-sanitize=undefined)
 arguments+=(-fno-define-target-os-macros) # by which zlib and libpng would take macOS for Mac OS 9
+# Zig's stand-in for musl has all its variables at one address, so a program that copied them, as one
+# at a fixed position does, would take stderr for stdout.
+[[ $triple != *-musl ]] || arguments+=(-fPIC)
 while (($#)); do
     case $system:$1 in
     *:-march=armv8.2-a+*) arguments+=("-mcpu=baseline+v8_2a+${1#*+}") ;;

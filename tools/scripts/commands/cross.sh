@@ -75,7 +75,7 @@ build_release() {
     use_toolchain "$1"
     need_libraries "$1" all
     options=("${cross_files[@]}" --cross-file="$libraries/libraries.ini" -Dbundled="$libraries"
-        -Dauto_features=enabled -D{tests,opencl}"=disabled" --prefix=/tenon)
+        -Dauto_features=enabled -D{tests,opencl}"=disabled" -Db_pie=true --prefix=/tenon)
     if [[ $1 != linux-* ]]; then
         configure "$folder" "${options[@]}" -Dpython=disabled
         ninja -C "$folder" >&2
