@@ -44,6 +44,7 @@ use_toolchain() {
     fi
     # Debian keeps Python's pyconfig.h in a folder for each processor. The stable ABI is the same on
     # all of these, so this machine's serves.
+    need_packages python3-dev
     mkdir -p "$folder/include/${triple%%-*}-linux-gnu"
     ln -sf "/usr/include/$(uname -m)-linux-gnu"/python3* "$folder/include/${triple%%-*}-linux-gnu"
     cat >"$folder/cross.ini" <<INI
@@ -81,7 +82,6 @@ build_release() {
         ninja -C "$folder" >&2
         return
     fi
-    need_packages python3-dev
     options+=(-D{sndfile,soxr,tiff,zip}"=enabled" -Dpython.platlibdir=/python)
     rm -f "$folder"/*.whl
     _PYTHON_HOST_PLATFORM=$1 python -m build --wheel --no-isolation --outdir "$folder" \
