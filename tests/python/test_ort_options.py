@@ -54,6 +54,18 @@ def test_initializers_replace_the_models(maker):
         ort.InferenceSession(WEIGHTED.SerializeToString()[:-30], options)
 
 
+def test_a_sparse_initializer_is_replaced_only_by_its_own_type(maker):
+    model = parse("(float[2] x) => (float[2] y) { y = Mul(x, w) }")
+    values, indices = (
+        onnx.numpy_helper.from_array(x, "w") for x in (np.float32([5]), np.int64([1]))
+    )
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [2]))
+    session = ort.InferenceSession(model.SerializeToString(), with_initializers(maker, w=[2, 3]))
+    assert session.run(None, {"x": np.float32([1, 1])})[0].tolist() == [2, 3]
+    with pytest.raises(tenon.ArgumentError, match=r'"w" is f32\[2\] in the model, not f32\[1\]'):
+        ort.InferenceSession(model.SerializeToString(), with_initializers(maker, w=[1]))
+
+
 def save_with_external_data(folder):
     model, path = onnx.load_from_string(WEIGHTED.SerializeToString()), folder / "model.onnx"
     for tensor in model.graph.initializer:
