@@ -188,6 +188,42 @@ def test_labels_as_people_save_them(demo: Page, tmp_path: Path) -> None:
         expect_best(demo, re.compile("^" + line.format(3).split()[-1]))
 
 
+def test_labels_never_shift(demo: Page, tmp_path: Path) -> None:
+    choose_model(
+        demo, EXAMPLE / "digits.json", EXAMPLE / "digits.safetensors", EXAMPLE / "three.png"
+    )
+    path = tmp_path / "labels.txt"
+    names = [f"name{i}" for i in range(10)]
+    for lines, best in (
+        (["background", *names], "name3"),
+        ([f"{i} stars" for i in range(10)], "3 stars"),
+        (["name0", "", *names[2:]], "name3"),
+        ([f"{i + 1} number{i}" for i in range(10)], "number3"),
+        ([f"{i} {name}" for i, name in enumerate(names) if i != 2], "name3"),
+        ([*names, "unknown"], "class 3"),
+    ):
+        path.write_text("\n".join(lines))
+        choose_model(demo, path)
+        expect_best(demo, re.compile(f"^{best}"))
+    expect(demo.locator("#outputs")).to_contain_text("11 labels for 10 classes")
+    path.write_bytes("zéro\nun".encode("cp1252"))
+    choose_model(demo, path)
+    expect(demo.get_by_role("alert")).to_contain_text("labels.txt is not UTF-8")
+
+
+def test_scores_of_a_convolution_are_ranked(demo: Page, tmp_path: Path) -> None:
+    scores = {"type": "f32", "data": [[[[1]], [[3]], [[2]]]]}
+    model = {
+        "tenon": 1,
+        "inputs": [{"name": "x", "type": "f32", "shape": [1]}],
+        "nodes": [{"op": "Add", "inputs": ["x", scores], "outputs": ["y"]}],
+        "outputs": ["y"],
+    }
+    (tmp_path / "model.json").write_text(json.dumps(model))
+    choose_model(demo, tmp_path / "model.json")
+    expect(demo.get_by_role("listitem").first).to_contain_text("class 1")
+
+
 def test_names_stay_text(demo: Page, tmp_path: Path) -> None:
     markup = "<b>bold</b><script>document.title = 1</script>"
     model = {

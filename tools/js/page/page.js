@@ -3,7 +3,7 @@ import { messageOf } from "../src/error.js";
 import { download } from "../src/host.js";
 import { load } from "../src/index.js";
 import { blankInput, pictureInput, takesPicture } from "./inputs.js";
-import { readLabels } from "./labels.js";
+import { parseLabels, readLabels } from "./labels.js";
 import { outputView, portViews, showNumber, stepViews } from "./views.js";
 
 /** @typedef {import("../src/index").Model} Model */
@@ -71,8 +71,8 @@ async function takeFiles(files) {
     byId("model-name").textContent = main.name;
   }
   for (const file of rest) if (file !== main) given.weights[file.name] = file;
-  if (labels) given.labels = await readLabels(labels);
   if (picture) await takePicture(picture);
+  if (labels) given.labels = await readLabels(labels);
 }
 
 /**
@@ -125,7 +125,7 @@ async function showRun(isWanted) {
   await loaded.reset();
   const outputs = await loaded.run(inputs);
   const views = loaded.outputs.map((port, i) => {
-    const own = loaded.metadata[`output.${i}.labels`]?.replace(/\r?\n$/, "").split(/\r?\n/) ?? [];
+    const own = parseLabels(loaded.metadata[`output.${i}.labels`] ?? "");
     return outputView(port, outputs[port.name], given.labels.length ? given.labels : own);
   });
   if (picture || index < 0) byId("outputs").replaceChildren(...views);

@@ -1,5 +1,6 @@
 // Draws what a model is, and what it gave. All of a model's text goes in as text nodes.
 import { layoutOf } from "./inputs.js";
+import { fitLabels } from "./labels.js";
 
 /**
  * @typedef {import("../src/index").Port} Port
@@ -71,8 +72,7 @@ function realValues({ type, data, dims }, { quantization }) {
  * @param {string[]} labels
  */
 function rankingView(scores, labels) {
-  // A model may lack the background class that its labels begin with.
-  const names = labels.length === scores.length + 1 ? labels.slice(1) : labels;
+  const names = fitLabels(labels, scores.length);
   const best = [...scores.keys()].sort((a, b) => scores[b] - scores[a]).slice(0, TOP);
   const least = scores.reduce((a, b) => Math.min(a, b), 0);
   const sum = scores.reduce((a, b) => a + b);
@@ -82,13 +82,14 @@ function rankingView(scores, labels) {
     const score = scores[index];
     const bar = element("span", "bar");
     bar.style.backgroundSize = `${(100 * (score - least)) / range}%`;
-    const name = names.length === scores.length ? names[index] : `class ${index}`;
+    const name = names?.[index] || `class ${index}`;
     const figure = areShares ? `${(100 * score).toFixed(1)}%` : showNumber(score);
     return element("li", "", element("span", "", name), bar, element("span", "number", figure));
   });
   const list = element("ol", "", ...rows);
-  if (labels.length === 0 || names.length === scores.length) return [list];
-  const note = `There are ${labels.length} labels for ${scores.length} classes, so none is shown.`;
+  if (labels.length === 0 || names) return [list];
+  const count = labels.filter(Boolean).length;
+  const note = `There are ${count} labels for ${scores.length} classes, so none is shown.`;
   return [list, element("p", "", element("small", "", note))];
 }
 
@@ -134,8 +135,9 @@ function tensorViews(tensor, port, labels) {
   if (["bfloat16", "int4", "uint4"].includes(type)) return [];
   const values = realValues(tensor, port);
   const isReal = type.startsWith("float") || port.quantization;
+  // With three dimensions, a single row is more likely sound.
   const isRow =
-    values.length > 1 && (dims.length <= 2 || labels.length) && dims.includes(values.length);
+    values.length > 1 && (dims.length !== 3 || labels.length) && dims.includes(values.length);
   if (isReal && isRow) return rankingView(values, labels);
 
   const low = values.reduce((a, b) => Math.min(a, b));
