@@ -175,15 +175,31 @@ static bool run(const wchar_t *program, wchar_t *command, FILE *input, FILE *out
     return true;
 }
 
-/* Left to itself, Windows would look in the current directory first. */
+/* Left to itself, Windows would look in the current directory first, and again for each empty
+ * entry of PATH, which installers often leave. */
+static bool find_program(const wchar_t *name, wchar_t path[LONGEST_TEXT]) {
+    wchar_t folder[LONGEST_TEXT];
+    const wchar_t *rest = _wgetenv(L"PATH");
+    while (rest && *(rest += wcsspn(rest, L";"))) {
+        const size_t length = wcscspn(rest, L";");
+        if (length >= LONGEST_TEXT)
+            return false;
+        wmemcpy(folder, rest, length);
+        folder[length] = L'\0';
+        if (SearchPathW(folder, name, NULL, LONGEST_TEXT, path, NULL))
+            return true;
+        rest += length;
+    }
+    return false;
+}
+
 int os_run_filter(const char *program, const char *option, FILE *input, FILE *output) {
-    const wchar_t *folders = _wgetenv(L"PATH");
     wchar_t name[64], command[128], path[LONGEST_TEXT];
     DWORD status = 1;
     swprintf(name, sizeof name / sizeof *name, L"%s.exe", program);
     swprintf(command, sizeof command / sizeof *command, L"%s %s", program, option);
     errno = ENOENT;
-    if (!folders || !*folders || !SearchPathW(folders, name, NULL, LONGEST_TEXT, path, NULL))
+    if (!find_program(name, path))
         return -1;
     return run(path, command, input, output, &status) ? status != 0 : -1;
 }

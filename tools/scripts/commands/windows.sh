@@ -38,6 +38,12 @@ check_on_windows() (
     cp "$1"/{tenon.exe,libtenon*.dll} tools/demo/digits.* "$home"
     cd "$home"
     wine tenon.exe diff "$home/digits.json" -b cpu:threads=2 -b interpreter || exit
+    cp tenon.exe dot.exe
+    [[ $(WINEPATH="$WINEPATH;;C:\\" wine tenon.exe info digits.json --graph model.svg 2>&1) == \
+        *"needs Graphviz"* ]] || {
+        echo "FAIL dot.exe was taken from the current directory"
+        exit 1
+    }
     if [[ -d $data ]]; then
         ln -s "$data" shared
         wine tenon.exe check "${@:2}"
