@@ -47,9 +47,10 @@ INLINE void store_vector(const spans *s, char *run, size_t vector, quad word) {
 /* The `bits` bits at `place` of each byte, as a plane that starts at vector `first`. */
 INLINE void store_plane(const spans *s, char *run, size_t first, const quad words[TN_CPU_RUN_WORDS],
                         unsigned bits, unsigned place) {
+    const unsigned fields = 8 / bits;
     EACH(vector, bits) {
         quad word = {0};
-        EACH(i, 8 / bits)
+        EACH(i, fields)
         word |= (words[vector + i * bits] >> place & each_byte * ((1U << bits) - 1)) << i * bits;
         store_vector(s, run, first + vector, word);
     }

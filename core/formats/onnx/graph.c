@@ -54,7 +54,7 @@ bool tn_onnx_is_bound(const tn_onnx_scope *scope, tn_proto name) {
     return find_binding(scope, name) != NULL;
 }
 
-static tn_status declared_type(const binding *bound, tn_type *type, tn_error *err) {
+static tn_status initializer_type(const binding *bound, tn_type *type, tn_error *err) {
     if (!bound->sparse)
         return tn_onnx_tensor_type(bound->initializer, type, err);
     TN_TRY(tn_onnx_tensor_type(tn_proto_child(bound->initializer, SPARSE_VALUES), type, err));
@@ -69,7 +69,8 @@ static tn_status declared_type(const binding *bound, tn_type *type, tn_error *er
 static tn_value *read_initializer(tn_onnx_reader *reader, const binding *bound, tn_proto name) {
     tn_type type;
     if (TN_BUILD_OS && bound->given) {
-        const bool has_type = tn_emit_check(&reader->e, declared_type(bound, &type, reader->e.err));
+        const bool has_type =
+            tn_emit_check(&reader->e, initializer_type(bound, &type, reader->e.err));
         return tn_onnx_given_constant(reader, bound->given, has_type ? &type : NULL);
     }
     const char *text = tn_onnx_string(reader, name);
