@@ -82,7 +82,7 @@ const tn_model_file *tn_model_file_at(const tn_model *model, size_t first, const
     while (model && model->original)
         model = model->original;
     for (size_t i = first; model && i < model->file_count; i++)
-        if (TN_BUILD_OS && tn_is_same_file(model->files[i].path, path))
+        if (TN_BUILD_OS && model->files[i].path && tn_is_same_file(model->files[i].path, path))
             return &model->files[i];
     return NULL;
 }
