@@ -128,8 +128,8 @@ TN_INLINE clipped_rows clip_rows(bool doubles, clipped_rows c, const tn_cpu_stri
         uint64_t faults = 0;
         TN_UNROLL
         for (size_t i = 0; i < BLOCK_WORDS; i += TN_LANES) {
-            if (i >= left) /* not in the condition, which an unoptimized build could not unroll */
-                break;
+            if (i >= left) /* with a second way out, not every compiler would unroll the loop */
+                continue;
             vu8 above;
             const vi8 stored = vi8_load_upto(from + 4 * (first + i), 4 * (left - i));
             faults |= (uint64_t)lower_vector(doubles, &c, stored, &above) << i;
