@@ -123,6 +123,12 @@ static const tn_model *layer_of(tn_builder *builder, const tn_value *weights) {
     return test_finish(builder, TEST_NODE(builder, LEAKY_RELU, NULL, x));
 }
 
+static const tn_model *layer_of_codes(const tn_type *type, const void *codes) {
+    tn_builder *builder = test_builder();
+    const size_t bytes = (size_t)tn_shape_bytes(&type->shape, type->dtype);
+    return layer_of(builder, tn_builder_constant(builder, "w", type, codes, bytes));
+}
+
 START_TEST(block_products_agree) {
     const block_type *type = &types[_i / 2];
     const int64_t depth = _i % 2 ? 768 : tn_dtype_describe(type->dtype)->block_elements;
@@ -165,11 +171,7 @@ START_TEST(scales_and_zero_points_agree) {
                           : bits == 4 ? TN_U4
                                       : TN_U2,
                           .shape = {2, {COLUMNS, DEPTH}}, &quant};
-    tn_builder *builder = test_builder();
-    check_products(
-        layer_of(builder, tn_builder_constant(builder, "w", &type, codes,
-                                              (size_t)tn_shape_bytes(&type.shape, type.dtype))),
-        DEPTH);
+    check_products(layer_of_codes(&type, codes), DEPTH);
 }
 END_TEST
 
@@ -264,11 +266,7 @@ START_TEST(signed_weights_agree) {
     const tn_quantization by_column = {scales, .count = _i == 2 ? COLUMNS : 1};
     const tn_type type = {_i ? TN_I4 : TN_I8, .shape = {2, {COLUMNS, DEPTH}},
                           _i < 2 ? &in_blocks : &by_column};
-    tn_builder *builder = test_builder();
-    check_products(
-        layer_of(builder, tn_builder_constant(builder, "w", &type, codes,
-                                              (size_t)tn_shape_bytes(&type.shape, type.dtype))),
-        DEPTH);
+    check_products(layer_of_codes(&type, codes), DEPTH);
 }
 END_TEST
 

@@ -8,9 +8,10 @@ posix = files(
 )
 core_sources += {
   'none': files('bare.c', 'no_system.c'),
-  'wasi': files('no_system.c', 'pool.c', 'wasm.c', 'math_wasm.c'),
+  'wasi': files('no_system.c', 'plain_allocator.c', 'pool.c', 'wasm.c', 'math_wasm.c'),
   'linux': posix + files('linux.c', 'linux_cgroup.c'),
   'windows': files(
+    'plain_allocator.c',
     'pool.c',
     'windows_drafts.c',
     'windows_files.c',

@@ -21,20 +21,6 @@ TN_IMPORT(system, wait_while_zero) void tn_js_wait_while_zero(_Atomic int *flag)
 TN_IMPORT(system, notify) void tn_js_notify(_Atomic int *flag);
 __attribute__((export_name("thread_main"))) void tn_thread_main(tn_thread *own);
 
-static void *default_allocate(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
-
-static void default_release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
-
-tn_allocator tn_default_allocator(void) {
-    return (tn_allocator){default_allocate, default_release, NULL};
-}
-
 uint64_t tn_clock(void) {
     return (uint64_t)(tn_js_milliseconds() * 1e6);
 }

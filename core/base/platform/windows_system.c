@@ -10,20 +10,6 @@ enum {
     PAGE = 4096
 };
 
-static void *default_allocate(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
-
-static void default_release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
-
-tn_allocator tn_default_allocator(void) {
-    return (tn_allocator){default_allocate, default_release, NULL};
-}
-
 uint64_t tn_machine_memory(void) {
     MEMORYSTATUSEX memory = {sizeof memory};
     return GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : 0;
@@ -43,7 +29,7 @@ void tn_expect_sparse_use(const tn_heap *heap, void *memory, size_t size) {
 void tn_zero_lazily(const tn_heap *heap, void *memory, size_t size) {
     const size_t vast = (size_t)1 << 20;
     char *start = memory;
-    if (size >= vast && heap->allocator.allocate == default_allocate) {
+    if (size >= vast && heap->allocator.allocate == tn_default_allocator().allocate) {
         const size_t before = (0 - (uintptr_t)start) % PAGE, whole = (size - before) / PAGE * PAGE;
         if (VirtualFree(start + before, whole, MEM_DECOMMIT)) {
             while (!VirtualAlloc(start + before, whole, MEM_COMMIT, PAGE_READWRITE))

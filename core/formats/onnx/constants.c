@@ -128,15 +128,25 @@ tn_value *tn_onnx_constant(tn_onnx_reader *reader, tn_proto tensor, const char *
     return tn_emit_constant(e, name, &type, data.data, data.size);
 }
 
+static size_t read_sparse_dims(tn_proto sparse, int64_t *dims, size_t most) {
+    size_t rank = 0;
+    tn_proto_numbers numbers = {sparse, SPARSE_DIMS, TN_WIRE_VARINT};
+    for (uint64_t length; rank < most && tn_proto_next_number(&numbers, &length);)
+        dims[rank++] = (int64_t)length;
+    return rank;
+}
+
+tn_status tn_onnx_sparse_type(tn_proto sparse, tn_type *type, tn_error *err) {
+    TN_TRY(tn_onnx_tensor_type(tn_proto_child(sparse, SPARSE_VALUES), type, err));
+    type->shape.rank = (int32_t)read_sparse_dims(sparse, type->shape.dims, TN_MAX_RANK);
+    return TN_OK;
+}
+
 /* Spelled as a scatter, so that loading allocates nothing of the dense size. */
 tn_value *tn_onnx_sparse_constant(tn_onnx_reader *reader, tn_proto sparse, const char *name) {
     tn_emitter *e = &reader->e;
     int64_t dims[TN_MAX_RANK + 1];
-    size_t rank = 0;
-    tn_proto_numbers numbers = {sparse, SPARSE_DIMS, TN_WIRE_VARINT};
-    for (uint64_t length; rank < TN_LENGTH(dims) && tn_proto_next_number(&numbers, &length);)
-        dims[rank++] = (int64_t)length;
-    tn_value *shape = tn_emit_ints(e, dims, rank);
+    tn_value *shape = tn_emit_ints(e, dims, read_sparse_dims(sparse, dims, TN_LENGTH(dims)));
     if (tn_onnx_narrow_of_tensor(tn_proto_child(sparse, SPARSE_VALUES)))
         tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "sparse tensor \"%s\" cannot have a narrow type",
                      name);

@@ -76,8 +76,7 @@ tn_value *tn_onnx_given_constant(tn_onnx_reader *reader, const tn_onnx_weights *
     if (tn_is_string(type.dtype))
         return tn_emit_fail(e, TN_ERROR_UNSUPPORTED, "initializer \"%s\" cannot be given strings",
                             weights->name);
-    if (declared &&
-        (declared->dtype != type.dtype || !tn_shape_equal(&declared->shape, &type.shape)))
+    if (declared->dtype != type.dtype || !tn_shape_equal(&declared->shape, &type.shape))
         return tn_emit_fail(e, TN_ERROR_ARGUMENT,
                             "initializer \"%s\" is %s%pS in the model, not %s%pS", weights->name,
                             tn_dtype_name(declared->dtype), (const void *)&declared->shape,

@@ -19,7 +19,7 @@ tn_status tn_onnx_given_end(tn_model *model, tn_status status, tn_error *err);
 /* The weights for an initializer or a Constant node of this name; NULL if there are none. */
 const tn_onnx_weights *tn_onnx_find_weights(tn_onnx_reader *reader, tn_proto name);
 
-/* Fails unless the weights have the type that the file has for them, which may be NULL. */
+/* Fails unless the weights have the type that the file has for them. */
 tn_value *tn_onnx_given_constant(tn_onnx_reader *reader, const tn_onnx_weights *weights,
                                  const tn_type *declared);
 

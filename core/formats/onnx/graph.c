@@ -54,24 +54,14 @@ bool tn_onnx_is_bound(const tn_onnx_scope *scope, tn_proto name) {
     return find_binding(scope, name) != NULL;
 }
 
-static tn_status initializer_type(const binding *bound, tn_type *type, tn_error *err) {
-    if (!bound->sparse)
-        return tn_onnx_tensor_type(bound->initializer, type, err);
-    TN_TRY(tn_onnx_tensor_type(tn_proto_child(bound->initializer, SPARSE_VALUES), type, err));
-    tn_proto_numbers dims = {bound->initializer, SPARSE_DIMS, TN_WIRE_VARINT};
-    tn_shape *shape = &type->shape;
-    shape->rank = 0;
-    for (uint64_t length; shape->rank < TN_MAX_RANK && tn_proto_next_number(&dims, &length);)
-        shape->dims[shape->rank++] = (int64_t)length;
-    return TN_OK;
-}
-
 static tn_value *read_initializer(tn_onnx_reader *reader, const binding *bound, tn_proto name) {
-    tn_type type;
     if (TN_BUILD_OS && bound->given) {
-        const bool has_type =
-            tn_emit_check(&reader->e, initializer_type(bound, &type, reader->e.err));
-        return tn_onnx_given_constant(reader, bound->given, has_type ? &type : NULL);
+        tn_type type = {0};
+        tn_error *err = reader->e.err;
+        tn_emit_check(&reader->e, bound->sparse
+                                      ? tn_onnx_sparse_type(bound->initializer, &type, err)
+                                      : tn_onnx_tensor_type(bound->initializer, &type, err));
+        return tn_onnx_given_constant(reader, bound->given, &type);
     }
     const char *text = tn_onnx_string(reader, name);
     return bound->sparse ? tn_onnx_sparse_constant(reader, bound->initializer, text)

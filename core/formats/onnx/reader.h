@@ -141,6 +141,9 @@ void tn_onnx_read_nodes(tn_onnx_scope *scope, tn_proto message, uint32_t field);
 tn_value *tn_onnx_constant(tn_onnx_reader *reader, tn_proto tensor, const char *name);
 tn_value *tn_onnx_sparse_constant(tn_onnx_reader *reader, tn_proto sparse, const char *name);
 
+/* The type of the dense tensor that a SparseTensorProto stands for. */
+tn_status tn_onnx_sparse_type(tn_proto sparse, tn_type *type, tn_error *err);
+
 /* Another constant over the bytes of this one from `offset` on, in the present graph. */
 tn_value *tn_onnx_view_constant(tn_emitter *e, const tn_value *constant, const tn_type *type,
                                 size_t offset);
